@@ -1,0 +1,31 @@
+//! Criterion over every row. A time is per operation.
+
+use std::time::Duration;
+
+use criterion::{Criterion, SamplingMode};
+
+fn main() {
+    let mut criterion = Criterion::default()
+        .sample_size(10)
+        .warm_up_time(Duration::from_millis(200))
+        .measurement_time(Duration::from_secs(1))
+        .configure_from_args();
+    for case in sigring_benches::cases() {
+        let mut group = criterion.benchmark_group(&case.name);
+        group.sampling_mode(SamplingMode::Flat);
+        for mut contender in (case.build)().contenders {
+            group.bench_function(contender.name, |bencher| {
+                bencher.iter_custom(|wanted| {
+                    let (mut elapsed, mut operations) = (Duration::ZERO, 0);
+                    while operations < wanted {
+                        let lap = (contender.lap)();
+                        elapsed += lap.elapsed;
+                        operations += lap.operations;
+                    }
+                    elapsed.mul_f64(wanted as f64 / operations as f64).max(Duration::from_nanos(1))
+                });
+            });
+        }
+    }
+    criterion.final_summary();
+}

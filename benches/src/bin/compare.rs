@@ -1,0 +1,93 @@
+//! Runs every row with its contenders interleaved, and judges the goals.
+//! Arguments keep only the rows whose names contain one of them.
+
+use std::{
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+
+use sigring_benches::{Goal, Row, cases};
+
+const TIME_PER_ROW: Duration = Duration::from_secs(2);
+const FEWEST_ROUNDS: usize = 9;
+/// A goal of 1.0× is met from here up.
+const TIE: f64 = 0.95;
+
+/// Nanoseconds per operation, by contender and round.
+fn race(row: &mut Row) -> Vec<Vec<f64>> {
+    let count = row.contenders.len();
+    for contender in &mut row.contenders {
+        (contender.lap)();
+    }
+    let mut times = vec![Vec::new(); count];
+    let start = Instant::now();
+    let mut round = 0;
+    while round < FEWEST_ROUNDS || start.elapsed() < TIME_PER_ROW {
+        // The order rotates, so that nobody always runs first.
+        for index in (0..count).map(|turn| (turn + round) % count) {
+            times[index].push((row.contenders[index].lap)().nanos());
+        }
+        round += 1;
+    }
+    times
+}
+
+fn quartiles(values: &[f64]) -> [f64; 3] {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    [1, 2, 3].map(|quarter| sorted[sorted.len() * quarter / 4])
+}
+
+fn median(values: &[f64]) -> f64 {
+    quartiles(values)[1]
+}
+
+/// Prints a goal's line, and says whether it is met if it has a ratio to reach.
+fn judge(name: &str, row: &Row, times: &[Vec<f64>], goal: &Goal) -> Option<bool> {
+    let times_of = |peer: &str| {
+        let index = row.contenders.iter().position(|contender| contender.name == peer);
+        &times[index.expect("a goal names a peer of its row")]
+    };
+    let (peer, theirs) = (goal.peers.iter().map(|peer| (peer, times_of(peer))))
+        .min_by(|a, b| median(a.1).total_cmp(&median(b.1)))
+        .expect("a goal names a peer");
+    let ratios: Vec<f64> = theirs.iter().zip(&times[0]).map(|(peer, ours)| peer / ours).collect();
+    let [low, ratio, high] = quartiles(&ratios);
+    let met = goal.times.map(|times| ratio >= if times == 1.0 { TIE } else { times });
+    let verdict = match goal.times.zip(met) {
+        Some((times, true)) => format!("{times:.1}× met"),
+        Some((times, false)) => format!("{times:.1}× MISSED"),
+        None => "shown".into(),
+    };
+    let spread = format!("{low:.2}–{high:.2}");
+    println!(
+        "| {name:<44} | {:>8.2} | {peer:<22} | {:>8.2} | {ratio:>6.2}× | {spread:<13} | {verdict:<12} |",
+        median(&times[0]),
+        median(theirs),
+    );
+    met
+}
+
+fn main() -> ExitCode {
+    let filters: Vec<String> = std::env::args().skip(1).collect();
+    println!(
+        "| {:<44} | Ours, ns | {:<22} | Peer, ns |   Ratio | Quartiles     | Goal         |",
+        "Row", "Best peer"
+    );
+    println!(
+        "|{:-<46}|{:-<9}:|{:-<24}|{:-<9}:|{:-<8}:|{:-<15}|{:-<14}|",
+        "", "", "", "", "", "", ""
+    );
+    let mut verdicts = Vec::new();
+    for case in cases() {
+        if filters.is_empty() || filters.iter().any(|filter| case.name.contains(filter)) {
+            let mut row = (case.build)();
+            let times = race(&mut row);
+            verdicts
+                .extend(row.goals.iter().filter_map(|goal| judge(&case.name, &row, &times, goal)));
+        }
+    }
+    let met = verdicts.iter().filter(|met| **met).count();
+    println!("\n{met} of {} goals met", verdicts.len());
+    ExitCode::from(u8::from(met < verdicts.len() || verdicts.is_empty()))
+}

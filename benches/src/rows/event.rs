@@ -1,0 +1,5 @@
+//! Rows of `event`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

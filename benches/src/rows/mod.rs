@@ -1,0 +1,35 @@
+//! The rows, one module per structure.
+
+mod event;
+mod range;
+mod record;
+mod registry;
+#[cfg(feature = "sampler")]
+mod sampler;
+mod spsc;
+#[cfg(feature = "store")]
+mod store;
+mod tally;
+#[cfg(feature = "waits")]
+mod waits;
+
+/// Every row, in the order of the table.
+pub fn cases() -> Vec<crate::Case> {
+    [
+        spsc::cases(),
+        record::cases(),
+        registry::cases(),
+        tally::cases(),
+        range::cases(),
+        event::cases(),
+        #[cfg(feature = "store")]
+        store::cases(),
+        #[cfg(feature = "waits")]
+        waits::cases(),
+        #[cfg(feature = "sampler")]
+        sampler::cases(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}

@@ -1,0 +1,5 @@
+//! Rows of `range`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

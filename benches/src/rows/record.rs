@@ -1,0 +1,5 @@
+//! Rows of `record`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

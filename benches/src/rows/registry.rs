@@ -1,0 +1,5 @@
+//! Rows of `registry`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

@@ -1,0 +1,5 @@
+//! Rows of `sampler`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

@@ -1,0 +1,5 @@
+//! Rows of `spsc`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

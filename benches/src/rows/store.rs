@@ -1,0 +1,5 @@
+//! Rows of `store`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

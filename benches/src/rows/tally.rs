@@ -1,0 +1,5 @@
+//! Rows of `tally`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

@@ -1,0 +1,5 @@
+//! Rows of `waits`.
+
+pub fn cases() -> Vec<crate::Case> {
+    Vec::new()
+}

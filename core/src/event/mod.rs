@@ -1,0 +1,1 @@
+//! Sorted GPU counter requests.

@@ -1,0 +1,1 @@
+//! Unique handles, and objects kept under them.

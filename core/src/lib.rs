@@ -1,0 +1,28 @@
+//! Data structures that work inside a signal or interrupt handler.
+//!
+//! Every operation marked **Handler-safe**
+//!
+//! 1. allocates nothing, takes no lock, makes no system call and cannot panic;
+//! 2. finishes in a bounded number of its own steps, whatever any other caller does;
+//! 3. stays correct when a handler interrupts it at any instruction and uses the same structure;
+//! 4. leaves the structure usable when it is never resumed, at a stated cost;
+//! 5. counts whatever it has to drop.
+//!
+//! Constructors are `const`, so each structure can be a `static`. For a size chosen at run time,
+//! ask its view type for a `layout` and `init` it in memory of your own.
+#![no_std]
+
+#[cfg(any(test, loom))]
+extern crate std;
+
+pub mod event;
+pub mod handle;
+pub mod range;
+pub mod ring;
+pub mod tally;
+pub mod waitcnt;
+
+mod memory;
+mod sync;
+
+pub use memory::MemoryError;

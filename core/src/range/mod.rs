@@ -1,0 +1,1 @@
+//! Disjoint address ranges, republished under readers.

@@ -1,0 +1,1 @@
+//! Variable-length records from any thread, handler or process.

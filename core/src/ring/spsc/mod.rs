@@ -1,0 +1,1 @@
+//! Typed items from one producer to one consumer.

@@ -1,0 +1,90 @@
+//! The one place that swaps in loom, so that its models run the shipped algorithms.
+
+#[cfg(loom)]
+pub(crate) use loom::{
+    cell::UnsafeCell,
+    sync::atomic::{AtomicU32, AtomicUsize, Ordering},
+};
+#[cfg(not(loom))]
+pub(crate) use portable_atomic::{AtomicU32, AtomicUsize, Ordering};
+
+/// Defines a function that is `const` except under loom, whose types are built at run time.
+macro_rules! const_fn {
+    ($(#[$attribute:meta])* $visibility:vis fn $($rest:tt)*) => {
+        #[cfg(not(loom))]
+        $(#[$attribute])* $visibility const fn $($rest)*
+        #[cfg(loom)]
+        $(#[$attribute])* $visibility fn $($rest)*
+    };
+}
+pub(crate) use const_fn;
+
+/// An array of fresh values, for use inside [`const_fn`].
+macro_rules! array_of {
+    ($value:expr; $len:expr) => {{
+        #[cfg(not(loom))]
+        let array = [const { $value }; $len];
+        #[cfg(loom)]
+        let array = core::array::from_fn::<_, { $len }, _>(|_| $value);
+        array
+    }};
+}
+pub(crate) use array_of;
+
+/// `core`'s cell behind loom's interface.
+#[cfg(not(loom))]
+#[repr(transparent)]
+pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>);
+
+#[cfg(not(loom))]
+impl<T> UnsafeCell<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(core::cell::UnsafeCell::new(value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+        read(self.0.get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        write(self.0.get())
+    }
+}
+
+/// Stands in for plain memory that is reached through raw pointers, so that loom can see races on
+/// it. Without loom it is empty and its methods compile to nothing.
+pub(crate) struct Shadow {
+    #[cfg(loom)]
+    units: std::vec::Vec<UnsafeCell<()>>,
+}
+
+#[cfg(not(loom))]
+impl Shadow {
+    pub(crate) const fn new(_units: usize) -> Self {
+        Self {}
+    }
+
+    #[inline(always)]
+    pub(crate) fn read(&self, _units: core::ops::Range<usize>) {}
+
+    #[inline(always)]
+    pub(crate) fn write(&self, _units: core::ops::Range<usize>) {}
+}
+
+#[cfg(loom)]
+impl Shadow {
+    pub(crate) fn new(units: usize) -> Self {
+        let units = (0..units).map(|_| UnsafeCell::new(())).collect();
+        Self { units }
+    }
+
+    pub(crate) fn read(&self, units: core::ops::Range<usize>) {
+        self.units[units].iter().for_each(|unit| unit.with(|_| ()));
+    }
+
+    pub(crate) fn write(&self, units: core::ops::Range<usize>) {
+        self.units[units].iter().for_each(|unit| unit.with_mut(|_| ()));
+    }
+}

@@ -1,0 +1,1 @@
+//! Sample counts by index and address.

@@ -1,0 +1,1 @@
+//! AMDGPU wait counters.

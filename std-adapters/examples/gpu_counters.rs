@@ -1,0 +1,3 @@
+//! From counter requests to values read back from a store.
+
+fn main() {}

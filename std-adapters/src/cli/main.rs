@@ -1,0 +1,39 @@
+//! The `sigring` command: it parses arguments and prints, and the library does the work.
+
+mod counters;
+mod terminal;
+mod waits;
+
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+
+/// Profile programs, keep GPU counters, and find what GPU kernels wait for.
+#[derive(Parser)]
+#[command(name = "sigring", version)]
+enum Command {
+    Counters(counters::Args),
+    Waits(waits::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Counters(args) => counters::run(args),
+        Command::Waits(args) => waits::run(args),
+    };
+    match outcome {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::diagnose(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

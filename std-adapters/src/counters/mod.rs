@@ -1,0 +1,1 @@
+//! GPU counter CSV files, into and out of a store.

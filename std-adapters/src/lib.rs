@@ -1,0 +1,11 @@
+//! Tools for profilers, built on the signal-safe structures of [`sigring_core`], which this crate
+//! re-exports.
+
+pub use sigring_core::*;
+
+#[cfg(feature = "counters")]
+pub mod counters;
+#[cfg(feature = "store")]
+pub mod store;
+#[cfg(feature = "waits")]
+pub mod waits;

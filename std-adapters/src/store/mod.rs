@@ -1,0 +1,1 @@
+//! A crash-safe file of counter records.

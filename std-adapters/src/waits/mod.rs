@@ -1,0 +1,1 @@
+//! Which memory operation an AMD GPU kernel waits for.

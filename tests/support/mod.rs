@@ -1,0 +1,54 @@
+//! What the end-to-end tests share. Include it with `#[path = "../support/mod.rs"]`.
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
+use std::{
+    env,
+    io::{self, Write},
+    path::PathBuf,
+    process::{Command, Output},
+};
+
+/// The command under test.
+#[cfg(feature = "cli")]
+pub fn sigring() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_sigring"))
+}
+
+/// Says that the calling test is skipped. Under `.ci/run`, which installs everything, it fails.
+pub fn skip(reason: &str) {
+    assert!(env::var_os("SIGRING_NO_SKIP").is_none(), "{reason}");
+    let test = std::thread::current();
+    // Not `eprintln!`, which the harness hides for a test that passes.
+    writeln!(io::stderr(), "skipped {}: {reason}", test.name().unwrap_or("a test")).unwrap();
+}
+
+/// A path in the public data, or `None` after saying that the test is skipped.
+pub fn test_data(relative: &str) -> Option<PathBuf> {
+    let root = env::var_os("SIGRING_TEST_DATA");
+    if root.is_none() {
+        skip("SIGRING_TEST_DATA is not set");
+    }
+    Some(PathBuf::from(root?).join(relative))
+}
+
+/// Where a program is, or `None` after saying that the test is skipped.
+pub fn tool(name: &str) -> Option<PathBuf> {
+    let found = env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file());
+    if found.is_none() {
+        skip(&format!("{name} is not installed"));
+    }
+    found
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, stderr(&output));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
