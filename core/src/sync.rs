@@ -1,5 +1,11 @@
 //! The one place that swaps in loom, so that its models run the shipped algorithms.
 
+mod claim;
+mod losses;
+mod storage;
+
+pub(crate) use {claim::Claim, losses::Losses, storage::Storage};
+
 #[cfg(loom)]
 pub(crate) use loom::{
     cell::UnsafeCell,

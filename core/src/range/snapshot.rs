@@ -1,0 +1,82 @@
+//! What a reader holds.
+
+use core::fmt;
+
+use super::{Range, search, table::Pin, tree::Tree};
+
+/// One publication of a range table, pinned until this is dropped.
+pub struct Snapshot<'a> {
+    tree: Tree<'a>,
+    _pin: Pin<'a>,
+}
+
+// SAFETY: it only reads a tree that its pin keeps unchanged, and unpins with an atomic.
+unsafe impl Send for Snapshot<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Snapshot<'_> {}
+
+/// Remembers where the last hit was. It is checked on each use, so one cursor may serve any
+/// snapshot of any table.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(transparent)]
+pub struct Cursor(usize);
+
+impl Cursor {
+    /// A cursor that has seen no hit yet. **Handler-safe.**
+    pub const fn new() -> Self {
+        Self(0)
+    }
+}
+
+impl<'a> Snapshot<'a> {
+    #[inline]
+    pub(super) fn new(tree: Tree<'a>, pin: Pin<'a>) -> Self {
+        Self { tree, _pin: pin }
+    }
+
+    /// How many ranges it holds. **Handler-safe.**
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.tree.len()
+    }
+
+    /// Whether it holds no range. **Handler-safe.**
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Its ranges, sorted by address. **Handler-safe.**
+    pub fn iter(&self) -> impl Iterator<Item = Range> {
+        (0..self.len()).filter_map(|place| self.tree.get(place))
+    }
+
+    /// The range that contains `address`, in at most seven steps down a tree. **Handler-safe.**
+    #[inline]
+    pub fn find(&self, address: u64) -> Option<Range> {
+        self.tree.hit(search::place_of(&self.tree, address), address)
+    }
+
+    /// Like [`find`](Self::find), and tries the cursor's last hit first. **Handler-safe.**
+    #[inline]
+    pub fn find_with(&self, cursor: &mut Cursor, address: u64) -> Option<Range> {
+        self.tree.hit(cursor.0, address).or_else(|| {
+            let place = search::place_of(&self.tree, address);
+            self.tree.hit(place, address).inspect(|_| cursor.0 = place)
+        })
+    }
+
+    /// Finds each address into the same place of `found`, overlapping their cache misses. Returns
+    /// how many it looked up, which is the length of the shorter slice. **Handler-safe.**
+    #[inline]
+    pub fn find_batch(&self, addresses: &[u64], found: &mut [Option<Range>]) -> usize {
+        search::find_batch(&self.tree, addresses, found);
+        addresses.len().min(found.len())
+    }
+}
+
+impl fmt::Debug for Snapshot<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}

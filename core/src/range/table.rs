@@ -1,0 +1,281 @@
+//! The table's memory, and the protocol that hands snapshots from the publisher to readers.
+
+use core::{
+    alloc::Layout,
+    cell::UnsafeCell as PlainCell,
+    fmt,
+    mem::MaybeUninit,
+    ops::Deref,
+    ptr::{self, NonNull},
+};
+
+use crossbeam_utils::CachePadded;
+
+use super::{
+    ClaimError, PublishError, Publisher, Range, Snapshot,
+    search::Kernel,
+    tree::{self, Shape, Tree},
+};
+use crate::{
+    MemoryError,
+    sync::{AtomicUsize, Claim, Ordering, Shadow, Storage, UnsafeCell, array_of, const_fn},
+};
+
+const SNAPSHOTS: usize = 4;
+/// Pins are counted above the bits that number a snapshot, and wrap out of the top of their word.
+const PIN: usize = SNAPSHOTS;
+/// Set in a count of unpins, so that it never again equals a count of pins.
+const STUCK: usize = 1;
+/// With this many pins held, a snapshot is given up before its counts can meet by wrapping.
+const TOO_MANY_PINS: isize = isize::MAX / 2;
+
+/// What only the holder of the publisher's claim touches, beside the draft's ranges.
+pub(super) struct Private {
+    pub(super) draft_len: usize,
+    /// How many pins each snapshot had been given when it was replaced.
+    pins: [usize; SNAPSHOTS],
+}
+
+#[repr(C)]
+struct Header {
+    /// The number of the latest snapshot, plus [`PIN`] for each pin it has been given. One
+    /// addition both picks and pins a snapshot, so a reader never retries.
+    latest: CachePadded<AtomicUsize>,
+    /// [`PIN`] for each pin that has come back, by snapshot.
+    unpins: CachePadded<[AtomicUsize; SNAPSHOTS]>,
+    shapes: [UnsafeCell<Shape>; SNAPSHOTS],
+    /// One unit for each snapshot's tree.
+    shadow: Shadow,
+    publisher: Claim,
+    private: UnsafeCell<Private>,
+    /// The start of the arena, which runs on through the slots: a tree for each snapshot, then
+    /// the draft.
+    arena: CachePadded<ArenaStart>,
+}
+
+const ARENA_START_BYTES: usize =
+    (SNAPSHOTS * tree::SPARE_BYTES).next_multiple_of(align_of::<CachePadded<tree::Node>>());
+
+#[repr(C, align(64))]
+struct ArenaStart(PlainCell<MaybeUninit<[u8; ARENA_START_BYTES]>>);
+// Padding is outside any cell, so none may lie between the arena's start and the slots.
+static_assertions::const_assert_eq!(
+    core::mem::offset_of!(Header, arena) + ARENA_START_BYTES,
+    size_of::<Header>()
+);
+
+/// What one more range adds to the arena.
+type Slot = PlainCell<MaybeUninit<[u8; SNAPSHOTS * tree::BYTES_PER_RANGE + size_of::<Range>()]>>;
+
+/// A range table with room for `N` ranges, from 1 to [`RangeTableView::MAX_CAPACITY`].
+///
+/// It takes 124 bytes a range and under 3 KiB more. Its methods are those of [`RangeTableView`].
+///
+/// ```compile_fail,E0080
+/// static NO_ROOM: sigring_core::range::RangeTable<0> = sigring_core::range::RangeTable::new();
+/// ```
+pub struct RangeTable<const N: usize>(Storage<Header, [Slot; N]>);
+
+/// A range table of any capacity.
+#[repr(transparent)]
+pub struct RangeTableView(Storage<Header, [Slot]>);
+
+// SAFETY: the draft belongs to the holder of the claim. A tree is written only while it is neither
+// the latest nor pinned, and read only while it is pinned.
+unsafe impl Sync for RangeTableView {}
+// SAFETY: a shared table is reached only through its view.
+unsafe impl<const N: usize> Sync for RangeTable<N> {}
+
+impl<const N: usize> RangeTable<N> {
+    const_fn! {
+        /// An empty table. **Handler-safe.**
+        pub fn new() -> Self {
+            const { assert!(RangeTableView::comes_in(N), "the capacity must be 1 to 2^28") };
+            let header = Header {
+                latest: CachePadded::new(AtomicUsize::new(0)),
+                unpins: CachePadded::new(array_of![AtomicUsize::new(0); SNAPSHOTS]),
+                shapes: array_of![UnsafeCell::new(Shape::EMPTY); SNAPSHOTS],
+                shadow: Shadow::new(SNAPSHOTS),
+                publisher: Claim::new(),
+                private: UnsafeCell::new(Private { draft_len: 0, pins: [0; SNAPSHOTS] }),
+                arena: CachePadded::new(ArenaStart(PlainCell::new(MaybeUninit::uninit()))),
+            };
+            Self(Storage { header, slots: array_of![PlainCell::new(MaybeUninit::uninit()); N] })
+        }
+    }
+}
+
+impl<const N: usize> Default for RangeTable<N> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<const N: usize> Deref for RangeTable<N> {
+    type Target = RangeTableView;
+
+    #[inline]
+    fn deref(&self) -> &RangeTableView {
+        let storage: &Storage<Header, [Slot]> = &self.0;
+        // SAFETY: the view is a transparent wrapper of this type.
+        unsafe { &*(ptr::from_ref(storage) as *const RangeTableView) }
+    }
+}
+
+impl RangeTableView {
+    /// The largest capacity.
+    pub const MAX_CAPACITY: usize = 1 << 28;
+    /// How many snapshots a table has: the latest, and spares to publish into.
+    pub const SNAPSHOTS: usize = SNAPSHOTS;
+
+    const fn comes_in(capacity: usize) -> bool {
+        capacity >= 1 && capacity <= Self::MAX_CAPACITY
+    }
+
+    /// The memory that a table of `capacity` ranges needs. **Handler-safe.**
+    pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
+        if !Self::comes_in(capacity) {
+            return Err(MemoryError::BadCapacity);
+        }
+        Storage::<Header, [Slot]>::layout(capacity)
+    }
+
+    /// Sets up an empty table at the start of `memory`. **Handler-safe.**
+    pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
+        Self::layout(capacity)?;
+        let storage = Storage::<Header, [Slot]>::with_zeroed_header(memory, capacity)?;
+        // SAFETY: a zeroed header is an empty table's, slots may hold any bytes, and the result
+        // keeps `memory` borrowed.
+        Ok(unsafe { &mut *(storage as *mut Self) })
+    }
+
+    /// How many ranges fit. **Handler-safe.**
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.0.slots.len()
+    }
+
+    /// Claims the right to edit and publish, until the result is dropped. **Handler-safe.**
+    pub fn publisher(&self) -> Result<Publisher<'_>, ClaimError> {
+        if !self.0.header.publisher.take() {
+            return Err(ClaimError);
+        }
+        // SAFETY: the claim was just taken.
+        Ok(unsafe { Publisher::new(self) })
+    }
+
+    /// The latest publication, which stays as it is until the result is dropped. **Handler-safe.**
+    #[inline]
+    pub fn pin(&self) -> Snapshot<'_> {
+        let header = &self.0.header;
+        // Acquire: pairs with the swap in `publish`, to see the tree it wrote.
+        let latest = header.latest.fetch_add(PIN, Ordering::Acquire);
+        let number = latest % SNAPSHOTS;
+        let unpins = &header.unpins[number];
+        // Only a narrow word can be filled with forgotten pins within a lifetime.
+        if usize::BITS < 64
+            && latest.wrapping_sub(unpins.load(Ordering::Relaxed)) as isize > TOO_MANY_PINS
+        {
+            unpins.fetch_or(STUCK, Ordering::Relaxed);
+        }
+        // SAFETY: the pin keeps the publisher from this shape, and from the tree that it describes,
+        // until the snapshot is dropped.
+        let tree = unsafe {
+            Tree::new(self.tree_memory(number), header.shapes[number].with(|shape| *shape))
+        };
+        Snapshot::new(tree, Pin { header, number })
+    }
+
+    /// Where the tree of snapshot `number` starts, or for [`SNAPSHOTS`] the draft.
+    #[inline]
+    fn tree_memory(&self, number: usize) -> NonNull<u8> {
+        let offset = core::mem::offset_of!(Header, arena) + number * tree::bytes(self.capacity());
+        // SAFETY: the arena has room for that many trees and the draft, as `tree::bytes` promises.
+        unsafe { NonNull::from(self).cast::<u8>().add(offset) }
+    }
+
+    /// Room for `capacity` ranges, of which the first `draft_len` are set.
+    pub(super) fn draft_memory(&self) -> NonNull<Range> {
+        self.tree_memory(SNAPSHOTS).cast()
+    }
+
+    pub(super) fn private(&self) -> &UnsafeCell<Private> {
+        &self.0.header.private
+    }
+
+    pub(super) fn publisher_claim(&self) -> &Claim {
+        &self.0.header.publisher
+    }
+
+    /// # Safety
+    /// The caller holds the claim, `ranges` are its draft, and this CPU can run `kernel`.
+    pub(super) unsafe fn publish(
+        &self,
+        ranges: &[Range],
+        kernel: Kernel,
+    ) -> Result<(), PublishError> {
+        let header = &self.0.header;
+        // SAFETY: the caller holds the claim.
+        let mut pins = header.private.with(|private| unsafe { (*private).pins });
+        // Relaxed: only the publisher changes these bits.
+        let latest = header.latest.load(Ordering::Relaxed) % SNAPSHOTS;
+        // Acquire: pairs with the drop of `Pin`, so that every reader is done with the tree.
+        let unpinned =
+            |number: usize| header.unpins[number].load(Ordering::Acquire) == pins[number];
+        let spare = (0..SNAPSHOTS)
+            .find(|&number| number != latest && unpinned(number))
+            .ok_or(PublishError)?;
+
+        header.shadow.write(spare..spare + 1);
+        // SAFETY: nobody holds or can get a pin on the spare, and it has room for a full draft.
+        header.shapes[spare].with_mut(|shape| unsafe {
+            *shape = tree::write(self.tree_memory(spare), ranges, kernel);
+        });
+        // Release: pairs with `pin`. The spare's count of pins goes on from where it stopped.
+        pins[latest] = header.latest.swap(pins[spare] | spare, Ordering::Release) & !(PIN - 1);
+        // SAFETY: the caller holds the claim.
+        header.private.with_mut(|private| unsafe { (*private).pins = pins });
+        Ok(())
+    }
+
+    /// For tests: makes it as if each snapshot had been pinned and unpinned `times` more often.
+    #[doc(hidden)]
+    pub fn skip_pins(&mut self, times: usize) {
+        let (header, skipped) = (&self.0.header, times.wrapping_mul(PIN));
+        for count in header.unpins.iter().chain([&*header.latest]) {
+            count.fetch_add(skipped, Ordering::Relaxed);
+        }
+        // SAFETY: the table is borrowed exclusively.
+        header.private.with_mut(|private| unsafe {
+            (*private).pins = (*private).pins.map(|pins| pins.wrapping_add(skipped));
+        });
+    }
+}
+
+impl<const N: usize> fmt::Debug for RangeTable<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl fmt::Debug for RangeTableView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RangeTable").field("capacity", &self.capacity()).finish_non_exhaustive()
+    }
+}
+
+/// Keeps the publisher away from one snapshot.
+pub(super) struct Pin<'a> {
+    header: &'a Header,
+    number: usize,
+}
+
+impl Drop for Pin<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // The tree may have been read up to here.
+        self.header.shadow.read(self.number..self.number + 1);
+        // Release: pairs with the search for a spare in `publish`.
+        self.header.unpins[self.number % SNAPSHOTS].fetch_add(PIN, Ordering::Release);
+    }
+}

@@ -1,0 +1,180 @@
+//! A snapshot's layout: a B+ tree with no pointers, keyed by each range's last address.
+//!
+//! The leaves come first, in order. The inner nodes follow as a heap: the children of node `n` are
+//! `17n + 1..=17n + 17`, and the numbers that run past the inner levels stand for the leaves. Key
+//! `k` of an inner node is the highest key under child `k`, so the number of keys below an address
+//! is the child to take. Where no child follows, the key is the highest there is.
+
+use core::{array, marker::PhantomData, ptr::NonNull};
+
+use super::{Range, search::Kernel};
+
+pub(super) const KEYS: usize = 16;
+pub(super) const CHILDREN: usize = KEYS + 1;
+
+/// An address with its top bit flipped, because AVX2 compares only signed numbers.
+pub(super) type Key = i64;
+
+#[inline(always)]
+pub(super) fn key(address: u64) -> Key {
+    address as i64 ^ i64::MIN
+}
+
+/// Sorted keys.
+#[repr(C, align(64))]
+pub(super) struct Node(pub(super) [Key; KEYS]);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Entry {
+    start: u64,
+    id: u64,
+}
+
+/// Entries lie beside their keys, so that a look-up in a large table waits for one page, not two.
+#[repr(C)]
+pub(super) struct Leaf {
+    pub(super) keys: Node,
+    pub(super) entries: [Entry; KEYS],
+}
+
+/// [`bytes`] is at most this much for each range, plus [`SPARE_BYTES`].
+pub(super) const BYTES_PER_RANGE: usize = (size_of::<Leaf>() + size_of::<Node>() / 8) / KEYS;
+pub(super) const SPARE_BYTES: usize = KEYS * BYTES_PER_RANGE + size_of::<Node>();
+static_assertions::const_assert_eq!(BYTES_PER_RANGE * KEYS * 8, 8 * 384 + 128);
+static_assertions::assert_eq_size!(Leaf, [u8; 384]);
+
+/// Room for a tree of up to `capacity` ranges. The lowest inner level has a node for 17 leaves and
+/// those above it, which are laid out whole, at most one for 16: together at most one for 8.
+#[inline]
+pub(super) const fn bytes(capacity: usize) -> usize {
+    let leaves = capacity.div_ceil(KEYS);
+    leaves * size_of::<Leaf>() + (leaves / 8 + 1) * size_of::<Node>()
+}
+
+/// What it takes to read a tree.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    len: u32,
+    /// The heap's number for leaf 0.
+    first_leaf: u32,
+    /// How many levels of inner nodes there are.
+    height: u8,
+    kernel: Kernel,
+}
+
+impl Shape {
+    /// All zero. An empty tree's memory is never read.
+    pub(super) const EMPTY: Self =
+        Self { len: 0, first_leaf: 0, height: 0, kernel: Kernel::Portable };
+}
+
+/// Lays `ranges` out as a tree, to be searched with `kernel`.
+///
+/// # Safety
+/// `memory` is the caller's alone, aligned like a node and [`bytes`] long for that many ranges.
+pub(super) unsafe fn write(memory: NonNull<u8>, ranges: &[Range], kernel: Kernel) -> Shape {
+    let leaves = memory.cast::<Leaf>();
+    for (number, ranges) in ranges.chunks(KEYS).enumerate() {
+        let keys = array::from_fn(|k| ranges.get(k).map_or(Key::MAX, |range| key(range.last())));
+        let entries = array::from_fn(|k| {
+            let Range { start, id, .. } = ranges.get(k).copied().unwrap_or_default();
+            Entry { start, id }
+        });
+        // SAFETY: `bytes` counts this leaf.
+        unsafe { leaves.add(number).write(Leaf { keys: Node(keys), entries }) };
+    }
+
+    let leaf_count = ranges.len().div_ceil(KEYS);
+    let height = leaf_count.saturating_sub(1).checked_ilog(CHILDREN).map_or(0, |log| log + 1);
+    let mut level_start = 0;
+    for level in (0..height).rev() {
+        // In 64 bits, since the root's keys may lie far past the last range.
+        let per_child = KEYS as u64 * (CHILDREN as u64).pow(level);
+        for number in 0..leaf_count.div_ceil(CHILDREN.pow(level + 1)) {
+            let keys = array::from_fn(|k| match (number * CHILDREN + k + 1) as u64 * per_child {
+                end if end < ranges.len() as u64 => key(ranges[end as usize - 1].last()),
+                _ => Key::MAX,
+            });
+            // SAFETY: `bytes` counts this node.
+            unsafe { leaves.add(leaf_count).cast().add(level_start + number).write(Node(keys)) };
+        }
+        level_start = level_start * CHILDREN + 1;
+    }
+    Shape { len: ranges.len() as u32, first_leaf: level_start as u32, height: height as u8, kernel }
+}
+
+/// A written tree that nobody changes during `'a`.
+pub(super) struct Tree<'a> {
+    leaves: NonNull<Leaf>,
+    inner: NonNull<Node>,
+    shape: Shape,
+    memory: PhantomData<&'a Leaf>,
+}
+
+impl Tree<'_> {
+    /// # Safety
+    /// `shape` is empty, or [`write`] returned it for `memory`, which stays unchanged. This CPU can
+    /// run its kernel.
+    #[inline]
+    pub(super) unsafe fn new(memory: NonNull<u8>, shape: Shape) -> Self {
+        let leaves = memory.cast::<Leaf>();
+        // SAFETY: that many leaves were written.
+        let inner = unsafe { leaves.add((shape.len as usize).div_ceil(KEYS)).cast() };
+        Self { leaves, inner, shape, memory: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.shape.len as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn height(&self) -> u8 {
+        self.shape.height
+    }
+
+    #[inline(always)]
+    pub(super) fn first_leaf(&self) -> usize {
+        self.shape.first_leaf as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn kernel(&self) -> Kernel {
+        self.shape.kernel
+    }
+
+    /// # Safety
+    /// Fewer than `height` steps down from the root, node 0, led to `number`.
+    #[inline(always)]
+    pub(super) unsafe fn inner(&self, number: usize) -> &Node {
+        // SAFETY: no key sends a search to a child that was not written.
+        unsafe { self.inner.add(number).as_ref() }
+    }
+
+    /// # Safety
+    /// The leaf holds a range, as does any that a search of a tree that is not empty reaches.
+    #[inline(always)]
+    pub(super) unsafe fn leaf(&self, number: usize) -> &Leaf {
+        // SAFETY: such a leaf was written.
+        unsafe { self.leaves.add(number).as_ref() }
+    }
+
+    /// The range at `place` in the order of addresses.
+    #[inline(always)]
+    pub(super) fn get(&self, place: usize) -> Option<Range> {
+        (place < self.len()).then(|| {
+            // SAFETY: the leaf holds this range.
+            let leaf = unsafe { self.leaf(place / KEYS) };
+            let Entry { start, id } = leaf.entries[place % KEYS];
+            let last = (leaf.keys.0[place % KEYS] ^ i64::MIN) as u64;
+            Range { start, size: last.wrapping_sub(start).wrapping_add(1), id }
+        })
+    }
+
+    /// The range at `place`, if it contains `address`.
+    #[inline(always)]
+    pub(super) fn hit(&self, place: usize, address: u64) -> Option<Range> {
+        self.get(place).filter(|range| address.wrapping_sub(range.start) < range.size)
+    }
+}
