@@ -2,8 +2,7 @@
 
 use core::{
     alloc::Layout,
-    cell::UnsafeCell as PlainCell,
-    fmt,
+    cell, fmt,
     mem::MaybeUninit,
     ops::Deref,
     ptr::{self, NonNull},
@@ -57,7 +56,7 @@ const ARENA_START_BYTES: usize =
     (SNAPSHOTS * tree::SPARE_BYTES).next_multiple_of(align_of::<CachePadded<tree::Node>>());
 
 #[repr(C, align(64))]
-struct ArenaStart(PlainCell<MaybeUninit<[u8; ARENA_START_BYTES]>>);
+struct ArenaStart(cell::UnsafeCell<MaybeUninit<[u8; ARENA_START_BYTES]>>);
 // Padding is outside any cell, so none may lie between the arena's start and the slots.
 static_assertions::const_assert_eq!(
     core::mem::offset_of!(Header, arena) + ARENA_START_BYTES,
@@ -65,7 +64,8 @@ static_assertions::const_assert_eq!(
 );
 
 /// What one more range adds to the arena.
-type Slot = PlainCell<MaybeUninit<[u8; SNAPSHOTS * tree::BYTES_PER_RANGE + size_of::<Range>()]>>;
+type Slot =
+    cell::UnsafeCell<MaybeUninit<[u8; SNAPSHOTS * tree::BYTES_PER_RANGE + size_of::<Range>()]>>;
 
 /// A range table with room for `N` ranges, from 1 to [`RangeTableView::MAX_CAPACITY`].
 ///
@@ -98,9 +98,9 @@ impl<const N: usize> RangeTable<N> {
                 shadow: Shadow::new(SNAPSHOTS),
                 publisher: Claim::new(),
                 private: UnsafeCell::new(Private { draft_len: 0, pins: [0; SNAPSHOTS] }),
-                arena: CachePadded::new(ArenaStart(PlainCell::new(MaybeUninit::uninit()))),
+                arena: CachePadded::new(ArenaStart(cell::UnsafeCell::new(MaybeUninit::uninit()))),
             };
-            Self(Storage { header, slots: array_of![PlainCell::new(MaybeUninit::uninit()); N] })
+            Self(Storage { header, slots: array_of![cell::UnsafeCell::new(MaybeUninit::uninit()); N] })
         }
     }
 }

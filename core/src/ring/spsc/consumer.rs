@@ -1,0 +1,124 @@
+//! The end that owns `head`, and only reads `tail`.
+
+use core::fmt;
+
+use super::SpscRingView;
+use crate::sync::Ordering;
+
+/// The popping end of a ring. It crosses threads only if the items could:
+///
+/// ```compile_fail,E0277
+/// let ring = sigring_core::ring::spsc::SpscRing::<std::rc::Rc<u8>, 1>::new();
+/// let consumer = ring.consumer().unwrap();
+/// std::thread::scope(|scope| drop(scope.spawn(move || drop(consumer))));
+/// ```
+pub struct Consumer<'a, T> {
+    ring: &'a SpscRingView<T>,
+    /// A copy of `head`, never stale.
+    head: u32,
+    /// `tail` when it was last read. It may lag behind.
+    limit: u32,
+}
+
+impl<'a, T> Consumer<'a, T> {
+    #[inline]
+    pub(super) fn claim(ring: &'a SpscRingView<T>) -> Option<Self> {
+        let header = &ring.0.header;
+        header.consumer.take().then(|| {
+            // Relaxed: the claim has shown us what the last consumer did.
+            let head = header.head.load(Ordering::Relaxed);
+            Self { ring, head, limit: head }
+        })
+    }
+
+    /// How many items can be popped now. The producer can only add to that. **Handler-safe.**
+    #[inline]
+    pub fn len(&self) -> usize {
+        // Acquire: pairs with `Producer::advance`, to see the items before `tail`.
+        self.ring.0.header.tail.load(Ordering::Acquire).wrapping_sub(self.head) as usize
+    }
+
+    /// Whether [`len`](Self::len) is zero. **Handler-safe.**
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Takes the oldest item. **Handler-safe.**
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        if self.head == self.limit && self.refresh() == 0 {
+            return None;
+        }
+        // SAFETY: the slots from `head` to `limit` hold items and are ours.
+        let item = unsafe { self.ring.0.slot(self.head).read() };
+        self.advance(1);
+        Some(item)
+    }
+
+    /// Moves the oldest items to the start of `buffer`, in one step, and returns how many.
+    /// **Handler-safe.**
+    #[inline]
+    pub fn pop_slice(&mut self, buffer: &mut [T]) -> usize
+    where
+        T: Copy,
+    {
+        let mut len = buffer.len();
+        if (self.limit.wrapping_sub(self.head) as usize) < len {
+            len = len.min(self.refresh());
+            // Storing an unchanged `head` would take its cache line from the producer.
+            if len == 0 {
+                return 0;
+            }
+        }
+        let (first, second) = self.ring.0.runs(self.head, len);
+        let buffer = buffer.as_mut_ptr();
+        // SAFETY: the slots from `head` to `limit` hold items and are ours, and `buffer` has room
+        // for `len`.
+        unsafe {
+            if second.is_empty() {
+                buffer.copy_from_nonoverlapping(first.cast(), len);
+            } else {
+                buffer.copy_from_nonoverlapping(first.cast(), first.len());
+                buffer.add(first.len()).copy_from_nonoverlapping(second.cast(), second.len());
+            }
+        }
+        self.advance(len as u32);
+        len
+    }
+
+    /// Drops the items that are there now, and returns how many. If one's `Drop` panics, the later
+    /// ones stay in the ring. **Not for handlers.** It runs `Drop`.
+    pub fn clear(&mut self) -> usize {
+        let len = self.refresh();
+        (0..len).for_each(|_| drop(self.pop()));
+        len
+    }
+
+    #[inline(always)]
+    fn refresh(&mut self) -> usize {
+        let len = self.len();
+        self.limit = self.head.wrapping_add(len as u32);
+        len
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, items: u32) {
+        self.head = self.head.wrapping_add(items);
+        // Release: pairs with `Producer::room`, so that a slot is read before it is written again.
+        self.ring.0.header.head.store(self.head, Ordering::Release);
+    }
+}
+
+impl<T> Drop for Consumer<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.ring.0.header.consumer.give_back();
+    }
+}
+
+impl<T> fmt::Debug for Consumer<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Consumer").field(&self.ring).finish()
+    }
+}

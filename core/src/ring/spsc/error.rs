@@ -1,0 +1,52 @@
+//! What a ring can refuse.
+
+use core::{error::Error, fmt};
+
+/// This end of the ring already has an owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClaimError;
+
+/// Why an item was refused, and the item.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PushError<T> {
+    /// The ring is full.
+    Full(T),
+    /// The producer's end has another owner, such as the code that this handler interrupted.
+    Busy(T),
+}
+
+impl<T> PushError<T> {
+    /// The item that was refused. **Handler-safe.**
+    #[inline]
+    pub fn into_inner(self) -> T {
+        let (Self::Full(item) | Self::Busy(item)) = self;
+        item
+    }
+}
+
+impl<T> fmt::Debug for PushError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "Full(..)",
+            Self::Busy(_) => "Busy(..)",
+        })
+    }
+}
+
+impl<T> fmt::Display for PushError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "the ring is full",
+            Self::Busy(_) => "the ring already has a producer",
+        })
+    }
+}
+
+impl fmt::Display for ClaimError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("this end of the ring already has an owner")
+    }
+}
+
+impl<T> Error for PushError<T> {}
+impl Error for ClaimError {}

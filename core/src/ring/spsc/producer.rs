@@ -1,0 +1,115 @@
+//! The end that owns `tail`, and only reads `head`.
+
+use core::fmt;
+
+use super::{PushError, SpscRingView};
+use crate::sync::Ordering;
+
+/// The pushing end of a ring.
+///
+/// It crosses threads only if the items could, and cannot be made to take shorter-lived items:
+///
+/// ```compile_fail,E0277
+/// let ring = sigring_core::ring::spsc::SpscRing::<std::rc::Rc<u8>, 1>::new();
+/// let producer = ring.producer().unwrap();
+/// std::thread::scope(|scope| drop(scope.spawn(move || drop(producer))));
+/// ```
+/// ```compile_fail
+/// use sigring_core::ring::spsc::Producer;
+/// fn shorten<'a>(producer: Producer<'a, &'static str>) -> Producer<'a, &'a str> {
+///     producer
+/// }
+/// ```
+pub struct Producer<'a, T> {
+    ring: &'a SpscRingView<T>,
+    /// A copy of `tail`, never stale.
+    tail: u32,
+    /// The position at which the ring was full when `head` was last read. It may lag behind.
+    limit: u32,
+}
+
+impl<'a, T> Producer<'a, T> {
+    #[inline]
+    pub(super) fn claim(ring: &'a SpscRingView<T>) -> Option<Self> {
+        let header = &ring.0.header;
+        header.producer.claim.take().then(|| {
+            // Relaxed: the claim has shown us what the last producer did.
+            let tail = header.tail.load(Ordering::Relaxed);
+            Self { ring, tail, limit: tail }
+        })
+    }
+
+    /// How many items fit now. The consumer can only add to that. **Handler-safe.**
+    #[inline]
+    pub fn room(&mut self) -> usize {
+        // Acquire: pairs with `Consumer::advance`, so that the items before `head` were taken out.
+        let head = self.ring.0.header.head.load(Ordering::Acquire);
+        self.limit = head.wrapping_add(self.ring.0.lap());
+        self.known_room()
+    }
+
+    /// Adds an item, or hands it back as [`PushError::Full`] and counts it as dropped.
+    /// **Handler-safe.**
+    #[inline]
+    pub fn push(&mut self, item: T) -> Result<(), PushError<T>> {
+        if self.tail == self.limit && self.room() == 0 {
+            self.ring.0.header.producer.dropped.add(1);
+            return Err(PushError::Full(item));
+        }
+        // SAFETY: the slots from `tail` to `limit` are empty and ours.
+        unsafe { self.ring.0.slot(self.tail).write(item) };
+        self.advance(1);
+        Ok(())
+    }
+
+    /// Adds as many of `items` as fit, in one step, and returns how many. The rest count as
+    /// dropped. **Handler-safe.**
+    #[inline]
+    pub fn push_slice(&mut self, items: &[T]) -> usize
+    where
+        T: Copy,
+    {
+        let mut len = items.len();
+        if self.known_room() < len && self.room() < len {
+            len = self.known_room();
+            self.ring.0.header.producer.dropped.add((items.len() - len) as u64);
+        }
+        let (first, second) = self.ring.0.runs(self.tail, len);
+        // SAFETY: the slots from `tail` to `limit` are empty and ours, and `items` has `len` or more.
+        unsafe {
+            if second.is_empty() {
+                items.as_ptr().copy_to_nonoverlapping(first.cast(), len);
+            } else {
+                items.as_ptr().copy_to_nonoverlapping(first.cast(), first.len());
+                items.as_ptr().add(first.len()).copy_to_nonoverlapping(second.cast(), second.len());
+            }
+        }
+        self.advance(len as u32);
+        len
+    }
+
+    #[inline(always)]
+    fn known_room(&self) -> usize {
+        self.limit.wrapping_sub(self.tail) as usize
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, items: u32) {
+        self.tail = self.tail.wrapping_add(items);
+        // Release: pairs with `Consumer::len`, which then sees the items.
+        self.ring.0.header.tail.store(self.tail, Ordering::Release);
+    }
+}
+
+impl<T> Drop for Producer<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.ring.0.header.producer.claim.give_back();
+    }
+}
+
+impl<T> fmt::Debug for Producer<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Producer").field(&self.ring).finish()
+    }
+}
