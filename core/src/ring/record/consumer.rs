@@ -1,0 +1,190 @@
+//! Reading records, and taking back the lanes of dead writers.
+
+use core::{marker::PhantomData, num::NonZeroU32, ptr::NonNull, slice};
+
+use super::{
+    RecordRingView,
+    layout::{FREE, PREFIX, WRAP, footprint},
+    view::{LaneView, max_record_len},
+};
+use crate::sync::Ordering;
+
+impl<'a> RecordRingView<'a> {
+    /// Claims the reading end, or `None` while another [`Consumer`] exists. One that is never
+    /// dropped is lost: writers then fill the ring and count their drops.
+    ///
+    /// **Handler-safe.**
+    pub fn consumer(&self) -> Option<Consumer<'a>> {
+        // Acquire: pairs with the Release in `Consumer::drop`.
+        let is_free = self.header.consumer.swap(1, Ordering::Acquire) == 0;
+        is_free.then(|| Consumer { ring: *self, cursors: &mut [], damaged: 0 })
+    }
+}
+
+/// The reading end of a record ring. It never waits for a writer.
+pub struct Consumer<'a> {
+    ring: RecordRingView<'a>,
+    /// Private copies of the lanes' tails. Empty where the writers are trusted.
+    cursors: &'a mut [u32],
+    damaged: usize,
+}
+
+impl<'a> Consumer<'a> {
+    /// Keeps the read positions in `cursors`, one per lane, where no other process can move them.
+    /// Lanes past the end of `cursors` stay as they are.
+    ///
+    /// **Handler-safe.**
+    #[must_use]
+    pub fn with_private_cursors(mut self, cursors: &'a mut [u32]) -> Self {
+        for (index, (cursor, lane)) in cursors.iter_mut().zip(self.ring.lanes).enumerate() {
+            let known = self.cursors.get(index).copied();
+            *cursor = known.unwrap_or_else(|| lane.tail.load(Ordering::Relaxed));
+        }
+        self.cursors = cursors;
+        self
+    }
+
+    /// Visits each committed record, lane by lane and oldest first, and returns their number. It
+    /// reads at most one ring's worth, however fast the writers are. If `visit` panics, its record
+    /// is delivered again.
+    ///
+    /// **Handler-safe**, if `visit` is.
+    #[inline]
+    pub fn drain(&mut self, mut visit: impl FnMut(Record<'_>)) -> usize {
+        let mut records = 0usize;
+        for (index, lane) in self.ring.lane_views().enumerate() {
+            // Acquire: pairs with the Release in `Reservation::commit`.
+            let head = lane.state.writer.head.load(Ordering::Acquire);
+            let shared_tail = lane.state.tail.load(Ordering::Relaxed);
+            let mut tail = self.cursors.get(index).copied().unwrap_or(shared_tail);
+            if tail != shared_tail {
+                self.damaged = self.damaged.saturating_add(1);
+                self.advance(index, &lane, tail);
+            }
+            while tail != head {
+                if let Some((record, next)) = record_at(&lane, tail, head) {
+                    visit(record);
+                    records = records.wrapping_add(1);
+                    tail = next;
+                } else {
+                    self.damaged = self.damaged.saturating_add(1);
+                    tail = head;
+                }
+                self.advance(index, &lane, tail);
+            }
+        }
+        records
+    }
+
+    #[inline]
+    fn advance(&mut self, index: usize, lane: &LaneView<'_>, tail: u32) {
+        if let Some(cursor) = self.cursors.get_mut(index) {
+            *cursor = tail;
+        }
+        // Release: pairs with the Acquire in `Claim::reserve`, which then overwrites the bytes.
+        lane.state.tail.store(tail, Ordering::Release);
+    }
+
+    /// How often a lane held something that no writer would write. Its unread records were skipped.
+    ///
+    /// **Handler-safe.**
+    pub fn damaged(&self) -> usize {
+        self.damaged
+    }
+
+    /// Frees each lane whose owner `is_gone`, and returns their number. What the owner had
+    /// committed stays readable.
+    ///
+    /// **Handler-safe**, if `is_gone` is.
+    ///
+    /// # Safety
+    ///
+    /// `is_gone` returns true only on proof that no writer with that id will run again, such as the
+    /// death or exec of its process. A time-out is no proof.
+    pub unsafe fn reclaim(&mut self, mut is_gone: impl FnMut(NonZeroU32) -> bool) -> usize {
+        let lanes = self.ring.lanes.iter().map(|lane| &lane.writer.owner);
+        lanes
+            .filter(|holder| {
+                let id = holder.load(Ordering::Relaxed);
+                // Release: pairs with the Acquire in `claims`, passing on what the proof showed us.
+                NonZeroU32::new(id).is_some_and(&mut is_gone)
+                    && holder
+                        .compare_exchange(id, FREE, Ordering::Release, Ordering::Relaxed)
+                        .is_ok()
+            })
+            .count()
+    }
+}
+
+impl Drop for Consumer<'_> {
+    fn drop(&mut self) {
+        // Release: pairs with the Acquire in `RecordRingView::consumer`, handing over the tails.
+        self.ring.header.consumer.store(0, Ordering::Release);
+    }
+}
+
+/// The record at `tail` and the position after it, or `None` if the lane makes no sense there.
+#[inline]
+fn record_at<'r>(lane: &LaneView<'r>, tail: u32, head: u32) -> Option<(Record<'r>, u32)> {
+    // SAFETY: a prefix is aligned and inside the lane. Volatile, so that the value checked is the
+    // value used even if another process rewrites it.
+    let len_at =
+        |position| unsafe { lane.readable(position, PREFIX).cast::<u32>().read_volatile() };
+    let before_end = |position| lane.len.wrapping_sub(lane.offset(position));
+
+    let mut position = tail;
+    let mut len = len_at(position);
+    if len == WRAP {
+        position = position.wrapping_add(before_end(position));
+        len = len_at(position);
+    }
+    let size = footprint(len);
+    let next = position.wrapping_add(size);
+    let unread = head.wrapping_sub(tail);
+    let is_sane = len as usize <= max_record_len(lane.len)
+        && size <= before_end(position)
+        && next.wrapping_sub(tail) <= unread
+        && unread <= lane.len;
+    is_sane.then(|| {
+        // SAFETY: the record's `size` bytes, prefix included, end inside the lane.
+        let start = unsafe { lane.readable(position, size).add(PREFIX as usize) };
+        (Record { start, len: len as usize, lane: PhantomData }, next)
+    })
+}
+
+/// A committed record, still in the ring.
+pub struct Record<'r> {
+    start: NonNull<u8>,
+    len: usize,
+    lane: PhantomData<&'r [u8]>,
+}
+
+impl<'r> Record<'r> {
+    /// The record in place, 8-aligned.
+    ///
+    /// **Handler-safe.**
+    #[inline]
+    pub fn bytes(&self) -> &'r [u8] {
+        // SAFETY: `record_at` bounded them, and writers keep off until the tail moves past them.
+        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+
+    /// Copies as much of the record as fits into `buffer`, and returns its whole length. Use this,
+    /// and then validate the copy, where another process could rewrite the record.
+    ///
+    /// **Handler-safe.**
+    pub fn copy_to(&self, buffer: &mut [u8]) -> usize {
+        let len = self.len.min(buffer.len());
+        let (words, rest) = buffer.get_mut(..len).unwrap_or_default().as_chunks_mut::<8>();
+        // SAFETY: the record is 8-aligned and padded to whole words, and the callers below stay
+        // within it. Volatile, so that each word is read once and no reference to it is formed.
+        let word = |index| unsafe { self.start.cast::<u64>().add(index).read_volatile() };
+        for (index, target) in words.iter_mut().enumerate() {
+            *target = word(index).to_ne_bytes();
+        }
+        if !rest.is_empty() {
+            rest.iter_mut().zip(word(words.len()).to_ne_bytes()).for_each(|(to, from)| *to = from);
+        }
+        self.len
+    }
+}

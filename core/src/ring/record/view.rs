@@ -1,0 +1,219 @@
+//! A borrowed record ring, wherever its memory is.
+
+use core::{alloc::Layout, ops::Range, ptr::NonNull};
+
+use super::{
+    Geometry, Owner,
+    layout::{Header, LaneState, PREFIX},
+    owner::ANONYMOUS,
+};
+use crate::{
+    MemoryError,
+    sync::{Ordering, Shadow},
+};
+
+/// The count of drops stops here. The gap above is for increments that are already under way.
+const SATURATED: usize = usize::MAX - 0xffff;
+
+/// A record ring in a [`RecordRing`](super::RecordRing), in the caller's memory, or in memory
+/// shared between processes. The geometry is in the view, out of other processes' reach.
+#[derive(Clone, Copy)]
+pub struct RecordRingView<'a> {
+    pub(super) header: &'a Header,
+    pub(super) lanes: &'a [LaneState],
+    pub(super) owner: &'a Owner,
+    data: NonNull<u8>,
+    lane_bytes: u32,
+    shadow: &'a Shadow,
+}
+
+// SAFETY: a byte of `data` belongs either to the one writer that owns its lane or to the one
+// consumer, and changes hands through `head` and `tail`.
+unsafe impl Send for RecordRingView<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for RecordRingView<'_> {}
+
+impl<'a> RecordRingView<'a> {
+    /// # Safety
+    ///
+    /// For `'a`, `data` is 8-aligned, initialized, writable, `lane_bytes` long for each lane, and
+    /// used only by views with this header and these lanes. The geometry is valid.
+    #[inline]
+    pub(super) unsafe fn new(
+        header: &'a Header,
+        lanes: &'a [LaneState],
+        data: NonNull<u8>,
+        lane_bytes: usize,
+        shadow: &'a Shadow,
+    ) -> Self {
+        Self { header, lanes, owner: &ANONYMOUS, data, lane_bytes: lane_bytes as u32, shadow }
+    }
+
+    /// The size and alignment of a ring.
+    ///
+    /// **Handler-safe.**
+    pub fn layout(geometry: Geometry) -> Result<Layout, MemoryError> {
+        Ok(geometry.parts()?.0)
+    }
+
+    /// Sets up an empty ring in `memory`.
+    ///
+    /// **Not for handlers:** it clears the whole ring.
+    #[cfg(not(loom))]
+    pub fn init(
+        memory: &'a mut [core::mem::MaybeUninit<u8>],
+        geometry: Geometry,
+    ) -> Result<Self, MemoryError> {
+        let layout = Self::layout(geometry)?;
+        let start = crate::memory::zeroed(memory, layout)?;
+        // SAFETY: the memory is all zero, and borrowed exclusively for `'a`.
+        unsafe { Self::attach(NonNull::slice_from_raw_parts(start, layout.size()), geometry) }
+    }
+
+    /// Joins a ring that other processes may be using. All-zero memory is an empty ring.
+    ///
+    /// **Handler-safe.**
+    ///
+    /// # Safety
+    ///
+    /// `memory` stays mapped and writable for `'a`, so a file behind it must be sealed against
+    /// shrinking. It is all zero or a ring of the same geometry, built for the same target.
+    ///
+    /// Every index read from the memory is checked, so no content leads outside it. A consumer that
+    /// does not trust the other processes must also keep
+    /// [private cursors](super::Consumer::with_private_cursors), and read only through
+    /// [`Record::copy_to`](super::Record::copy_to).
+    #[cfg(not(loom))]
+    pub unsafe fn attach(memory: NonNull<[u8]>, geometry: Geometry) -> Result<Self, MemoryError> {
+        let (layout, states, data) = geometry.parts()?;
+        let start = crate::memory::fit(memory, layout)?;
+        // SAFETY: `fit` found room for `layout`, which places these three parts. The header and the
+        // states are atomics, valid at any value. The caller vouches for the memory's life.
+        unsafe {
+            let header = start.cast::<crossbeam_utils::CachePadded<Header>>().as_ref();
+            let lanes = NonNull::slice_from_raw_parts(start.add(states).cast(), geometry.lanes);
+            let shadow = const { &Shadow::new(0) };
+            Ok(Self::new(header, lanes.as_ref(), start.add(data), geometry.lane_bytes, shadow))
+        }
+    }
+
+    /// The same ring, claiming lanes in `owner`'s name.
+    ///
+    /// **Handler-safe.**
+    #[must_use]
+    pub fn with_owner(self, owner: &'a Owner) -> Self {
+        Self { owner, ..self }
+    }
+
+    /// The number and length of the lanes.
+    ///
+    /// **Handler-safe.**
+    pub fn geometry(&self) -> Geometry {
+        Geometry { lanes: self.lanes.len(), lane_bytes: self.lane_bytes as usize }
+    }
+
+    /// The longest record: half a lane less 8 bytes, which an empty lane takes wherever its cursor
+    /// stands.
+    ///
+    /// **Handler-safe.**
+    #[inline]
+    pub fn max_record_len(&self) -> usize {
+        max_record_len(self.lane_bytes)
+    }
+
+    /// How many records were refused, or reserved and not committed. It only grows, and reads
+    /// `usize::MAX` once it has overflowed.
+    ///
+    /// **Handler-safe.**
+    pub fn dropped(&self) -> usize {
+        let dropped = self.header.dropped.load(Ordering::Relaxed);
+        if dropped < SATURATED { dropped } else { usize::MAX }
+    }
+
+    /// Moves an unused ring's cursors, so that tests can reach the wrap of `u32`.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else is using the ring.
+    #[doc(hidden)]
+    pub unsafe fn start_at(&self, position: u32) {
+        for lane in self.lanes {
+            for cursor in [&lane.writer.head, &lane.writer.cached_tail, &*lane.tail] {
+                cursor.store(position & !(PREFIX - 1), Ordering::Relaxed);
+            }
+        }
+    }
+
+    /// Each lane, in order.
+    #[inline]
+    pub(super) fn lane_views(self) -> impl Iterator<Item = LaneView<'a>> {
+        self.lanes.iter().enumerate().map(move |(index, state)| {
+            let first_byte = index * self.lane_bytes as usize;
+            LaneView {
+                state,
+                // SAFETY: `data` holds `lane_bytes` for each of `lanes`.
+                data: unsafe { self.data.add(first_byte) },
+                len: self.lane_bytes,
+                shadow: (self.shadow, first_byte),
+            }
+        })
+    }
+}
+
+#[inline]
+pub(super) fn max_record_len(lane_bytes: u32) -> usize {
+    (lane_bytes / 2).wrapping_sub(PREFIX) as usize
+}
+
+#[cold]
+pub(super) fn count_drop(header: &Header) {
+    if header.dropped.load(Ordering::Relaxed) < SATURATED {
+        header.dropped.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// One lane's state and bytes.
+#[derive(Clone, Copy)]
+pub(super) struct LaneView<'a> {
+    pub(super) state: &'a LaneState,
+    pub(super) len: u32,
+    data: NonNull<u8>,
+    shadow: (&'a Shadow, usize),
+}
+
+// SAFETY: as for `RecordRingView`.
+unsafe impl Send for LaneView<'_> {}
+
+impl LaneView<'_> {
+    /// Where `position` falls in the lane: 8-aligned and inside it, whatever the position.
+    #[inline]
+    pub(super) fn offset(&self, position: u32) -> u32 {
+        position & self.len.wrapping_sub(PREFIX)
+    }
+
+    /// The byte at `position`, for reading `len` bytes from there.
+    #[inline]
+    pub(super) fn readable(&self, position: u32, len: u32) -> NonNull<u8> {
+        self.shadow.0.read(self.shadow_range(position, len));
+        self.pointer(position)
+    }
+
+    /// The byte at `position`, for writing `len` bytes from there.
+    #[inline]
+    pub(super) fn writable(&self, position: u32, len: u32) -> NonNull<u8> {
+        self.shadow.0.write(self.shadow_range(position, len));
+        self.pointer(position)
+    }
+
+    #[inline]
+    fn pointer(&self, position: u32) -> NonNull<u8> {
+        // SAFETY: an offset is less than the lane's length.
+        unsafe { self.data.add(self.offset(position) as usize) }
+    }
+
+    #[inline]
+    fn shadow_range(&self, position: u32, len: u32) -> Range<usize> {
+        let start = self.shadow.1.wrapping_add(self.offset(position) as usize);
+        start..start.wrapping_add(len as usize)
+    }
+}

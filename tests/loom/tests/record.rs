@@ -1,0 +1,106 @@
+//! Loom models of the record ring.
+#![cfg(loom)]
+
+use std::{mem, num::NonZeroU32};
+
+use loom::{sync::Arc, thread};
+use sigring_core::ring::record::{Consumer, Owner, RecordRing};
+use sigring_loom::explore;
+
+fn first_bytes(consumer: &mut Consumer<'_>) -> Vec<u8> {
+    let mut seen = Vec::new();
+    consumer.drain(|record| {
+        let bytes = record.bytes();
+        assert!(bytes.iter().all(|byte| *byte == bytes[0]), "torn: {bytes:?}");
+        seen.push(bytes[0]);
+    });
+    assert_eq!(consumer.damaged(), 0);
+    seen
+}
+
+/// Runs `work` on a new thread, with the ring.
+fn spawn<R: Send + Sync + 'static, T: 'static>(
+    ring: &Arc<R>,
+    work: impl FnOnce(&R) -> T + 'static,
+) -> thread::JoinHandle<T> {
+    let ring = Arc::clone(ring);
+    thread::spawn(move || work(&ring))
+}
+
+fn drain_once<const LANES: usize>(ring: &RecordRing<LANES, 32>) -> Vec<u8> {
+    ring.consumer().map_or_else(Vec::new, |mut consumer| first_bytes(&mut consumer))
+}
+
+#[test]
+fn a_kept_lane_delivers_in_order_while_its_bytes_are_reused() {
+    explore(50, || {
+        let ring = Arc::new(RecordRing::<1, 32>::new());
+        // SAFETY: the ring is new. The second record then wraps both the lane and `u32`.
+        unsafe { ring.view().start_at(24u32.wrapping_neg()) };
+        let writer = spawn(&ring, |ring| {
+            let mut lane = ring.lane().unwrap();
+            (1..=4).filter(|&n| lane.push(&[n; 8]).is_ok()).collect::<Vec<u8>>()
+        });
+        let reader = spawn(&ring, |ring| [drain_once(ring), drain_once(ring)].concat());
+        let (accepted, mut seen) = (writer.join().unwrap(), reader.join().unwrap());
+        seen.extend(drain_once(&ring));
+        assert_eq!(seen, accepted);
+        assert_eq!(accepted.len() + ring.dropped(), 4);
+    });
+}
+
+fn two_writers_account_for_every_record<const LANES: usize>() {
+    explore(100, || {
+        let ring = Arc::new(RecordRing::<LANES, 32>::new());
+        let writers = [1, 2].map(|n| spawn(&ring, move |ring| ring.push(&[n; 8]).ok().map(|()| n)));
+        let reader = spawn(&ring, drain_once);
+        let accepted: Vec<u8> = writers.into_iter().filter_map(|w| w.join().unwrap()).collect();
+        let mut seen = reader.join().unwrap();
+        seen.extend(drain_once(&ring));
+        seen.sort_unstable();
+        assert_eq!(seen, accepted);
+        assert_eq!(accepted.len() + ring.dropped(), 2);
+    });
+}
+
+#[test]
+fn two_writers_hand_one_lane_over() {
+    two_writers_account_for_every_record::<1>();
+}
+
+#[test]
+fn two_writers_spread_over_two_lanes() {
+    two_writers_account_for_every_record::<2>();
+}
+
+#[test]
+fn consumers_in_turn_deliver_each_record_once() {
+    explore(4, || {
+        let ring = Arc::new(RecordRing::<1, 32>::new());
+        ring.push(&[1; 8]).unwrap();
+        let readers = [(); 2].map(|()| spawn(&ring, drain_once));
+        assert_eq!(readers.map(|reader| reader.join().unwrap()).concat(), [1]);
+    });
+}
+
+#[test]
+fn a_reclaimed_lane_keeps_what_its_dead_writer_committed() {
+    static DEAD: Owner = Owner::new(NonZeroU32::MIN);
+    explore(10, || {
+        let ring = Arc::new(RecordRing::<1, 32>::new());
+        let dying = spawn(&ring, |ring| {
+            let mut lane = ring.view().with_owner(&DEAD).lane()?;
+            lane.push(&[1; 8]).unwrap();
+            mem::forget(lane);
+            Some(1)
+        });
+        let heir = spawn(&ring, |ring| ring.push(&[2; 8]).ok().map(|()| 2));
+        let committed = dying.join().unwrap();
+        // SAFETY: the only writer with that id has been joined.
+        unsafe { ring.consumer().unwrap().reclaim(|owner| owner == NonZeroU32::MIN) };
+        let accepted: Vec<u8> = committed.into_iter().chain(heir.join().unwrap()).collect();
+        let mut seen = drain_once(&ring);
+        seen.sort_unstable();
+        assert_eq!(seen, accepted);
+    });
+}
