@@ -115,7 +115,7 @@ proptest! {
                 Err(PushError::Full)
             };
             prop_assert_eq!(result, expected);
-            refused += usize::from(result.is_err());
+            refused += u64::from(result.is_err());
         }
         prop_assert_eq!((ring.dropped(), consumer.damaged()), (refused, 0));
     }
@@ -208,9 +208,9 @@ fn a_held_read_makes_writers_fail_and_not_wait() {
 fn there_is_one_consumer_at_a_time() {
     let ring = RecordRing::<1, 32>::new();
     let first = ring.consumer();
-    assert!(first.is_some() && ring.consumer().is_none() && ring.consumer().is_none());
+    assert!(first.is_ok() && ring.consumer().is_err() && ring.consumer().is_err());
     drop(first);
-    assert!(ring.consumer().is_some());
+    assert!(ring.consumer().is_ok());
 }
 
 #[test]
@@ -232,7 +232,7 @@ fn more_threads_than_lanes_lose_nothing_uncounted() {
     }
     let accepted: usize = writers.into_iter().map(|writer| writer.join().unwrap()).sum();
     drain();
-    assert_eq!((delivered, RING.dropped()), (accepted, 160_000 - accepted));
+    assert_eq!((delivered, RING.dropped()), (accepted, 160_000 - accepted as u64));
 }
 
 #[test]

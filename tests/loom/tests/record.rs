@@ -28,7 +28,7 @@ fn spawn<R: Send + Sync + 'static, T: 'static>(
 }
 
 fn drain_once<const LANES: usize>(ring: &RecordRing<LANES, 32>) -> Vec<u8> {
-    ring.consumer().map_or_else(Vec::new, |mut consumer| first_bytes(&mut consumer))
+    ring.consumer().map_or(Vec::new(), |mut consumer| first_bytes(&mut consumer))
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn a_kept_lane_delivers_in_order_while_its_bytes_are_reused() {
         let (accepted, mut seen) = (writer.join().unwrap(), reader.join().unwrap());
         seen.extend(drain_once(&ring));
         assert_eq!(seen, accepted);
-        assert_eq!(accepted.len() + ring.dropped(), 4);
+        assert_eq!(accepted.len() as u64 + ring.dropped(), 4);
     });
 }
 
@@ -59,7 +59,7 @@ fn two_writers_account_for_every_record<const LANES: usize>() {
         seen.extend(drain_once(&ring));
         seen.sort_unstable();
         assert_eq!(seen, accepted);
-        assert_eq!(accepted.len() + ring.dropped(), 2);
+        assert_eq!(accepted.len() as u64 + ring.dropped(), 2);
     });
 }
 

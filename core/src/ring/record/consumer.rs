@@ -3,21 +3,20 @@
 use core::{marker::PhantomData, num::NonZeroU32, ptr::NonNull, slice};
 
 use super::{
-    RecordRingView,
+    ClaimError, RecordRingView,
     layout::{FREE, PREFIX, WRAP, footprint},
     view::{LaneView, max_record_len},
 };
 use crate::sync::Ordering;
 
 impl<'a> RecordRingView<'a> {
-    /// Claims the reading end, or `None` while another [`Consumer`] exists. One that is never
+    /// Claims the reading end, which fails while another [`Consumer`] exists. One that is never
     /// dropped is lost: writers then fill the ring and count their drops.
     ///
     /// **Handler-safe.**
-    pub fn consumer(&self) -> Option<Consumer<'a>> {
-        // Acquire: pairs with the Release in `Consumer::drop`.
-        let is_free = self.header.consumer.swap(1, Ordering::Acquire) == 0;
-        is_free.then(|| Consumer { ring: *self, cursors: &mut [], damaged: 0 })
+    pub fn consumer(&self) -> Result<Consumer<'a>, ClaimError> {
+        let is_free = self.header.consumer.take();
+        is_free.then(|| Consumer { ring: *self, cursors: &mut [], damaged: 0 }).ok_or(ClaimError)
     }
 }
 
@@ -26,7 +25,7 @@ pub struct Consumer<'a> {
     ring: RecordRingView<'a>,
     /// Private copies of the lanes' tails. Empty where the writers are trusted.
     cursors: &'a mut [u32],
-    damaged: usize,
+    damaged: u64,
 }
 
 impl<'a> Consumer<'a> {
@@ -81,14 +80,14 @@ impl<'a> Consumer<'a> {
         if let Some(cursor) = self.cursors.get_mut(index) {
             *cursor = tail;
         }
-        // Release: pairs with the Acquire in `Claim::reserve`, which then overwrites the bytes.
+        // Release: pairs with the Acquire in `LaneClaim::reserve`, which then overwrites the bytes.
         lane.state.tail.store(tail, Ordering::Release);
     }
 
     /// How often a lane held something that no writer would write. Its unread records were skipped.
     ///
     /// **Handler-safe.**
-    pub fn damaged(&self) -> usize {
+    pub fn damaged(&self) -> u64 {
         self.damaged
     }
 
@@ -118,8 +117,7 @@ impl<'a> Consumer<'a> {
 
 impl Drop for Consumer<'_> {
     fn drop(&mut self) {
-        // Release: pairs with the Acquire in `RecordRingView::consumer`, handing over the tails.
-        self.ring.header.consumer.store(0, Ordering::Release);
+        self.ring.header.consumer.give_back();
     }
 }
 

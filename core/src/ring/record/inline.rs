@@ -5,7 +5,7 @@ use core::{cell::UnsafeCell, ptr::NonNull};
 use crossbeam_utils::CachePadded;
 
 use super::{
-    Consumer, Geometry, Lane, PushError, RecordRingView, Reservation,
+    ClaimError, Consumer, Geometry, Lane, PushError, RecordRingView, Reservation,
     layout::{Header, LaneState},
 };
 use crate::sync::{Shadow, array_of, const_fn};
@@ -77,12 +77,12 @@ impl<const LANES: usize, const LANE_BYTES: usize> RecordRing<LANES, LANE_BYTES> 
     }
 
     /// See [`RecordRingView::consumer`]. **Handler-safe.**
-    pub fn consumer(&self) -> Option<Consumer<'_>> {
+    pub fn consumer(&self) -> Result<Consumer<'_>, ClaimError> {
         self.view().consumer()
     }
 
     /// See [`RecordRingView::dropped`]. **Handler-safe.**
-    pub fn dropped(&self) -> usize {
+    pub fn dropped(&self) -> u64 {
         self.view().dropped()
     }
 }

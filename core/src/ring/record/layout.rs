@@ -6,7 +6,7 @@ use crossbeam_utils::CachePadded;
 
 use crate::{
     MemoryError,
-    sync::{AtomicU32, AtomicUsize, const_fn},
+    sync::{AtomicU32, Claim, Losses, const_fn},
 };
 
 /// A record starts with its length as a `u32`, padded so that its bytes are 8-aligned.
@@ -54,9 +54,8 @@ impl Geometry {
 
 #[repr(C)]
 pub(super) struct Header {
-    pub(super) dropped: AtomicUsize,
-    /// 1 while a `Consumer` exists.
-    pub(super) consumer: AtomicU32,
+    pub(super) dropped: Losses,
+    pub(super) consumer: Claim,
 }
 
 /// Positions count bytes, run freely through all of `u32`, and are multiples of 8.
@@ -80,7 +79,7 @@ pub(super) struct WriterState {
 impl Header {
     const_fn! {
         pub(super) fn new() -> Self {
-            Self { dropped: AtomicUsize::new(0), consumer: AtomicU32::new(0) }
+            Self { dropped: Losses::new(), consumer: Claim::new() }
         }
     }
 }

@@ -12,9 +12,6 @@ use crate::{
     sync::{Ordering, Shadow},
 };
 
-/// The count of drops stops here. The gap above is for increments that are already under way.
-const SATURATED: usize = usize::MAX - 0xffff;
-
 /// A record ring in a [`RecordRing`](super::RecordRing), in the caller's memory, or in memory
 /// shared between processes. The geometry is in the view, out of other processes' reach.
 #[derive(Clone, Copy)]
@@ -122,12 +119,11 @@ impl<'a> RecordRingView<'a> {
     }
 
     /// How many records were refused, or reserved and not committed. It only grows, and reads
-    /// `usize::MAX` once it has overflowed.
+    /// `u64::MAX` once it has overflowed.
     ///
     /// **Handler-safe.**
-    pub fn dropped(&self) -> usize {
-        let dropped = self.header.dropped.load(Ordering::Relaxed);
-        if dropped < SATURATED { dropped } else { usize::MAX }
+    pub fn dropped(&self) -> u64 {
+        self.header.dropped.get()
     }
 
     /// Moves an unused ring's cursors, so that tests can reach the wrap of `u32`.
@@ -163,13 +159,6 @@ impl<'a> RecordRingView<'a> {
 #[inline]
 pub(super) fn max_record_len(lane_bytes: u32) -> usize {
     (lane_bytes / 2).wrapping_sub(PREFIX) as usize
-}
-
-#[cold]
-pub(super) fn count_drop(header: &Header) {
-    if header.dropped.load(Ordering::Relaxed) < SATURATED {
-        header.dropped.fetch_add(1, Ordering::Relaxed);
-    }
 }
 
 /// One lane's state and bytes.

@@ -11,7 +11,7 @@ use core::{
 use super::{
     Owner, RecordRingView,
     layout::{FREE, Header, PREFIX, WRAP, footprint},
-    view::{LaneView, count_drop, max_record_len},
+    view::{LaneView, max_record_len},
 };
 use crate::sync::Ordering;
 
@@ -81,35 +81,35 @@ impl<'a> RecordRingView<'a> {
 
     /// Claims each free lane as the iterator reaches it.
     #[inline]
-    fn claims(&self) -> impl Iterator<Item = Claim<'a>> + use<'a> {
+    fn claims(&self) -> impl Iterator<Item = LaneClaim<'a>> + use<'a> {
         let Self { header, owner, .. } = *self;
         let id = owner.id();
         self.lane_views().filter_map(move |lane| {
             let holder = &lane.state.writer.owner;
-            // Acquire: pairs with the Release in `Claim::release` and `Consumer::reclaim`.
+            // Acquire: pairs with the Release in `LaneClaim::release` and `Consumer::reclaim`.
             let claimed = holder.load(Ordering::Relaxed) == FREE
                 && holder.compare_exchange(FREE, id, Ordering::Acquire, Ordering::Relaxed).is_ok();
-            claimed.then_some(Claim { lane, header, owner, id })
+            claimed.then_some(LaneClaim { lane, header, owner, id })
         })
     }
 }
 
-#[inline]
+#[cold]
 fn refuse(header: &Header, error: PushError) -> PushError {
-    count_drop(header);
+    header.dropped.add(1);
     error
 }
 
 /// The right to write to a lane. `Lane` and `Reservation` see to it that one copy is in use.
 #[derive(Clone, Copy)]
-struct Claim<'a> {
+struct LaneClaim<'a> {
     lane: LaneView<'a>,
     header: &'a Header,
     owner: &'a Owner,
     id: u32,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> LaneClaim<'a> {
     #[inline]
     fn is_ours(&self) -> bool {
         self.owner.id() == self.id
@@ -154,7 +154,7 @@ impl<'a> Claim<'a> {
 }
 
 /// A lane that one writer keeps until it drops this.
-pub struct Lane<'a>(Claim<'a>);
+pub struct Lane<'a>(LaneClaim<'a>);
 
 impl Lane<'_> {
     /// Copies a record into the lane.
@@ -193,7 +193,7 @@ impl Drop for Lane<'_> {
 /// before. Dropping this without a [`commit`](Self::commit) counts the record as dropped.
 #[must_use = "the record is dropped unless it is committed"]
 pub struct Reservation<'a> {
-    claim: Claim<'a>,
+    claim: LaneClaim<'a>,
     /// Whether the lane was claimed for this record alone.
     ends_claim: bool,
     prefix: NonNull<u8>,
@@ -262,7 +262,7 @@ impl Deref for Reservation<'_> {
 impl DerefMut for Reservation<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: `Claim::reserve` found these bytes free, in one piece, in a lane that is ours.
+        // SAFETY: `LaneClaim::reserve` found these bytes free, in one piece, in a lane that is ours.
         unsafe { slice::from_raw_parts_mut(self.start().as_ptr(), self.len as usize) }
     }
 }
@@ -270,7 +270,7 @@ impl DerefMut for Reservation<'_> {
 impl Drop for Reservation<'_> {
     #[inline]
     fn drop(&mut self) {
-        count_drop(self.claim.header);
+        self.claim.header.dropped.add(1);
         self.end();
     }
 }
