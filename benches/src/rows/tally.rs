@@ -1,5 +1,161 @@
-//! Rows of `tally`.
+//! Rows of the tally. An operation counts one sample, drawn by Zipf's law with exponent 1 from keys
+//! that are all in the table already. With two threads, the time is that of each.
 
-pub fn cases() -> Vec<crate::Case> {
-    Vec::new()
+use std::{collections::BTreeMap, rc::Rc};
+
+use dashmap::DashMap;
+use foldhash::fast::FixedState;
+use sigring::tally::TallyView;
+
+use super::spsc::rig;
+use crate::{Case, Lap, Row};
+
+const INDICES: u32 = 8;
+const SAMPLES_PER_LAP: usize = 1 << 17;
+const STRETCHES: usize = 32;
+const BTREE: &str = "nested BTreeMap";
+
+type Key = (u32, u64);
+
+pub fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for (size, keys, times_dashmap) in [("4k", 1 << 12, 1.5), ("1M", 1 << 20, 3.0)] {
+        let name = |threads| format!("tally/Zipf, {size} keys, {threads}");
+        cases.push(Case::new(name("one thread"), move || one_thread(keys, times_dashmap)));
+        cases.push(Case::new(name("two threads, sharded"), move || two_threads(keys)));
+    }
+    cases
+}
+
+struct Input {
+    keys: Vec<Key>,
+    samples: Vec<Key>,
+}
+
+impl Input {
+    fn new(keys: usize) -> Rc<Self> {
+        let mut random = fastrand::Rng::with_seed(7);
+        // Instructions at uneven distances, in no order of heat.
+        let mut keys: Vec<Key> = (0..keys as u64)
+            .map(|number| {
+                (random.u32(..INDICES), 0x5555_0000_0000 + number * 16 + random.u64(..16))
+            })
+            .collect();
+        random.shuffle(&mut keys);
+        let mut total = 0.0;
+        let mut add_share = |rank| {
+            total += 1.0 / rank as f64;
+            total
+        };
+        let shares: Vec<f64> = (1..=keys.len()).map(&mut add_share).collect();
+        let mut draw = |_| {
+            let point = random.f64() * total;
+            keys[shares.partition_point(|share| *share < point)]
+        };
+        let samples = (0..SAMPLES_PER_LAP * STRETCHES).map(&mut draw).collect();
+        Rc::new(Self { keys, samples })
+    }
+
+    fn stretch(&self, number: usize) -> &[Key] {
+        &self.samples[number * SAMPLES_PER_LAP..][..SAMPLES_PER_LAP]
+    }
+
+    /// Fills a table in the order that a profile would, and then with the keys not yet drawn.
+    /// Returns what its counts must add up to.
+    fn fill(&self, mut add: impl FnMut(Key) -> bool) -> u64 {
+        count(self.stretch(0), &mut add) + count(&self.keys, &mut add)
+    }
+
+    fn laps<Table, Add: Fn(&mut Table, Key) -> bool>(
+        self: &Rc<Self>,
+        mut table: Table,
+        add: Add,
+        total: fn(&Table) -> u64,
+    ) -> impl FnMut() -> Lap + use<Table, Add> {
+        assert_eq!(self.fill(|key| add(&mut table, key)), total(&table));
+        let (input, mut turn) = (Rc::clone(self), rig::in_turn(STRETCHES));
+        move || {
+            let (samples, all) = (input.stretch(turn()), SAMPLES_PER_LAP as u64);
+            Lap::checked(all, all, || count(samples, |key| add(&mut table, key)))
+        }
+    }
+
+    /// `count_on` counts samples as thread 0 or 1.
+    fn paired_laps<Count: Fn(usize, &[Key]) -> u64 + Sync>(
+        self: &Rc<Self>,
+        count_on: Count,
+    ) -> impl FnMut() -> Lap + use<Count> {
+        for thread in 0..2 {
+            self.fill(|key| count_on(thread, &[key]) == 1);
+        }
+        let (input, mut turn) = (Rc::clone(self), rig::in_turn(STRETCHES));
+        move || {
+            let (a, b, all) =
+                (input.stretch(turn()), input.stretch(turn()), SAMPLES_PER_LAP as u64);
+            rig::on_two_threads(all, 2 * all, || count_on(0, a), || count_on(1, b))
+        }
+    }
+}
+
+#[inline(always)]
+fn count(samples: &[Key], mut add: impl FnMut(Key) -> bool) -> u64 {
+    samples.iter().filter(|key| add(**key)).count() as u64
+}
+
+#[inline(always)]
+fn bump(count: &mut u64) -> bool {
+    *count += 1;
+    true
+}
+
+/// Twice as many slots as keys, as the tally's documentation advises.
+fn tally(keys: usize) -> Box<TallyView> {
+    rig::boxed(TallyView::layout, TallyView::init, 2 * keys)
+}
+
+fn dashmap(keys: usize) -> DashMap<Key, u64, FixedState> {
+    DashMap::with_capacity_and_hasher(keys, FixedState::default())
+}
+
+fn one_thread(keys: usize, times_dashmap: f64) -> Row {
+    let input = Input::new(keys);
+    let ours = input.laps(
+        tally(keys),
+        |tally, (index, address)| tally.add(index, address),
+        |tally| tally.iter().map(|entry| entry.count).sum(),
+    );
+    let nested = input.laps(
+        BTreeMap::<u32, BTreeMap<u64, u64>>::new(),
+        |maps, (index, address)| bump(maps.entry(index).or_default().entry(address).or_default()),
+        |maps| maps.values().flat_map(BTreeMap::values).sum(),
+    );
+    let dashmap = input.laps(
+        dashmap(keys),
+        |map, key| bump(&mut map.entry(key).or_default()),
+        |map| map.iter().map(|entry| *entry.value()).sum(),
+    );
+    let hashbrown = input.laps(
+        hashbrown::HashMap::with_capacity_and_hasher(keys, FixedState::default()),
+        |map, key| bump(map.entry(key).or_default()),
+        |map| map.values().sum(),
+    );
+    Row::ours(ours)
+        .peer(BTREE, nested)
+        .peer("dashmap", dashmap)
+        .peer("hashbrown", hashbrown)
+        .goal(4.0, &[BTREE])
+        .goal(times_dashmap, &["dashmap"])
+        .show(&["hashbrown"])
+}
+
+fn two_threads(keys: usize) -> Row {
+    let (input, tally, map) = (Input::new(keys), tally(2 * keys), dashmap(keys));
+    let ours = input.paired_laps(move |thread, samples| {
+        let shard = tally.shard(thread, 2);
+        count(samples, |(index, address)| shard.add(index, address))
+    });
+    let dashmap = input.paired_laps(move |_, samples| {
+        count(samples, |key| bump(&mut map.entry(key).or_default()))
+    });
+    Row::ours(ours).peer("dashmap", dashmap).goal(3.0, &["dashmap"])
 }
