@@ -76,3 +76,6 @@ lint() {
     cargo fmt --check --manifest-path "$manifest"
     cargo clippy -q --manifest-path "$manifest" "$@" -- -D warnings
 }
+
+# share_lock FOLDER: gives a crate outside the workspace the workspace's versions of dependencies.
+share_lock() { cp -u Cargo.lock "$1/Cargo.lock"; }
