@@ -32,6 +32,7 @@
 //! | A pin | One of the [`SNAPSHOTS`](RangeTableView::SNAPSHOTS) |
 //! | The publisher | No more edits; readers keep the last whole publication |
 
+mod edition;
 mod error;
 mod publisher;
 mod search;

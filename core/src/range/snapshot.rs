@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Range, search, table::Pin, tree::Tree};
+use super::{Range, edition::Edition, search, table::Pin, tree::Tree};
 
 /// One publication of a range table, pinned until this is dropped.
 pub struct Snapshot<'a> {
@@ -15,16 +15,19 @@ unsafe impl Send for Snapshot<'_> {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Snapshot<'_> {}
 
-/// Remembers where the last hit was. It is checked on each use, so one cursor may serve any
-/// snapshot of any table.
+/// Remembers the last hit, and the publication that it came from. That is checked on each use, so
+/// one cursor may serve any snapshot of any table in the process. All zero bytes are a new cursor.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(transparent)]
-pub struct Cursor(usize);
+#[repr(C)]
+pub struct Cursor {
+    hit: Range,
+    edition: Option<Edition>,
+}
 
 impl Cursor {
     /// A cursor that has seen no hit yet. **Handler-safe.**
     pub const fn new() -> Self {
-        Self(0)
+        Self { hit: Range { start: 0, size: 0, id: 0 }, edition: None }
     }
 }
 
@@ -60,10 +63,15 @@ impl<'a> Snapshot<'a> {
     /// Like [`find`](Self::find), and tries the cursor's last hit first. **Handler-safe.**
     #[inline]
     pub fn find_with(&self, cursor: &mut Cursor, address: u64) -> Option<Range> {
-        self.tree.hit(cursor.0, address).or_else(|| {
-            let place = search::place_of(&self.tree, address);
-            self.tree.hit(place, address).inspect(|_| cursor.0 = place)
-        })
+        let (Cursor { hit, .. }, edition) = (*cursor, self.tree.edition());
+        if address.wrapping_sub(hit.start) < hit.size && cursor.edition == edition {
+            return Some(hit);
+        }
+        let hit = self.find(address)?;
+        if edition.is_some() {
+            *cursor = Cursor { hit, edition };
+        }
+        Some(hit)
     }
 
     /// Finds each address into the same place of `found`, overlapping their cache misses. Returns

@@ -7,7 +7,7 @@
 
 use core::{array, marker::PhantomData, ptr::NonNull};
 
-use super::{Range, search::Kernel};
+use super::{Range, edition::Edition, search::Kernel};
 
 pub(super) const KEYS: usize = 16;
 pub(super) const CHILDREN: usize = KEYS + 1;
@@ -55,6 +55,7 @@ pub(super) const fn bytes(capacity: usize) -> usize {
 /// What it takes to read a tree.
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
+    edition: Option<Edition>,
     len: u32,
     /// The heap's number for leaf 0.
     first_leaf: u32,
@@ -66,7 +67,7 @@ pub(super) struct Shape {
 impl Shape {
     /// All zero. An empty tree's memory is never read.
     pub(super) const EMPTY: Self =
-        Self { len: 0, first_leaf: 0, height: 0, kernel: Kernel::Portable };
+        Self { edition: None, len: 0, first_leaf: 0, height: 0, kernel: Kernel::Portable };
 }
 
 /// Lays `ranges` out as a tree, to be searched with `kernel`.
@@ -101,7 +102,13 @@ pub(super) unsafe fn write(memory: NonNull<u8>, ranges: &[Range], kernel: Kernel
         }
         level_start = level_start * CHILDREN + 1;
     }
-    Shape { len: ranges.len() as u32, first_leaf: level_start as u32, height: height as u8, kernel }
+    Shape {
+        edition: Edition::next(),
+        len: ranges.len() as u32,
+        first_leaf: level_start as u32,
+        height: height as u8,
+        kernel,
+    }
 }
 
 /// A written tree that nobody changes during `'a`.
@@ -127,6 +134,11 @@ impl Tree<'_> {
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
         self.shape.len as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn edition(&self) -> Option<Edition> {
+        self.shape.edition
     }
 
     #[inline(always)]
