@@ -71,6 +71,14 @@ impl<T, const N: usize> Registry<T, N> {
         registry.0.slots.iter_mut().for_each(|slot| slot.skip_to(generation));
         registry
     }
+
+    /// For tests: makes it as if up to `pins` pins on the slot of `handle` had been forgotten.
+    #[doc(hidden)]
+    pub fn forget_pins(&mut self, handle: Handle, pins: usize) {
+        if let Some((slot, _)) = self.slot(handle) {
+            slot.forget_pins(pins);
+        }
+    }
 }
 
 impl<T, const N: usize> Default for Registry<T, N> {

@@ -118,6 +118,11 @@ impl<T> Slot<T> {
         true
     }
 
+    pub(super) fn forget_pins(&self, pins: usize) {
+        let held = self.word.load(Ordering::Relaxed) / PIN;
+        self.word.fetch_add(pins.min(MAX_PINS.saturating_sub(held)) * PIN, Ordering::Relaxed);
+    }
+
     /// Moves a free slot on to `generation`, if that is later than its own.
     pub(super) fn skip_to(&mut self, later: u32) {
         let word = self.word.load(Ordering::Relaxed);

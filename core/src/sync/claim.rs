@@ -16,7 +16,7 @@ impl Claim {
     #[inline]
     pub(crate) fn take(&self) -> bool {
         // Acquire: pairs with `give_back`, to see all that the last holder did.
-        self.0.swap(1, Ordering::Acquire) == 0
+        self.0.compare_exchange(0, 1, Ordering::Acquire, Ordering::Relaxed).is_ok()
     }
 
     #[inline]

@@ -1,0 +1,70 @@
+//! The range table: snapshots reused under readers, and the publisher's claim.
+#![cfg(loom)]
+
+use loom::{sync::Arc, thread};
+use sigring_core::range::{Range, RangeTable, RangeTableView};
+use sigring_loom::explore;
+
+fn spawn<R: 'static>(
+    table: &Arc<Box<RangeTable<2>>>,
+    job: impl FnOnce(&RangeTableView) -> R + 'static,
+) -> thread::JoinHandle<R> {
+    let table = Arc::clone(table);
+    thread::spawn(move || job(&table))
+}
+
+fn publish_editions(table: &RangeTableView, editions: u64) {
+    let mut publisher = table.publisher().unwrap();
+    for id in 1..=editions {
+        publisher.build(&mut [0, 1].map(|start| Range { start, size: 1, id })).unwrap();
+        publisher.publish().unwrap();
+    }
+}
+
+/// The edition that a pin sees, whole. The empty table is edition 0.
+fn edition(table: &RangeTableView) -> u64 {
+    let snapshot = table.pin();
+    let [first, second] = [0, 1].map(|at| snapshot.find(at).map_or(0, |range| range.id));
+    assert_eq!(first, second);
+    first
+}
+
+#[test]
+fn a_reader_sees_whole_editions_in_order() {
+    explore(20, || {
+        let table = Arc::new(Box::default());
+        let publishing = spawn(&table, |table| publish_editions(table, 3));
+        let reading = spawn(&table, |table| [(); 3].map(|()| edition(table)));
+        assert!(reading.join().unwrap().is_sorted());
+        publishing.join().unwrap();
+        assert_eq!(edition(&table), 3);
+    });
+}
+
+#[test]
+fn a_snapshot_waits_for_all_of_its_readers() {
+    explore(100, || {
+        let table = Arc::new(Box::default());
+        let publishing = spawn(&table, |table| publish_editions(table, 3));
+        let reading = [(); 2].map(|()| spawn(&table, edition));
+        reading.into_iter().for_each(|thread| assert!(thread.join().unwrap() <= 3));
+        publishing.join().unwrap();
+    });
+}
+
+#[test]
+fn the_draft_passes_between_publishers() {
+    explore(4, || {
+        let table = Arc::new(Box::default());
+        let add = |start| {
+            spawn(&table, move |table| {
+                let mut publisher = table.publisher().ok()?;
+                publisher.insert(Range { start, size: 1, id: 0 }).unwrap();
+                publisher.publish().unwrap();
+                Some(start)
+            })
+        };
+        let added = [0, 1].map(add).map(|thread| thread.join().unwrap());
+        assert!(table.pin().iter().map(|range| range.start).eq(added.into_iter().flatten()));
+    });
+}

@@ -1,0 +1,70 @@
+//! The tally: racing claims, twins, and reads beside writers.
+#![cfg(loom)]
+
+use loom::{sync::Arc, thread};
+use sigring_core::tally::{Entry, Tally, TallyView};
+use sigring_loom::explore;
+
+fn spawn<const N: usize, R: 'static>(
+    tally: &Arc<Tally<N>>,
+    job: impl FnOnce(&TallyView) -> R + 'static,
+) -> thread::JoinHandle<R> {
+    let tally = Arc::clone(tally);
+    thread::spawn(move || job(&tally))
+}
+
+fn counts(tally: &TallyView) -> Vec<(u64, u64)> {
+    let mut buffer = [Entry::default(); 2];
+    tally.read(1, &mut buffer).unwrap().iter().map(|entry| (entry.address, entry.count)).collect()
+}
+
+#[test]
+fn twins_add_up_to_one_key() {
+    explore(10, || {
+        let tally = Arc::new(Tally::<2>::new());
+        let add = |weight| {
+            spawn(&tally, move |tally| tally.add_weighted(1, 8, weight) && tally.add(1, 8))
+        };
+        assert_eq!([10, 100].map(add).map(|t| t.join().unwrap()), [true; 2]);
+        assert_eq!(counts(&tally), [(8, 112)]);
+    });
+}
+
+#[test]
+fn keys_that_race_for_the_last_slot_are_counted_or_dropped() {
+    explore(4, || {
+        let tally = Arc::new(Tally::<1>::new());
+        let add = |address| spawn(&tally, move |tally| tally.add_weighted(1, address, address));
+        let (kept, lost) = match [3, 5].map(add).map(|t| t.join().unwrap()) {
+            [true, false] => (3, 5),
+            [false, true] => (5, 3),
+            other => panic!("one slot took {other:?}"),
+        };
+        assert_eq!((counts(&tally), tally.dropped()), (vec![(kept, kept)], lost));
+    });
+}
+
+#[test]
+fn a_reader_sees_whole_keys() {
+    explore(20, || {
+        let tally = Arc::new(Tally::<2>::new());
+        let adding =
+            [3, 5].map(|at| spawn(&tally, move |tally| assert!(tally.add_weighted(1, at, at))));
+        let reading = spawn(&tally, |tally| [counts(tally), counts(tally)].concat());
+        assert!(reading.join().unwrap().iter().all(|seen| [(3, 3), (5, 5)].contains(seen)));
+        adding.into_iter().for_each(|thread| thread.join().unwrap());
+        assert_eq!(counts(&tally), [(3, 3), (5, 5)]);
+    });
+}
+
+#[test]
+fn heavy_weights_race_without_passing_the_limit() {
+    const HEAVY: u64 = TallyView::MAX_COUNT / 3 * 2;
+    explore(4, || {
+        let tally = Arc::new(Tally::<1>::new());
+        tally.add(1, 8);
+        let adding = [(); 2].map(|()| spawn(&tally, |tally| tally.add_weighted(1, 8, HEAVY)));
+        adding.into_iter().for_each(|thread| _ = thread.join().unwrap());
+        assert_eq!((counts(&tally), tally.dropped()), (vec![(8, 1 + HEAVY)], HEAVY));
+    });
+}
