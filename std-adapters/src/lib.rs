@@ -5,6 +5,10 @@ pub use sigring_core::*;
 
 #[cfg(feature = "counters")]
 pub mod counters;
+#[cfg(sampler)]
+pub mod profile;
+#[cfg(sampler)]
+pub mod sampler;
 #[cfg(feature = "store")]
 pub mod store;
 #[cfg(feature = "waits")]

@@ -1,6 +1,8 @@
 //! The `sigring` command: it parses arguments and prints, and the library does the work.
 
 mod counters;
+#[cfg(sampler)]
+mod record;
 mod terminal;
 mod waits;
 
@@ -12,12 +14,16 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "sigring", version)]
 enum Command {
+    #[cfg(sampler)]
+    Record(record::Args),
     Counters(counters::Args),
     Waits(waits::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        #[cfg(sampler)]
+        Command::Record(args) => record::run(args),
         Command::Counters(args) => counters::run(args),
         Command::Waits(args) => waits::run(args),
     };

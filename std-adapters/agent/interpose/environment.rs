@@ -1,0 +1,95 @@
+//! Taking this library out of `LD_PRELOAD` for a program that could not load it. The loader would
+//! complain on that program's standard error.
+
+use core::{
+    ffi::{CStr, c_char},
+    mem,
+    ptr::{self, NonNull},
+    sync::atomic::{AtomicPtr, Ordering::Relaxed},
+};
+
+use crate::{next::Strings, probe::sys};
+
+const PRELOAD: &[u8] = b"LD_PRELOAD=";
+
+/// Set once, by the constructor.
+static OWN_PATH: AtomicPtr<c_char> = AtomicPtr::new(ptr::null_mut());
+
+pub fn remember_own_path() {
+    // SAFETY: `Dl_info` is plain data, and the address is in this library.
+    unsafe {
+        let mut info: libc::Dl_info = mem::zeroed();
+        libc::dladdr((&raw const OWN_PATH).cast(), &raw mut info);
+        OWN_PATH.store(info.dli_fname.cast_mut(), Relaxed);
+    }
+}
+
+/// # Safety
+///
+/// `strings` is null, or a null-terminated array of C strings that lives for `'a`.
+pub unsafe fn entries<'a>(strings: Strings) -> impl Iterator<Item = &'a CStr> {
+    (0..).map_while(move |index| {
+        // SAFETY: the caller's promise. The iterator stops at the terminator.
+        unsafe {
+            let entry =
+                NonNull::new(NonNull::new(strings.cast_mut())?.add(index).read().cast_mut())?;
+            Some(CStr::from_ptr(entry.as_ptr()))
+        }
+    })
+}
+
+/// An environment in a mapping of its own, because `malloc` is not safe after a fork.
+pub struct Edited(NonNull<[u8]>);
+
+impl Edited {
+    pub fn strings(&self) -> Strings {
+        self.0.as_ptr().cast()
+    }
+}
+
+impl Drop for Edited {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours.
+        sys::keeping_errno(|| unsafe { sys::unmap(self.0.as_ptr().cast(), self.0.len()) });
+    }
+}
+
+/// `environment` without this library, or `None` if it can stay as it is.
+///
+/// # Safety
+///
+/// As for [`entries`].
+pub unsafe fn without_unreadable_preload(environment: Strings) -> Option<Edited> {
+    let own_path = NonNull::new(OWN_PATH.load(Relaxed))?;
+    // SAFETY: the loader keeps the path, and the caller vouches for the environment.
+    let (own_path, entries) =
+        unsafe { (CStr::from_ptr(own_path.as_ptr()), || entries(environment)) };
+    let preload = entries().find(|entry| entry.to_bytes().starts_with(PRELOAD))?;
+    // SAFETY: the path ends in a zero byte. The check uses the real user, as after an exec.
+    if sys::keeping_errno(|| unsafe { libc::access(own_path.as_ptr(), libc::R_OK) }) == 0 {
+        return None;
+    }
+
+    // The mapping starts as zeros, which end both the array and the one new string.
+    let array_bytes = (entries().count() + 1) * size_of::<*const c_char>();
+    let size = array_bytes + preload.count_bytes() + 2;
+    let edited = Edited(sys::map(size, libc::PROT_READ | libc::PROT_WRITE, None).ok()?);
+    // SAFETY: the mapping is new, and the text lies after the array.
+    let text = unsafe { &mut (&mut *edited.0.as_ptr())[array_bytes..] };
+    let others = preload.to_bytes()[PRELOAD.len()..]
+        .split(|byte| b": ".contains(byte))
+        .filter(|library| !library.is_empty() && *library != own_path.to_bytes());
+    let others = others.flat_map(|library| b":".iter().chain(library)).skip(1);
+    let len =
+        text.iter_mut().zip(PRELOAD.iter().chain(others)).map(|(to, from)| *to = *from).count();
+
+    let replacement = (len > PRELOAD.len()).then_some(text.as_ptr().cast());
+    let kept = entries().filter_map(|entry| {
+        if ptr::eq(entry, preload) { replacement } else { Some(entry.as_ptr()) }
+    });
+    for (index, entry) in kept.enumerate() {
+        // SAFETY: the array has room for every entry and a terminator.
+        unsafe { edited.strings().cast_mut().add(index).write(entry) };
+    }
+    Some(edited)
+}

@@ -1,0 +1,51 @@
+//! `setuid`, its relatives and `chroot`: afterwards this library may be out of reach, and then
+//! `environ` must stop naming it.
+
+use core::{
+    ffi::{c_char, c_int},
+    mem,
+};
+
+use libc::uid_t;
+
+use super::environment::without_unreadable_preload;
+use crate::{
+    attach,
+    next::{self, Strings},
+};
+
+unsafe extern "C" {
+    static mut environ: Strings;
+}
+
+fn keep_environ_loadable() {
+    // SAFETY: `environ` is an environment. The old array stays valid for any thread that is reading
+    // it, and the new one is never freed.
+    unsafe {
+        if let Some(edited) = without_unreadable_preload(environ) {
+            environ = edited.strings();
+            mem::forget(edited);
+        }
+    }
+}
+
+macro_rules! then_check_environ {
+    ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> c_int {
+            // SAFETY: the program's own arguments.
+            let result = unsafe { next::$name($($argument),*) };
+            if result == 0 && attach::is_own_process() {
+                keep_environ_loadable();
+            }
+            result
+        }
+    )*};
+}
+
+then_check_environ! {
+    fn setuid(user: uid_t);
+    fn setreuid(real: uid_t, effective: uid_t);
+    fn setresuid(real: uid_t, effective: uid_t, saved: uid_t);
+    fn chroot(path: *const c_char);
+}

@@ -1,0 +1,68 @@
+//! The definitions that ours hide: libc's, or those of the next preloaded library.
+
+use core::{
+    ffi::{CStr, c_char, c_int, c_void},
+    mem, ptr,
+    sync::atomic::{AtomicPtr, Ordering::Relaxed},
+};
+
+use libc::{pid_t, sighandler_t, sigset_t, uid_t};
+
+pub type Strings = *const *const c_char;
+pub type Routine<T> = unsafe extern "C" fn(*mut c_void) -> T;
+type Actions = *const libc::posix_spawn_file_actions_t;
+type Attributes = *const libc::posix_spawnattr_t;
+
+fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
+    let mut function = cache.load(Relaxed);
+    if let (true, Ok(name)) = (function.is_null(), CStr::from_bytes_with_nul(name.as_bytes())) {
+        // SAFETY: the name ends in a zero byte.
+        function = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
+        cache.store(function, Relaxed);
+    }
+    function
+}
+
+macro_rules! next {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        struct Cache {
+            $($name: AtomicPtr<c_void>,)*
+        }
+
+        static CACHE: Cache = Cache { $($name: AtomicPtr::new(ptr::null_mut()),)* };
+
+        /// Looks all of them up now, because `dlsym` is not safe in a handler or after a fork.
+        pub fn resolve_all() {
+            $(resolve(&CACHE.$name, concat!(stringify!($name), "\0"));)*
+        }
+
+        $(pub unsafe fn $name($($argument: $type),*) -> $result {
+            let function = resolve(&CACHE.$name, concat!(stringify!($name), "\0"));
+            // SAFETY: libc defines the function with this signature, and the caller keeps its contract.
+            unsafe {
+                mem::transmute::<*mut c_void, unsafe extern "C" fn($($type),*) -> $result>(function)($($argument),*)
+            }
+        })*
+    };
+}
+
+next! {
+    fn pthread_create(thread: *mut libc::pthread_t, attributes: *const libc::pthread_attr_t, routine: Routine<*mut c_void>, argument: *mut c_void) -> c_int;
+    fn thrd_create(thread: *mut libc::pthread_t, routine: Routine<c_int>, argument: *mut c_void) -> c_int;
+    fn pthread_sigmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int;
+    fn sigprocmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int;
+    fn sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
+    fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
+    fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
+    fn dlclose(library: *mut c_void) -> c_int;
+    fn _exit(status: c_int) -> !;
+    fn execve(path: *const c_char, arguments: Strings, environment: Strings) -> c_int;
+    fn execvpe(file: *const c_char, arguments: Strings, environment: Strings) -> c_int;
+    fn fexecve(fd: c_int, arguments: Strings, environment: Strings) -> c_int;
+    fn posix_spawn(pid: *mut pid_t, path: *const c_char, actions: Actions, attributes: Attributes, arguments: Strings, environment: Strings) -> c_int;
+    fn posix_spawnp(pid: *mut pid_t, file: *const c_char, actions: Actions, attributes: Attributes, arguments: Strings, environment: Strings) -> c_int;
+    fn setuid(user: uid_t) -> c_int;
+    fn setreuid(real: uid_t, effective: uid_t) -> c_int;
+    fn setresuid(real: uid_t, effective: uid_t, saved: uid_t) -> c_int;
+    fn chroot(path: *const c_char) -> c_int;
+}

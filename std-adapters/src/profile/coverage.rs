@@ -1,0 +1,99 @@
+//! What the samples cover, and what they miss.
+
+use std::time::Duration;
+
+use crate::sampler::Clock;
+
+/// A difference from the kernel's account below this share is the noise of sampling.
+const TOLERANCE: f64 = 0.03;
+
+/// The sampled time beside the kernel's own account of the run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The clock that was used.
+    pub clock: Clock,
+    /// Whether it covers system time as well as user time.
+    pub covers_system_time: bool,
+    /// Samples per second of CPU time that were asked for.
+    pub hz: u32,
+    /// Samples in the profile.
+    pub samples: u64,
+    /// The CPU time that they stand for.
+    pub sampled_time: Duration,
+    /// User time, as the kernel accounts it.
+    pub user_time: Duration,
+    /// System time, as the kernel accounts it.
+    pub system_time: Duration,
+    /// Samples that found the ring full. Their time is not in the profile.
+    pub lost: u64,
+    /// Samples whose stack went on past the 32 KiB copied.
+    pub too_deep: u64,
+    /// Samples whose stack ran into code with no unwind data.
+    pub without_unwind_data: u64,
+    pub(crate) remarks: Vec<String>,
+}
+
+impl Coverage {
+    pub(crate) fn new(clock: Clock, hz: u32) -> Self {
+        Self {
+            clock,
+            covers_system_time: true,
+            hz,
+            samples: 0,
+            sampled_time: Duration::ZERO,
+            user_time: Duration::ZERO,
+            system_time: Duration::ZERO,
+            lost: 0,
+            too_deep: 0,
+            without_unwind_data: 0,
+            remarks: Vec::new(),
+        }
+    }
+
+    /// The CPU time that the clock could have sampled.
+    pub fn covered_time(&self) -> Duration {
+        self.user_time + if self.covers_system_time { self.system_time } else { Duration::ZERO }
+    }
+
+    /// Samples per second of sampled time, or zero without samples.
+    pub fn delivered_hz(&self) -> f64 {
+        if self.sampled_time.is_zero() {
+            0.0
+        } else {
+            self.samples as f64 / self.sampled_time.as_secs_f64()
+        }
+    }
+
+    /// Samples whose stack is marked `[truncated]`.
+    pub fn truncated(&self) -> u64 {
+        self.too_deep + self.without_unwind_data
+    }
+
+    /// A sentence for each way in which the profile is incomplete. The wording may change.
+    pub fn gaps(&self) -> Vec<String> {
+        let mut gaps = self.remarks.clone();
+        let [covered, sampled, user, system] =
+            [self.covered_time(), self.sampled_time, self.user_time, self.system_time]
+                .map(|time| time.as_secs_f64());
+        if self.lost > 0 {
+            gaps.push(format!("{} samples were lost because the collector fell behind", self.lost));
+        }
+        if self.samples == 0 {
+            gaps.push(format!("no samples were taken, in {:.3} s of CPU time", user + system));
+        } else if covered - sampled > TOLERANCE * covered {
+            gaps.push(format!(
+                "{:.3} s ({:.1}%) of the time that the clock covers is missing from the profile. Starting and ending \
+                 threads and processes is not sampled, nor is a child that is static or setuid or loses LD_PRELOAD",
+                covered - sampled,
+                100.0 * (covered - sampled) / covered,
+            ));
+        }
+        if !self.covers_system_time && system > TOLERANCE * (user + system) {
+            gaps.push(format!(
+                "{system:.3} s of system time is missing, because this user may not profile the kernel. The timer clock covers it"
+            ));
+        }
+        gaps
+    }
+}

@@ -1,0 +1,36 @@
+//! A sampling CPU profiler, for Linux with glibc on x86-64 and aarch64.
+//!
+//! [`Sampler`] profiles the calling process, and `record` (with the feature of that name) another
+//! program. Both feed one pipeline:
+//!
+//! ```text
+//! clock → handler → record ring → collector: range table → unwind → tally → symbols → Profile
+//! ```
+//!
+//! ```
+//! # fn work() { let start = std::time::Instant::now(); while start.elapsed().as_millis() < 20 {} }
+//! let sampler = sigring::sampler::Sampler::start()?;
+//! work();
+//! let profile = sampler.stop()?;
+//!
+//! for function in profile.functions().iter().take(5) {
+//!     println!("{:?} in {}", function.self_time, function.name);
+//! }
+//! # Ok::<(), sigring::sampler::Error>(())
+//! ```
+
+mod collector;
+mod error;
+mod in_process;
+mod memory;
+mod options;
+#[allow(dead_code, reason = "the rest is for the preload library")]
+mod probe;
+#[cfg(feature = "record")]
+mod record;
+
+pub use error::Error;
+pub use in_process::Sampler;
+pub use options::{Clock, Options};
+#[cfg(feature = "record")]
+pub use record::{Recording, record};

@@ -1,0 +1,244 @@
+//! A thread's clock: when it is sampled, and how much CPU time each sample stands for.
+
+use core::{
+    ffi::c_int,
+    mem,
+    ptr::{self, NonNull},
+    sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU64, Ordering::Relaxed},
+};
+
+use super::{
+    SIGNAL, perf,
+    sys::{self, Errno, check},
+};
+
+/// Which kernel facilities send the signals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The thread CPU timer, which fires at most once per scheduler tick.
+    Timer,
+    /// A perf event, for user time.
+    Perf,
+    /// A perf event for user time, and the timer for ticks that land in the kernel. The timer's
+    /// signal arrives on the way back to user mode, at the call or fault that took the time.
+    PerfAndTimer,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub source: Source,
+    /// Nanoseconds between samples.
+    pub period: u64,
+    /// Nanoseconds between scheduler ticks.
+    tick: u64,
+}
+
+impl Settings {
+    pub fn new(source: Source, period: u64) -> Self {
+        let mut tick = sys::timespec(0);
+        // SAFETY: `tick` is writable. The coarse clock advances once per tick.
+        unsafe {
+            libc::syscall(libc::SYS_clock_getres, libc::CLOCK_MONOTONIC_COARSE, &raw mut tick)
+        };
+        Self { source, period: period.max(1), tick: sys::nanos(tick).max(1) }
+    }
+}
+
+/// What sent a signal.
+#[derive(Clone, Copy)]
+pub enum Beat {
+    Timer,
+    FirstPerf,
+    Perf,
+}
+
+/// Its address marks our timers' signals.
+static TIMER_MARK: u8 = 0;
+
+impl Beat {
+    /// `None` for a signal that is the program's own.
+    pub fn of(info: &libc::siginfo_t) -> Option<Self> {
+        match info.si_code {
+            perf::POLL_IN => Some(Self::Perf),
+            perf::POLL_HUP => Some(Self::FirstPerf),
+            // SAFETY: a timer's signal carries a value.
+            libc::SI_TIMER if ptr::eq(unsafe { info.si_value() }.sival_ptr.cast(), &TIMER_MARK) => {
+                Some(Self::Timer)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A perf event that never fires. While one exists, opening another is quick.
+pub struct PerfProbe(NonNull<u8>);
+
+// SAFETY: any thread may unmap the event.
+unsafe impl Send for PerfProbe {}
+
+impl PerfProbe {
+    /// Fails if perf events are refused.
+    pub fn open() -> Result<Self, Errno> {
+        perf::start(sys::thread_id(), 1 << 62, false).map(Self)
+    }
+
+    /// System time is sampled only for a user whom perf would show the kernel.
+    pub fn source(&self) -> Source {
+        if perf::may_see_kernel() { Source::PerfAndTimer } else { Source::Perf }
+    }
+}
+
+impl Drop for PerfProbe {
+    fn drop(&mut self) {
+        // SAFETY: the event came from `perf::start`, and this is its only owner.
+        unsafe { perf::stop(self.0) };
+    }
+}
+
+/// All-zero is a stopped clock. After `start`, only the thread's own handler changes it, so the
+/// atomics order nothing.
+pub struct ThreadClock {
+    event: AtomicPtr<u8>,
+    /// The kernel's timer id plus one.
+    timer: AtomicI32,
+    /// The CPU time up to which samples have been charged.
+    charged: AtomicU64,
+    /// The system time at the last beat of the timer.
+    system: AtomicU64,
+    /// Whether the timer has given a sample yet.
+    timer_has_charged: AtomicBool,
+}
+
+impl ThreadClock {
+    /// Starts signalling `tid`, and says whether it got the source asked for or the timer alone.
+    ///
+    /// A `phase` puts the first sample at that share of a period, so that threads shorter than a
+    /// period get their due between them. Only a thread itself may start with one, because its
+    /// handler then replaces the event.
+    pub fn start(&self, tid: u32, settings: &Settings, phase: Option<u32>) -> Result<bool, Errno> {
+        let share = |phase| ((u128::from(settings.period) * u128::from(phase)) >> 32) as u64;
+        let first = phase.map_or(settings.period, share);
+        self.charged.store(cpu_time(tid, EXACT), Relaxed);
+        self.timer_has_charged.store(false, Relaxed);
+
+        let has_perf = settings.source != Source::Timer
+            && self.start_event(tid, first.max(1), phase.is_some()).is_ok();
+        if !has_perf {
+            // The timer fires at the tick after it expires, so it expires a tick early.
+            self.start_timer(tid, first - first % settings.tick, settings.period)?;
+        } else if settings.source == Source::PerfAndTimer {
+            self.system.store(system_time(tid), Relaxed);
+            // Any interval shorter than a tick means every tick.
+            self.start_timer(tid, 0, settings.tick / 16)?;
+        }
+        Ok(has_perf || settings.source == Source::Timer)
+    }
+
+    pub fn stop(&self) {
+        self.stop_event();
+        let timer = self.timer.swap(0, Relaxed);
+        if timer != 0 {
+            // SAFETY: the timer is ours.
+            unsafe { libc::syscall(libc::SYS_timer_delete, timer - 1) };
+        }
+    }
+
+    /// Replaces the event that fired once with a repeating one, or else with the timer. Says whether
+    /// it got the event.
+    #[cold]
+    pub fn repeat(&self, tid: u32, settings: &Settings) -> Result<bool, Errno> {
+        self.stop_event();
+        if self.start_event(tid, settings.period, false).is_ok() {
+            return Ok(true);
+        }
+        self.stop();
+        self.start_timer(tid, settings.period, settings.period).map(|()| false)
+    }
+
+    /// The nanoseconds that this beat stands for, or `None` if it needs no sample.
+    #[inline]
+    pub fn charge(&self, beat: Beat, settings: &Settings) -> Option<u64> {
+        let charged = self.charged.load(Relaxed);
+        if !matches!(beat, Beat::Timer) {
+            self.charged.store(charged + settings.period, Relaxed);
+            return Some(settings.period);
+        }
+        let for_system_time = !self.event.load(Relaxed).is_null();
+        if for_system_time {
+            let system = system_time(CALLER);
+            if system <= self.system.swap(system, Relaxed) {
+                return None;
+            }
+        }
+        // Taking the weight from the exact clock keeps the total right when signals merge.
+        let now = cpu_time(CALLER, EXACT);
+        let mut owed = now.saturating_sub(charged);
+        if !self.timer_has_charged.swap(true, Relaxed) {
+            // The first sample also stands for the time after the thread's last one.
+            let interval = if for_system_time { 0 } else { settings.period };
+            owed = owed.max(settings.tick).max(interval);
+        } else if for_system_time && owed < settings.period / 2 {
+            return None;
+        }
+        self.charged.store(now, Relaxed);
+        Some(owed)
+    }
+
+    fn start_event(&self, tid: u32, period: u64, once: bool) -> Result<(), Errno> {
+        perf::start(tid, period, once).map(|event| self.event.store(event.as_ptr(), Relaxed))
+    }
+
+    fn stop_event(&self) {
+        if let Some(event) = NonNull::new(self.event.swap(ptr::null_mut(), Relaxed)) {
+            // SAFETY: it came from `perf::start`, and the swap makes this its only stop.
+            unsafe { perf::stop(event) };
+        }
+    }
+
+    fn start_timer(&self, tid: u32, first: u64, interval: u64) -> Result<(), Errno> {
+        // SAFETY: `sigevent` is plain data.
+        let mut event: libc::sigevent = unsafe { mem::zeroed() };
+        event.sigev_notify = libc::SIGEV_THREAD_ID;
+        event.sigev_signo = SIGNAL;
+        event.sigev_notify_thread_id = tid as c_int;
+        event.sigev_value.sival_ptr = (&raw const TIMER_MARK).cast_mut().cast();
+        let times = libc::itimerspec {
+            it_interval: sys::timespec(interval),
+            it_value: sys::timespec(first.max(1)),
+        };
+        let mut timer: c_int = 0;
+        // SAFETY: each pointer is to a live value of the type that the call takes.
+        unsafe {
+            check(libc::syscall(
+                libc::SYS_timer_create,
+                clock_id(tid, EXACT),
+                &event,
+                &raw mut timer,
+            ))?;
+            self.timer.store(timer + 1, Relaxed);
+            check(libc::syscall(libc::SYS_timer_settime, timer, 0, &times, 0usize)).map(drop)
+        }
+    }
+}
+
+const CALLER: u32 = 0;
+// The kernel's three CPU clocks. The first two advance by whole ticks.
+const USER_AND_SYSTEM: c_int = 0;
+const USER: c_int = 1;
+const EXACT: c_int = 2;
+
+fn clock_id(tid: u32, kind: c_int) -> libc::clockid_t {
+    const PER_THREAD: c_int = 4;
+    (!tid << 3) as c_int | PER_THREAD | kind
+}
+
+fn cpu_time(tid: u32, kind: c_int) -> u64 {
+    let mut time = sys::timespec(0);
+    // SAFETY: `time` is writable.
+    unsafe { libc::syscall(libc::SYS_clock_gettime, clock_id(tid, kind), &raw mut time) };
+    sys::nanos(time)
+}
+
+fn system_time(tid: u32) -> u64 {
+    cpu_time(tid, USER_AND_SYSTEM).saturating_sub(cpu_time(tid, USER))
+}

@@ -1,0 +1,44 @@
+//! How the recorder tells the preload library what to do: one environment variable, which a stray
+//! write to the shared memory cannot change.
+
+use core::{ffi::CStr, fmt};
+
+use super::clock::Source;
+
+pub const VARIABLE: &str = "SIGRING_RECORDER";
+
+/// Written as `PATH,INODE,LANES,PERIOD,SOURCE`.
+pub struct Invitation<'a> {
+    /// The shared memory, as a descriptor of the recorder under `/proc`. Only the same user can
+    /// open that, and it goes away with the recorder.
+    pub path: &'a str,
+    pub inode: u64,
+    pub lanes: usize,
+    pub period: u64,
+    pub source: Source,
+}
+
+impl<'a> Invitation<'a> {
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
+        let mut fields = str::from_utf8(text).ok()?.split(',');
+        let path = fields.next()?;
+        let mut number = || fields.next()?.parse::<u64>().ok();
+        let (inode, lanes, period, source) = (number()?, number()? as usize, number()?, number()?);
+        let sources = [Source::Timer, Source::Perf, Source::PerfAndTimer];
+        let source = sources.into_iter().find(|known| *known as u64 == source)?;
+        Some(Self { path, inode, lanes, period, source })
+    }
+
+    /// The path as a C string in `buffer`, which starts out zeroed.
+    pub fn path<'b>(&self, buffer: &'b mut [u8]) -> Option<&'b CStr> {
+        buffer.get_mut(..self.path.len())?.copy_from_slice(self.path.as_bytes());
+        CStr::from_bytes_until_nul(buffer).ok()
+    }
+}
+
+impl fmt::Display for Invitation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { path, inode, lanes, period, source } = self;
+        write!(f, "{path},{inode},{lanes},{period},{}", *source as u64)
+    }
+}

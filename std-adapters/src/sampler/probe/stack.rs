@@ -1,0 +1,109 @@
+//! Copying the interrupted stack without ever faulting.
+//!
+//! A thread's own stack is copied with `memcpy`, once its pages have been seen to be readable all
+//! the way up to its top. Any other stack, such as a coroutine's, ends at an unknown place, so the
+//! kernel copies that one, which is slower and cannot fault.
+
+use core::{
+    ptr,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use super::sys;
+
+/// No page is smaller.
+const PAGE: usize = 4096;
+/// Bounds the handler's time. A deeper stack is verified over several samples.
+const PROBES_PER_SAMPLE: usize = 32;
+
+/// The part of a thread's own stack that is known to be readable. Only its handler uses it.
+pub struct KnownStack {
+    /// Zero until the first sample.
+    top: AtomicUsize,
+    low: AtomicUsize,
+    /// The highest address below `low` that was found unreadable, or zero.
+    guard: AtomicUsize,
+}
+
+impl KnownStack {
+    pub fn forget(&self) {
+        self.top.store(0, Relaxed);
+    }
+
+    /// How many bytes from `start` belong to the calling thread's own stack, if it is in there.
+    #[inline]
+    pub fn extent(&self, start: usize, tid: u32) -> Option<usize> {
+        if self.top.load(Relaxed) == 0 {
+            self.find_top(tid);
+        }
+        if start < self.low.load(Relaxed) {
+            self.verify_down_to(start);
+        }
+        let top = self.top.load(Relaxed);
+        (self.low.load(Relaxed)..top).contains(&start).then(|| top - start)
+    }
+
+    #[cold]
+    fn find_top(&self, tid: u32) {
+        // SAFETY: both calls only read a value. The kernel puts its random bytes above the main
+        // thread's first frame, and libc puts any other thread's descriptor above its stack.
+        let top = unsafe {
+            let is_main = tid == sys::process_id();
+            if is_main { libc::getauxval(libc::AT_RANDOM) } else { libc::pthread_self() }
+        } as usize;
+        self.low.store(top, Relaxed);
+        self.guard.store(0, Relaxed);
+        self.top.store(top, Relaxed);
+    }
+
+    #[cold]
+    fn verify_down_to(&self, start: usize) {
+        // Probing below the main thread's stack would grow it, so a far-off stack is not pursued.
+        const LARGEST_STACK: usize = 8 << 20;
+        let mut low = self.low.load(Relaxed);
+        if start <= self.guard.load(Relaxed) || low - start > LARGEST_STACK {
+            return;
+        }
+        for _ in 0..PROBES_PER_SAMPLE {
+            let page = (low - 1) & !(PAGE - 1);
+            if !is_readable(page) {
+                self.guard.store(low - 1, Relaxed);
+                break;
+            }
+            low = page;
+            if low <= start {
+                break;
+            }
+        }
+        self.low.store(low, Relaxed);
+    }
+}
+
+/// The kernel reads the new mask before it looks at `how`, so a bad `how` tells a readable address
+/// (`EINVAL`) from another (`EFAULT`) and changes nothing. No sandbox refuses this call.
+fn is_readable(address: usize) -> bool {
+    // SAFETY: the call always fails, and the kernel checks the address.
+    let result = unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, address, 0usize, 8usize) };
+    address != 0 && sys::check(result) == Err(libc::EINVAL)
+}
+
+/// # Safety
+///
+/// [`KnownStack::extent`] gave at least `buffer.len()` for `start`, on this thread.
+#[inline]
+pub unsafe fn copy_own(start: usize, buffer: &mut [u8]) {
+    // SAFETY: the caller's promise. These bytes stay mapped while their thread lives.
+    unsafe { ptr::copy_nonoverlapping(start as *const u8, buffer.as_mut_ptr(), buffer.len()) };
+}
+
+/// Copies from `start` up to the first unreadable page, and returns the length.
+#[cold]
+pub fn copy_foreign(start: usize, buffer: &mut [u8], tid: u32) -> usize {
+    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let remote = libc::iovec { iov_base: start as *mut _, iov_len: buffer.len() };
+    // SAFETY: `local` is our buffer, and the kernel checks `remote`.
+    let copied = unsafe {
+        libc::syscall(libc::SYS_process_vm_readv, tid, &local, 1usize, &remote, 1usize, 0usize)
+    };
+    sys::check(copied).unwrap_or(0)
+}

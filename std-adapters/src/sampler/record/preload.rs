@@ -1,0 +1,77 @@
+//! Putting the preload library where the loader can find it, and only this user can change it.
+
+use std::{
+    env,
+    ffi::CString,
+    fs::{self, DirBuilder},
+    hash::{DefaultHasher, Hasher},
+    io::{self, Write},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{DirBuilderExt, MetadataExt},
+    },
+    path::{Path, PathBuf},
+};
+
+use crate::sampler::Error;
+
+static LIBRARY: &[u8] = include_bytes!(env!("SIGRING_AGENT"));
+
+/// The library's path in the user's cache, or else in a folder of theirs among the temporary files.
+/// It stays there, because a child that outlives the recorder may still exec.
+pub fn extract() -> Result<PathBuf, Error> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    cache.and_then(|cache| extract_into(&cache.join("sigring")).ok()).map_or_else(
+        || {
+            let folder = env::temp_dir().join(format!("sigring-{}", user()));
+            let action =
+                format!("put the preload library in $XDG_CACHE_HOME or in {}", folder.display());
+            std::path::absolute(folder)
+                .and_then(|folder| extract_into(&folder))
+                .map_err(Error::during(action))
+        },
+        Ok,
+    )
+}
+
+fn extract_into(folder: &Path) -> io::Result<PathBuf> {
+    if folder.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
+        return Err(io::Error::other(
+            "LD_PRELOAD cannot name a path with a space, colon or dollar sign",
+        ));
+    }
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let metadata = fs::symlink_metadata(folder)?;
+    if !metadata.is_dir() || metadata.uid() != user() || metadata.mode() & 0o077 != 0 {
+        return Err(io::Error::other("the folder is not private to this user"));
+    }
+    if forbids_code(folder)? {
+        return Err(io::Error::other("its file system is mounted noexec"));
+    }
+
+    let mut hasher = DefaultHasher::new();
+    hasher.write(LIBRARY);
+    let path = folder.join(format!("agent-{:016x}.so", hasher.finish()));
+    if !fs::read(&path).is_ok_and(|cached| cached == LIBRARY) {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(LIBRARY)?;
+        file.persist(&path)?;
+    }
+    Ok(path)
+}
+
+fn user() -> u32 {
+    // SAFETY: geteuid takes no arguments.
+    unsafe { libc::geteuid() }
+}
+
+fn forbids_code(folder: &Path) -> io::Result<bool> {
+    let folder = CString::new(folder.as_os_str().as_bytes())?;
+    // SAFETY: `statvfs` is plain data, and `folder` ends in a zero byte.
+    unsafe {
+        let mut status: libc::statvfs = std::mem::zeroed();
+        Ok(libc::statvfs(folder.as_ptr(), &raw mut status) == 0
+            && status.f_flag & libc::ST_NOEXEC != 0)
+    }
+}

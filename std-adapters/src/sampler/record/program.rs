@@ -1,0 +1,126 @@
+//! Finding out before the run whether the loader will preload a library into a program.
+
+use std::{
+    env,
+    ffi::{CString, OsStr, OsString},
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
+    process::Command,
+    ptr,
+};
+
+use object::{
+    Architecture, Object, ReadCache,
+    read::elf::{ElfFile64, ProgramHeader},
+};
+
+use crate::sampler::Error;
+
+const NATIVE: Architecture =
+    if cfg!(target_arch = "aarch64") { Architecture::Aarch64 } else { Architecture::X86_64 };
+/// The kernel follows no longer chain of interpreters, and reads no longer first line.
+const MOST_SCRIPTS: usize = 4;
+const FIRST_LINE_BYTES: u64 = 256;
+
+/// The value of an environment variable, as the command will see it.
+pub fn variable(command: &Command, name: &str) -> Option<OsString> {
+    let set = command.get_envs().find(|(key, _)| *key == name);
+    set.map_or_else(|| env::var_os(name), |(_, value)| value.map(OsStr::to_owned))
+}
+
+/// The file that the kernel will load: the program, or a script's interpreter.
+pub struct Program(PathBuf);
+
+impl Program {
+    pub fn find(command: &Command) -> Result<Self, Error> {
+        let name = Path::new(command.get_program());
+        let folder = command.get_current_dir().unwrap_or(Path::new(""));
+        let mut path = if name.as_os_str().as_bytes().contains(&b'/') {
+            folder.join(name)
+        } else {
+            let search = variable(command, "PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+            let is_executable = |path: &PathBuf| {
+                fs::metadata(path).is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0)
+            };
+            let found = env::split_paths(&search)
+                .map(|entry| folder.join(entry).join(name))
+                .find(is_executable);
+            let source =
+                io::Error::new(io::ErrorKind::NotFound, "no such program: not found in PATH");
+            found.ok_or(Error::CannotRun { program: name.into(), source })?
+        };
+        for _ in 0..=MOST_SCRIPTS {
+            let metadata = fs::metadata(&path)
+                .map_err(|source| Error::CannotRun { program: path.clone(), source })?;
+            let Some(next) = metadata.is_file().then(|| interpreter(&path)).flatten() else {
+                break;
+            };
+            path = folder.join(next);
+        }
+        Ok(Self(path))
+    }
+
+    /// Fails for a program that would give an empty profile. Otherwise it may have a remark.
+    pub fn check_preloadable(&self) -> Result<Option<String>, Error> {
+        let refuse = |reason| Err(Error::CannotPreload { program: self.0.clone(), reason });
+        // Starting the program reports what is wrong with anything else.
+        let Some(metadata) = fs::metadata(&self.0).ok().filter(|it| it.is_file()) else {
+            return Ok(None);
+        };
+        // SAFETY: neither call takes arguments.
+        let (user, group) = unsafe { (libc::getuid(), libc::getgid()) };
+        let has = |bit| metadata.mode() & bit != 0;
+        if has(libc::S_ISUID) && metadata.uid() != user {
+            return refuse("it is setuid");
+        } else if has(libc::S_ISGID) && metadata.gid() != group {
+            return refuse("it is setgid");
+        } else if user != 0 && self.has_capabilities() {
+            return refuse("it has file capabilities, which count as setuid");
+        } else if let Some(reason) = File::open(&self.0).ok().and_then(obstacle_in) {
+            return refuse(reason);
+        }
+        let remark = || {
+            format!("{} is setuid or setgid, and other users cannot profile it", self.0.display())
+        };
+        Ok(has(libc::S_ISUID | libc::S_ISGID).then(remark))
+    }
+
+    fn has_capabilities(&self) -> bool {
+        CString::new(self.0.as_os_str().as_bytes()).is_ok_and(|path| {
+            // SAFETY: both strings end in a zero byte, and a size of zero writes nothing.
+            unsafe {
+                libc::getxattr(path.as_ptr(), c"security.capability".as_ptr(), ptr::null_mut(), 0)
+                    > 0
+            }
+        })
+    }
+}
+
+fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    File::open(script).ok()?.take(FIRST_LINE_BYTES).read_to_end(&mut start).ok()?;
+    let line = start.strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?;
+    let word = line.split(|byte| b" \t".contains(byte)).find(|word| !word.is_empty())?;
+    Some(OsStr::from_bytes(word).into())
+}
+
+fn obstacle_in(file: File) -> Option<&'static str> {
+    const FOREIGN: &str = "it is built for another architecture";
+    let data = &ReadCache::new(file);
+    if object::FileKind::parse(data).ok()? == object::FileKind::Elf32 {
+        return Some(FOREIGN);
+    }
+    let elf = ElfFile64::<object::Endianness, _>::parse(data).ok()?;
+    let loader = elf
+        .elf_program_headers()
+        .iter()
+        .find_map(|header| header.interpreter(elf.endian(), data).ok()?);
+    match loader.map(String::from_utf8_lossy) {
+        _ if elf.architecture() != NATIVE => Some(FOREIGN),
+        None => Some("it is statically linked"),
+        Some(loader) if loader.contains("ld-musl") => Some("it uses musl and not glibc"),
+        Some(_) => None,
+    }
+}

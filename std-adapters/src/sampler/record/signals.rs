@@ -1,0 +1,105 @@
+//! Letting Ctrl-C and `kill` end the program, while the recorder lives to write the profile.
+
+use std::{
+    ffi::{c_int, c_void},
+    mem,
+    os::unix::process::CommandExt,
+    process::Command,
+    ptr,
+    sync::atomic::{AtomicBool, AtomicU32, Ordering},
+};
+
+use crate::sampler::Error;
+
+const RELAYED: [c_int; 4] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP];
+
+static INSTALLED: AtomicBool = AtomicBool::new(false);
+/// A bit for each signal that the program has yet to be sent.
+static PENDING: AtomicU32 = AtomicU32::new(0);
+
+/// Puts the earlier actions back on drop.
+pub struct Relay {
+    earlier: Vec<(c_int, libc::sigaction)>,
+}
+
+impl Relay {
+    /// `command` will start with the actions that it would have had.
+    pub fn install(command: &mut Command) -> Result<Self, Error> {
+        // Acquire: pairs with the Release in `drop`.
+        if INSTALLED.swap(true, Ordering::Acquire) {
+            return Err(Error::AlreadyRunning);
+        }
+        PENDING.store(0, Ordering::Relaxed);
+        let handler = on_signal as *const () as libc::sighandler_t;
+        let mut earlier = Vec::new();
+        for signal in RELAYED {
+            if exchange(signal, None).sa_sigaction != libc::SIG_IGN {
+                earlier.push((signal, exchange(signal, Some(&action(handler)))));
+            }
+        }
+        // With SIGCHLD ignored, the kernel would discard the program's status.
+        if exchange(libc::SIGCHLD, None).sa_sigaction == libc::SIG_IGN {
+            earlier.push((libc::SIGCHLD, exchange(libc::SIGCHLD, Some(&action(libc::SIG_DFL)))));
+        }
+        // Having a hook also makes std fork and exec. Its `posix_spawn` would leave libc's internal
+        // signals ignored in the program.
+        let inherited = earlier.clone();
+        // SAFETY: the hook calls only `sigaction`, which is safe after a fork.
+        unsafe {
+            command.pre_exec(move || {
+                restore(&inherited);
+                Ok(())
+            })
+        };
+        Ok(Self { earlier })
+    }
+
+    /// `child` must not have been waited for, so that the id is still its own.
+    pub fn pass_on(&self, child: u32) {
+        let pending = PENDING.swap(0, Ordering::Relaxed);
+        for signal in RELAYED.into_iter().filter(|signal| pending & 1 << signal != 0) {
+            // SAFETY: kill takes no pointers.
+            unsafe { libc::kill(child as libc::pid_t, signal) };
+        }
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        restore(&self.earlier);
+        // Release: pairs with the Acquire in `install`.
+        INSTALLED.store(false, Ordering::Release);
+    }
+}
+
+unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    // SAFETY: the kernel passes `info`.
+    let is_from_terminal = unsafe { (*info).si_code } == libc::SI_KERNEL;
+    // The terminal sends its keys' signals to the program too.
+    if !is_from_terminal || signal == libc::SIGHUP {
+        PENDING.fetch_or(1 << signal, Ordering::Relaxed);
+    }
+}
+
+fn restore(actions: &[(c_int, libc::sigaction)]) {
+    for (signal, action) in actions {
+        exchange(*signal, Some(action));
+    }
+}
+
+fn action(handler: libc::sighandler_t) -> libc::sigaction {
+    // SAFETY: `sigaction` is plain data.
+    let empty = unsafe { mem::zeroed() };
+    libc::sigaction {
+        sa_sigaction: handler,
+        sa_flags: libc::SA_SIGINFO | libc::SA_RESTART,
+        ..empty
+    }
+}
+
+fn exchange(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction {
+    let mut old = action(libc::SIG_DFL);
+    // SAFETY: `new` is ours or was installed before, and `old` is writable.
+    unsafe { libc::sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &raw mut old) };
+    old
+}
