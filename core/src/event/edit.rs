@@ -10,6 +10,8 @@ use super::{Event, Slot};
 /// Tags of bare requests. `OLD` sorts first, so it is the one that outlives a duplicate.
 const OLD: u32 = 1;
 const NEW: u32 = 2;
+/// Up to here, the standard sort is an insertion sort that branches.
+const FEW: usize = 20;
 
 /// Why events were not inserted. The set is unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ fn strip(slots: &mut [Slot], keep: impl Fn(Slot) -> bool) -> usize {
 
 /// Sorts, moves the distinct requests to the front, and counts them.
 fn sort_unique(requests: &mut [Slot]) -> usize {
-    requests.sort_unstable_by_key(|slot| slot.0);
+    sort(requests);
     let Some(&(mut previous)) = requests.first() else { return 0 };
     let mut kept = 1;
     for index in 1..requests.len() {
@@ -83,6 +85,27 @@ fn sort_unique(requests: &mut [Slot]) -> usize {
         previous = slot;
     }
     kept
+}
+
+fn sort(slots: &mut [Slot]) {
+    if slots.len() > FEW {
+        return slots.sort_unstable_by_key(|slot| slot.0);
+    }
+    // Counting each slot's rank compares every pair, but for so few that costs less than the
+    // mispredicted branches that would save comparisons.
+    let (mut unsorted, mut ranks) = ([Slot(0); FEW], [0; FEW]);
+    for (index, &slot) in slots.iter().enumerate() {
+        let mut rank = index;
+        for (earlier, earlier_rank) in slots[..index].iter().zip(&mut ranks) {
+            let overtakes = usize::from(slot.0 < earlier.0);
+            *earlier_rank += overtakes;
+            rank -= overtakes;
+        }
+        (unsorted[index], ranks[index]) = (slot, rank);
+    }
+    for (slot, rank) in unsorted.iter().zip(&ranks[..slots.len()]) {
+        slots[*rank] = *slot;
+    }
 }
 
 /// Adds one event to the sorted `room[..*requests]`, unless it is new and there is no room.
