@@ -1,0 +1,215 @@
+//! Opening a store, and what that finds.
+
+use std::{
+    env,
+    fs::{self, File, TryLockError},
+    io,
+    ops::Range,
+    os::unix::fs::{FileExt, MetadataExt},
+    path::Path,
+};
+
+use crossbeam_utils::CachePadded;
+
+use super::{
+    Error, Record, Store,
+    catalog::Catalog,
+    frame,
+    header::{self, Header},
+    mapping::Mapping,
+    record,
+    walk::{Step, Walk},
+    write::{SyncState, Tail},
+};
+
+/// What a store's file held when it was opened. Ranges are offsets in the file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Condition {
+    /// How many records were readable.
+    pub records: u64,
+    /// How many values those had.
+    pub values: u64,
+    /// The highest dispatch id among them.
+    pub highest_dispatch_id: Option<u64>,
+    /// The remains of an interrupted write. A writer has cut them off; a reader passes over them.
+    pub torn_tail: Option<Range<u64>>,
+    /// The stretches that fail their checksums, in order. They are left as they are.
+    pub damage: Vec<Range<u64>>,
+    /// What the file had at its last sync and has no longer, as when a copy stops short.
+    pub missing: Option<Range<u64>>,
+}
+
+impl Condition {
+    /// Whether anything is damaged or missing. A torn tail alone is neither: it was never flushed.
+    pub fn is_damaged(&self) -> bool {
+        !self.damage.is_empty() || self.missing.is_some()
+    }
+
+    fn add_damage(&mut self, span: Range<u64>) {
+        match self.damage.last_mut() {
+            Some(last) if last.end == span.start => last.end = span.end,
+            _ => self.damage.push(span),
+        }
+    }
+}
+
+impl Store {
+    /// A store with no name, in the system's temporary folder. It is gone when the process is.
+    pub fn temporary() -> Result<Self, Error> {
+        Self::temporary_in(env::temp_dir())
+    }
+
+    /// Like [`Store::temporary`], on the file system of `folder`.
+    pub fn temporary_in(folder: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::start(tempfile::tempfile_in(folder)?)
+    }
+
+    /// A new kept store. It is an error if `path` exists.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let file = File::create_new(path)?;
+        lock(&file, path)?;
+        let store = Self::start(file)?;
+        sync_folder(path)?;
+        Ok(store)
+    }
+
+    /// Opens a kept store to append to it and read it. This verifies the whole file, and cuts off a
+    /// torn tail; [`Store::condition`] reports what it found.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::load(open_locked(path.as_ref())?, true)
+    }
+
+    /// Opens a kept store without changing or locking it, so a writer may be at work. It verifies
+    /// the whole file, and holds what had been flushed by then.
+    pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::load(open_regular(path.as_ref(), false)?, false)
+    }
+
+    /// What opening the store found.
+    pub fn condition(&self) -> &Condition {
+        &self.condition
+    }
+
+    fn start(file: File) -> Result<Self, Error> {
+        file.write_all_at(&header::fresh(), 0)?;
+        Self::load(file, true)
+    }
+
+    pub(super) fn load(file: File, writable: bool) -> Result<Self, Error> {
+        let mut condition = Condition::default();
+        let found = match read_header(&file)? {
+            // A writer's sync may have been rewriting it just then.
+            Header::Damaged => read_header(&file)?,
+            found => found,
+        };
+        let (mut header, synced) = match found {
+            Header::Sound { bytes, synced } => (bytes, synced),
+            Header::Cut => (header::fresh(), header::LEN as u64),
+            Header::Damaged => {
+                condition.add_damage(0..header::LEN as u64);
+                (header::fresh(), 0)
+            }
+        };
+
+        // Taken after the header, so that a writer's later sync cannot make the file look cut.
+        let len = file.metadata()?.len();
+        let catalog = survey(&file, len, &mut condition)?;
+        let mut end = condition.torn_tail.as_ref().map_or(len, |torn| torn.start);
+        condition.missing = (end < synced).then_some(end..synced);
+
+        if writable && (end < len || end < synced) {
+            end = end.max(header::LEN as u64);
+            header = header::with_synced(header, end.min(synced));
+            file.write_all_at(&header, 0)?;
+            file.set_len(end)?;
+        }
+        Ok(Self {
+            file,
+            writable,
+            condition,
+            tail: CachePadded::new(Tail::new(catalog.id_bounds()).into()),
+            catalog: catalog.into(),
+            written: end.into(),
+            mapping: Mapping::default(),
+            sync: SyncState { header, failed: false }.into(),
+        })
+    }
+}
+
+fn read_header(file: &File) -> Result<Header, Error> {
+    let mut bytes = vec![0; file.metadata()?.len().min(header::LEN as u64) as usize];
+    file.read_exact_at(&mut bytes, 0)?;
+    header::parse(&bytes)
+}
+
+fn survey(file: &File, len: u64, condition: &mut Condition) -> io::Result<Catalog> {
+    let (mut catalog, mut record) = (Catalog::default(), Record::default());
+    let mut walk = Walk::new(file, len, Vec::new());
+    while let Some(step) = walk.step()? {
+        match step {
+            Step::Frame { span, kind, body } => {
+                let understood = match kind {
+                    frame::RECORD => record::decode(body, &mut record).map(|()| {
+                        catalog.reserve_ids(&record);
+                        condition.records += 1;
+                        condition.values += record.values.len() as u64;
+                        condition.highest_dispatch_id =
+                            condition.highest_dispatch_id.max(Some(record.dispatch.id));
+                    }),
+                    frame::COUNTER_NAME | frame::KERNEL_NAME | frame::NOTE => {
+                        catalog.load(kind, body)
+                    }
+                    // A later release's.
+                    _ => Some(()),
+                };
+                if understood.is_none() {
+                    condition.add_damage(span);
+                }
+            }
+            Step::Damage(span) => condition.add_damage(span),
+            Step::Torn(span) => condition.torn_tail = Some(span),
+        }
+    }
+    Ok(catalog)
+}
+
+/// Looks before it opens, because opening a pipe would wait for its other end.
+fn open_regular(path: &Path, write: bool) -> Result<File, Error> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(Error::NotAStore);
+    }
+    Ok(File::options().read(true).write(write).open(path)?)
+}
+
+pub(super) fn open_locked(path: &Path) -> Result<File, Error> {
+    let file = open_regular(path, true)?;
+    lock(&file, path)?;
+    Ok(file)
+}
+
+fn lock(file: &File, path: &Path) -> Result<(), Error> {
+    file.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => Error::Locked,
+        TryLockError::Error(error) => error.into(),
+    })?;
+    // An import may have put a new file at `path` since this one was opened.
+    let (ours, named) = (file.metadata()?, fs::metadata(path)?);
+    if (ours.dev(), ours.ino()) == (named.dev(), named.ino()) { Ok(()) } else { Err(Error::Locked) }
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Makes the name of `path` outlive a loss of power, on file systems that can.
+pub(super) fn sync_folder(path: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match File::open(folder_of(path)).and_then(|folder| folder.sync_all()) {
+        Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => {
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
