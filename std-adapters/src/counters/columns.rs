@@ -1,0 +1,140 @@
+//! What each column of a counter file means.
+
+use csv::{ByteRecord, StringRecord};
+
+use super::error::excerpt;
+use crate::store::Detail;
+
+const MAX_COLUMNS: usize = 100_000;
+
+// Names are compared in lower case, without punctuation. In each list the first that is found wins.
+const DISPATCH: &[&str] = &["dispatchid", "index"];
+const KERNEL: &[&str] = &["kernelname"];
+const COUNTER_NAME: &[&str] = &["countername"];
+const COUNTER_VALUE: &[&str] = &["countervalue"];
+
+/// Each detail, its column in an export, and its names on import.
+pub(super) const DETAILS: [(Detail, &str, &[&str]); 16] = [
+    (Detail::Start, "Start_Timestamp", &["starttimestamp", "beginns"]),
+    (Detail::End, "End_Timestamp", &["endtimestamp", "endns"]),
+    (Detail::Agent, "Agent_Id", &["agentid", "gpuid"]),
+    (Detail::Queue, "Queue_Id", &["queueid"]),
+    (Detail::Process, "Process_Id", &["processid", "pid"]),
+    (Detail::Thread, "Thread_Id", &["threadid", "tid"]),
+    (Detail::Correlation, "Correlation_Id", &["correlationid"]),
+    (Detail::GridSize, "Grid_Size", &["gridsize", "grd"]),
+    (Detail::WorkgroupSize, "Workgroup_Size", &["workgroupsize", "wgr"]),
+    (Detail::LdsSize, "LDS_Block_Size", &["ldsblocksize", "ldsperworkgroup", "lds"]),
+    (Detail::ScratchSize, "Scratch_Size", &["scratchsize", "scratchperworkitem", "scr"]),
+    (Detail::Vgprs, "VGPR_Count", &["vgprcount", "archvgpr", "vgpr"]),
+    (Detail::AccumVgprs, "Accum_VGPR_Count", &["accumvgprcount", "accumvgpr"]),
+    (Detail::Sgprs, "SGPR_Count", &["sgprcount", "sgpr"]),
+    (Detail::WaveSize, "Wave_Size", &["wavesize"]),
+    (Detail::Handle, "Request_Handle", &["requesthandle"]),
+];
+
+/// Columns that are neither counters nor kept. pandas calls a nameless column `Unnamed: 0`.
+#[rustfmt::skip]
+const PASSED_OVER: &[&str] = &[
+    "", "unnamed", "obj", "sig", "fbar", "queueindex", "xccindex", "kernelid", "streamid", "kind",
+    "guid", "node", "dispatchns", "completens", "durationns", "privatesegmentsize",
+    "groupsegmentsize", "gridsizex", "gridsizey", "gridsizez", "workgroupsizex", "workgroupsizey",
+    "workgroupsizez",
+];
+
+pub(super) enum Shape {
+    /// A row for each value.
+    Long { name: usize, value: usize },
+    /// A row for each dispatch, and a column for each counter.
+    Wide { counters: Vec<usize> },
+}
+
+/// Indices of columns.
+pub(super) struct Columns {
+    pub dispatch: usize,
+    pub kernel: usize,
+    pub details: Vec<(Detail, usize)>,
+    pub shape: Shape,
+    /// The cells that a row must have. Any beyond are nameless.
+    pub named: usize,
+}
+
+struct Name {
+    key: String,
+    /// Joining passes repeats their columns, as `obj_1` or `obj.1`.
+    repeat: bool,
+}
+
+impl Name {
+    fn new(cell: &str) -> Self {
+        let cell = cell.trim();
+        let stem = cell.trim_end_matches(|c: char| c.is_ascii_digit());
+        let repeat = stem.len() < cell.len() && stem.ends_with(['_', '.', ' ']);
+        let letters = if repeat { stem } else { cell }.chars().filter(|c| c.is_alphanumeric());
+        Self { key: letters.map(|c| c.to_ascii_lowercase()).collect(), repeat }
+    }
+
+    fn is_in(&self, keys: &[&str]) -> bool {
+        keys.contains(&self.key.as_str())
+    }
+
+    fn is_counter(&self) -> bool {
+        let lists = DETAILS.iter().map(|detail| detail.2);
+        !lists.chain([DISPATCH, KERNEL, PASSED_OVER]).any(|keys| self.is_in(keys))
+    }
+}
+
+pub(super) fn is_header(cells: &ByteRecord) -> bool {
+    let names =
+        cells.iter().take(MAX_COLUMNS).map(|cell| Name::new(&String::from_utf8_lossy(cell)));
+    let names: Vec<_> = names.collect();
+    [KERNEL, DISPATCH].iter().all(|keys| find(&names, keys).is_some())
+}
+
+fn find(names: &[Name], keys: &[&str]) -> Option<usize> {
+    let with = |key, repeat| names.iter().position(|name| name.key == key && name.repeat == repeat);
+    keys.iter().find_map(|&key| with(key, false).or_else(|| with(key, true)))
+}
+
+impl Columns {
+    pub fn new(header: &StringRecord) -> Result<Self, String> {
+        if header.len() > MAX_COLUMNS {
+            return Err(format!("the header has over {MAX_COLUMNS} columns"));
+        }
+        let names: Vec<_> = header.iter().map(Name::new).collect();
+        let only = |keys| {
+            let mut found = (0..names.len()).filter(|&column| names[column].is_in(keys));
+            match (found.next(), found.next()) {
+                (_, Some(twin)) => Err(format!("the header has {} twice", excerpt(&header[twin]))),
+                (first, None) => Ok(first),
+            }
+        };
+        let shape = match (only(COUNTER_NAME)?, only(COUNTER_VALUE)?) {
+            (Some(name), Some(value)) => Shape::Long { name, value },
+            (Some(_), None) => return Err("the header has no Counter_Value column".into()),
+            (None, Some(_)) => return Err("the header has no Counter_Name column".into()),
+            (None, None) => {
+                let counters: Vec<_> =
+                    (0..names.len()).filter(|&c| names[c].is_counter()).collect();
+                if counters.is_empty() {
+                    return Err("the header has no counter columns; is this a kernel trace?".into());
+                }
+                Shape::Wide { counters }
+            }
+        };
+        let details =
+            DETAILS.iter().filter_map(|&(detail, _, keys)| Some((detail, find(&names, keys)?)));
+        Ok(Self {
+            dispatch: find(&names, DISPATCH).ok_or("the header has no Dispatch_Id column")?,
+            kernel: find(&names, KERNEL).ok_or("the header has no Kernel_Name column")?,
+            details: details.collect(),
+            shape,
+            named: names.iter().rposition(|name| !name.key.is_empty()).map_or(0, |last| last + 1),
+        })
+    }
+
+    /// The columns that say which dispatch a row is about.
+    pub fn of_dispatch(&self) -> impl Iterator<Item = usize> {
+        self.details.iter().map(|detail| detail.1).chain([self.dispatch, self.kernel])
+    }
+}
