@@ -170,7 +170,7 @@ fn a_batch_stops_at_the_shorter_slice() {
     let (table, only) = (RangeTable::<1>::new(), range(0, 9, 1));
     publish(&table, &[only]).unwrap();
     let (marker, snapshot) = (Some(Range::default()), table.pin());
-    for (addresses, places) in [(0, 3), (3, 0), (33, 70), (70, 33)] {
+    for (addresses, places) in [(0, 3), (3, 0), (65, 140), (140, 65)] {
         let (mut found, len) = (vec![marker; places], addresses.min(places));
         assert_eq!(snapshot.find_batch(&vec![5; addresses], &mut found), len);
         assert_eq!(found, [vec![Some(only); len], vec![marker; places - len]].concat());

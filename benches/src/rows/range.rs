@@ -97,35 +97,40 @@ impl Input {
     }
 
     /// Built in bulk, which packs its nodes full.
-    fn btree(&self) -> impl Fn(u64) -> Option<Range> + use<> {
-        let map: BTreeMap<u64, (u64, u64)> =
-            self.ranges.iter().map(|range| (range.start, (range.size, range.id))).collect();
-        move |address| {
-            let (&start, &(size, id)) = map.range(..=address).next_back()?;
-            (address - start < size).then_some(Range { start, size, id })
-        }
+    fn btree(&self) -> BTreeMap<u64, (u64, u64)> {
+        self.ranges.iter().map(|range| (range.start, (range.size, range.id))).collect()
     }
 
     fn with_peers(self: &Rc<Self>, row: Row) -> Row {
-        let btree = self.btree();
+        let map = self.btree();
+        let btree = self.laps(move |addresses| each(addresses, |address| find_in(&map, address)));
+
         let span = |range: &Range| (range.start..range.start + range.size, range.id);
         let map: RangeMap<u64, u64> = self.ranges.iter().map(span).collect();
-        let rangemap = move |address| {
-            let (span, &id) = map.get_key_value(&address)?;
-            Some(Range { start: span.start, size: span.end - span.start, id })
-        };
+        let rangemap = self.laps(move |addresses| {
+            each(addresses, |address| {
+                let (span, &id) = map.get_key_value(&address)?;
+                Some(Range { start: span.start, size: span.end - span.start, id })
+            })
+        });
+
         // The starts have an array of their own, so that the search reads nothing else.
-        let (starts, rest): (Vec<u64>, Vec<(u64, u64)>) =
-            self.ranges.iter().map(|range| (range.start, (range.size, range.id))).unzip();
-        let sorted = move |address| {
-            let place = starts.partition_point(|&start| start <= address).checked_sub(1)?;
-            let (start, (size, id)) = (starts[place], rest[place]);
-            (address - start < size).then_some(Range { start, size, id })
-        };
-        row.peer(TREES[0], self.laps(move |addresses| each(addresses, &btree)))
-            .peer(TREES[1], self.laps(move |addresses| each(addresses, &rangemap)))
-            .peer(SORTED[0], self.laps(move |addresses| each(addresses, &sorted)))
+        let (starts, rest): (Vec<u64>, Vec<(u64, u64)>) = self.btree().into_iter().unzip();
+        let sorted = self.laps(move |addresses| {
+            each(addresses, |address| {
+                let place = starts.partition_point(|&start| start <= address).checked_sub(1)?;
+                let (start, (size, id)) = (starts[place], rest[place]);
+                (address - start < size).then_some(Range { start, size, id })
+            })
+        });
+        row.peer(TREES[0], btree).peer(TREES[1], rangemap).peer(SORTED[0], sorted)
     }
+}
+
+#[inline(always)]
+fn find_in(map: &BTreeMap<u64, (u64, u64)>, address: u64) -> Option<Range> {
+    let (&start, &(size, id)) = map.range(..=address).next_back()?;
+    (address - start < size).then_some(Range { start, size, id })
 }
 
 fn single(len: usize) -> Row {
@@ -157,7 +162,7 @@ fn repeats(len: usize) -> Row {
         let mut last = Range::default();
         each(addresses, |address| {
             if address.wrapping_sub(last.start) >= last.size {
-                last = btree(address)?;
+                last = find_in(&btree, address)?;
             }
             Some(last)
         })

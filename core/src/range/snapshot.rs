@@ -2,11 +2,11 @@
 
 use core::fmt;
 
-use super::{Range, edition::Edition, search, table::Pin, tree::Tree};
+use super::{Range, edition::Edition, search::Searcher, table::Pin, tree::Tree};
 
 /// One publication of a range table, pinned until this is dropped.
 pub struct Snapshot<'a> {
-    tree: Tree<'a>,
+    searcher: Searcher<'a>,
     _pin: Pin<'a>,
 }
 
@@ -34,13 +34,13 @@ impl Cursor {
 impl<'a> Snapshot<'a> {
     #[inline]
     pub(super) fn new(tree: Tree<'a>, pin: Pin<'a>) -> Self {
-        Self { tree, _pin: pin }
+        Self { searcher: Searcher::new(tree), _pin: pin }
     }
 
     /// How many ranges it holds. **Handler-safe.**
     #[inline]
     pub fn len(&self) -> usize {
-        self.tree.len()
+        self.searcher.tree.len()
     }
 
     /// Whether it holds no range. **Handler-safe.**
@@ -51,19 +51,19 @@ impl<'a> Snapshot<'a> {
 
     /// Its ranges, sorted by address. **Handler-safe.**
     pub fn iter(&self) -> impl Iterator<Item = Range> {
-        (0..self.len()).filter_map(|place| self.tree.get(place))
+        self.searcher.tree.ranges()
     }
 
     /// The range that contains `address`, in at most seven steps down a tree. **Handler-safe.**
     #[inline]
     pub fn find(&self, address: u64) -> Option<Range> {
-        self.tree.hit(search::place_of(&self.tree, address), address)
+        self.searcher.find(address)
     }
 
     /// Like [`find`](Self::find), and tries the cursor's last hit first. **Handler-safe.**
     #[inline]
     pub fn find_with(&self, cursor: &mut Cursor, address: u64) -> Option<Range> {
-        let (Cursor { hit, .. }, edition) = (*cursor, self.tree.edition());
+        let (Cursor { hit, .. }, edition) = (*cursor, self.searcher.tree.edition());
         if address.wrapping_sub(hit.start) < hit.size && cursor.edition == edition {
             return Some(hit);
         }
@@ -78,7 +78,7 @@ impl<'a> Snapshot<'a> {
     /// how many it looked up, which is the length of the shorter slice. **Handler-safe.**
     #[inline]
     pub fn find_batch(&self, addresses: &[u64], found: &mut [Option<Range>]) -> usize {
-        search::find_batch(&self.tree, addresses, found);
+        self.searcher.find_batch(addresses, found);
         addresses.len().min(found.len())
     }
 }

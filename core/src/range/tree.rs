@@ -1,9 +1,9 @@
 //! A snapshot's layout: a B+ tree with no pointers, keyed by each range's last address.
 //!
-//! The leaves come first, in order. The inner nodes follow as a heap: the children of node `n` are
-//! `17n + 1..=17n + 17`, and the numbers that run past the inner levels stand for the leaves. Key
-//! `k` of an inner node is the highest key under child `k`, so the number of keys below an address
-//! is the child to take. Where no child follows, the key is the highest there is.
+//! The leaves come first, in order. The inner levels follow from the root down, each with room for
+//! 17 times the nodes of the one above. The children of a level's node `n` are `17n..=17n + 16` in
+//! the next. Key `k` of an inner node is the highest key under child `k`, so the number of keys
+//! below an address is the child to take. Where no child follows, the key is the highest there is.
 
 use core::{array, marker::PhantomData, ptr::NonNull};
 
@@ -32,10 +32,27 @@ pub(super) struct Entry {
 }
 
 /// Entries lie beside their keys, so that a look-up in a large table waits for one page, not two.
+/// The last leaf is filled up with copies of the last range.
 #[repr(C)]
 pub(super) struct Leaf {
     pub(super) keys: Node,
     pub(super) entries: [Entry; KEYS],
+}
+
+impl Leaf {
+    #[inline(always)]
+    pub(super) fn range(&self, place: usize) -> Range {
+        let Entry { start, id } = self.entries[place % KEYS];
+        let last = (self.keys.0[place % KEYS] ^ i64::MIN) as u64;
+        Range { start, size: last.wrapping_sub(start).wrapping_add(1), id }
+    }
+
+    /// The range that contains `address`, given how many keys are below it.
+    #[inline(always)]
+    pub(super) fn hit(&self, rank: usize, address: u64) -> Option<Range> {
+        // Above all ranges the rank is `KEYS`, which picks a range that is too low.
+        Some(self.range(rank)).filter(|range| address.wrapping_sub(range.start) < range.size)
+    }
 }
 
 /// [`bytes`] is at most this much for each range, plus [`SPARE_BYTES`].
@@ -57,8 +74,6 @@ pub(super) const fn bytes(capacity: usize) -> usize {
 pub(super) struct Shape {
     edition: Option<Edition>,
     len: u32,
-    /// The heap's number for leaf 0.
-    first_leaf: u32,
     /// How many levels of inner nodes there are.
     height: u8,
     kernel: Kernel,
@@ -67,7 +82,7 @@ pub(super) struct Shape {
 impl Shape {
     /// All zero. An empty tree's memory is never read.
     pub(super) const EMPTY: Self =
-        Self { edition: None, len: 0, first_leaf: 0, height: 0, kernel: Kernel::Portable };
+        Self { edition: None, len: 0, height: 0, kernel: Kernel::Portable };
 }
 
 /// Lays `ranges` out as a tree, to be searched with `kernel`.
@@ -77,11 +92,9 @@ impl Shape {
 pub(super) unsafe fn write(memory: NonNull<u8>, ranges: &[Range], kernel: Kernel) -> Shape {
     let leaves = memory.cast::<Leaf>();
     for (number, ranges) in ranges.chunks(KEYS).enumerate() {
-        let keys = array::from_fn(|k| ranges.get(k).map_or(Key::MAX, |range| key(range.last())));
-        let entries = array::from_fn(|k| {
-            let Range { start, id, .. } = ranges.get(k).copied().unwrap_or_default();
-            Entry { start, id }
-        });
+        let range = |k: usize| ranges[k.min(ranges.len() - 1)];
+        let keys = array::from_fn(|k| key(range(k).last()));
+        let entries = array::from_fn(|k| Entry { start: range(k).start, id: range(k).id });
         // SAFETY: `bytes` counts this leaf.
         unsafe { leaves.add(number).write(Leaf { keys: Node(keys), entries }) };
     }
@@ -102,13 +115,7 @@ pub(super) unsafe fn write(memory: NonNull<u8>, ranges: &[Range], kernel: Kernel
         }
         level_start = level_start * CHILDREN + 1;
     }
-    Shape {
-        edition: Edition::next(),
-        len: ranges.len() as u32,
-        first_leaf: level_start as u32,
-        height: height as u8,
-        kernel,
-    }
+    Shape { edition: Edition::next(), len: ranges.len() as u32, height: height as u8, kernel }
 }
 
 /// A written tree that nobody changes during `'a`.
@@ -142,26 +149,25 @@ impl Tree<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn height(&self) -> u8 {
-        self.shape.height
-    }
-
-    #[inline(always)]
-    pub(super) fn first_leaf(&self) -> usize {
-        self.shape.first_leaf as usize
-    }
-
-    #[inline(always)]
     pub(super) fn kernel(&self) -> Kernel {
         self.shape.kernel
     }
 
-    /// # Safety
-    /// Fewer than `height` steps down from the root, node 0, led to `number`.
     #[inline(always)]
-    pub(super) unsafe fn inner(&self, number: usize) -> &Node {
-        // SAFETY: no key sends a search to a child that was not written.
-        unsafe { self.inner.add(number).as_ref() }
+    pub(super) fn height(&self) -> u8 {
+        self.shape.height
+    }
+
+    /// The first node of each inner level, from the root down. The tree's height is passed in so
+    /// that it can be a constant.
+    #[inline(always)]
+    pub(super) fn levels(&self, height: u8) -> impl Iterator<Item = *const Node> {
+        let (mut next, mut nodes) = (self.inner.as_ptr().cast_const(), 1);
+        (0..height).map(move |_| {
+            let level = next;
+            (next, nodes) = (next.wrapping_add(nodes), nodes * CHILDREN);
+            level
+        })
     }
 
     /// # Safety
@@ -172,21 +178,8 @@ impl Tree<'_> {
         unsafe { self.leaves.add(number).as_ref() }
     }
 
-    /// The range at `place` in the order of addresses.
-    #[inline(always)]
-    pub(super) fn get(&self, place: usize) -> Option<Range> {
-        (place < self.len()).then(|| {
-            // SAFETY: the leaf holds this range.
-            let leaf = unsafe { self.leaf(place / KEYS) };
-            let Entry { start, id } = leaf.entries[place % KEYS];
-            let last = (leaf.keys.0[place % KEYS] ^ i64::MIN) as u64;
-            Range { start, size: last.wrapping_sub(start).wrapping_add(1), id }
-        })
-    }
-
-    /// The range at `place`, if it contains `address`.
-    #[inline(always)]
-    pub(super) fn hit(&self, place: usize, address: u64) -> Option<Range> {
-        self.get(place).filter(|range| address.wrapping_sub(range.start) < range.size)
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Range> {
+        // SAFETY: the leaf holds this range.
+        (0..self.len()).map(|place| unsafe { self.leaf(place / KEYS) }.range(place))
     }
 }

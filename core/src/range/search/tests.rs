@@ -4,7 +4,7 @@ use core::{mem::MaybeUninit, ptr::NonNull};
 use std::{vec, vec::Vec};
 
 use super::*;
-use crate::range::tree;
+use crate::range::tree::{self, CHILDREN};
 
 fn kernels() -> impl Iterator<Item = Kernel> {
     let all = [
@@ -39,10 +39,11 @@ fn each_kernel_finds_what_a_binary_search_finds() {
             let memory = NonNull::from(&mut memory[..]).cast();
             // SAFETY: the memory is ours and long enough, and the kernel was detected.
             let tree = unsafe { Tree::new(memory, tree::write(memory, &ranges, kernel)) };
-            let singly = addresses.iter().map(|&at| tree.hit(place_of(&tree, at), at));
+            let searcher = Searcher::new(tree);
+            let singly = addresses.iter().map(|&at| searcher.find(at));
             assert!(singly.eq(expected.iter().copied()), "{kernel:?}, {len} ranges");
             let mut found = vec![Some(Range::default()); addresses.len()];
-            find_batch(&tree, &addresses, &mut found);
+            searcher.find_batch(&addresses, &mut found);
             assert!(found == expected, "{kernel:?}, {len} ranges, batched");
         }
     }
@@ -56,7 +57,7 @@ fn the_arena_has_room_for_every_tree() {
         let whole_levels = (0..).map(|level| CHILDREN.pow(level));
         let above: usize = whole_levels.take_while(|nodes| nodes * CHILDREN < leaves).sum();
         let nodes = above + leaves.div_ceil(CHILDREN);
-        assert!(leaves * size_of::<tree::Leaf>() + nodes * size_of::<Node>() <= tree::bytes(len));
+        assert!(leaves * size_of::<Leaf>() + nodes * size_of::<Node>() <= tree::bytes(len));
     }
 }
 

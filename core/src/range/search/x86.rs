@@ -5,7 +5,11 @@ use core::{
     sync::atomic::{AtomicU8, Ordering},
 };
 
-use super::{Kernel, Key, Node, Range, Rank, Tree, descend, descend_batch};
+use super::{Kernel, Rank, Walks, walk};
+use crate::range::{
+    Range, RangeTableView,
+    tree::{CHILDREN, KEYS, Key, Leaf, Node, Tree},
+};
 
 pub(super) fn detect() -> Kernel {
     /// One more than the kernel's number, once known: under a hypervisor each `cpuid` is a trap.
@@ -97,22 +101,41 @@ impl Rank for Avx512 {
     }
 }
 
-/// Compiles both walks with a kernel's instructions. Their callers' duties are those of the walks.
-macro_rules! walks {
-    ($rank:ty, $features:literal, $one:ident, $batch:ident) => {
-        #[target_feature(enable = $features)]
-        pub(super) unsafe fn $one(tree: &Tree, address: u64) -> usize {
-            // SAFETY: passed on to the caller.
-            unsafe { descend::<$rank>(tree, address) }
-        }
+const MAX_HEIGHT: usize = 6;
+static_assertions::const_assert!(
+    KEYS * CHILDREN.pow(MAX_HEIGHT as u32) >= RangeTableView::MAX_CAPACITY
+);
 
-        #[target_feature(enable = $features)]
-        pub(super) unsafe fn $batch(tree: &Tree, addresses: &[u64], found: &mut [Option<Range>]) {
-            // SAFETY: passed on to the caller.
-            unsafe { descend_batch::<$rank>(tree, addresses, found) }
-        }
-    };
+/// Walks for each height have no loop, and find each level at a constant offset.
+type ByHeight = [Walks; MAX_HEIGHT + 1];
+
+#[inline]
+pub(super) fn walks(by_height: &ByHeight, height: u8) -> &Walks {
+    &by_height[usize::from(height).min(MAX_HEIGHT)]
 }
 
-walks!(Avx2, "avx2,popcnt", descend_avx2, descend_batch_avx2);
-walks!(Avx512, "avx512f,popcnt", descend_avx512, descend_batch_avx512);
+/// Compiles the walks with a kernel's instructions.
+macro_rules! by_height {
+    ($rank:ty, $features:literal) => {{
+        #[target_feature(enable = $features)]
+        unsafe fn one<'a, const HEIGHT: u8>(tree: &'a Tree<'a>, address: u64) -> (&'a Leaf, usize) {
+            // SAFETY: passed on to the caller.
+            unsafe { walk::one::<$rank>(tree, HEIGHT, address) }
+        }
+
+        #[target_feature(enable = $features)]
+        unsafe fn batch<const HEIGHT: u8>(tree: &Tree, all: &[u64], found: &mut [Option<Range>]) {
+            // SAFETY: passed on to the caller.
+            unsafe { walk::batch::<$rank>(tree, HEIGHT, all, found) }
+        }
+
+        const fn of<const HEIGHT: u8>() -> Walks {
+            Walks { one: one::<HEIGHT>, batch: batch::<HEIGHT> }
+        }
+
+        [of::<0>(), of::<1>(), of::<2>(), of::<3>(), of::<4>(), of::<5>(), of::<6>()]
+    }};
+}
+
+pub(super) static AVX2: ByHeight = by_height!(Avx2, "avx2,popcnt");
+pub(super) static AVX512: ByHeight = by_height!(Avx512, "avx512f,popcnt");
