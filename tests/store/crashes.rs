@@ -108,7 +108,7 @@ fn write_until_full(path: &Path) {
     assert!(assert_holds_samples(&on_disk) < accepted);
 
     limit_file_size(None);
-    (accepted..10_000).for_each(|id| _ = append_sample(&store, id).unwrap());
+    (accepted..20_000).for_each(|id| _ = append_sample(&store, id).unwrap());
 }
 
 #[test]
@@ -119,5 +119,5 @@ fn a_full_disk_is_an_error_that_loses_nothing() {
     let (path, _folder) = scratch();
     let output = child(&path).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert_eq!(assert_holds_samples(&Store::open(&path).unwrap()), 10_000);
+    assert_eq!(assert_holds_samples(&Store::open(&path).unwrap()), 20_000);
 }

@@ -1,7 +1,8 @@
 //! Appending to the counter store and reading it at random, in nanoseconds per record.
 //!
-//! Every contender keeps the same details and values. A lap of appends goes to a new file and ends
-//! with a flush or a commit, so all of them would survive SIGKILL; none waits for the disk.
+//! Every contender keeps the same details and values. A lap of appends goes to a new file, after
+//! an untimed run that brings buffers to their working size. It ends with a flush or a commit, so
+//! all of them would survive SIGKILL; none waits for the disk.
 
 use std::{
     fs::File,
@@ -34,24 +35,28 @@ pub fn cases() -> Vec<Case> {
 
 fn append(width: usize) -> Row {
     let records = (BYTES_PER_APPEND_LAP / blob(width).len()) as u64;
+    let warm_up = records * 5 / 4;
     Row::ours(move || {
         let (store, _folder) = new_store(width);
         let mut values = values(width);
+        fill_store(&store, &mut values, warm_up, drop);
         let lap = Lap::checked(records, records, || fill_store(&store, &mut values, records, drop));
-        assert_eq!(store.scan().map(Result::unwrap).count() as u64, records);
+        assert_eq!(store.scan().map(Result::unwrap).count() as u64, warm_up + records);
         lap
     })
     .peer(SQLITE, move || {
         let (database, _folder) = new_database();
         let mut blob = blob(width);
-        Lap::checked(records, records, || fill_database(&database, &mut blob, records))
+        fill_database(&database, &mut blob, warm_up);
+        Lap::checked(records, warm_up + records, || fill_database(&database, &mut blob, records))
     })
     .peer(BARE, move || {
         let folder = tempdir().unwrap();
         let file = File::create(folder.path().join("bare")).unwrap();
         let mut out = BufWriter::with_capacity(1 << 18, &file);
         let mut blob = blob(width);
-        Lap::checked(records, records * (blob.len() as u64 + 4), || {
+        let bytes = (warm_up + records) * (blob.len() as u64 + 4);
+        let mut fill = |records| {
             for id in 0..records {
                 stamp(&mut blob, id);
                 out.write_all(&crc32fast::hash(&blob).to_le_bytes()).unwrap();
@@ -59,7 +64,9 @@ fn append(width: usize) -> Row {
             }
             out.flush().unwrap();
             file.metadata().unwrap().len()
-        })
+        };
+        fill(warm_up);
+        Lap::checked(records, bytes, || fill(records))
     })
     .goal(4.0, &[SQLITE])
     .goal(0.6, &[BARE])

@@ -11,8 +11,10 @@ use super::{
     record,
 };
 
-/// Large enough to spread the cost of a system call, and small enough to stay in the L2 cache.
-const BUFFER_LEN: usize = 1 << 18;
+/// The buffer doubles each time that it fills. Writes of several MiB let Linux cache the file in
+/// huge pages, which spares a random read its TLB miss.
+const SMALLEST_BUFFER: usize = 1 << 18;
+const LARGEST_BUFFER: usize = 1 << 23;
 
 /// The whole frames that come after `Store::written`.
 pub(super) struct Tail {
@@ -116,7 +118,8 @@ impl Store {
             return Err(Error::ReadOnly);
         }
         self.write_out(tail)?;
-        tail.buffer.resize(frame_len.max(BUFFER_LEN), 0);
+        let doubled = (2 * tail.buffer.len()).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
+        tail.buffer.resize(doubled.max(frame_len), 0);
         Ok(())
     }
 
