@@ -52,7 +52,7 @@ impl<'a> Consumer<'a> {
     pub fn drain(&mut self, mut visit: impl FnMut(Record<'_>)) -> usize {
         let mut records = 0usize;
         for (index, lane) in self.ring.lane_views().enumerate() {
-            // Acquire: pairs with the Release in `Reservation::commit`.
+            // Acquire: pairs with the Release in `Reservation::try_commit`.
             let head = lane.state.writer.head.load(Ordering::Acquire);
             let shared_tail = lane.state.tail.load(Ordering::Relaxed);
             let mut tail = self.cursors.get(index).copied().unwrap_or(shared_tail);

@@ -48,7 +48,7 @@ impl<'a> RecordRingView<'a> {
     /// **Handler-safe.** It tries each lane once.
     #[inline]
     pub fn push(&self, record: &[u8]) -> Result<(), PushError> {
-        self.reserve(record.len()).map(|reservation| reservation.commit_copy(record))
+        self.reserve(record.len())?.commit_copy(record)
     }
 
     /// Reserves `len` bytes in the first free lane that has room, and holds that lane until the
@@ -83,8 +83,9 @@ impl<'a> RecordRingView<'a> {
     #[inline]
     fn claims(&self) -> impl Iterator<Item = LaneClaim<'a>> + use<'a> {
         let Self { header, owner, .. } = *self;
-        let id = owner.id();
         self.lane_views().filter_map(move |lane| {
+            // Read for each lane, or an `Owner::set` on the way would strand all that follow.
+            let id = owner.id();
             let holder = &lane.state.writer.owner;
             // Acquire: pairs with the Release in `LaneClaim::release` and `Consumer::reclaim`.
             let claimed = holder.load(Ordering::Relaxed) == FREE
@@ -162,7 +163,7 @@ impl Lane<'_> {
     /// **Handler-safe.**
     #[inline]
     pub fn push(&mut self, record: &[u8]) -> Result<(), PushError> {
-        self.reserve(record.len()).map(|reservation| reservation.commit_copy(record))
+        self.reserve(record.len())?.commit_copy(record)
     }
 
     /// Reserves `len` bytes in the lane.
@@ -210,13 +211,18 @@ impl Reservation<'_> {
         self.len = len.min(self.len as usize) as u32;
     }
 
-    /// Hands the record to the consumer.
+    /// Hands the record to the consumer. After an [`Owner::set`] it is counted as dropped instead.
     ///
     /// **Handler-safe.**
     #[inline]
     pub fn commit(self) {
+        let _ = self.try_commit();
+    }
+
+    #[inline]
+    fn try_commit(self) -> Result<(), PushError> {
         if !self.claim.is_ours() {
-            return;
+            return Err(PushError::Disowned);
         }
         let this = ManuallyDrop::new(self);
         // SAFETY: the prefix is aligned, and the first of the bytes reserved.
@@ -225,14 +231,15 @@ impl Reservation<'_> {
         // Release: pairs with the Acquire in `Consumer::drain`, publishing the record.
         this.claim.lane.state.writer.head.store(head, Ordering::Release);
         this.end();
+        Ok(())
     }
 
     #[inline]
-    fn commit_copy(self, record: &[u8]) {
+    fn commit_copy(self, record: &[u8]) -> Result<(), PushError> {
         let len = record.len().min(self.len as usize);
         // SAFETY: both hold `len` bytes, and the reserved ones are borrowed by nobody else.
         unsafe { self.start().copy_from_nonoverlapping(NonNull::from(record).cast(), len) };
-        self.commit();
+        self.try_commit()
     }
 
     #[inline]
