@@ -1,0 +1,25 @@
+//! Each structure's states, operations and checks.
+
+pub mod controls;
+pub mod counter;
+mod ledger;
+pub mod range;
+pub mod record;
+pub mod registry;
+pub mod spsc;
+pub mod tally;
+
+use std::{
+    alloc::{self, Layout},
+    mem::MaybeUninit,
+    slice,
+};
+
+/// Memory that lasts as long as the trial.
+fn memory(layout: Layout) -> &'static mut [MaybeUninit<u8>] {
+    // SAFETY: no structure's layout is empty.
+    let start = unsafe { alloc::alloc(layout) };
+    assert!(!start.is_null());
+    // SAFETY: that many bytes were just allocated, and are never freed.
+    unsafe { slice::from_raw_parts_mut(start.cast(), layout.size()) }
+}

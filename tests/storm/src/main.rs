@@ -1,0 +1,17 @@
+//! Real signals and real kills. Nothing may be torn, duplicated or unaccounted for.
+
+#[cfg(target_os = "linux")]
+mod storms;
+
+fn main() -> Result<(), &'static str> {
+    let arguments: Vec<_> = std::env::args().collect();
+    let count = arguments.get(2).and_then(|count| count.parse::<u64>().ok());
+    match (arguments.get(1).map(String::as_str), count) {
+        #[cfg(target_os = "linux")]
+        (Some("signals"), Some(count)) => storms::signals::run(count),
+        #[cfg(target_os = "linux")]
+        (Some("kills"), Some(count)) => storms::kills::run(count),
+        _ => return Err("usage, on Linux: storm signals|kills COUNT"),
+    }
+    Ok(())
+}
