@@ -1,0 +1,58 @@
+//! A program that is linked and never run. It has no allocator, and its panic handler calls a
+//! function that does not exist, so it links only if the optimizer has removed every way to panic.
+//!
+//! Each module is named after the folder of the core whose handler-safe operations it lists.
+#![no_std]
+#![no_main]
+
+/// Keeps each call as a function of its own, about whose arguments the compiler knows nothing. The
+/// result is dropped there too.
+macro_rules! link {
+    ($(|$($name:ident: $type:ty),*| $call:expr;)*) => {
+        $(core::hint::black_box::<fn($($type),*)>(|$($name),*| {
+            core::hint::black_box(&$call);
+        });)*
+    };
+}
+
+mod event;
+mod handle;
+mod range;
+mod record;
+mod spsc;
+mod tally;
+mod waitcnt;
+
+type Memory = [core::mem::MaybeUninit<u8>];
+
+/// A callback that the compiler cannot see through.
+fn keep<T>(value: T) {
+    core::hint::black_box(value);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn _start() {
+    event::link();
+    handle::link();
+    range::link();
+    record::link();
+    spsc::link();
+    tally::link();
+    waitcnt::link();
+
+    #[cfg(feature = "panics")]
+    link! { |bytes: &[u8], place: usize| bytes[place]; }
+    #[cfg(feature = "allocates")]
+    {
+        extern crate alloc;
+        link! { |byte: u8| alloc::boxed::Box::new(byte); }
+    }
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    unsafe extern "C" {
+        safe fn a_handler_safe_operation_can_panic() -> !;
+    }
+    a_handler_safe_operation_can_panic()
+}

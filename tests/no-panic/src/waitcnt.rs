@@ -1,0 +1,24 @@
+use sigring_core::waitcnt::{
+    Counter, DecodeError, Instruction, Lane, Target, Tracker, TrackerView,
+};
+
+use crate::{Memory, keep};
+
+pub fn link() {
+    link! {
+        |name: &str, target: Target| (Target::from_name(name), target.name());
+        |counter: Counter, lane: Lane| (counter.name(), lane.counter());
+        |line: &str, target: Target| Instruction::decode(line, target);
+        |error: DecodeError| error.text();
+        |it: &Instruction| (it.is_operation(), it.is_wait(), it.has_unknown_count());
+        |it: &Instruction, counter: Counter| (it.lanes().for_each(keep), it.count(counter));
+        |it: &Instruction, lane: Lane, younger: u8| it.fate(lane, younger);
+        | | Tracker::<4>::new();
+        |tracker: &mut Tracker<64>, it: &Instruction, id: u32| tracker.step(it, id, keep);
+        |capacity: usize| TrackerView::layout(capacity);
+        |memory: &mut Memory, capacity: usize| TrackerView::init(memory, capacity);
+        |tracker: &mut TrackerView, it: &Instruction, id: u32| tracker.step(it, id, keep);
+        |tracker: &mut TrackerView| tracker.clear();
+        |tracker: &TrackerView| (tracker.capacity(), tracker.len(), tracker.is_empty(), tracker.dropped());
+    }
+}
