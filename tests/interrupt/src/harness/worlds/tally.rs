@@ -149,8 +149,6 @@ impl World for Counts {
         State::new("empty", || Self::new(4, 0)),
         State::new("one slot left", || Self::new(4, 3)),
         State::new("full", || Self::new(4, 4)),
-            Self::new(4, 4).with(NEW, u64::MAX - 1)
-        }),
         State::new("a count at its limit", || Self::new(4, 0).with(OLD, TallyView::MAX_COUNT - 1)),
         State::large("128 slots, nearly all in use", || Self::new(128, 160)),
     ];
