@@ -15,8 +15,11 @@ const CAPACITY: usize = 4096;
 const BATCH: usize = 64;
 const PEERS: &[&str] = &["rtrb", "ringbuf", "heapless"];
 
-/// An item whose every word is its number in the lap.
 type Item<const WORDS: usize> = [u64; WORDS];
+
+/// The items that a lap pushes round after round. Their number does not divide the capacity, so
+/// reading a stale slot gives a wrong sum.
+type Round<const WORDS: usize> = [Item<WORDS>; 3 * BATCH];
 
 #[derive(Clone, Copy)]
 struct Work {
@@ -89,33 +92,31 @@ impl Work {
         let mut ends = (Apart(producer), Apart(consumer));
         let (Apart(producer), Apart(consumer)) = hint::black_box(&mut ends);
 
-        let items = if self.batched && WORDS == 1 { 1 << 21 } else { 1 << 19 };
-        let sum = WORDS as u64 * items * (items - 1) / 2;
+        let round: &Round<WORDS> = &hint::black_box(array::from_fn(|place| [place as u64; WORDS]));
+        let rounds = if self.batched { 4096 } else { 2048 } / WORDS;
+        let (items, sum) = ((rounds * round.len()) as u64, rounds as u64 * sum_of(round));
         let lap = match (self.two_threads, self.batched) {
-            (false, false) => Lap::checked(items, sum, || alternate(producer, consumer, items)),
+            (false, false) => {
+                Lap::checked(items, sum, || alternate(producer, consumer, round, rounds))
+            }
             (false, true) => {
-                Lap::checked(items, sum, || alternate_batches(producer, consumer, items))
+                Lap::checked(items, sum, || alternate_batches(producer, consumer, round, rounds))
             }
             (true, false) => rig::on_two_threads(
                 items,
                 sum,
-                || produce(producer, items),
+                || produce(producer, round, rounds),
                 || consume(consumer, items),
             ),
             (true, true) => rig::on_two_threads(
                 items,
                 sum,
-                || produce_batches(producer, items),
+                || produce_batches(producer, round, rounds),
                 || consume_batches(consumer, items),
             ),
         };
         (lap, ends.0.0, ends.1.0)
     }
-}
-
-#[inline(always)]
-fn batch_from<const WORDS: usize>(first: u64) -> [Item<WORDS>; BATCH] {
-    array::from_fn(|place| [first + place as u64; WORDS])
 }
 
 #[inline(always)]
@@ -127,12 +128,15 @@ fn sum_of<const WORDS: usize>(items: &[Item<WORDS>]) -> u64 {
 fn alternate<const WORDS: usize>(
     producer: &mut impl Push<Item<WORDS>>,
     consumer: &mut impl Pop<Item<WORDS>>,
-    items: u64,
+    round: &Round<WORDS>,
+    rounds: usize,
 ) -> u64 {
     let mut sum = 0;
-    for number in 0..items {
-        assert!(producer.one([number; WORDS]));
-        sum += sum_of(&[consumer.one().expect("an item was pushed")]);
+    for _ in 0..rounds {
+        for &item in round {
+            assert!(producer.one(item));
+            sum += sum_of(&[consumer.one().expect("an item was pushed")]);
+        }
     }
     sum
 }
@@ -141,22 +145,31 @@ fn alternate<const WORDS: usize>(
 fn alternate_batches<const WORDS: usize>(
     producer: &mut impl Push<Item<WORDS>>,
     consumer: &mut impl Pop<Item<WORDS>>,
-    items: u64,
+    round: &Round<WORDS>,
+    rounds: usize,
 ) -> u64 {
     let (mut sum, mut buffer) = (0, [[0; WORDS]; BATCH]);
-    for first in (0..items).step_by(BATCH) {
-        assert_eq!(producer.many(&batch_from(first)), BATCH);
-        let popped = consumer.many(&mut buffer);
-        sum += sum_of(&buffer[..popped]);
+    for _ in 0..rounds {
+        for batch in round.as_chunks::<BATCH>().0 {
+            assert_eq!(producer.many(batch), BATCH);
+            let popped = consumer.many(&mut buffer);
+            sum += sum_of(&buffer[..popped]);
+        }
     }
     sum
 }
 
 #[inline(never)]
-fn produce<const WORDS: usize>(producer: &mut impl Push<Item<WORDS>>, items: u64) -> u64 {
-    for number in 0..items {
-        while !producer.one([number; WORDS]) {
-            hint::spin_loop();
+fn produce<const WORDS: usize>(
+    producer: &mut impl Push<Item<WORDS>>,
+    round: &Round<WORDS>,
+    rounds: usize,
+) -> u64 {
+    for _ in 0..rounds {
+        for &item in round {
+            while !producer.one(item) {
+                hint::spin_loop();
+            }
         }
     }
     0
@@ -175,13 +188,18 @@ fn consume<const WORDS: usize>(consumer: &mut impl Pop<Item<WORDS>>, mut items: 
 }
 
 #[inline(never)]
-fn produce_batches<const WORDS: usize>(producer: &mut impl Push<Item<WORDS>>, items: u64) -> u64 {
-    for first in (0..items).step_by(BATCH) {
-        let batch = batch_from(first);
-        let mut pushed = producer.many(&batch);
-        while pushed < BATCH {
-            hint::spin_loop();
-            pushed += producer.many(&batch[pushed..]);
+fn produce_batches<const WORDS: usize>(
+    producer: &mut impl Push<Item<WORDS>>,
+    round: &Round<WORDS>,
+    rounds: usize,
+) -> u64 {
+    for _ in 0..rounds {
+        for batch in round.as_chunks::<BATCH>().0 {
+            let mut pushed = producer.many(batch);
+            while pushed < BATCH {
+                hint::spin_loop();
+                pushed += producer.many(&batch[pushed..]);
+            }
         }
     }
     0

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::SpscRingView;
+use super::{SpscRingView, shared::Shared};
 use crate::sync::Ordering;
 
 /// The popping end of a ring. It crosses threads only if the items could:
@@ -34,8 +34,7 @@ impl<'a, T> Consumer<'a, T> {
     /// How many items can be popped now. The producer can only add to that. **Handler-safe.**
     #[inline]
     pub fn len(&self) -> usize {
-        // Acquire: pairs with `Producer::advance`, to see the items before `tail`.
-        self.ring.0.header.tail.load(Ordering::Acquire).wrapping_sub(self.head) as usize
+        self.tail().wrapping_sub(self.head) as usize
     }
 
     /// Whether [`len`](Self::len) is zero. **Handler-safe.**
@@ -47,12 +46,14 @@ impl<'a, T> Consumer<'a, T> {
     /// Takes the oldest item. **Handler-safe.**
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
-        if self.head == self.limit && self.refresh() == 0 {
+        // Fields are read up front, since the compiler would read them again after an acquire.
+        let (shared, head) = (&self.ring.0, self.head);
+        if head == self.limit && self.refresh() == 0 {
             return None;
         }
         // SAFETY: the slots from `head` to `limit` hold items and are ours.
-        let item = unsafe { self.ring.0.slot(self.head).read() };
-        self.advance(1);
+        let item = unsafe { shared.slot(head).read() };
+        self.advance(shared, head.wrapping_add(1));
         Some(item)
     }
 
@@ -83,7 +84,7 @@ impl<'a, T> Consumer<'a, T> {
                 buffer.add(first.len()).copy_from_nonoverlapping(second.cast(), second.len());
             }
         }
-        self.advance(len as u32);
+        self.advance(&self.ring.0, self.head.wrapping_add(len as u32));
         len
     }
 
@@ -96,17 +97,24 @@ impl<'a, T> Consumer<'a, T> {
     }
 
     #[inline(always)]
+    fn tail(&self) -> u32 {
+        // Acquire: pairs with `Producer::advance`, to see the items before `tail`.
+        self.ring.0.header.tail.load(Ordering::Acquire)
+    }
+
+    /// Like [`len`](Self::len), and remembers the answer.
+    #[inline(always)]
     fn refresh(&mut self) -> usize {
-        let len = self.len();
-        self.limit = self.head.wrapping_add(len as u32);
-        len
+        let head = self.head;
+        self.limit = self.tail();
+        self.limit.wrapping_sub(head) as usize
     }
 
     #[inline(always)]
-    fn advance(&mut self, items: u32) {
-        self.head = self.head.wrapping_add(items);
+    fn advance(&mut self, shared: &Shared<T>, head: u32) {
+        self.head = head;
         // Release: pairs with `Producer::room`, so that a slot is read before it is written again.
-        self.ring.0.header.head.store(self.head, Ordering::Release);
+        shared.header.head.store(head, Ordering::Release);
     }
 }
 

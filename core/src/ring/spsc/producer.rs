@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{PushError, SpscRingView};
+use super::{PushError, SpscRingView, shared::Shared};
 use crate::sync::Ordering;
 
 /// The pushing end of a ring.
@@ -42,23 +42,25 @@ impl<'a, T> Producer<'a, T> {
     /// How many items fit now. The consumer can only add to that. **Handler-safe.**
     #[inline]
     pub fn room(&mut self) -> usize {
+        let (shared, tail) = (&self.ring.0, self.tail);
         // Acquire: pairs with `Consumer::advance`, so that the items before `head` were taken out.
-        let head = self.ring.0.header.head.load(Ordering::Acquire);
-        self.limit = head.wrapping_add(self.ring.0.lap());
-        self.known_room()
+        self.limit = shared.header.head.load(Ordering::Acquire).wrapping_add(shared.lap());
+        self.limit.wrapping_sub(tail) as usize
     }
 
     /// Adds an item, or hands it back as [`PushError::Full`] and counts it as dropped.
     /// **Handler-safe.**
-    #[inline]
+    // Not `#[inline]`: inlining this early makes the compiler copy a large item through the stack.
     pub fn push(&mut self, item: T) -> Result<(), PushError<T>> {
-        if self.tail == self.limit && self.room() == 0 {
-            self.ring.0.header.producer.dropped.add(1);
+        // Fields are read up front, since the compiler would read them again after an acquire.
+        let (shared, tail) = (&self.ring.0, self.tail);
+        if tail == self.limit && self.room() == 0 {
+            shared.header.producer.dropped.add(1);
             return Err(PushError::Full(item));
         }
         // SAFETY: the slots from `tail` to `limit` are empty and ours.
-        unsafe { self.ring.0.slot(self.tail).write(item) };
-        self.advance(1);
+        unsafe { shared.slot(tail).write(item) };
+        self.advance(shared, tail.wrapping_add(1));
         Ok(())
     }
 
@@ -84,7 +86,7 @@ impl<'a, T> Producer<'a, T> {
                 items.as_ptr().add(first.len()).copy_to_nonoverlapping(second.cast(), second.len());
             }
         }
-        self.advance(len as u32);
+        self.advance(&self.ring.0, self.tail.wrapping_add(len as u32));
         len
     }
 
@@ -94,10 +96,10 @@ impl<'a, T> Producer<'a, T> {
     }
 
     #[inline(always)]
-    fn advance(&mut self, items: u32) {
-        self.tail = self.tail.wrapping_add(items);
+    fn advance(&mut self, shared: &Shared<T>, tail: u32) {
+        self.tail = tail;
         // Release: pairs with `Consumer::len`, which then sees the items.
-        self.ring.0.header.tail.store(self.tail, Ordering::Release);
+        shared.header.tail.store(tail, Ordering::Release);
     }
 }
 

@@ -152,7 +152,6 @@ impl<T> SpscRingView<T> {
     }
 
     /// Claims the producer's end for one [`Producer::push`]. **Handler-safe.**
-    #[inline]
     pub fn push(&self, item: T) -> Result<(), PushError<T>> {
         match self.producer() {
             Ok(mut producer) => producer.push(item),
