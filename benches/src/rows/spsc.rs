@@ -47,13 +47,13 @@ fn ring<T: 'static>() -> Box<SpscRingView<T>> {
 
 fn held<const WORDS: usize>(work: Work) -> Row {
     let ring = ring::<Item<WORDS>>();
-    let ours = Row::ours(move || work.lap(ring.producer().unwrap(), ring.consumer().unwrap()).0);
+    let ours = Row::ours(move || work.lap(&mut ring.producer().ok(), &mut ring.consumer().ok()));
     with_peers::<WORDS>(ours, work).goal(1.0, PEERS)
 }
 
 fn claim_per_push() -> Row {
     let (ring, work) = (ring::<Item<1>>(), Work { two_threads: false, batched: false });
-    let ours = Row::ours(move || work.lap(&*ring, ring.consumer().unwrap()).0);
+    let ours = Row::ours(move || work.lap(&mut Some(&*ring), &mut ring.consumer().ok()));
     with_peers::<1>(ours, work).show(PEERS)
 }
 
@@ -63,60 +63,62 @@ fn with_peers<const WORDS: usize>(row: Row, work: Work) -> Row {
         .peer("ringbuf", work.laps::<WORDS>(ringbuf::HeapRb::new(CAPACITY).split()))
         .peer("heapless", move || {
             let (producer, consumer) = queue.split();
-            work.lap(producer, consumer).0
+            work.lap(&mut Some(producer), &mut Some(consumer))
         })
 }
 
 impl Work {
     fn laps<const WORDS: usize>(
         self,
-        ends: (impl Push<Item<WORDS>>, impl Pop<Item<WORDS>>),
+        (producer, consumer): (impl Push<Item<WORDS>>, impl Pop<Item<WORDS>>),
     ) -> impl FnMut() -> Lap {
-        let mut ends = Some(ends);
-        move || {
-            let (producer, consumer) = ends.take().expect("the last lap gave the ends back");
-            let (lap, producer, consumer) = self.lap(producer, consumer);
-            ends = Some((producer, consumer));
-            lap
-        }
+        let (mut producer, mut consumer) = (Some(producer), Some(consumer));
+        move || self.lap(&mut producer, &mut consumer)
     }
 
-    /// Takes the ends by value to give each a cache line of its own, as if its thread owned it.
-    fn lap<const WORDS: usize, P: Push<Item<WORDS>>, C: Pop<Item<WORDS>>>(
+    fn lap<const WORDS: usize>(
         self,
-        producer: P,
-        consumer: C,
-    ) -> (Lap, P, C) {
-        #[repr(align(128))]
-        struct Apart<T>(T);
-        let mut ends = (Apart(producer), Apart(consumer));
-        let (Apart(producer), Apart(consumer)) = hint::black_box(&mut ends);
-
+        producer: &mut Option<impl Push<Item<WORDS>>>,
+        consumer: &mut Option<impl Pop<Item<WORDS>>>,
+    ) -> Lap {
         let round: &Round<WORDS> = &hint::black_box(array::from_fn(|place| [place as u64; WORDS]));
-        let rounds = if self.batched { 4096 } else { 2048 } / WORDS;
+        let rounds = if self.batched { 4096 } else { 1024 } / WORDS;
         let (items, sum) = ((rounds * round.len()) as u64, rounds as u64 * sum_of(round));
-        let lap = match (self.two_threads, self.batched) {
-            (false, false) => {
-                Lap::checked(items, sum, || alternate(producer, consumer, round, rounds))
-            }
-            (false, true) => {
-                Lap::checked(items, sum, || alternate_batches(producer, consumer, round, rounds))
-            }
+        match (self.two_threads, self.batched) {
+            (false, false) => Lap::checked(items, sum, || {
+                hold(producer, consumer, |p, c| alternate(p, c, round, rounds))
+            }),
+            (false, true) => Lap::checked(items, sum, || {
+                hold(producer, consumer, |p, c| alternate_batches(p, c, round, rounds))
+            }),
             (true, false) => rig::on_two_threads(
                 items,
                 sum,
-                || produce(producer, round, rounds),
-                || consume(consumer, items),
+                || hold(producer, &mut Some(()), |end, ()| produce(end, round, rounds)),
+                || hold(consumer, &mut Some(()), |end, ()| consume(end, items)),
             ),
             (true, true) => rig::on_two_threads(
                 items,
                 sum,
-                || produce_batches(producer, round, rounds),
-                || consume_batches(consumer, items),
+                || hold(producer, &mut Some(()), |end, ()| produce_batches(end, round, rounds)),
+                || hold(consumer, &mut Some(()), |end, ()| consume_batches(end, items)),
             ),
-        };
-        (lap, ends.0.0, ends.1.0)
+        }
     }
+}
+
+/// Runs `work` in a function of its own, with the ends as local variables of the thread that uses
+/// them. The compiler cannot see that two ends belong to one queue.
+#[inline(never)]
+fn hold<A, B>(
+    a: &mut Option<A>,
+    b: &mut Option<B>,
+    work: impl FnOnce(&mut A, &mut B) -> u64,
+) -> u64 {
+    let (mut first, mut second) = a.take().zip(b.take()).expect("the last lap gave the ends back");
+    let result = work(&mut first, &mut second);
+    (*a, *b) = (Some(first), Some(second));
+    result
 }
 
 #[inline(always)]
@@ -124,7 +126,7 @@ fn sum_of<const WORDS: usize>(items: &[Item<WORDS>]) -> u64 {
     items.as_flattened().iter().sum()
 }
 
-#[inline(never)]
+#[inline(always)]
 fn alternate<const WORDS: usize>(
     producer: &mut impl Push<Item<WORDS>>,
     consumer: &mut impl Pop<Item<WORDS>>,
@@ -141,7 +143,7 @@ fn alternate<const WORDS: usize>(
     sum
 }
 
-#[inline(never)]
+#[inline(always)]
 fn alternate_batches<const WORDS: usize>(
     producer: &mut impl Push<Item<WORDS>>,
     consumer: &mut impl Pop<Item<WORDS>>,
@@ -159,7 +161,7 @@ fn alternate_batches<const WORDS: usize>(
     sum
 }
 
-#[inline(never)]
+#[inline(always)]
 fn produce<const WORDS: usize>(
     producer: &mut impl Push<Item<WORDS>>,
     round: &Round<WORDS>,
@@ -175,7 +177,7 @@ fn produce<const WORDS: usize>(
     0
 }
 
-#[inline(never)]
+#[inline(always)]
 fn consume<const WORDS: usize>(consumer: &mut impl Pop<Item<WORDS>>, mut items: u64) -> u64 {
     let mut sum = 0;
     while items > 0 {
@@ -187,7 +189,7 @@ fn consume<const WORDS: usize>(consumer: &mut impl Pop<Item<WORDS>>, mut items: 
     sum
 }
 
-#[inline(never)]
+#[inline(always)]
 fn produce_batches<const WORDS: usize>(
     producer: &mut impl Push<Item<WORDS>>,
     round: &Round<WORDS>,
@@ -205,7 +207,7 @@ fn produce_batches<const WORDS: usize>(
     0
 }
 
-#[inline(never)]
+#[inline(always)]
 fn consume_batches<const WORDS: usize>(
     consumer: &mut impl Pop<Item<WORDS>>,
     mut items: u64,

@@ -41,31 +41,61 @@ pub fn in_turn(stretches: usize) -> impl FnMut() -> usize {
 }
 
 /// Starts both jobs at once on a CPU each, and times the slower. Their results must add up to
-/// `expected`.
+/// `expected`. A lap in which another program took a thread's CPU times the scheduler, so it is run
+/// again, a few times at most.
 pub fn on_two_threads(
     operations: u64,
     expected: u64,
-    first: impl FnOnce() -> u64 + Send,
-    second: impl FnOnce() -> u64 + Send,
+    mut first: impl FnMut() -> u64 + Send,
+    mut second: impl FnMut() -> u64 + Send,
 ) -> Lap {
-    let ready = AtomicUsize::new(0);
-    let start = |number| {
-        keep_to_cpu(number);
-        ready.fetch_add(1, Ordering::Relaxed);
-        while ready.load(Ordering::Relaxed) < 2 {
-            hint::spin_loop();
+    let mut tries_left = 8;
+    loop {
+        let ready = AtomicUsize::new(0);
+        let [a, b] = thread::scope(|scope| {
+            [
+                scope.spawn(|| run(0, &ready, &mut first)),
+                scope.spawn(|| run(1, &ready, &mut second)),
+            ]
+            .map(|thread| thread.join().expect("the job does not panic"))
+        });
+        assert_eq!(a.result.wrapping_add(b.result), expected, "the timed work gave a wrong result");
+        tries_left -= 1;
+        if !(a.preempted || b.preempted) || tries_left == 0 {
+            return Lap { elapsed: a.end.max(b.end) - a.start.min(b.start), operations };
         }
-        Instant::now()
-    };
-    let [(start_a, a, end_a), (start_b, b, end_b)] = thread::scope(|scope| {
-        [
-            scope.spawn(|| (start(0), first(), Instant::now())),
-            scope.spawn(|| (start(1), second(), Instant::now())),
-        ]
-        .map(|thread| thread.join().expect("the job does not panic"))
-    });
-    assert_eq!(a.wrapping_add(b), expected, "the timed work gave a wrong result");
-    Lap { elapsed: end_a.max(end_b) - start_a.min(start_b), operations }
+    }
+}
+
+struct Run {
+    start: Instant,
+    result: u64,
+    end: Instant,
+    preempted: bool,
+}
+
+fn run(cpu: usize, ready: &AtomicUsize, job: &mut impl FnMut() -> u64) -> Run {
+    keep_to_cpu(cpu);
+    let before = preemptions();
+    ready.fetch_add(1, Ordering::Relaxed);
+    while ready.load(Ordering::Relaxed) < 2 {
+        hint::spin_loop();
+    }
+    Run {
+        start: Instant::now(),
+        result: job(),
+        end: Instant::now(),
+        preempted: preemptions() > before,
+    }
+}
+
+fn preemptions() -> libc::c_long {
+    // SAFETY: all zero is a valid `rusage`, which the call fills in.
+    unsafe {
+        let mut usage: libc::rusage = mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+        usage.ru_nivcsw
+    }
 }
 
 /// Keeps this thread to the `number`th CPU that it may use, if there is one.
