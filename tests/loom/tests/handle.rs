@@ -1,12 +1,15 @@
 //! The handle counter, and a registry slot's whole life under look-ups.
 #![cfg(loom)]
 
+mod common;
+
 use std::{
     rc::Rc,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use loom::{cell::UnsafeCell, sync::Arc, thread};
+use common::spawn;
+use loom::cell::UnsafeCell;
 use sigring_core::handle::{Handle, HandleCounter, Registry};
 use sigring_loom::explore;
 
@@ -41,20 +44,12 @@ impl World {
     }
 }
 
-fn spawn<T: 'static, R: 'static>(
-    shared: &Arc<T>,
-    job: impl FnOnce(&T) -> R + 'static,
-) -> thread::JoinHandle<R> {
-    let shared = Arc::clone(shared);
-    thread::spawn(move || job(&shared))
-}
-
 const FIRST: Handle = Handle::new(1).unwrap();
 
 #[test]
 fn the_last_handles_go_to_one_caller_each() {
     explore(4, || {
-        let counter = Arc::new(HandleCounter::with_handles_left(2));
+        let counter = Rc::new(HandleCounter::with_handles_left(2));
         let taking = [(); 2].map(|()| spawn(&counter, |counter| [counter.next(), counter.next()]));
         let taken: Vec<_> = taking.into_iter().flat_map(|t| t.join().unwrap()).flatten().collect();
         assert!(taken.len() == 2 && taken[0] != taken[1]);
@@ -65,7 +60,7 @@ fn the_last_handles_go_to_one_caller_each() {
 #[test]
 fn a_look_up_that_races_an_insert_sees_it_whole() {
     explore(3, || {
-        let world = Arc::new(World::default());
+        let world = Rc::new(World::default());
         let inserting = spawn(&world, |world| world.insert(7));
         let reading = spawn(&world, |world| [world.read(FIRST), world.read(FIRST)]);
         assert!(matches!(reading.join().unwrap(), [None, None] | [None | Some(7), Some(7)]));
@@ -76,7 +71,7 @@ fn a_look_up_that_races_an_insert_sees_it_whole() {
 #[test]
 fn an_object_outlives_its_pins_and_a_stale_handle_misses_the_next() {
     explore(10, || {
-        let world = Arc::new(World::default());
+        let world = Rc::new(World::default());
         world.insert(1);
         let reading = spawn(&world, |world| [world.read(FIRST), world.read(FIRST)]);
         let replacing = spawn(&world, |world| {
@@ -95,7 +90,7 @@ fn an_object_outlives_its_pins_and_a_stale_handle_misses_the_next() {
 #[test]
 fn one_of_two_removes_and_collects_wins() {
     explore(10, || {
-        let world = Arc::new(World::default());
+        let world = Rc::new(World::default());
         world.insert(1);
         let job = |world: &World| (world.registry.remove(FIRST), world.registry.collect());
         let [a, b] = [(); 2].map(|()| spawn(&world, job)).map(|t| t.join().unwrap());
@@ -107,7 +102,7 @@ fn one_of_two_removes_and_collects_wins() {
 #[test]
 fn a_slot_passes_from_an_insert_to_a_collect_to_an_insert() {
     explore(20, || {
-        let world = Arc::new(World::default());
+        let world = Rc::new(World::default());
         let inserting = [1, 2].map(|value| spawn(&world, move |world| world.insert(value)));
         let clearing =
             spawn(&world, |world| (world.registry.remove(FIRST), world.registry.collect()));
@@ -121,7 +116,7 @@ fn a_slot_passes_from_an_insert_to_a_collect_to_an_insert() {
 #[test]
 fn a_late_remove_spares_the_next_object() {
     explore(10, || {
-        let world = Arc::new(World::default());
+        let world = Rc::new(World::default());
         world.insert(1);
         let late = spawn(&world, |world| world.registry.remove(FIRST));
         let replacing = spawn(&world, |world| {

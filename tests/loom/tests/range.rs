@@ -1,17 +1,13 @@
 //! The range table: snapshots reused under readers, and the publisher's claim.
 #![cfg(loom)]
 
-use loom::{sync::Arc, thread};
+mod common;
+
+use std::rc::Rc;
+
+use common::spawn;
 use sigring_core::range::{Range, RangeTable, RangeTableView};
 use sigring_loom::explore;
-
-fn spawn<R: 'static>(
-    table: &Arc<Box<RangeTable<2>>>,
-    job: impl FnOnce(&RangeTableView) -> R + 'static,
-) -> thread::JoinHandle<R> {
-    let table = Arc::clone(table);
-    thread::spawn(move || job(&table))
-}
 
 fn publish_editions(table: &RangeTableView, editions: u64) {
     let mut publisher = table.publisher().unwrap();
@@ -32,7 +28,7 @@ fn edition(table: &RangeTableView) -> u64 {
 #[test]
 fn a_reader_sees_whole_editions_in_order() {
     explore(20, || {
-        let table = Arc::new(Box::default());
+        let table = Rc::new(RangeTable::<2>::new());
         let publishing = spawn(&table, |table| publish_editions(table, 3));
         let reading = spawn(&table, |table| [(); 3].map(|()| edition(table)));
         assert!(reading.join().unwrap().is_sorted());
@@ -44,9 +40,9 @@ fn a_reader_sees_whole_editions_in_order() {
 #[test]
 fn a_snapshot_waits_for_all_of_its_readers() {
     explore(100, || {
-        let table = Arc::new(Box::default());
+        let table = Rc::new(RangeTable::<2>::new());
         let publishing = spawn(&table, |table| publish_editions(table, 3));
-        let reading = [(); 2].map(|()| spawn(&table, edition));
+        let reading = [(); 2].map(|()| spawn(&table, |table| edition(table)));
         reading.into_iter().for_each(|thread| assert!(thread.join().unwrap() <= 3));
         publishing.join().unwrap();
     });
@@ -55,7 +51,7 @@ fn a_snapshot_waits_for_all_of_its_readers() {
 #[test]
 fn the_draft_passes_between_publishers() {
     explore(4, || {
-        let table = Arc::new(Box::default());
+        let table = Rc::new(RangeTable::<2>::new());
         let add = |start| {
             spawn(&table, move |table| {
                 let mut publisher = table.publisher().ok()?;

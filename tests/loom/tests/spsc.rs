@@ -1,7 +1,11 @@
 //! The SPSC ring. Loom sees each use of a slot as a write, so any missing ordering is a race.
 #![cfg(loom)]
 
-use loom::{sync::Arc, thread};
+mod common;
+
+use std::rc::Rc;
+
+use common::spawn;
 use sigring_core::ring::spsc::SpscRing;
 use sigring_loom::explore;
 
@@ -10,26 +14,17 @@ fn drain<const N: usize>(ring: &SpscRing<u32, N>) -> Vec<u32> {
     std::iter::from_fn(|| consumer.pop()).collect()
 }
 
-/// Runs `job` on another thread.
-fn spawn<const N: usize>(
-    ring: &Arc<SpscRing<u32, N>>,
-    job: impl FnOnce(&SpscRing<u32, N>) -> Vec<u32> + 'static,
-) -> thread::JoinHandle<Vec<u32>> {
-    let ring = Arc::clone(ring);
-    thread::spawn(move || job(&ring))
-}
-
 #[test]
 fn single_items_arrive_in_order_through_reused_slots() {
     explore(20, || {
-        let ring = Arc::new(SpscRing::<u32, 2>::starting_at(u32::MAX - 1));
+        let ring = Rc::new(SpscRing::<u32, 2>::starting_at(u32::MAX - 1));
         let pushing = spawn(&ring, |ring| {
             let mut producer = ring.producer().unwrap();
-            (0..4).filter(|&item| producer.push(item).is_ok()).collect()
+            (0..4).filter(|&item| producer.push(item).is_ok()).collect::<Vec<_>>()
         });
         let popping = spawn(&ring, |ring| {
             let mut consumer = ring.consumer().unwrap();
-            (0..3).filter_map(|_| consumer.pop()).collect()
+            (0..3).filter_map(|_| consumer.pop()).collect::<Vec<_>>()
         });
         let (pushed, popped) = (pushing.join().unwrap(), popping.join().unwrap());
         assert_eq!(pushed.len() as u64 + ring.dropped(), 4);
@@ -40,7 +35,7 @@ fn single_items_arrive_in_order_through_reused_slots() {
 #[test]
 fn slices_arrive_in_order_around_the_end() {
     explore(10, || {
-        let ring = Arc::new(SpscRing::<u32, 4>::starting_at(u32::MAX - 1));
+        let ring = Rc::new(SpscRing::<u32, 4>::starting_at(u32::MAX - 1));
         let pushing = spawn(&ring, |ring| {
             let mut producer = ring.producer().unwrap();
             let push = |items: [u32; 3]| items[..producer.push_slice(&items)].to_vec();
@@ -63,7 +58,7 @@ fn slices_arrive_in_order_around_the_end() {
 #[test]
 fn the_producers_end_passes_between_threads() {
     explore(4, || {
-        let ring = Arc::new(SpscRing::<u32, 2>::new());
+        let ring = Rc::new(SpscRing::<u32, 2>::new());
         let push =
             |item| move |ring: &SpscRing<u32, 2>| ring.push(item).map_or(vec![], |()| vec![item]);
         let pushed =
@@ -78,7 +73,7 @@ fn the_producers_end_passes_between_threads() {
 #[test]
 fn the_consumers_end_passes_between_threads() {
     explore(4, || {
-        let ring = Arc::new(SpscRing::<u32, 2>::new());
+        let ring = Rc::new(SpscRing::<u32, 2>::new());
         ring.push_slice(&[1, 2]);
         let pop = |ring: &SpscRing<u32, 2>| {
             Vec::from_iter(ring.consumer().ok().and_then(|mut c| c.pop()))

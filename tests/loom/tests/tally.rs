@@ -1,17 +1,13 @@
 //! The tally: racing claims, twins, and reads beside writers.
 #![cfg(loom)]
 
-use loom::{sync::Arc, thread};
+mod common;
+
+use std::rc::Rc;
+
+use common::spawn;
 use sigring_core::tally::{Entry, Tally, TallyView};
 use sigring_loom::explore;
-
-fn spawn<const N: usize, R: 'static>(
-    tally: &Arc<Tally<N>>,
-    job: impl FnOnce(&TallyView) -> R + 'static,
-) -> thread::JoinHandle<R> {
-    let tally = Arc::clone(tally);
-    thread::spawn(move || job(&tally))
-}
 
 fn counts(tally: &TallyView) -> Vec<(u64, u64)> {
     let mut buffer = [Entry::default(); 2];
@@ -21,7 +17,7 @@ fn counts(tally: &TallyView) -> Vec<(u64, u64)> {
 #[test]
 fn twins_add_up_to_one_key() {
     explore(10, || {
-        let tally = Arc::new(Tally::<2>::new());
+        let tally = Rc::new(Tally::<2>::new());
         let add = |weight| {
             spawn(&tally, move |tally| tally.add_weighted(1, 8, weight) && tally.add(1, 8))
         };
@@ -33,7 +29,7 @@ fn twins_add_up_to_one_key() {
 #[test]
 fn keys_that_race_for_the_last_slot_are_counted_or_dropped() {
     explore(4, || {
-        let tally = Arc::new(Tally::<1>::new());
+        let tally = Rc::new(Tally::<1>::new());
         let add = |address| spawn(&tally, move |tally| tally.add_weighted(1, address, address));
         let (kept, lost) = match [3, 5].map(add).map(|t| t.join().unwrap()) {
             [true, false] => (3, 5),
@@ -47,7 +43,7 @@ fn keys_that_race_for_the_last_slot_are_counted_or_dropped() {
 #[test]
 fn a_reader_sees_whole_keys() {
     explore(20, || {
-        let tally = Arc::new(Tally::<2>::new());
+        let tally = Rc::new(Tally::<2>::new());
         let adding =
             [3, 5].map(|at| spawn(&tally, move |tally| assert!(tally.add_weighted(1, at, at))));
         let reading = spawn(&tally, |tally| [counts(tally), counts(tally)].concat());
@@ -61,7 +57,7 @@ fn a_reader_sees_whole_keys() {
 fn heavy_weights_race_without_passing_the_limit() {
     const HEAVY: u64 = TallyView::MAX_COUNT / 3 * 2;
     explore(4, || {
-        let tally = Arc::new(Tally::<1>::new());
+        let tally = Rc::new(Tally::<1>::new());
         tally.add(1, 8);
         let adding = [(); 2].map(|()| spawn(&tally, |tally| tally.add_weighted(1, 8, HEAVY)));
         adding.into_iter().for_each(|thread| _ = thread.join().unwrap());
