@@ -150,7 +150,13 @@ fn record_at<'r>(lane: &LaneView<'r>, tail: u32, head: u32) -> Option<(Record<'r
     })
 }
 
-/// A committed record, still in the ring.
+/// A committed record, still in the ring. Its bytes cannot outlive the visit:
+///
+/// ```compile_fail,E0521
+/// let ring = sigring_core::ring::record::RecordRing::<1, 32>::new();
+/// let mut kept = Vec::new();
+/// ring.consumer().unwrap().drain(|record| kept.push(record.bytes()));
+/// ```
 pub struct Record<'r> {
     start: NonNull<u8>,
     len: usize,

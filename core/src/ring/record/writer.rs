@@ -154,7 +154,13 @@ impl<'a> LaneClaim<'a> {
     }
 }
 
-/// A lane that one writer keeps until it drops this.
+/// A lane that one writer keeps until it drops this. It has one reservation at a time:
+///
+/// ```compile_fail,E0499
+/// let ring = sigring_core::ring::record::RecordRing::<1, 64>::new();
+/// let mut lane = ring.lane().unwrap();
+/// let both = (lane.reserve(8), lane.reserve(8));
+/// ```
 pub struct Lane<'a>(LaneClaim<'a>);
 
 impl Lane<'_> {
