@@ -1,7 +1,7 @@
 //! Tells dependents where this crate's source is, as `DEP_SIGRING_CORE_ROOT`.
 
 fn main() {
-    let root = std::env::var("CARGO_MANIFEST_DIR").expect("cargo sets CARGO_MANIFEST_DIR");
-    println!("cargo::metadata=root={root}");
+    // Read at compile time, so that cargo runs this again when the checkout moves.
+    println!("cargo::metadata=root={}", env!("CARGO_MANIFEST_DIR"));
     println!("cargo::rerun-if-changed=build.rs");
 }

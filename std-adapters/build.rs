@@ -69,6 +69,7 @@ fn build_agent() {
     if let Ok(linker) = env::var("RUSTC_LINKER") {
         cargo.arg(format!("-Clinker={linker}"));
     }
+    // The compiler wrapper is inherited, so `cargo clippy` lints the library too.
     // Flags meant for this crate, such as a sanitizer's, must not reach other people's programs.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "");
     let status = cargo.status().expect("cannot run cargo");

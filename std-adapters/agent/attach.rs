@@ -19,7 +19,6 @@ use crate::{
         handler::Probe,
         invitation::{Invitation, VARIABLE},
         sys::{self, Fd},
-        threads::Threads,
         wire::{Channel, PID_BITS},
     },
 };
@@ -117,15 +116,9 @@ fn accept(invitation: Invitation<'_>) -> Option<Probe<'static>> {
         libc::madvise(memory.as_ptr().cast(), size, libc::MADV_DONTDUMP);
         Channel::attach(memory, invitation.lanes)?
     };
-    Some(Probe {
-        channel: Channel {
-            notes: channel.notes.with_owner(&OWNER),
-            samples: channel.samples.with_owner(&OWNER),
-            ..channel
-        },
-        settings: Settings::new(invitation.source, invitation.period),
-        threads: Threads::new().ok()?,
-    })
+    let [notes, samples] = [channel.notes, channel.samples].map(|ring| ring.with_owner(&OWNER));
+    let settings = Settings::new(invitation.source, invitation.period);
+    Probe::new(Channel { notes, samples, ..channel }, settings).ok()
 }
 
 pub fn open(path: &CStr, flags: c_int) -> Option<Fd> {

@@ -53,9 +53,7 @@ pub fn begin(creator_blocks_signal: bool) {
 
 unsafe extern "C" fn end(_: *mut c_void) {
     if let Some(probe) = attach::probe() {
-        sys::keeping_errno(|| {
-            masks::with_signal_blocked(|_| probe.threads.remove(sys::thread_id()))
-        });
+        sys::keeping_errno(|| masks::with_signal_blocked(|_| probe.end_own_thread()));
     }
 }
 

@@ -81,12 +81,18 @@ impl Coverage {
         }
         if self.samples == 0 {
             gaps.push(format!("no samples were taken, in {:.3} s of CPU time", user + system));
-        } else if covered - sampled > TOLERANCE * covered {
+        }
+        let missing = covered - sampled;
+        if missing > TOLERANCE * covered && missing * f64::from(self.hz) >= 1.0 {
+            let on_timer = match self.clock {
+                Clock::Perf => "",
+                Clock::Timer => ", or a thread that shares its core and runs only between ticks",
+            };
             gaps.push(format!(
-                "{:.3} s ({:.1}%) of the time that the clock covers is missing from the profile. Starting and ending \
-                 threads and processes is not sampled, nor is a child that is static or setuid or loses LD_PRELOAD",
-                covered - sampled,
-                100.0 * (covered - sampled) / covered,
+                "{missing:.3} s ({:.1}%) of the time that the clock covers is missing from the profile. \
+                 Nothing samples the start and end of threads and processes, or a child that is static \
+                 or setuid or loses LD_PRELOAD{on_timer}",
+                100.0 * missing / covered,
             ));
         }
         if !self.covers_system_time && system > TOLERANCE * (user + system) {

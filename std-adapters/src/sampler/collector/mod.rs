@@ -5,6 +5,7 @@ mod boxed;
 mod interner;
 mod maps;
 mod module;
+mod naming;
 mod processes;
 mod stacks;
 mod symbols;
@@ -126,7 +127,7 @@ impl<'a> Collector<'a> {
         ];
         let counts = counts.into_iter().filter(|(count, _)| *count > 0);
         coverage.remarks.extend(counts.map(|(count, what)| format!("{count} {what}")));
-        symbols::name(self.stacks, &self.walker, coverage)
+        naming::profile(self.stacks, &self.walker, coverage)
     }
 }
 

@@ -35,7 +35,8 @@ pub struct Elf {
     /// File offsets, and the address at which each range starts.
     segments: Vec<(std::ops::Range<u64>, u64)>,
     pub entry: u64,
-    pub build_id: Vec<u8>,
+    /// In hexadecimal.
+    pub build_id: String,
     pub unwind_data: Option<UnwindData>,
 }
 
@@ -52,11 +53,12 @@ impl Elf {
             let (offset, size) = segment.file_range();
             (offset..offset.saturating_add(size), segment.address())
         });
+        let build_id = elf.build_id().ok().flatten().unwrap_or_default();
         Ok(Self {
             opened_as: file.metadata()?,
             segments: segments.collect(),
             entry: elf.entry(),
-            build_id: elf.build_id().ok().flatten().unwrap_or_default().to_vec(),
+            build_id: build_id.iter().map(|byte| format!("{byte:02x}")).collect(),
             unwind_data: section(".eh_frame_hdr")
                 .zip(section(".eh_frame"))
                 .map(|(index, frames)| UnwindData { index, frames }),

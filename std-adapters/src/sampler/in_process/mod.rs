@@ -17,7 +17,7 @@ use super::{
     collector::{Collector, POLL_INTERVAL},
     memory::ChannelMemory,
     options::CpuTime,
-    probe::{handler::Probe, threads::Threads},
+    probe::handler::Probe,
 };
 use crate::profile::Profile;
 use watcher::Watcher;
@@ -36,8 +36,7 @@ static RUNNING_IN: AtomicU32 = AtomicU32::new(0);
 /// - An unloaded library may be charged for about 2 ms of its successor at the same address.
 /// - A handler on a minimal alternate stack needs `SIGURG` in its `sa_mask`. The sampler adds it to
 ///   the handlers that exist when it starts, and leaves it there.
-/// - Closing descriptors that are not yours ends the perf clock of no thread, but can cost the
-///   profile its symbols.
+/// - It holds each sampled module open, so the program must not close descriptors wholesale.
 ///
 /// [`Coverage`](crate::profile::Coverage) reports the time that goes missing.
 #[must_use = "dropping a sampler stops it, and discards the profile"]
@@ -119,9 +118,8 @@ fn collect(
     signal::block_all();
     let plan = options.plan()?;
     let memory = ChannelMemory::private().map_err(Error::during("map the ring"))?;
-    let threads = Threads::new().map_err(io::Error::from_raw_os_error);
-    let threads = threads.map_err(Error::during("map the thread table"))?;
-    let probe = Probe { channel: memory.channel(), settings: plan.settings, threads };
+    let probe = Probe::new(memory.channel(), plan.settings).map_err(io::Error::from_raw_os_error);
+    let probe = probe.map_err(Error::during("map the thread table"))?;
     let mut cursors = Vec::new();
     let mut collector = Collector::new(probe.channel, &mut cursors);
 

@@ -4,7 +4,7 @@ use core::{
     ffi::c_int,
     mem,
     ptr::{self, NonNull},
-    sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU64, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicPtr, AtomicU64, Ordering::Relaxed},
 };
 
 use super::{
@@ -95,6 +95,22 @@ impl Drop for PerfProbe {
     }
 }
 
+/// The nanoseconds by which a process's short threads were charged too little, or too much.
+///
+/// A thread shorter than a tick meets one by chance, and on a busy machine less often than its time
+/// deserves. The first samples of the threads after it make up the difference.
+#[derive(Default)]
+pub struct Arrears(AtomicI64);
+
+impl Arrears {
+    /// Changes `nanos` by as much of the arrears as one sample can bear.
+    fn add_to(&self, nanos: u64) -> u64 {
+        let part = self.0.load(Relaxed).clamp(-(nanos as i64) / 2, 4 * nanos as i64);
+        self.0.fetch_sub(part, Relaxed);
+        nanos.saturating_add_signed(part)
+    }
+}
+
 /// All-zero is a stopped clock. After `start`, only the thread's own handler changes it, so the
 /// atomics order nothing.
 pub struct ThreadClock {
@@ -103,6 +119,8 @@ pub struct ThreadClock {
     timer: AtomicI32,
     /// The CPU time up to which samples have been charged.
     charged: AtomicU64,
+    /// The CPU time at the start, plus what the timer's samples have stood for.
+    credited: AtomicU64,
     /// The system time at the last beat of the timer.
     system: AtomicU64,
     /// Whether the timer has given a sample yet.
@@ -118,7 +136,9 @@ impl ThreadClock {
     pub fn start(&self, tid: u32, settings: &Settings, phase: Option<u32>) -> Result<bool, Errno> {
         let share = |phase| ((u128::from(settings.period) * u128::from(phase)) >> 32) as u64;
         let first = phase.map_or(settings.period, share);
-        self.charged.store(cpu_time(tid, EXACT), Relaxed);
+        let now = cpu_time(tid, EXACT);
+        self.charged.store(now, Relaxed);
+        self.credited.store(now, Relaxed);
         self.timer_has_charged.store(false, Relaxed);
 
         let has_perf = settings.source != Source::Timer
@@ -157,7 +177,7 @@ impl ThreadClock {
 
     /// The nanoseconds that this beat stands for, or `None` if it needs no sample.
     #[inline]
-    pub fn charge(&self, beat: Beat, settings: &Settings) -> Option<u64> {
+    pub fn charge(&self, beat: Beat, settings: &Settings, arrears: &Arrears) -> Option<u64> {
         let charged = self.charged.load(Relaxed);
         if !matches!(beat, Beat::Timer) {
             self.charged.store(charged + settings.period, Relaxed);
@@ -175,13 +195,28 @@ impl ThreadClock {
         let mut owed = now.saturating_sub(charged);
         if !self.timer_has_charged.swap(true, Relaxed) {
             // The first sample also stands for the time after the thread's last one.
-            let interval = if for_system_time { 0 } else { settings.period };
-            owed = owed.max(settings.tick).max(interval);
+            owed = owed.max(settings.tick);
+            if !for_system_time {
+                owed = arrears.add_to(owed.max(settings.period));
+            }
         } else if for_system_time && owed < settings.period / 2 {
             return None;
         }
         self.charged.store(now, Relaxed);
+        self.credited.fetch_add(owed, Relaxed);
         Some(owed)
+    }
+
+    /// Called by a thread as it ends.
+    pub fn settle(&self, settings: &Settings, arrears: &Arrears) {
+        if settings.source != Source::Timer || self.timer.load(Relaxed) == 0 {
+            return;
+        }
+        let now = cpu_time(CALLER, EXACT);
+        // What a long thread leaves unsampled is unlike the start of the next one.
+        if now < 2 * settings.tick.max(settings.period) {
+            arrears.0.fetch_add(now as i64 - self.credited.load(Relaxed) as i64, Relaxed);
+        }
     }
 
     fn start_event(&self, tid: u32, period: u64, once: bool) -> Result<(), Errno> {

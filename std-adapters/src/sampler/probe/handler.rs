@@ -8,7 +8,7 @@ use core::{
 
 use super::{
     SIGNAL,
-    clock::{Beat, Settings},
+    clock::{Arrears, Beat, Settings},
     registers::{self, RED_ZONE, SP},
     stack,
     sys::{self, Errno},
@@ -21,13 +21,27 @@ pub struct Probe<'a> {
     pub channel: Channel<'a>,
     pub settings: Settings,
     pub threads: Threads,
+    arrears: Arrears,
 }
 
-impl Probe<'_> {
+impl<'a> Probe<'a> {
+    pub fn new(channel: Channel<'a>, settings: Settings) -> Result<Self, Errno> {
+        Ok(Self { channel, settings, threads: Threads::new()?, arrears: Arrears::default() })
+    }
+
     /// Starts sampling `tid`. See [`super::clock::ThreadClock::start`] for `phase`.
     pub fn start_thread(&self, tid: u32, phase: Option<u32>) -> Result<bool, Errno> {
         let thread = self.threads.insert(tid).ok_or(libc::ENOSPC)?;
         thread.clock.start(tid, &self.settings, phase)
+    }
+
+    /// Stops sampling the calling thread, which must have our signal blocked.
+    pub fn end_own_thread(&self) {
+        let tid = sys::thread_id();
+        if let Some(thread) = self.threads.find(tid) {
+            thread.clock.settle(&self.settings, &self.arrears);
+        }
+        self.threads.remove(tid);
     }
 
     /// Counts a thread that did not get the clock asked for, so that the report can say so.
@@ -50,7 +64,7 @@ impl Probe<'_> {
             if self.channel.control.is_stopped() {
                 return thread.clock.stop();
             }
-            if let Some(nanos) = thread.clock.charge(beat, &self.settings) {
+            if let Some(nanos) = thread.clock.charge(beat, &self.settings, &self.arrears) {
                 self.write_sample(thread, (pid, tid), nanos, context);
             }
             if matches!(beat, Beat::FirstPerf) {

@@ -34,10 +34,8 @@ impl Threads {
         let len = size_of::<[Thread; SLOTS]>();
         let table = Self(sys::map(len, libc::PROT_READ | libc::PROT_WRITE, None)?.cast());
         // SAFETY: the advice covers our own mapping.
-        sys::check(
-            unsafe { libc::madvise(table.0.as_ptr().cast(), len, libc::MADV_WIPEONFORK) }.into(),
-        )?;
-        Ok(table)
+        let advised = unsafe { libc::madvise(table.0.as_ptr().cast(), len, libc::MADV_WIPEONFORK) };
+        sys::check(advised.into()).map(|_| table)
     }
 
     #[inline]
