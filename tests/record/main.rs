@@ -1,1 +1,13 @@
-//! Tests of `record`.
+//! `sigring record` on real programs: on both clocks, and as an unprivileged user too.
+#![cfg(sampler)]
+
+mod accuracy;
+mod harmless;
+mod lab;
+mod outputs;
+mod recorder;
+mod refusals;
+mod run;
+mod stacks;
+#[path = "../support/mod.rs"]
+mod support;

@@ -6,6 +6,7 @@ use std::{
     io::{self, Write},
     path::PathBuf,
     process::{Command, Output},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 /// The command under test.
@@ -15,10 +16,10 @@ pub fn sigring() -> Command {
 }
 
 /// Says that the calling test is skipped. Under `.ci/run`, which installs everything, it fails.
+#[expect(clippy::explicit_write, reason = "the harness hides `eprintln!` when a test passes")]
 pub fn skip(reason: &str) {
     assert!(env::var_os("SIGRING_NO_SKIP").is_none(), "{reason}");
     let test = std::thread::current();
-    // Not `eprintln!`, which the harness hides for a test that passes.
     writeln!(io::stderr(), "skipped {}: {reason}", test.name().unwrap_or("a test")).unwrap();
 }
 
@@ -40,6 +41,13 @@ pub fn tool(name: &str) -> Option<PathBuf> {
         skip(&format!("{name} is not installed"));
     }
     found
+}
+
+/// Keeps the other tests that call this from running. A thread that shares its core can dodge the
+/// scheduler tick, and with it the timer clock.
+pub fn alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs a command that must succeed, and returns its standard output.

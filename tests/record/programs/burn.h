@@ -1,0 +1,34 @@
+// What the test programs share. `burn` is always inlined, so its time is its caller's.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NAMED __attribute__((noinline, noipa))
+#define CHECK(condition) \
+    do { if (!(condition)) { printf("line %d: %s\n", __LINE__, #condition); exit(99); } } while (0)
+
+static inline double cpu_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+static inline __attribute__((always_inline)) void burn(double ms) {
+    for (double end = cpu_ms() + ms; cpu_ms() < end;)
+        for (int i = 0; i < 100000; i++) __asm__ volatile("");
+}
+
+static inline int status_of(pid_t child) {
+    int status;
+    CHECK(waitpid(child, &status, 0) == child);
+    return status;
+}
