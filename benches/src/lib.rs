@@ -1,8 +1,12 @@
 //! Each hot path as a [`Row`]: our code and its peers doing the same checked work. Criterion and
 //! `compare` both run these rows.
 
+#[cfg(feature = "sampler")]
+pub mod profilers;
 mod row;
 mod rows;
+mod statistics;
 
 pub use row::{Case, Contender, Goal, Lap, Row};
 pub use rows::cases;
+pub use statistics::{median, quantiles};

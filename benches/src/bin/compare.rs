@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sigring_benches::{Goal, Row, cases};
+use sigring_benches::{Goal, Row, cases, median, quantiles};
 
 const TIME_PER_ROW: Duration = Duration::from_secs(2);
 const FEWEST_ROUNDS: usize = 9;
@@ -32,16 +32,6 @@ fn race(row: &mut Row) -> Vec<Vec<f64>> {
     times
 }
 
-fn quartiles(values: &[f64]) -> [f64; 3] {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    [1, 2, 3].map(|quarter| sorted[sorted.len() * quarter / 4])
-}
-
-fn median(values: &[f64]) -> f64 {
-    quartiles(values)[1]
-}
-
 /// Prints a goal's line, and says whether it is met if it has a ratio to reach.
 fn judge(name: &str, row: &Row, times: &[Vec<f64>], goal: &Goal) -> Option<bool> {
     let times_of = |peer: &str| {
@@ -52,7 +42,7 @@ fn judge(name: &str, row: &Row, times: &[Vec<f64>], goal: &Goal) -> Option<bool>
         .min_by(|a, b| median(a.1).total_cmp(&median(b.1)))
         .expect("a goal names a peer");
     let ratios: Vec<f64> = theirs.iter().zip(&times[0]).map(|(peer, ours)| peer / ours).collect();
-    let [low, ratio, high] = quartiles(&ratios);
+    let [low, ratio, high] = quantiles(&ratios, [0.25, 0.5, 0.75]);
     let met = goal.times.map(|times| ratio >= if times == 1.0 { TIE } else { times });
     let verdict = match goal.times.zip(met) {
         Some((times, true)) => format!("{times:.1}× met"),
