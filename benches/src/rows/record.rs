@@ -158,13 +158,13 @@ fn together<Push: FnMut(&[u8]) -> bool + Send>(
     let both = 2 * expected(lengths);
     let [first, second] = &mut pushes;
     let write_and_read = || {
-        let mut sum = work(lengths, first, &mut drain);
+        let mut sum = work(lengths, &mut *first, &mut drain);
         while sum < both {
             sum += drain();
         }
         sum
     };
-    rig::on_two_threads(2 * RECORDS, both, write_and_read, || work(lengths, second, || 0))
+    rig::on_two_threads(2 * RECORDS, both, write_and_read, || work(lengths, &mut *second, || 0))
 }
 
 fn laps(lap: impl Fn(&[u16]) -> Lap) -> impl FnMut() -> Lap {
