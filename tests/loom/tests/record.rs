@@ -49,6 +49,18 @@ fn a_kept_lane_delivers_in_order_while_its_bytes_are_reused() {
     });
 }
 
+#[test]
+fn a_full_lane_is_written_again_only_after_it_was_read() {
+    explore(3, || {
+        let ring = Arc::new(RecordRing::<1, 32>::new());
+        (1..=2).for_each(|n| ring.push(&[n; 8]).unwrap());
+        let reader = spawn(&ring, drain_once);
+        let writer = spawn(&ring, |ring| ring.push(&[3; 8]).is_ok());
+        let (seen, accepted) = (reader.join().unwrap(), writer.join().unwrap());
+        assert_eq!([seen, drain_once(&ring)].concat(), [1, 2, 3][..2 + usize::from(accepted)]);
+    });
+}
+
 fn two_writers_account_for_every_record<const LANES: usize>() {
     explore(100, || {
         let ring = Arc::new(RecordRing::<LANES, 32>::new());
