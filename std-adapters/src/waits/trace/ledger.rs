@@ -1,0 +1,182 @@
+//! Charges stalls to operations and sums them over waves.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use hashbrown::HashMap;
+
+use super::{
+    code::Code,
+    wave::{CAPACITY, Step, Wave},
+};
+use crate::{
+    waitcnt::{Counter, Retired},
+    waits::{
+        Blame, Dependency, LeftOut, Payment, SourceBlame, TraceReport, TracedWait, Wait,
+        report::unknown_count_note,
+    },
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Pair {
+    wait: u32,
+    operation: u32,
+    counter: Counter,
+}
+
+#[derive(Default)]
+struct WaitTotal {
+    executions: u64,
+    stall: u64,
+}
+
+/// Sums by row. Its size follows the code that ran, not the number of waves.
+#[derive(Default)]
+pub(super) struct Ledger {
+    pub waves: u64,
+    pub instructions: u64,
+    pub left_out: Vec<LeftOut>,
+    partial_waves: u64,
+    cycles: u64,
+    unattributed: u64,
+    dropped: u64,
+    waits: HashMap<u32, WaitTotal>,
+    charges: HashMap<Pair, u64>,
+}
+
+/// Splits `total` into `parts` that add up to it exactly. The last ones get the remainder.
+fn shares(total: u32, parts: usize) -> impl Iterator<Item = u32> {
+    let parts = parts as u32;
+    let (each, remainder) = (total / parts, total % parts);
+    (0..parts).rev().map(move |from_end| each + u32::from(from_end < remainder))
+}
+
+impl Ledger {
+    pub fn add(&mut self, wave: &Wave, code: &Code) {
+        self.waves += 1;
+        self.instructions += wave.steps.len() as u64;
+        self.partial_waves += u64::from(wave.is_partial);
+        self.cycles = self.cycles.saturating_add(wave.cycles);
+        self.dropped += wave.replay(code, |wait, retired| self.charge(wait, retired));
+    }
+
+    fn charge(&mut self, wait: Step, retired: &[Retired]) {
+        let total = self.waits.entry(wait.row).or_default();
+        total.executions += 1;
+        total.stall += u64::from(wait.stall);
+        if retired.is_empty() {
+            self.unattributed += u64::from(wait.stall);
+            return;
+        }
+        let by_counter = || retired.chunk_by(|a, b| a.counter == b.counter);
+        for (operations, stall) in by_counter().zip(shares(wait.stall, by_counter().count())) {
+            for (retired, stall) in operations.iter().zip(shares(stall, operations.len())) {
+                let pair = Pair { wait: wait.row, operation: retired.id, counter: retired.counter };
+                *self.charges.entry(pair).or_default() += u64::from(stall);
+            }
+        }
+    }
+
+    pub fn merge(mut self, other: Self) -> Self {
+        self.waves += other.waves;
+        self.instructions += other.instructions;
+        self.left_out.extend(other.left_out);
+        self.partial_waves += other.partial_waves;
+        self.cycles = self.cycles.saturating_add(other.cycles);
+        self.unattributed += other.unattributed;
+        self.dropped += other.dropped;
+        for (row, WaitTotal { executions, stall }) in other.waits {
+            let total = self.waits.entry(row).or_default();
+            total.executions += executions;
+            total.stall += stall;
+        }
+        for (pair, stall) in other.charges {
+            *self.charges.entry(pair).or_default() += stall;
+        }
+        self
+    }
+
+    pub fn into_report(self, code: &Code, mut notes: Vec<String>) -> TraceReport {
+        let mut rows: Vec<_> = self.waits.keys().copied().collect();
+        rows.sort_unstable_by_key(|row| code.line(*row));
+        let unknown =
+            rows.iter().filter(|row| code.instructions[**row as usize].has_unknown_count());
+        notes.extend(unknown.map(|row| unknown_count_note(&code.describe(*row))));
+        if self.partial_waves > 0 {
+            notes.push(format!(
+                "in {} of {} waves rocprofv3 matched only part of the instructions to the code",
+                self.partial_waves, self.waves
+            ));
+        }
+        if self.dropped > 0 {
+            notes.push(format!(
+                "{} operations are charged nothing: {CAPACITY} younger ones were pending before \
+                 a wait retired them",
+                self.dropped
+            ));
+        }
+        let blame = self.blame(code);
+        TraceReport {
+            target: code.target,
+            waves: self.waves,
+            instructions: self.instructions,
+            wave_cycles: self.cycles,
+            waits: self.traced_waits(&rows, code),
+            sources: by_source(&blame),
+            blame,
+            unattributed_stall: self.unattributed,
+            dropped_operations: self.dropped,
+            left_out: self.left_out,
+            notes,
+        }
+    }
+
+    fn traced_waits(&self, rows: &[u32], code: &Code) -> Vec<TracedWait> {
+        let mut dependencies = HashMap::<_, Vec<_>>::new();
+        for &Pair { wait, operation, counter } in self.charges.keys() {
+            let line = code.line(operation);
+            dependencies.entry(wait).or_default().push(Dependency { line, counter });
+        }
+        let traced = |&row: &u32| {
+            let mut waits_for = dependencies.remove(&row).unwrap_or_default();
+            waits_for.sort_unstable();
+            let WaitTotal { executions, stall } = self.waits[&row];
+            let wait = Wait { line: code.describe(row), waits_for };
+            TracedWait { wait, kernel: code.kernel(row), executions, stall }
+        };
+        rows.iter().map(traced).collect()
+    }
+
+    fn blame(&self, code: &Code) -> Vec<Blame> {
+        let mut paid = HashMap::<u32, BTreeMap<u32, u64>>::new();
+        for (pair, stall) in &self.charges {
+            let by_wait = paid.entry(pair.operation).or_default();
+            *by_wait.entry(code.line(pair.wait)).or_default() += stall;
+        }
+        let blame = paid.into_iter().map(|(row, by_wait)| {
+            let stall = by_wait.values().sum();
+            let mut paid_at: Vec<_> =
+                by_wait.into_iter().map(|(line, stall)| Payment { line, stall }).collect();
+            paid_at.sort_by_key(|payment| Reverse(payment.stall));
+            Blame { operation: code.describe(row), stall, paid_at }
+        });
+        let mut blame: Vec<_> = blame.collect();
+        blame.sort_unstable_by_key(|blame| (Reverse(blame.stall), blame.operation.number));
+        blame
+    }
+}
+
+fn by_source(blame: &[Blame]) -> Vec<SourceBlame> {
+    let mut sums = BTreeMap::new();
+    for Blame { operation, stall, .. } in blame {
+        let sum = sums.entry(&operation.source).or_insert_with(|| SourceBlame {
+            source: operation.source.clone(),
+            stall: 0,
+            operations: Vec::new(),
+        });
+        sum.stall += stall;
+        sum.operations.push(operation.number);
+    }
+    let mut sums: Vec<_> = sums.into_values().collect();
+    sums.sort_by_key(|sum| Reverse(sum.stall));
+    sums
+}
