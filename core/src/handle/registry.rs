@@ -146,17 +146,14 @@ impl<T> RegistryView<T> {
     /// Keeps `value` under a new handle, or hands it back after trying each slot once.
     /// **Handler-safe.**
     #[inline]
-    pub fn insert(&self, mut value: T) -> Result<Handle, InsertError<T>> {
+    pub fn insert(&self, value: T) -> Result<Handle, InsertError<T>> {
         let Storage { header, slots } = &self.0;
         let next = header.next.load(Ordering::Relaxed);
         let numbered = || slots.iter().enumerate();
         for (number, slot) in numbered().skip(next).chain(numbered().take(next)) {
-            match slot.fill(value) {
-                Ok(generation) => {
-                    header.next.store(number + 1, Ordering::Relaxed);
-                    return Ok(Handle::after(u64::from(generation) << 32 | number as u64));
-                }
-                Err(refused) => value = refused,
+            if let Some(vacancy) = slot.take() {
+                header.next.store(number + 1, Ordering::Relaxed);
+                return Ok(Handle::after(u64::from(vacancy.fill(value)) << 32 | number as u64));
             }
         }
         header.refused.add(1);

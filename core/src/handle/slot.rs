@@ -61,19 +61,13 @@ impl<T> Slot<T> {
         self.word.load(Ordering::Relaxed) & LIVE != 0
     }
 
-    /// Moves `value` in if the slot is free, and returns its generation.
+    /// Takes the slot if it is free.
     #[inline]
-    pub(super) fn fill(&self, value: T) -> Result<u32, T> {
+    pub(super) fn take(&self) -> Option<Vacancy<'_, T>> {
         // Acquire: pairs with the drop of `Emptying`, so that the last value is gone.
-        if self.word.load(Ordering::Relaxed) & TAKEN != 0
-            || self.word.fetch_or(TAKEN, Ordering::Acquire) & TAKEN != 0
-        {
-            return Err(value);
-        }
-        // SAFETY: we set `TAKEN`, and nobody reads the value before `FILLED`.
-        self.value.with_mut(|place| unsafe { place.cast::<T>().write(value) });
-        // Release: pairs with `pin` and `collect`, which then see the value.
-        Ok(generation(self.word.fetch_add(FILLED | LIVE, Ordering::Release)))
+        let won = self.word.load(Ordering::Relaxed) & TAKEN == 0
+            && self.word.fetch_or(TAKEN, Ordering::Acquire) & TAKEN == 0;
+        won.then_some(Vacancy(self))
     }
 
     #[inline]
@@ -142,6 +136,20 @@ impl<T> Drop for Slot<T> {
     }
 }
 
+/// A slot that its holder has taken.
+pub(super) struct Vacancy<'a, T>(&'a Slot<T>);
+
+impl<T> Vacancy<'_, T> {
+    /// Moves `value` in, and returns its generation.
+    #[inline]
+    pub(super) fn fill(self, value: T) -> u32 {
+        // SAFETY: we set `TAKEN`, and nobody reads the value before `FILLED`.
+        self.0.value.with_mut(|place| unsafe { place.cast::<T>().write(value) });
+        // Release: pairs with `pin` and `collect`, which then see the value.
+        generation(self.0.word.fetch_add(FILLED | LIVE, Ordering::Release))
+    }
+}
+
 /// Frees a slot for its next generation, even if the old object's `Drop` panics.
 struct Emptying<'a> {
     word: &'a AtomicUsize,
@@ -152,7 +160,7 @@ impl Drop for Emptying<'_> {
     fn drop(&mut self) {
         // After its last generation the slot stays taken, so that no handle comes round again.
         if self.generation < LAST_GENERATION {
-            // Release: pairs with `fill`.
+            // Release: pairs with `take`.
             self.word.fetch_add(GENERATION - TAKEN, Ordering::Release);
         }
     }
