@@ -214,6 +214,19 @@ fn forgotten_guards_cost_only_what_they_hold() {
 }
 
 #[test]
+#[cfg(target_pointer_width = "32")]
+fn a_whole_word_of_forgotten_pins_does_not_free_a_snapshot() {
+    let table = RangeTable::<1>::new();
+    publish(&table, &[range(0, 1, 0)]).unwrap();
+    let held = table.pin();
+    (1..1 << 30).for_each(|_| mem::forget(table.pin()));
+    for id in 1..10 {
+        publish(&table, &[range(0, 1, id)]).unwrap();
+    }
+    assert_eq!(held.find(0), Some(range(0, 1, 0)));
+}
+
+#[test]
 fn readers_never_see_two_editions_mixed() {
     let (table, done) = (RangeTable::<40>::new(), AtomicBool::new(false));
     let edition = |id| (0..40).map(|at| range(at * 8, 8, id)).collect::<Vec<_>>();

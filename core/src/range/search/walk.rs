@@ -1,5 +1,8 @@
 //! The walks down a tree, written once over the one step that depends on the CPU.
 //!
+//! No closure here may rank: it would be compiled without the kernel's instructions, and call a
+//! function for each of them.
+//!
 //! # Safety
 //! Each takes a tree that is not empty, with its `height`, and a kernel that this CPU can run.
 
@@ -42,8 +45,11 @@ pub(super) unsafe fn one<'a, R: Rank>(
     let key = key(address);
     // SAFETY: each node is where the steps from the root have led.
     unsafe {
-        let leaf =
-            tree.leaf(tree.levels(height).fold(0, |node, level| step::<R>(level, node, key)));
+        let mut node = 0;
+        for level in tree.levels(height) {
+            node = step::<R>(level, node, key);
+        }
+        let leaf = tree.leaf(node);
         // Asking for all the entries now saves waiting for the keys and then again for one entry.
         if height >= UNCACHED_HEIGHT {
             for line in 0..4 {
