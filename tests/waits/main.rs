@@ -1,1 +1,16 @@
 //! Tests of `waits`.
+
+mod compiled;
+mod listing;
+#[path = "../support/mod.rs"]
+mod support;
+mod trace;
+
+use std::path::Path;
+
+use serde_json::Value;
+
+fn json_of(path: &Path) -> Value {
+    let output = support::succeed(support::sigring().arg("waits").arg(path).arg("--json"));
+    serde_json::from_str(&output).unwrap()
+}
