@@ -128,7 +128,7 @@ pub(super) struct Tree<'a> {
 
 impl Tree<'_> {
     /// # Safety
-    /// `shape` is empty, or [`write`] returned it for `memory`, which stays unchanged. This CPU can
+    /// `shape` is empty, or [`write()`] returned it for `memory`, which stays unchanged. This CPU can
     /// run its kernel.
     #[inline]
     pub(super) unsafe fn new(memory: NonNull<u8>, shape: Shape) -> Self {
