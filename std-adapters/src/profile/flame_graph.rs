@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use inferno::flamegraph::{self, Options, TextTruncateDirection};
+use inferno::flamegraph::{self, Direction, Options, TextTruncateDirection};
 
 use super::{Profile, folded};
 
@@ -30,6 +30,8 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     ));
     options.count_name = "µs".into();
     options.deterministic = true;
+    // With the root at the bottom, one deep stack would leave the first screen empty.
+    options.direction = Direction::Inverted;
     options.text_truncate_direction = TextTruncateDirection::Right;
     let lines: Vec<String> = folded::lines(profile).collect();
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)

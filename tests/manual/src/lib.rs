@@ -1,0 +1,19 @@
+//! The manual's pages, as doc tests.
+#![cfg_attr(not(doctest), allow(unused_macros))]
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../../../", $path))]
+        mod $name {}
+    )*};
+}
+
+#[cfg(doctest)]
+pages! {
+    readme: "README.md",
+    counters: "docs/counters.md",
+    guarantees: "docs/guarantees.md",
+    handlers: "docs/handlers.md",
+    record: "docs/record.md",
+    waits: "docs/waits.md",
+}
