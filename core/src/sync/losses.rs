@@ -26,6 +26,15 @@ impl Losses {
         }
     }
 
+    /// Like [`add`](Self::add) without a locked instruction, for a count with one writer at a time.
+    #[inline]
+    pub(crate) fn add_alone(&self, lost: usize) {
+        match self.count.load(Ordering::Relaxed).checked_add(lost) {
+            Some(sum) => self.count.store(sum, Ordering::Relaxed),
+            None => self.overflowed.store(1, Ordering::Relaxed),
+        }
+    }
+
     #[inline]
     pub(crate) fn get(&self) -> u64 {
         match self.overflowed.load(Ordering::Relaxed) {

@@ -55,7 +55,7 @@ impl<'a, T> Producer<'a, T> {
         // Fields are read up front, since the compiler would read them again after an acquire.
         let (shared, tail) = (&self.ring.0, self.tail);
         if tail == self.limit && self.room() == 0 {
-            shared.header.producer.dropped.add(1);
+            shared.header.producer.full.add_alone(1);
             return Err(PushError::Full(item));
         }
         // SAFETY: the slots from `tail` to `limit` are empty and ours.
@@ -74,7 +74,7 @@ impl<'a, T> Producer<'a, T> {
         let mut len = items.len();
         if self.known_room() < len && self.room() < len {
             len = self.known_room();
-            self.ring.0.header.producer.dropped.add((items.len() - len) as u64);
+            self.ring.0.header.producer.full.add_alone(items.len() - len);
         }
         let (first, second) = self.ring.0.runs(self.tail, len);
         // SAFETY: the slots from `tail` to `limit` are empty and ours, and `items` has `len` or more.

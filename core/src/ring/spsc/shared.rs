@@ -27,7 +27,10 @@ pub(super) struct Header {
 
 pub(super) struct ProducerSide {
     pub(super) claim: Claim,
-    pub(super) dropped: Losses,
+    /// Items that found no room. Only the holder of the claim adds to it.
+    pub(super) full: Losses,
+    /// Items that found the claim taken.
+    pub(super) busy: Losses,
     pub(super) refused_claims: Losses,
 }
 
@@ -39,7 +42,7 @@ impl Header {
                 tail: CachePadded::new(AtomicU32::new(position)),
                 producer: CachePadded::new(ProducerSide {
                     claim: Claim::new(),
-                    dropped: Losses::new(),
+                    full: Losses::new(), busy: Losses::new(),
                     refused_claims: Losses::new(),
                 }),
                 consumer: Claim::new(),

@@ -129,7 +129,8 @@ impl<T> SpscRingView<T> {
     /// overflowed the target's atomics. **Handler-safe.**
     #[inline]
     pub fn dropped(&self) -> u64 {
-        self.0.header.producer.dropped.get()
+        let side = &self.0.header.producer;
+        side.full.get().saturating_add(side.busy.get())
     }
 
     /// How often an end was asked for while it had an owner, counted like
@@ -156,7 +157,7 @@ impl<T> SpscRingView<T> {
         match self.producer() {
             Ok(mut producer) => producer.push(item),
             Err(ClaimError) => {
-                self.0.header.producer.dropped.add(1);
+                self.0.header.producer.busy.add(1);
                 Err(PushError::Busy(item))
             }
         }
@@ -172,7 +173,7 @@ impl<T> SpscRingView<T> {
         match self.producer() {
             Ok(mut producer) => producer.push_slice(items),
             Err(ClaimError) => {
-                self.0.header.producer.dropped.add(items.len() as u64);
+                self.0.header.producer.busy.add(items.len() as u64);
                 0
             }
         }
