@@ -11,8 +11,8 @@ use crate::{Case, Lap, Row};
 
 const SIZES: [(&str, usize); 4] = [("64", 64), ("1k", 1 << 10), ("64k", 1 << 16), ("1M", 1 << 20)];
 const LARGE: usize = 1 << 16;
-const LOOK_UPS: usize = 1 << 16;
-const STRETCHES: usize = 16;
+const LOOK_UPS: usize = 1 << 18;
+const STRETCHES: usize = 4;
 const BATCH: usize = 256;
 const TREES: &[&str] = &["BTreeMap", "rangemap"];
 const SORTED: &[&str] = &["partition_point"];

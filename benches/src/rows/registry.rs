@@ -13,7 +13,7 @@ use super::spsc::rig;
 use crate::{Case, Lap, Row};
 
 const HANDLES: u64 = 1024;
-const LOOK_UPS: u64 = 1 << 16;
+const LOOK_UPS: u64 = 1 << 18;
 const MUTEX: &str = "Mutex<HashMap<Arc>>";
 
 /// As large as a small request for counters.
