@@ -10,7 +10,10 @@
 //!
 //! Constructors are `const`, so each structure can be a `static`. For a size chosen at run time,
 //! ask its view type for a `layout` and `init` it in memory of your own.
+//!
+//! Items hidden from this reference are there for sigring's tests, and may change.
 #![no_std]
+#![warn(missing_debug_implementations)]
 
 #[cfg(any(test, loom))]
 extern crate std;
@@ -26,3 +29,4 @@ mod memory;
 mod sync;
 
 pub use memory::MemoryError;
+pub use sync::ClaimError;

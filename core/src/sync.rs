@@ -4,6 +4,7 @@ mod claim;
 mod losses;
 mod storage;
 
+pub use claim::ClaimError;
 pub(crate) use {claim::Claim, losses::Losses, storage::Storage};
 
 #[cfg(loom)]

@@ -12,10 +12,9 @@ use std::{
 use common::Memory;
 use proptest::prelude::*;
 use sigring_core::{
-    MemoryError,
+    ClaimError, MemoryError,
     range::{
-        ClaimError, Cursor, InsertError, PublishError, Publisher, Range, RangeTable,
-        RangeTableView, Snapshot,
+        Cursor, InsertError, PublishError, Publisher, Range, RangeTable, RangeTableView, Snapshot,
     },
 };
 use static_assertions::assert_impl_all;

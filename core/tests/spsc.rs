@@ -14,8 +14,8 @@ use std::{
 use common::{Drops, Memory, PageAligned};
 use proptest::prelude::*;
 use sigring_core::{
-    MemoryError,
-    ring::spsc::{ClaimError, Consumer, Producer, PushError, SpscRing, SpscRingView},
+    ClaimError, MemoryError,
+    ring::spsc::{Consumer, Producer, PushError, SpscRing, SpscRingView},
 };
 use static_assertions::assert_impl_all;
 

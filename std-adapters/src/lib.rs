@@ -1,5 +1,6 @@
 //! Tools for profilers, built on the signal-safe structures of [`sigring_core`], which this crate
 //! re-exports.
+#![warn(missing_debug_implementations)]
 
 pub use sigring_core::*;
 

@@ -4,6 +4,7 @@ mod event;
 mod range;
 mod record;
 mod registry;
+mod rig;
 #[cfg(feature = "sampler")]
 mod sampler;
 mod spsc;

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, rc::Rc};
 use rangemap::RangeMap;
 use sigring::range::{Cursor, Range, RangeTableView};
 
-use super::spsc::rig;
+use super::rig;
 use crate::{Case, Lap, Row};
 
 const SIZES: [(&str, usize); 4] = [("64", 64), ("1k", 1 << 10), ("64k", 1 << 16), ("1M", 1 << 20)];

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Mutex};
 use bbqueue::nicknames::Churrasco;
 use sigring::ring::record::RecordRing;
 
-use super::spsc::rig;
+use super::rig;
 use crate::{Case, Lap, Row};
 
 const LANE_BYTES: usize = 1 << 16;

@@ -9,7 +9,7 @@ use std::{
 use foldhash::fast::FixedState;
 use sigring::handle::{Handle, RegistryView};
 
-use super::spsc::rig;
+use super::rig;
 use crate::{Case, Lap, Row};
 
 const HANDLES: u64 = 1024;

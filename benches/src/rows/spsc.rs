@@ -1,7 +1,6 @@
 //! Rows of the SPSC ring. An operation is one item pushed and popped.
 
 mod ends;
-pub(super) mod rig;
 
 use std::{array, hint};
 
@@ -9,6 +8,7 @@ use ends::{Pop, Push};
 use ringbuf::traits::Split;
 use sigring::ring::spsc::SpscRingView;
 
+use super::rig;
 use crate::{Case, Lap, Row};
 
 const CAPACITY: usize = 4096;

@@ -7,7 +7,7 @@ use dashmap::DashMap;
 use foldhash::fast::FixedState;
 use sigring::tally::TallyView;
 
-use super::spsc::rig;
+use super::rig;
 use crate::{Case, Lap, Row};
 
 const INDICES: u32 = 8;

@@ -4,10 +4,6 @@ use core::{error::Error, fmt};
 
 use super::Range;
 
-/// The table already has a publisher.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ClaimError;
-
 /// Every spare snapshot is pinned. The draft is kept, so publishing can be tried again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PublishError;
@@ -37,12 +33,6 @@ impl fmt::Display for Range {
     }
 }
 
-impl fmt::Display for ClaimError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the range table already has a publisher")
-    }
-}
-
 impl fmt::Display for PublishError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("every spare snapshot of the range table is pinned")
@@ -60,6 +50,5 @@ impl fmt::Display for InsertError {
     }
 }
 
-impl Error for ClaimError {}
 impl Error for PublishError {}
 impl Error for InsertError {}

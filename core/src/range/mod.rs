@@ -40,7 +40,7 @@ mod snapshot;
 mod table;
 mod tree;
 
-pub use error::{ClaimError, InsertError, PublishError};
+pub use error::{InsertError, PublishError};
 pub use publisher::Publisher;
 pub use snapshot::{Cursor, Snapshot};
 pub use table::{RangeTable, RangeTableView};

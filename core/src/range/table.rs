@@ -11,12 +11,12 @@ use core::{
 use crossbeam_utils::CachePadded;
 
 use super::{
-    ClaimError, PublishError, Publisher, Range, Snapshot,
+    PublishError, Publisher, Range, Snapshot,
     search::Kernel,
     tree::{self, Shape, Tree},
 };
 use crate::{
-    MemoryError,
+    ClaimError, MemoryError,
     sync::{AtomicUsize, Claim, Ordering, Shadow, Storage, UnsafeCell, array_of, const_fn},
 };
 

@@ -1,6 +1,20 @@
 //! A role that one caller holds at a time, and that nobody waits for.
 
+use core::fmt;
+
 use super::{AtomicU32, Ordering, const_fn};
+
+/// Somebody else is the producer, consumer or publisher that was asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClaimError;
+
+impl fmt::Display for ClaimError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("this end of the structure already has an owner")
+    }
+}
+
+impl core::error::Error for ClaimError {}
 
 /// Zero while the role is free.
 pub(crate) struct Claim(AtomicU32);

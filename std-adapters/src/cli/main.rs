@@ -10,9 +10,17 @@ use std::{io, process::ExitCode};
 
 use clap::Parser;
 
+const EXAMPLES: &str = "\
+Examples:
+  sigring record -o flame.svg -- python3 job.py
+  sigring counters import pmc_*/*.csv -o run.counters
+  sigring waits kernel.s
+
+`sigring COMMAND --help` has more.";
+
 /// Profile programs, keep GPU counters, and find what GPU kernels wait for.
 #[derive(Parser)]
-#[command(name = "sigring", version)]
+#[command(name = "sigring", version, after_help = EXAMPLES)]
 enum Command {
     #[cfg(sampler)]
     Record(record::Args),

@@ -7,7 +7,9 @@
 mod harness;
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-use harness::main;
+fn main() -> std::process::ExitCode {
+    harness::run()
+}
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 fn main() -> Result<(), &'static str> {

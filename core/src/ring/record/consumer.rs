@@ -1,13 +1,13 @@
 //! Reading records, and taking back the lanes of dead writers.
 
-use core::{marker::PhantomData, num::NonZeroU32, ptr::NonNull, slice};
+use core::{fmt, marker::PhantomData, num::NonZeroU32, ptr::NonNull, slice};
 
 use super::{
-    ClaimError, RecordRingView,
+    RecordRingView,
     layout::{FREE, PREFIX, WRAP, footprint},
     view::{LaneView, max_record_len},
 };
-use crate::sync::Ordering;
+use crate::{ClaimError, sync::Ordering};
 
 impl<'a> RecordRingView<'a> {
     /// Claims the reading end, which fails while another [`Consumer`] exists. One that is never
@@ -115,6 +115,12 @@ impl<'a> Consumer<'a> {
     }
 }
 
+impl fmt::Debug for Consumer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Consumer").field(&self.ring).finish()
+    }
+}
+
 impl Drop for Consumer<'_> {
     fn drop(&mut self) {
         self.ring.header.consumer.give_back();
@@ -161,6 +167,12 @@ pub struct Record<'r> {
     start: NonNull<u8>,
     len: usize,
     lane: PhantomData<&'r [u8]>,
+}
+
+impl fmt::Debug for Record<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Record").field("len", &self.len).finish_non_exhaustive()
+    }
 }
 
 impl<'r> Record<'r> {

@@ -1,14 +1,17 @@
 //! A record ring that holds its own memory.
 
-use core::{cell::UnsafeCell, ptr::NonNull};
+use core::{cell::UnsafeCell, fmt, ptr::NonNull};
 
 use crossbeam_utils::CachePadded;
 
 use super::{
-    ClaimError, Consumer, Geometry, Lane, PushError, RecordRingView, Reservation,
+    Consumer, Geometry, Lane, PushError, RecordRingView, Reservation,
     layout::{Header, LaneState},
 };
-use crate::sync::{Shadow, array_of, const_fn};
+use crate::{
+    ClaimError,
+    sync::{Shadow, array_of, const_fn},
+};
 
 /// A record ring of `LANES` lanes of `LANE_BYTES` each, within the bounds of [`Geometry`].
 ///
@@ -84,6 +87,12 @@ impl<const LANES: usize, const LANE_BYTES: usize> RecordRing<LANES, LANE_BYTES> 
     /// See [`RecordRingView::dropped`]. **Handler-safe.**
     pub fn dropped(&self) -> u64 {
         self.view().dropped()
+    }
+}
+
+impl<const LANES: usize, const LANE_BYTES: usize> fmt::Debug for RecordRing<LANES, LANE_BYTES> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().fmt(f)
     }
 }
 

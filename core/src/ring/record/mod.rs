@@ -36,7 +36,6 @@ mod owner;
 mod view;
 mod writer;
 
-pub use super::spsc::ClaimError;
 pub use consumer::{Consumer, Record};
 pub use inline::RecordRing;
 pub use layout::Geometry;

@@ -1,6 +1,6 @@
 //! A borrowed record ring, wherever its memory is.
 
-use core::{alloc::Layout, ops::Range, ptr::NonNull};
+use core::{alloc::Layout, fmt, ops::Range, ptr::NonNull};
 
 use super::{
     Geometry, Owner,
@@ -153,6 +153,15 @@ impl<'a> RecordRingView<'a> {
                 shadow: (self.shadow, first_byte),
             }
         })
+    }
+}
+
+impl fmt::Debug for RecordRingView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RecordRing")
+            .field("geometry", &self.geometry())
+            .field("dropped", &self.dropped())
+            .finish_non_exhaustive()
     }
 }
 

@@ -190,6 +190,12 @@ impl Lane<'_> {
     }
 }
 
+impl fmt::Debug for Lane<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lane").field("owner", &self.0.id).finish_non_exhaustive()
+    }
+}
+
 impl Drop for Lane<'_> {
     fn drop(&mut self) {
         self.0.release();
@@ -277,6 +283,12 @@ impl DerefMut for Reservation<'_> {
     fn deref_mut(&mut self) -> &mut [u8] {
         // SAFETY: `LaneClaim::reserve` found these bytes free, in one piece, in a lane that is ours.
         unsafe { slice::from_raw_parts_mut(self.start().as_ptr(), self.len as usize) }
+    }
+}
+
+impl fmt::Debug for Reservation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reservation").field("len", &self.len).finish_non_exhaustive()
     }
 }
 

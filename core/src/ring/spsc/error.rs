@@ -2,12 +2,9 @@
 
 use core::{error::Error, fmt};
 
-/// This end of the ring already has an owner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ClaimError;
-
 /// Why an item was refused, and the item.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum PushError<T> {
     /// The ring is full.
     Full(T),
@@ -42,11 +39,4 @@ impl<T> fmt::Display for PushError<T> {
     }
 }
 
-impl fmt::Display for ClaimError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("this end of the ring already has an owner")
-    }
-}
-
 impl<T> Error for PushError<T> {}
-impl Error for ClaimError {}

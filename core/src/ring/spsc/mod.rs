@@ -35,6 +35,6 @@ mod shared;
 mod storage;
 
 pub use consumer::Consumer;
-pub use error::{ClaimError, PushError};
+pub use error::PushError;
 pub use producer::Producer;
 pub use storage::{SpscRing, SpscRingView};

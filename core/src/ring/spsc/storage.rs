@@ -3,11 +3,11 @@
 use core::{alloc::Layout, fmt, mem::MaybeUninit, ops::Deref, ptr};
 
 use super::{
-    ClaimError, Consumer, Producer, PushError,
+    Consumer, Producer, PushError,
     shared::{Header, Shared, Slot},
 };
 use crate::{
-    MemoryError,
+    ClaimError, MemoryError,
     sync::{Ordering, Storage, array_of, const_fn},
 };
 

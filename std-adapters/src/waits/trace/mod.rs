@@ -7,6 +7,7 @@ mod ledger;
 mod wave;
 
 use std::{
+    fmt,
     num::NonZero,
     panic,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
@@ -44,6 +45,12 @@ pub struct Trace {
     code: Code,
     wave_files: Vec<String>,
     notes: Vec<String>,
+}
+
+impl fmt::Debug for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Trace").field("wave_files", &self.wave_files).finish_non_exhaustive()
+    }
 }
 
 impl Trace {

@@ -64,7 +64,7 @@ const SUBJECTS: [Subject; 7] = [
     ("controls", controls),
 ];
 
-pub fn main() -> ExitCode {
+pub fn run() -> ExitCode {
     let wanted: Vec<_> = env::args().skip(1).collect();
     let names = SUBJECTS.map(|(name, _)| name);
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use sigring_core::ring::spsc::{PushError, SpscRing, SpscRingView};
+use sigring_core::ring::spsc::{SpscRing, SpscRingView};
 
 use super::ledger::{Item, Ledger};
 use crate::harness::{
@@ -61,8 +61,8 @@ impl Spsc {
         let ring = self.ring;
         self.offer(caller, |&[item]| match stepped(move || ring.push(item)) {
             Ok(()) => 1,
-            Err(PushError::Full(back) | PushError::Busy(back)) => {
-                assert_eq!(back, item);
+            Err(error) => {
+                assert_eq!(error.into_inner(), item);
                 0
             }
         });
