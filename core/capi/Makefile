@@ -41,9 +41,10 @@ install: folders all
 	install -m 755 target/release/libsigring.so "$(DESTDIR)$(LIBDIR)/libsigring.so.$(VERSION)"
 	ln -sf libsigring.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libsigring.so"
-	printf '%s\n' "libdir=$(LIBDIR)" "includedir=$(INCLUDEDIR)" '' 'Name: sigring' \
-	    'Description: Data structures for signal handlers' 'Version: $(VERSION)' \
-	    'Cflags: -I"$${includedir}"' 'Libs: -L"$${libdir}" -lsigring -Wl,-z,now' \
+	printf '%s\n' "prefix=$(PREFIX)" "libdir=$(LIBDIR)" "includedir=$(INCLUDEDIR)" '' \
+	    'Name: sigring' 'Description: Data structures for signal handlers' \
+	    'Version: $(VERSION)' 'Cflags: -I"$${includedir}"' \
+	    'Libs: -L"$${libdir}" -lsigring -Wl,-z,now' \
 	    >"$(DESTDIR)$(LIBDIR)/pkgconfig/sigring.pc"
 	chmod 644 "$(DESTDIR)$(LIBDIR)/pkgconfig/sigring.pc"
 
@@ -53,5 +54,5 @@ uninstall: folders
 
 # cbindgen has no way to mark the type of a callback, so sed does.
 header:
-	cbindgen --config cbindgen.toml --output $(HEADER) src/lib.rs
+	cbindgen --quiet --config cbindgen.toml --output $(HEADER) src/lib.rs
 	sed -i -zE 's/(\ntypedef [^;{]*\(\*sigring_[^;]*\));/\1 SIGRING_NOEXCEPT;/g' $(HEADER)

@@ -5,6 +5,8 @@
  * Objects   You declare each object, such as a `sigring_ring`, and a call opens it. An open object
  *           stays where it is: a copy of it is closed, and so is one that is all zero. What was
  *           opened from an object, such as a pin, must be released before that object goes away.
+ *           Open or release an object only when no other call on it is under way, not even an
+ *           interrupted one. Opening it again abandons whatever it held.
  * Memory    Ask `_layout` for a size and an alignment, and give `_init` such memory, which must
  *           outlive the object. The library never allocates.
  * Errors    Calls return a `sigring_status`. One that fails leaves its outputs as they were, unless
@@ -651,8 +653,8 @@ sigring_status sigring_lane_release(struct sigring_lane *lane) SIGRING_NOEXCEPT;
 
 /**
  * Hands the first `len` bytes to the consumer, and closes the reservation. More than was reserved
- * is `TOO_LONG`, and leaves it open. If the ring's owner has changed, the record counts as
- * dropped.
+ * is `TOO_LONG`, and leaves it open. If the ring's owner has changed, the call succeeds and the
+ * record counts as dropped.
  *
  * **Handler-safe.**
  */

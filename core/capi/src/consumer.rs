@@ -6,7 +6,7 @@ use sigring_core::ring::record::Consumer;
 
 use crate::{
     argument::{array_mut, optional},
-    object::{Kind, Object, exclusive, query, release, shared, vacant},
+    object::{Kind, Object, exclusive, query_exclusive, release, shared, vacant},
     ring::sigring_ring,
     status::{require, sigring_status, sigring_status::*, status},
 };
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn sigring_consumer_damaged(
     damaged: *mut u64,
 ) -> sigring_status {
     // SAFETY: the header's rules.
-    unsafe { query(consumer, damaged, Consumer::damaged) }
+    unsafe { query_exclusive(consumer, damaged, Consumer::damaged) }
 }
 
 /// Closes the consumer, so that the ring can have another.

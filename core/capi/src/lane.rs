@@ -142,8 +142,8 @@ pub unsafe extern "C" fn sigring_lane_release(lane: *mut sigring_lane) -> sigrin
 }
 
 /// Hands the first `len` bytes to the consumer, and closes the reservation. More than was reserved
-/// is `TOO_LONG`, and leaves it open. If the ring's owner has changed, the record counts as
-/// dropped.
+/// is `TOO_LONG`, and leaves it open. If the ring's owner has changed, the call succeeds and the
+/// record counts as dropped.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

@@ -124,6 +124,21 @@ pub(crate) unsafe fn query<O: Object, T>(
     })
 }
 
+/// Like [`query`], for a state that a handler could otherwise change while it is read.
+#[inline]
+pub(crate) unsafe fn query_exclusive<O: Object, T>(
+    object: *const O,
+    answer: *mut T,
+    ask: impl FnOnce(&O::State) -> T,
+) -> sigring_status {
+    status(|| {
+        // SAFETY: the header's rules.
+        let (state, answer) = unsafe { (exclusive(object)?, output(answer)?) };
+        answer.set(ask(&state));
+        Ok(())
+    })
+}
+
 /// The body of a `_release` function.
 #[inline]
 pub(crate) unsafe fn release<O: Object>(object: *mut O) -> sigring_status {
@@ -145,7 +160,8 @@ pub(crate) unsafe fn exclusive<O: Object>(object: *const O) -> Result<Exclusive<
 }
 
 /// Needs no compare-and-swap: the only rival is a handler on this thread, and one that runs between
-/// the check and the store has finished with the object before this goes on.
+/// the check and the store has finished with the object before this goes on. By the header's rules
+/// it has not released it, nor left a reservation open.
 #[inline]
 unsafe fn reseal<O: Object>(
     object: *const O,
@@ -153,6 +169,7 @@ unsafe fn reseal<O: Object>(
 ) -> Result<Place<O::State>> {
     // SAFETY: the contracts are the same.
     let place = unsafe { opened(object) }?;
+    // Relaxed: no other thread uses the object, so this has no partner.
     place.seal.store(seal(place.open), Ordering::Relaxed);
     // Keeps every use of the state after the store, as a handler sees it.
     compiler_fence(Ordering::SeqCst);

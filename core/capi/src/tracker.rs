@@ -8,7 +8,7 @@ use crate::{
     argument::input,
     instruction::sigring_instruction,
     memory::{give_layout, init, sigring_layout},
-    object::{Kind, Object, exclusive, query},
+    object::{Kind, Object, exclusive, query_exclusive},
     status::{sigring_status, sigring_status::*, status},
 };
 
@@ -115,7 +115,7 @@ pub unsafe extern "C" fn sigring_tracker_len(
     len: *mut usize,
 ) -> sigring_status {
     // SAFETY: the header's rules.
-    unsafe { query(tracker, len, |tracker| tracker.len()) }
+    unsafe { query_exclusive(tracker, len, |tracker| tracker.len()) }
 }
 
 /// How many times a full counter lost its oldest operation, which no wait will then report.
@@ -127,5 +127,5 @@ pub unsafe extern "C" fn sigring_tracker_dropped(
     dropped: *mut u64,
 ) -> sigring_status {
     // SAFETY: the header's rules.
-    unsafe { query(tracker, dropped, |tracker| tracker.dropped()) }
+    unsafe { query_exclusive(tracker, dropped, |tracker| tracker.dropped()) }
 }
