@@ -1,0 +1,12 @@
+//! The C interface, as a C or C++ user meets it: installed under a prefix and found by pkg-config.
+#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod behaviour;
+mod examples;
+mod header;
+mod installed;
+mod linking;
+mod manual;
