@@ -3,8 +3,8 @@
 //! # Safety
 //!
 //! Every function has the same contract, *the header's rules*, which `cbindgen.toml` puts at the
-//! top of `sigring.h`. Each one first turns its pointers into checked values, with [`argument`] and
-//! [`object`], so that nothing changes before an argument is refused.
+//! top of `sigring.h`. Each one first turns its pointers into checked values, with `argument` and
+//! `object`, so that nothing changes before an argument is refused.
 #![no_std]
 #![expect(non_camel_case_types, reason = "types have the names that C sees")]
 
