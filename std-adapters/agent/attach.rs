@@ -5,6 +5,7 @@ use core::{
     ffi::{CStr, c_int},
     mem::{self, MaybeUninit},
     num::NonZeroU32,
+    ptr,
     sync::atomic::{AtomicBool, AtomicU32, Ordering},
 };
 
@@ -69,11 +70,14 @@ static START: unsafe extern "C" fn(c_int, Strings, Strings) = start;
 /// Linked to run before every other constructor, libc's too, so `getenv` does not work yet.
 unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
     sys::keeping_errno(|| {
-        next::resolve_all();
+        // Without glibc, as in a child built for musl, `environment` is not even passed.
+        if !next::resolve_all() {
+            return;
+        }
         LOCAL_PID.store(sys::process_id(), Ordering::Relaxed);
         // SAFETY: the loader passes the environment, and `after_fork` stays loaded.
         let text = unsafe {
-            libc::pthread_atfork(None, None, Some(after_fork));
+            next::__register_atfork(None, None, Some(after_fork), ptr::null_mut());
             environment::remember_own_path();
             environment::entries(environment).find_map(|entry| {
                 entry.to_bytes().strip_prefix(VARIABLE.as_bytes())?.strip_prefix(b"=")
@@ -140,7 +144,7 @@ fn begin_image() {
     OWNER.set(NonZeroU32::new(image).unwrap_or(NonZeroU32::MAX));
     notes::end_epoch();
     notes::send();
-    threads::begin(false);
+    threads::begin(threads::spares_signal(), true);
 }
 
 /// In a new process namespace, `getpid` is not the id that `/proc` and the recorder use.

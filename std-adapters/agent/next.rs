@@ -10,6 +10,7 @@ use libc::{pid_t, sighandler_t, sigset_t, uid_t};
 
 pub type Strings = *const *const c_char;
 pub type Routine<T> = unsafe extern "C" fn(*mut c_void) -> T;
+type Hook = Option<unsafe extern "C" fn()>;
 type Actions = *const libc::posix_spawn_file_actions_t;
 type Attributes = *const libc::posix_spawnattr_t;
 
@@ -32,8 +33,9 @@ macro_rules! next {
         static CACHE: Cache = Cache { $($name: AtomicPtr::new(ptr::null_mut()),)* };
 
         /// Looks all of them up now, because `dlsym` is not safe in a handler or after a fork.
-        pub fn resolve_all() {
-            $(resolve(&CACHE.$name, concat!(stringify!($name), "\0"));)*
+        /// Says whether all were found.
+        pub fn resolve_all() -> bool {
+            $(!resolve(&CACHE.$name, concat!(stringify!($name), "\0")).is_null())&*
         }
 
         $(pub unsafe fn $name($($argument: $type),*) -> $result {
@@ -52,6 +54,7 @@ next! {
     fn pthread_sigmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int;
     fn sigprocmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int;
     fn sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
+    fn __sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
     fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
     fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
     fn dlclose(library: *mut c_void) -> c_int;
@@ -65,4 +68,5 @@ next! {
     fn setreuid(real: uid_t, effective: uid_t) -> c_int;
     fn setresuid(real: uid_t, effective: uid_t, saved: uid_t) -> c_int;
     fn chroot(path: *const c_char) -> c_int;
+    fn __register_atfork(before: Hook, in_parent: Hook, in_child: Hook, library: *mut c_void) -> c_int;
 }

@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, process::Stdio};
 
 use crate::{
-    lab::{Lab, Setup},
+    lab::{self, Lab, Setup},
     run::Run,
     support,
 };
@@ -45,6 +45,27 @@ fn its_own_masks_and_handlers_work_while_it_is_sampled() {
 }
 
 #[test]
+fn its_own_use_of_the_samplers_signal_works() {
+    for setup in Lab::with(&["own_sigurg.c"]).setups() {
+        unchanged(setup, &["./own_sigurg"]).expect_about("under_a_full_mask", 0.06);
+    }
+}
+
+#[test]
+fn go_can_preempt_its_threads() {
+    let Some(go) = support::tool("go") else { return };
+    let lab = Lab::with(&[]);
+    let mut build = lab.command(go.to_str().unwrap());
+    build
+        .envs([("CGO_ENABLED", "1"), ("CC", "cc")])
+        .env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"));
+    support::succeed(build.arg("build").arg(lab::source("preempted.go")));
+    for setup in lab.setups() {
+        assert_eq!(unchanged(setup, &["timeout", "-sKILL", "30", "./preempted"]).code, Some(0));
+    }
+}
+
+#[test]
 fn children_survive_exec_an_empty_environment_and_a_change_of_user() {
     for setup in Lab::with(&["children.c"]).setups() {
         assert_eq!(unchanged(setup, &["./children"]).stdout, "unharmed\n".repeat(4));
@@ -81,6 +102,47 @@ fn a_minimal_alternate_stack_and_a_coroutine_survive() {
     for setup in Lab::with(&["small_stacks.c"]).setups() {
         unchanged(setup, &["./small_stacks"]).expect_about("in_coroutine", 0.1);
     }
+}
+
+#[test]
+fn a_stack_with_no_guard_page_is_not_taken_for_its_neighbours() {
+    for setup in Lab::with(&["guardless.c"]).setups() {
+        unchanged(setup, &["./guardless"]).expect_about("in_coroutine", 0.1);
+    }
+}
+
+#[test]
+fn sanitized_programs_run_and_are_sampled() {
+    let lab = Lab::with(&[]);
+    for sanitizer in ["address", "leak", "thread"] {
+        lab.compile("plain.c", "plain", &[&format!("-fsanitize={sanitizer}")]);
+        for setup in lab.setups() {
+            // ThreadSanitizer cannot start under every kernel's address randomization.
+            unchanged(setup, &["setarch", "-R", "./plain"]).expect_about("f", 0.1);
+        }
+    }
+}
+
+#[test]
+fn a_child_built_for_musl_runs_unsampled() {
+    let Some(compiler) = support::tool("musl-gcc") else { return };
+    let lab = Lab::with(&[]);
+    support::succeed(lab.command(compiler.to_str().unwrap()).arg(lab::source("plain.c")));
+    let run = lab.plain().record(&["sh", "-c", "./a.out; echo $?"]);
+    run.expect("its output", run.stdout == "done\n0\n");
+    run.expect("a warning", run.stderr.contains("is missing from the profile"));
+}
+
+#[test]
+fn an_ignored_sigpipe_and_a_closed_stream_reach_the_program() {
+    let lab = Lab::with(&[]);
+    let script = r#"trap '' PIPE; "$@" sh -c 'grep SigIgn /proc/$$/status; [ -e /proc/$$/fd/0 ] || echo closed' <&-"#;
+    let output = |recorder: &[&str]| {
+        support::succeed(lab.plain().command("sh").args(["-c", script, "sh"]).args(recorder))
+    };
+    let alone = output(&[]);
+    assert!(alone.ends_with("\nclosed\n"), "{alone}");
+    assert_eq!(output(&[env!("CARGO_BIN_EXE_sigring"), "record"]), alone);
 }
 
 #[test]

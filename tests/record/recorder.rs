@@ -76,6 +76,20 @@ fn a_signal_for_the_recorder_ends_the_program_and_not_the_profile() {
 }
 
 #[test]
+fn a_signal_for_the_recorder_or_its_whole_group_arrives_once() {
+    let lab = Lab::with(&["until_signalled.c"]);
+    for sign in [1, -1] {
+        let mut command = lab.plain().recorder();
+        let _keyboard = give_terminal(command.args(["./until_signalled", "counting"]));
+        let child = start_until_ready(&mut command);
+        // SAFETY: the child has not been waited for, so the id is still its own and its group's.
+        unsafe { libc::kill(sign * child.id() as i32, libc::SIGINT) };
+        let run = lab.plain().result(child.wait_with_output().unwrap());
+        run.expect("one SIGINT", run.code == Some(7));
+    }
+}
+
+#[test]
 fn a_stopped_collector_makes_the_handler_drop_and_count() {
     for setup in Lab::with(&["stop_recorder.c"]).setups() {
         let mut command = setup.at_10_khz().recorder();

@@ -57,6 +57,16 @@ fn an_output_that_cannot_be_written() {
 }
 
 #[test]
+fn a_file_size_limit_below_the_ring() {
+    let lab = Lab::with(&[]);
+    let mut command = lab.plain().command("sh");
+    command.args(["-c", r#"ulimit -f 5000; "$0" record touch ran"#, env!("CARGO_BIN_EXE_sigring")]);
+    let run = lab.plain().result(command.output().unwrap());
+    run.expect("the cause", run.code == Some(1) && run.stderr.contains("ulimit -f"));
+    run.expect("no run", !lab.path("ran").exists());
+}
+
+#[test]
 fn a_rate_out_of_range() {
     for hz in ["0", "20001", "fast"] {
         let output = support::sigring().args(["record", "--hz", hz, "true"]).output().unwrap();

@@ -55,6 +55,20 @@ fn rust_frames_are_named_with_inlines() {
 }
 
 #[test]
+fn a_c_name_is_not_read_as_a_cpp_type() {
+    Lab::with(&["plain.c"]).plain().record(&["./plain"]).expect_about("f", 0.1);
+}
+
+#[test]
+fn time_with_the_signal_blocked_is_reported_and_charged_to_nobody() {
+    for setup in Lab::with(&["held_back.c"]).setups() {
+        let run = setup.record(&["./held_back"]);
+        run.expect_within("all samples", run.seconds(|_| true), 0.05..=0.15);
+        run.expect("a warning", run.stderr.contains("keeps SIGURG blocked"));
+    }
+}
+
+#[test]
 fn what_cannot_be_unwound_is_marked_and_counted() {
     let lab = Lab::with(&[]);
     lab.compile(

@@ -4,6 +4,7 @@ pub mod actions;
 pub mod environment;
 mod exec;
 mod masks;
+mod sanitizers;
 pub mod threads;
 mod unload;
 mod users;

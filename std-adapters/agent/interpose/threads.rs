@@ -2,6 +2,7 @@
 
 use core::{
     ffi::{c_int, c_void},
+    ptr,
     sync::atomic::{AtomicU32, Ordering::Relaxed},
 };
 
@@ -14,8 +15,8 @@ use crate::{
 
 /// Its destructor runs however a thread ends. Its value is one of the two below.
 static KEY: AtomicU32 = AtomicU32::new(0);
-const SIGNAL_OPEN: usize = 1;
-const SIGNAL_BLOCKED: usize = 2;
+const ORDINARY: usize = 1;
+const SPARES_SIGNAL: usize = 2;
 
 /// 2^32 over the golden ratio: its multiples spread evenly, however few are taken.
 const PHASE_STEP: u32 = 0x9e37_79b9;
@@ -25,58 +26,74 @@ pub fn prepare() -> bool {
     unsafe { libc::pthread_key_create(KEY.as_ptr(), Some(end)) == 0 }
 }
 
-/// Whether the program believes that this thread blocks our signal.
-pub fn blocks_signal() -> bool {
+/// Whether this thread last blocked the [witness](masks) without our signal.
+pub fn spares_signal() -> bool {
     // SAFETY: `prepare` made the key. For one made so early, glibc only reads an array.
-    unsafe { libc::pthread_getspecific(KEY.load(Relaxed)) }.addr() == SIGNAL_BLOCKED
+    unsafe { libc::pthread_getspecific(KEY.load(Relaxed)) }.addr() == SPARES_SIGNAL
 }
 
-pub fn set_blocks_signal(blocks: bool) {
-    let value = if blocks { SIGNAL_BLOCKED } else { SIGNAL_OPEN };
+pub fn set_spares_signal(spares: bool) {
+    let value = if spares { SPARES_SIGNAL } else { ORDINARY };
     // SAFETY: `prepare` made the key. For one made so early, glibc only writes an array.
     unsafe { libc::pthread_setspecific(KEY.load(Relaxed), value as *const c_void) };
 }
 
 /// Starts sampling the calling thread.
-pub fn begin(creator_blocks_signal: bool) {
+pub fn begin(spares_signal: bool, has_stack_guard: bool) {
     let Some(probe) = attach::probe() else { return };
-    masks::with_signal_blocked(|was_blocked| {
-        set_blocks_signal(was_blocked || creator_blocks_signal || blocks_signal());
+    masks::with_signal_blocked(|| {
+        set_spares_signal(spares_signal);
         let control = probe.channel.control;
         if !control.is_stopped() {
             let phase =
                 control.threads.fetch_add(1, Relaxed).wrapping_add(1).wrapping_mul(PHASE_STEP);
-            probe.count_shortfall(probe.start_thread(sys::thread_id(), Some(phase)));
+            let started = probe.start_thread(sys::thread_id(), Some(phase), has_stack_guard);
+            probe.count_shortfall(started);
         }
     });
 }
 
 unsafe extern "C" fn end(_: *mut c_void) {
     if let Some(probe) = attach::probe() {
-        sys::keeping_errno(|| masks::with_signal_blocked(|_| probe.end_own_thread()));
+        sys::keeping_errno(|| masks::with_signal_blocked(|| probe.end_own_thread()));
     }
 }
 
 struct Launch<T> {
     routine: Routine<T>,
     argument: *mut c_void,
-    blocks_signal: bool,
+    spares_signal: bool,
+    has_stack_guard: bool,
 }
 
 unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
     // SAFETY: `create` allocated and filled this for us alone.
-    let Launch::<T> { routine, argument, blocks_signal } = unsafe {
+    let Launch::<T> { routine, argument, spares_signal, has_stack_guard } = unsafe {
         let contents = launch.cast::<Launch<T>>().read();
         libc::free(launch);
         contents
     };
-    sys::keeping_errno(|| begin(blocks_signal));
+    sys::keeping_errno(|| begin(spares_signal, has_stack_guard));
     // SAFETY: the program gave us this pair to call.
     unsafe { routine(argument) }
 }
 
+/// Whether libc puts an unreadable page below the stack of a thread with these attributes.
+fn guards_stack(attributes: Option<&libc::pthread_attr_t>) -> bool {
+    let Some(attributes) = attributes else { return true };
+    let (mut guard, mut start, mut size) = (0, ptr::null_mut(), 0);
+    // SAFETY: the calls only fill these three.
+    unsafe {
+        libc::pthread_attr_getguardsize(attributes, &raw mut guard);
+        libc::pthread_attr_getstack(attributes, &raw mut start, &raw mut size);
+    }
+    // glibc keeps the stack's end, which is null unless the program supplies the stack.
+    guard > 0 && (start.is_null() || start.wrapping_byte_add(size).is_null())
+}
+
 /// Calls `spawn`, which returns zero on success, with a routine that starts the clock first.
 fn create<T>(
+    attributes: Option<&libc::pthread_attr_t>,
     routine: Routine<T>,
     argument: *mut c_void,
     spawn: impl FnOnce(Routine<T>, *mut c_void) -> c_int,
@@ -93,7 +110,8 @@ fn create<T>(
         memory.cast::<Launch<T>>().write(Launch {
             routine,
             argument,
-            blocks_signal: blocks_signal(),
+            spares_signal: spares_signal(),
+            has_stack_guard: guards_stack(attributes),
         })
     };
     let result = spawn(launch::<T>, memory);
@@ -112,9 +130,11 @@ unsafe extern "C" fn pthread_create(
     argument: *mut c_void,
 ) -> c_int {
     // SAFETY: the program's own arguments, with a routine that calls its own.
-    create(routine, argument, |routine, argument| unsafe {
-        next::pthread_create(thread, attributes, routine, argument)
-    })
+    unsafe {
+        create(attributes.as_ref(), routine, argument, |routine, argument| {
+            next::pthread_create(thread, attributes, routine, argument)
+        })
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -124,7 +144,7 @@ unsafe extern "C" fn thrd_create(
     argument: *mut c_void,
 ) -> c_int {
     // SAFETY: the program's own arguments, with a routine that calls its own.
-    create(routine, argument, |routine, argument| unsafe {
+    create(None, routine, argument, |routine, argument| unsafe {
         next::thrd_create(thread, routine, argument)
     })
 }

@@ -90,8 +90,8 @@ impl Coverage {
             };
             gaps.push(format!(
                 "{missing:.3} s ({:.1}%) of the time that the clock covers is missing from the profile. \
-                 Nothing samples the start and end of threads and processes, or a child that is static \
-                 or setuid or loses LD_PRELOAD{on_timer}",
+                 Nothing samples the start and end of threads and processes, code that keeps SIGURG \
+                 blocked, or a child that is static or setuid or loses LD_PRELOAD{on_timer}",
                 100.0 * missing / covered,
             ));
         }

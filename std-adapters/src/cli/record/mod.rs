@@ -1,5 +1,6 @@
 //! `sigring record`.
 
+mod inherited;
 mod report;
 
 use std::{
@@ -60,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ClockChoice::Timer => options.clock(Clock::Timer),
     };
     let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]);
+    inherited::pass_to(command.args(&args.command[1..]));
     let sampler::Recording { status, profile, .. } = sampler::record(command, options)?;
 
     // One failure must not cost the other files, nor the report.

@@ -25,8 +25,18 @@ impl Symbol {
             Some((code.to_path().to_string_lossy().into_owned(), line))
         });
         // glibc's debug data gives its public functions their internal aliases.
-        Self { name: name.strip_prefix("__GI_").unwrap_or(name).into(), line }
+        let name = name.strip_prefix("__GI_").unwrap_or(name);
+        Self { name: demangled(name).unwrap_or_else(|| name.into()), line }
     }
+}
+
+/// Without the check of the prefix, a C function called `f` would read as the C++ type `float`.
+fn demangled(name: &str) -> Option<String> {
+    if !name.starts_with("_Z") && !name.starts_with("_R") {
+        return None;
+    }
+    let rust = rustc_demangle::try_demangle(name).ok().map(|name| format!("{name:#}"));
+    rust.or_else(|| cpp_demangle::Symbol::new(name).ok()?.demangle().ok())
 }
 
 pub struct SymbolTable<'a> {
@@ -58,7 +68,8 @@ impl<'a> SymbolTable<'a> {
         let with_debug_data = debug_file.into_iter().chain([path.clone()]).map(source::Elf::new);
         let symbols_only = source::Elf { debug_syms: false, ..source::Elf::new(&path) };
 
-        let symbolizer = Symbolizer::builder().enable_auto_reload(false).build();
+        let symbolizer =
+            Symbolizer::builder().enable_auto_reload(false).enable_demangling(false).build();
         let opens =
             |source: &Source<'_>| symbolizer.symbolize_single(source, Input::VirtOffset(0)).is_ok();
         let sources =

@@ -74,7 +74,7 @@ impl<'a> Watcher<'a> {
             }
         }
         for &tid in living.difference(&self.threads) {
-            let started = self.probe.start_thread(tid, None);
+            let started = self.probe.start_thread(tid, None, tid == std::process::id());
             // One that has ended since the listing lacks nothing.
             if started == Ok(true) || fs::exists(format!("/proc/self/task/{tid}")).unwrap_or(true) {
                 self.probe.count_shortfall(started);

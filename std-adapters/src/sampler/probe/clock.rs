@@ -121,7 +121,9 @@ pub struct ThreadClock {
     charged: AtomicU64,
     /// The CPU time at the start, plus what the timer's samples have stood for.
     credited: AtomicU64,
-    /// The system time at the last beat of the timer.
+    /// The user time at the last beat of the timer.
+    user: AtomicU64,
+    /// The system time then, if the timer is there for system time.
     system: AtomicU64,
     /// Whether the timer has given a sample yet.
     timer_has_charged: AtomicBool,
@@ -140,6 +142,7 @@ impl ThreadClock {
         self.charged.store(now, Relaxed);
         self.credited.store(now, Relaxed);
         self.timer_has_charged.store(false, Relaxed);
+        self.user.store(cpu_time(tid, USER), Relaxed);
 
         let has_perf = settings.source != Source::Timer
             && self.start_event(tid, first.max(1), phase.is_some()).is_ok();
@@ -147,7 +150,7 @@ impl ThreadClock {
             // The timer fires at the tick after it expires, so it expires a tick early.
             self.start_timer(tid, first - first % settings.tick, settings.period)?;
         } else if settings.source == Source::PerfAndTimer {
-            self.system.store(system_time(tid), Relaxed);
+            self.system.store(system_time(tid, self.user.load(Relaxed)), Relaxed);
             // Any interval shorter than a tick means every tick.
             self.start_timer(tid, 0, settings.tick / 16)?;
         }
@@ -172,6 +175,7 @@ impl ThreadClock {
             return Ok(true);
         }
         self.stop();
+        self.user.store(cpu_time(tid, USER), Relaxed);
         self.start_timer(tid, settings.period, settings.period).map(|()| false)
     }
 
@@ -183,9 +187,17 @@ impl ThreadClock {
             self.charged.store(charged + settings.period, Relaxed);
             return Some(settings.period);
         }
+        let user = cpu_time(CALLER, USER);
+        if user.saturating_sub(self.user.swap(user, Relaxed)) > settings.period + 4 * settings.tick
+        {
+            // Only a blocked signal lets so many ticks pass in user code. Where that time went is
+            // unknown, so it is left missing, and not charged to the call that opened the signal.
+            self.charged.store(cpu_time(CALLER, EXACT), Relaxed);
+            return None;
+        }
         let for_system_time = !self.event.load(Relaxed).is_null();
         if for_system_time {
-            let system = system_time(CALLER);
+            let system = system_time(CALLER, user);
             if system <= self.system.swap(system, Relaxed) {
                 return None;
             }
@@ -274,6 +286,6 @@ fn cpu_time(tid: u32, kind: c_int) -> u64 {
     sys::nanos(time)
 }
 
-fn system_time(tid: u32) -> u64 {
-    cpu_time(tid, USER_AND_SYSTEM).saturating_sub(cpu_time(tid, USER))
+fn system_time(tid: u32, user: u64) -> u64 {
+    cpu_time(tid, USER_AND_SYSTEM).saturating_sub(user)
 }

@@ -29,9 +29,16 @@ impl<'a> Probe<'a> {
         Ok(Self { channel, settings, threads: Threads::new()?, arrears: Arrears::default() })
     }
 
-    /// Starts sampling `tid`. See [`super::clock::ThreadClock::start`] for `phase`.
-    pub fn start_thread(&self, tid: u32, phase: Option<u32>) -> Result<bool, Errno> {
+    /// Starts sampling `tid`. See [`super::clock::ThreadClock::start`] for `phase`, and
+    /// [`stack::KnownStack::reset`] for `has_stack_guard`.
+    pub fn start_thread(
+        &self,
+        tid: u32,
+        phase: Option<u32>,
+        has_stack_guard: bool,
+    ) -> Result<bool, Errno> {
         let thread = self.threads.insert(tid).ok_or(libc::ENOSPC)?;
+        thread.stack.reset(has_stack_guard);
         thread.clock.start(tid, &self.settings, phase)
     }
 

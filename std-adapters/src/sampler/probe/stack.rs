@@ -1,13 +1,10 @@
 //! Copying the interrupted stack without ever faulting.
 //!
-//! A thread's own stack is copied with `memcpy`, once its pages have been seen to be readable all
+//! A thread's own stack is copied directly, once its pages have been seen to be readable all
 //! the way up to its top. Any other stack, such as a coroutine's, ends at an unknown place, so the
 //! kernel copies that one, which is slower and cannot fault.
 
-use core::{
-    ptr,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::sys;
 
@@ -15,6 +12,10 @@ use super::sys;
 const PAGE: usize = 4096;
 /// Bounds the handler's time. A deeper stack is verified over several samples.
 const PROBES_PER_SAMPLE: usize = 32;
+/// Probing below the main thread's stack would grow it, so a far-off stack is not pursued.
+const LARGEST_STACK: usize = 8 << 20;
+/// What every thread has below its descriptor: `PTHREAD_STACK_MIN`, less a page.
+const SMALLEST_STACK: usize = 12 << 10;
 
 /// The part of a thread's own stack that is known to be readable. Only its handler uses it.
 pub struct KnownStack {
@@ -23,11 +24,16 @@ pub struct KnownStack {
     low: AtomicUsize,
     /// The highest address below `low` that was found unreadable, or zero.
     guard: AtomicUsize,
+    /// How far below `top` readable memory can be taken for the stack.
+    reach: AtomicUsize,
 }
 
 impl KnownStack {
-    pub fn forget(&self) {
+    /// Call before the clock starts. Unless an unreadable page is known to end the stack, what lies
+    /// below it may be another's, which can be unmapped later.
+    pub fn reset(&self, has_guard: bool) {
         self.top.store(0, Relaxed);
+        self.reach.store(if has_guard { LARGEST_STACK } else { SMALLEST_STACK }, Relaxed);
     }
 
     /// How many bytes from `start` belong to the calling thread's own stack, if it is in there.
@@ -58,10 +64,9 @@ impl KnownStack {
 
     #[cold]
     fn verify_down_to(&self, start: usize) {
-        // Probing below the main thread's stack would grow it, so a far-off stack is not pursued.
-        const LARGEST_STACK: usize = 8 << 20;
         let mut low = self.low.load(Relaxed);
-        if start <= self.guard.load(Relaxed) || low - start > LARGEST_STACK {
+        let depth = self.top.load(Relaxed) - start;
+        if start <= self.guard.load(Relaxed) || depth > self.reach.load(Relaxed) {
             return;
         }
         for _ in 0..PROBES_PER_SAMPLE {
@@ -87,13 +92,29 @@ fn is_readable(address: usize) -> bool {
     address != 0 && sys::check(result) == Err(libc::EINVAL)
 }
 
+/// Not `memcpy`, which a sanitizer replaces with one that faults on its red zones.
+///
 /// # Safety
 ///
 /// [`KnownStack::extent`] gave at least `buffer.len()` for `start`, on this thread.
 #[inline]
 pub unsafe fn copy_own(start: usize, buffer: &mut [u8]) {
     // SAFETY: the caller's promise. These bytes stay mapped while their thread lives.
-    unsafe { ptr::copy_nonoverlapping(start as *const u8, buffer.as_mut_ptr(), buffer.len()) };
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        core::arch::asm!(
+            "rep movsb",
+            inout("rsi") start => _,
+            inout("rdi") buffer.as_mut_ptr() => _,
+            inout("rcx") buffer.len() => _,
+            options(nostack, preserves_flags),
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    for (index, word) in buffer.as_chunks_mut().0.iter_mut().enumerate() {
+        // SAFETY: as above. A stack pointer is aligned, and no frame ends in a part of a word.
+        *word = unsafe { (start as *const u64).add(index).read_volatile() }.to_ne_bytes();
+    }
 }
 
 /// Copies from `start` up to the first unreadable page, and returns the length.

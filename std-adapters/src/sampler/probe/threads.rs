@@ -65,7 +65,6 @@ impl Threads {
     pub fn remove(&self, tid: u32) {
         if let Some(slot) = self.find(tid) {
             slot.clock.stop();
-            slot.stack.forget();
             // Release: pairs with the Acquire in `insert`, handing over the cleared slot.
             slot.tid.store(0, Ordering::Release);
         }

@@ -1,6 +1,7 @@
 //! Sampling another program, with this process as the collector. The ring is shared memory, so a
 //! crash of the program loses nothing.
 
+mod bystander;
 mod preload;
 mod program;
 mod signals;
@@ -41,8 +42,10 @@ pub struct Recording {
 /// Runs a program to its end, and samples its threads, forks and execs.
 ///
 /// It adds `LD_PRELOAD` and `SIGRING_RECORDER` to the command's environment. While the program runs,
-/// `SIGINT`, `SIGQUIT`, `SIGTERM` and `SIGHUP` go to the program and do not end this process, so
-/// there is one recording at a time. It raises this process's limit on open files, because it holds
+/// `SIGINT`, `SIGQUIT`, `SIGTERM`, `SIGHUP`, `SIGUSR1` and `SIGUSR2` go to the program and do not end
+/// this process, so there is one recording at a time.
+///
+/// It raises this process's limit on open files, because it holds
 /// each sampled module open.
 ///
 /// ```
@@ -76,7 +79,7 @@ pub fn record(mut command: Command, options: Options) -> Result<Recording, Error
     let mut cursors = Vec::new();
     let mut collector = Collector::new(memory.channel(), &mut cursors);
 
-    let relay = signals::Relay::install(&mut command)?;
+    let mut relay = signals::Relay::install(&mut command)?;
     let child = command
         .spawn()
         .map_err(|source| Error::CannotRun { program: command.get_program().into(), source })?;

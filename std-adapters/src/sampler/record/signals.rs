@@ -7,11 +7,17 @@ use std::{
     process::Command,
     ptr,
     sync::atomic::{AtomicBool, AtomicU32, Ordering},
+    thread,
+    time::Duration,
 };
 
+use super::bystander::Bystander;
 use crate::sampler::Error;
 
-const RELAYED: [c_int; 4] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP];
+const RELAYED: [c_int; 6] =
+    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
+/// Enough for the kernel to reach each member of a process group.
+const GROUP_DELAY: Duration = Duration::from_millis(2);
 
 static INSTALLED: AtomicBool = AtomicBool::new(false);
 /// A bit for each signal that the program has yet to be sent.
@@ -20,6 +26,7 @@ static PENDING: AtomicU32 = AtomicU32::new(0);
 /// Puts the earlier actions back on drop.
 pub struct Relay {
     earlier: Vec<(c_int, libc::sigaction)>,
+    bystander: Option<Bystander>,
 }
 
 impl Relay {
@@ -51,15 +58,25 @@ impl Relay {
                 Ok(())
             })
         };
-        Ok(Self { earlier })
+        Ok(Self { earlier, bystander: Bystander::start() })
     }
 
     /// `child` must not have been waited for, so that the id is still its own.
-    pub fn pass_on(&self, child: u32) {
-        let pending = PENDING.swap(0, Ordering::Relaxed);
+    pub fn pass_on(&mut self, child: u32) {
+        if PENDING.load(Ordering::Relaxed) == 0 {
+            return;
+        }
+        thread::sleep(GROUP_DELAY);
+        // A new one, with nothing pending, is there before the next signals are.
+        let bystander = mem::replace(&mut self.bystander, Bystander::start());
+        let (pending, child) = (PENDING.swap(0, Ordering::Relaxed), child as libc::pid_t);
+        // SAFETY: neither call takes a pointer.
+        let shared = bystander.filter(|_| unsafe { libc::getpgid(child) == libc::getpgrp() });
         for signal in RELAYED.into_iter().filter(|signal| pending & 1 << signal != 0) {
-            // SAFETY: kill takes no pointers.
-            unsafe { libc::kill(child as libc::pid_t, signal) };
+            if !shared.as_ref().is_some_and(|bystander| bystander.was_sent(signal)) {
+                // SAFETY: kill takes no pointers.
+                unsafe { libc::kill(child, signal) };
+            }
         }
     }
 }
