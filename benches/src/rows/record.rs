@@ -9,13 +9,16 @@ use super::rig;
 use crate::{Case, Lap, Row};
 
 const LANE_BYTES: usize = 1 << 16;
+/// The sampler's lanes, and how many records nearly fill one.
+const LARGE_LANE_BYTES: usize = 1 << 20;
+const LARGE_LANE_RECORDS: usize = 3500;
 /// Records between two drains. Two writers' worth fits in a lane.
 const BURST: usize = 32;
 const BURSTS: usize = 2048;
 const RECORDS: u64 = (BURST * BURSTS) as u64;
 const MUTEX: &str = "Mutex<VecDeque>";
 
-static BYTES: [u8; 512] = [1; 512];
+static SOURCE: [u8; 512] = [1; 512];
 
 type Ring = RecordRing<2, LANE_BYTES>;
 type Queue = Churrasco<LANE_BYTES>;
@@ -24,7 +27,12 @@ pub fn cases() -> Vec<Case> {
     vec![
         Case::new("record/one writer, kept lane", kept_lane),
         Case::new("record/one writer, claim per record", claim_per_record),
-        Case::new("record/two writers", two_writers),
+        Case::new("record/two writers, pushes alone", || {
+            two_writers::<LARGE_LANE_BYTES, { 2 * LARGE_LANE_BYTES }>(Reading::Afterwards)
+        }),
+        Case::new("record/two writers, one also reading", || {
+            two_writers::<LANE_BYTES, { 2 * LANE_BYTES }>(Reading::Meanwhile)
+        }),
     ]
 }
 
@@ -56,7 +64,7 @@ fn work(
     let mut sum = 0;
     for burst in lengths.chunks(BURST) {
         for len in burst {
-            while !push(&BYTES[..usize::from(*len)]) {
+            while !push(&SOURCE[..usize::from(*len)]) {
                 sum += drain();
             }
         }
@@ -71,7 +79,7 @@ fn drain_ring(consumer: &mut sigring::ring::record::Consumer<'_>) -> u64 {
     sum
 }
 
-fn push_queue(queue: &Queue, record: &[u8]) -> bool {
+fn push_queue<const BYTES: usize>(queue: &Churrasco<BYTES>, record: &[u8]) -> bool {
     let len = record.len() as u16;
     let grant = queue.framed_producer().grant(len);
     grant
@@ -82,7 +90,7 @@ fn push_queue(queue: &Queue, record: &[u8]) -> bool {
         .is_ok()
 }
 
-fn drain_queue(queue: &Queue) -> u64 {
+fn drain_queue<const BYTES: usize>(queue: &Churrasco<BYTES>) -> u64 {
     let (consumer, mut sum) = (queue.framed_consumer(), 0);
     while let Ok(grant) = consumer.read() {
         sum += check_bytes(&grant);
@@ -95,8 +103,8 @@ fn drain_queue(queue: &Queue) -> u64 {
 struct Locked(Mutex<VecDeque<u8>>);
 
 impl Locked {
-    fn new() -> Self {
-        Self(Mutex::new(VecDeque::with_capacity(LANE_BYTES)))
+    fn new(bytes: usize) -> Self {
+        Self(Mutex::new(VecDeque::with_capacity(bytes)))
     }
 
     fn push(&self, record: &[u8]) -> bool {
@@ -140,7 +148,7 @@ fn kept_lane() -> Row {
 }
 
 fn claim_per_record() -> Row {
-    let (ring, locked) = (Box::new(Ring::new()), Locked::new());
+    let (ring, locked) = (Box::new(Ring::new()), Locked::new(LANE_BYTES));
     Row::ours(alone(move |lengths| {
         let mut consumer = ring.consumer().unwrap();
         work(lengths, |record| ring.push(record).is_ok(), || drain_ring(&mut consumer))
@@ -149,22 +157,45 @@ fn claim_per_record() -> Row {
     .goal(1.0, &[MUTEX])
 }
 
-/// Two threads write, and the first also reads.
-fn together<Push: FnMut(&[u8]) -> bool + Send>(
-    lengths: &[u16],
-    mut pushes: [Push; 2],
-    mut drain: impl FnMut() -> u64 + Send,
-) -> Lap {
-    let both = 2 * expected(lengths);
-    let [first, second] = &mut pushes;
-    let write_and_read = || {
-        let mut sum = work(lengths, &mut *first, &mut drain);
-        while sum < both {
-            sum += drain();
+/// When the records of two writers are read.
+#[derive(Clone, Copy)]
+enum Reading {
+    /// By the first writer, between its bursts.
+    Meanwhile,
+    /// Once both are done, and untimed: the cost to the writers, with a collector that sleeps.
+    Afterwards,
+}
+
+impl Reading {
+    fn lap<Push: FnMut(&[u8]) -> bool + Send>(
+        self,
+        lengths: &[u16],
+        mut pushes: [Push; 2],
+        mut drain: impl FnMut() -> u64 + Send,
+    ) -> Lap {
+        let [first, second] = &mut pushes;
+        let lengths = match self {
+            Self::Meanwhile => lengths,
+            Self::Afterwards => &lengths[..LARGE_LANE_RECORDS],
+        };
+        let (records, both) = (2 * lengths.len() as u64, 2 * expected(lengths));
+        let write = |push: &mut Push| work(lengths, push, || 0);
+        match self {
+            Self::Meanwhile => {
+                let write_and_read = || {
+                    let mut sum = work(lengths, &mut *first, &mut drain);
+                    while sum < both {
+                        sum += drain();
+                    }
+                    sum
+                };
+                rig::on_two_threads(records, both, write_and_read, || write(second))
+            }
+            Self::Afterwards => {
+                rig::on_two_threads_then(records, both, || write(first), || write(second), drain)
+            }
         }
-        sum
-    };
-    rig::on_two_threads(2 * RECORDS, both, write_and_read, || work(lengths, &mut *second, || 0))
+    }
 }
 
 fn laps(lap: impl Fn(&[u16]) -> Lap) -> impl FnMut() -> Lap {
@@ -172,26 +203,30 @@ fn laps(lap: impl Fn(&[u16]) -> Lap) -> impl FnMut() -> Lap {
     move || lap(&lengths)
 }
 
-fn two_writers() -> Row {
-    let (ring, queue, locked) = (Box::new(Ring::new()), Box::new(Queue::new()), Locked::new());
-    let queues = Box::new([Queue::new(), Queue::new()]);
+/// Each contender has `BOTH` bytes, or `LANE` for each writer.
+fn two_writers<const LANE: usize, const BOTH: usize>(reading: Reading) -> Row {
+    let (ring, queue) =
+        (Box::new(RecordRing::<2, LANE>::new()), Box::new(Churrasco::<BOTH>::new()));
+    let queues = [(); 2].map(|()| Box::new(Churrasco::<LANE>::new()));
+    let locked = Locked::new(BOTH);
     let ours = laps(move |lengths| {
         let mut consumer = ring.consumer().unwrap();
         let pushes = [(); 2].map(|()| {
             let mut lane = ring.lane().unwrap();
             move |record: &[u8]| lane.push(record).is_ok()
         });
-        together(lengths, pushes, || drain_ring(&mut consumer))
+        reading.lap(lengths, pushes, || drain_ring(&mut consumer))
     });
     // bbqueue takes one grant at a time and refuses a second, so writers share it by trying again.
     let one_queue = laps(move |lengths| {
-        together(lengths, [|it: &[u8]| push_queue(&queue, it); 2], || drain_queue(&queue))
+        reading.lap(lengths, [|it: &[u8]| push_queue(&queue, it); 2], || drain_queue(&queue))
     });
-    let mutex =
-        laps(move |lengths| together(lengths, [|it: &[u8]| locked.push(it); 2], || locked.drain()));
+    let mutex = laps(move |lengths| {
+        reading.lap(lengths, [|it: &[u8]| locked.push(it); 2], || locked.drain())
+    });
     let queue_each = laps(move |lengths| {
         let pushes = queues.each_ref().map(|queue| move |record: &[u8]| push_queue(queue, record));
-        together(lengths, pushes, || queues.iter().map(drain_queue).sum())
+        reading.lap(lengths, pushes, || queues.iter().map(|queue| drain_queue(queue)).sum())
     });
     Row::ours(ours)
         .peer("bbqueue", one_queue)

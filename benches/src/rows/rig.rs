@@ -46,8 +46,19 @@ pub fn in_turn(stretches: usize) -> impl FnMut() -> usize {
 pub fn on_two_threads(
     operations: u64,
     expected: u64,
+    first: impl FnMut() -> u64 + Send,
+    second: impl FnMut() -> u64 + Send,
+) -> Lap {
+    on_two_threads_then(operations, expected, first, second, || 0)
+}
+
+/// Like [`on_two_threads`], with a third job that runs afterwards and is not timed.
+pub fn on_two_threads_then(
+    operations: u64,
+    expected: u64,
     mut first: impl FnMut() -> u64 + Send,
     mut second: impl FnMut() -> u64 + Send,
+    mut afterwards: impl FnMut() -> u64,
 ) -> Lap {
     let mut tries_left = 8;
     loop {
@@ -59,7 +70,8 @@ pub fn on_two_threads(
             ]
             .map(|thread| thread.join().expect("the job does not panic"))
         });
-        assert_eq!(a.result.wrapping_add(b.result), expected, "the timed work gave a wrong result");
+        let result = a.result.wrapping_add(b.result).wrapping_add(afterwards());
+        assert_eq!(result, expected, "the timed work gave a wrong result");
         tries_left -= 1;
         if !(a.preempted || b.preempted) || tries_left == 0 {
             return Lap { elapsed: a.end.max(b.end) - a.start.min(b.start), operations };
