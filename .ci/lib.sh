@@ -27,9 +27,13 @@ need_packages() {
     done
     ((${#missing[@]})) || return 0
     step "installing ${missing[*]}"
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
-        -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
+    mkdir -p "$CACHE"
+    (
+        flock 9
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+            -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
+    ) 9>"$CACHE/apt.lock"
 }
 
 # need_conda NAME [OPTION]... PKG...: keeps conda-forge packages in $CACHE/NAME, first on PATH.

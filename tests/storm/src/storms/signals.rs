@@ -3,7 +3,7 @@
 
 use std::{
     cell::Cell,
-    mem, panic, process, ptr,
+    env, mem, panic, process, ptr,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     thread,
 };
@@ -140,5 +140,7 @@ pub fn run(signals: u64) {
     println!("{handled} signals on {THREADS} threads, {from_timers} of them from timers");
     println!("  handlers at depths 1, 2 and 3: {:?}", &by_depth[1..]);
     collector.finish();
-    assert!(from_timers > 0 && by_depth[2] > 0, "the storm was too calm to show anything");
+    // ThreadSanitizer holds a signal back until the running handler has returned.
+    let has_nested = by_depth[2] > 0 || env::var_os("TSAN_OPTIONS").is_some();
+    assert!(from_timers > 0 && has_nested, "the storm was too calm to show anything");
 }
