@@ -1,0 +1,34 @@
+//! The commands that the README shows, run on the examples that ship.
+
+use std::{fs, os::unix::fs::symlink, path::Path};
+
+use crate::{lab::Lab, support};
+
+fn lab_with_examples() -> Lab {
+    let lab = Lab::with(&[]);
+    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples");
+    symlink(examples, lab.path("examples")).unwrap();
+    lab
+}
+
+/// All that `sigring ARGUMENTS` prints, in order.
+fn run(lab: &Lab, arguments: &str) -> String {
+    let script = format!(r#"exec 2>&1; "$0" {arguments}"#);
+    support::succeed(lab.plain().command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_sigring")]))
+}
+
+#[test]
+fn the_readmes_commands_work() {
+    if support::tool("python3").is_none() {
+        return;
+    }
+    let (lab, readme) = (lab_with_examples(), include_str!("../../README.md"));
+    let main_job = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- "));
+    assert!(run(&lab, main_job.unwrap()).contains("Hottest functions"));
+    assert!(fs::read_to_string(lab.path("flame.svg")).unwrap().contains("<title>_start"));
+
+    let others = readme.split('`').filter_map(|code| code.strip_prefix("sigring "));
+    let others = others.filter(|arguments| arguments.contains("examples/"));
+    let printed: String = others.map(|arguments| run(&lab, arguments)).collect();
+    assert!(printed.contains("12 values") && printed.contains("by a branch back"), "{printed}");
+}
