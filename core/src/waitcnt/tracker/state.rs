@@ -3,9 +3,21 @@
 use heapless::{Deque, deque::DequeView};
 
 use super::Retired;
-use crate::waitcnt::{Counter, Instruction, Lane, instruction::Kind};
+use crate::waitcnt::{
+    Counter, Instruction, Lane,
+    instruction::{Kind, Slot},
+};
 
 pub(super) const COUNTERS: usize = Counter::ALL.len();
+
+const ALL_TO_ZERO: [Slot; COUNTERS] = {
+    let (mut limits, mut index) = ([Slot { counter: Counter::Vm, value: 0 }; COUNTERS], 0);
+    while index < COUNTERS {
+        limits[index].counter = Counter::ALL[index];
+        index += 1;
+    }
+    limits
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct Pending {
@@ -51,15 +63,16 @@ impl<Q: Queues + ?Sized> State<Q> {
             for slot in instruction.slots() {
                 self.issue(Pending { id, lane: slot.lane() });
             }
-        } else if instruction.kind == Kind::Idle {
+            return;
+        }
+        let limits = if instruction.kind == Kind::Idle {
             self.forget(Counter::X);
-            for counter in Counter::ALL {
-                self.wait(counter, 0, &mut retire);
-            }
+            &ALL_TO_ZERO
         } else {
-            for slot in instruction.slots() {
-                self.wait(slot.counter, slot.value, &mut retire);
-            }
+            instruction.slots()
+        };
+        for limit in limits {
+            self.wait(limit.counter, limit.value, &mut retire);
         }
     }
 
@@ -112,6 +125,8 @@ impl<Q: Queues + ?Sized> State<Q> {
 }
 
 /// Turns the queue over once, keeping what is not proved finished. Returns the lanes that remain.
+// A call would make the caller keep what `retire` captures in memory, at every instruction.
+#[inline(always)]
 fn wait_on_mixed_lanes(
     queue: &mut DequeView<Pending>,
     count: u8,
