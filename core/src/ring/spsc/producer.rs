@@ -75,6 +75,10 @@ impl<'a, T> Producer<'a, T> {
         if self.known_room() < len && self.room() < len {
             len = self.known_room();
             self.ring.0.header.producer.full.add_alone(items.len() - len);
+            // Storing an unchanged `tail` would take its cache line from the consumer.
+            if len == 0 {
+                return 0;
+            }
         }
         let (first, second) = self.ring.0.runs(self.tail, len);
         // SAFETY: the slots from `tail` to `limit` are empty and ours, and `items` has `len` or more.
