@@ -8,7 +8,7 @@ use std::{
 
 use sigring_benches::{Goal, Row, cases, median, quantiles};
 
-const TIME_PER_ROW: Duration = Duration::from_secs(2);
+const TIME_PER_ROW: Duration = Duration::from_secs(4);
 const FEWEST_ROUNDS: usize = 9;
 /// A goal of 1.0× is met from here up.
 const TIE: f64 = 0.95;

@@ -61,10 +61,11 @@ fn work(
     mut push: impl FnMut(&[u8]) -> bool,
     mut drain: impl FnMut() -> u64,
 ) -> u64 {
-    let mut sum = 0;
+    // Hidden, or the compiler turns each copy into a fill.
+    let (source, mut sum) = (std::hint::black_box(&SOURCE), 0);
     for burst in lengths.chunks(BURST) {
         for len in burst {
-            while !push(&SOURCE[..usize::from(*len)]) {
+            while !push(&source[..usize::from(*len)]) {
                 sum += drain();
             }
         }

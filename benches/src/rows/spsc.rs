@@ -13,6 +13,8 @@ use crate::{Case, Lap, Row};
 
 const CAPACITY: usize = 4096;
 const BATCH: usize = 64;
+/// The words in a page.
+const PLACES: usize = 512;
 const PEERS: &[&str] = &["rtrb", "ringbuf", "heapless"];
 
 type Item<const WORDS: usize> = [u64; WORDS];
@@ -47,23 +49,27 @@ fn ring<T: 'static>() -> Box<SpscRingView<T>> {
 
 fn held<const WORDS: usize>(work: Work) -> Row {
     let ring = ring::<Item<WORDS>>();
-    let ours = Row::ours(move || work.lap(&mut ring.producer().ok(), &mut ring.consumer().ok()));
+    let mut turn = rig::in_turn(PLACES);
+    let ours =
+        Row::ours(move || work.lap(turn(), &mut ring.producer().ok(), &mut ring.consumer().ok()));
     with_peers::<WORDS>(ours, work).goal(1.0, PEERS)
 }
 
 fn claim_per_push() -> Row {
     let (ring, work) = (ring::<Item<1>>(), Work { two_threads: false, batched: false });
-    let ours = Row::ours(move || work.lap(&mut Some(&*ring), &mut ring.consumer().ok()));
+    let mut turn = rig::in_turn(PLACES);
+    let ours = Row::ours(move || work.lap(turn(), &mut Some(&*ring), &mut ring.consumer().ok()));
     with_peers::<1>(ours, work).show(PEERS)
 }
 
 fn with_peers<const WORDS: usize>(row: Row, work: Work) -> Row {
     let mut queue = Box::new(heapless::spsc::Queue::<Item<WORDS>, CAPACITY>::new());
+    let mut turn = rig::in_turn(PLACES);
     row.peer("rtrb", work.laps::<WORDS>(rtrb::RingBuffer::new(CAPACITY)))
         .peer("ringbuf", work.laps::<WORDS>(ringbuf::HeapRb::new(CAPACITY).split()))
         .peer("heapless", move || {
             let (producer, consumer) = queue.split();
-            work.lap(&mut Some(producer), &mut Some(consumer))
+            work.lap(turn(), &mut Some(producer), &mut Some(consumer))
         })
 }
 
@@ -73,15 +79,21 @@ impl Work {
         (producer, consumer): (impl Push<Item<WORDS>>, impl Pop<Item<WORDS>>),
     ) -> impl FnMut() -> Lap {
         let (mut producer, mut consumer) = (Some(producer), Some(consumer));
-        move || self.lap(&mut producer, &mut consumer)
+        let mut turn = rig::in_turn(PLACES);
+        move || self.lap(turn(), &mut producer, &mut consumer)
     }
 
     fn lap<const WORDS: usize>(
         self,
+        turn: usize,
         producer: &mut Option<impl Push<Item<WORDS>>>,
         consumer: &mut Option<impl Pop<Item<WORDS>>>,
     ) -> Lap {
-        let round: &Round<WORDS> = &hint::black_box(array::from_fn(|place| [place as u64; WORDS]));
+        let mut memory = [(); 2].map(|()| vec![0; PLACES + size_of::<Round<WORDS>>() / 8]);
+        let [round, buffer] = memory.each_mut();
+        let (round, buffer) = (place(round, 37 * turn), place(buffer, 101 * turn));
+        *round = array::from_fn(|place| [place as u64; WORDS]);
+        let round: &Round<WORDS> = hint::black_box(round);
         let rounds = if self.batched { 4096 } else { 1024 } / WORDS;
         let (items, sum) = ((rounds * round.len()) as u64, rounds as u64 * sum_of(round));
         match (self.two_threads, self.batched) {
@@ -89,7 +101,7 @@ impl Work {
                 hold(producer, consumer, |p, c| alternate(p, c, round, rounds))
             }),
             (false, true) => Lap::checked(items, sum, || {
-                hold(producer, consumer, |p, c| alternate_batches(p, c, round, rounds))
+                hold(producer, consumer, |p, c| alternate_batches(p, c, round, rounds, buffer))
             }),
             (true, false) => rig::on_two_threads(
                 items,
@@ -101,10 +113,20 @@ impl Work {
                 items,
                 sum,
                 || hold(producer, &mut Some(()), |end, ()| produce_batches(end, round, rounds)),
-                || hold(consumer, &mut Some(()), |end, ()| consume_batches(end, items)),
+                || hold(consumer, &mut Some(()), |end, ()| consume_batches(end, items, buffer)),
             ),
         }
     }
+}
+
+/// Items that start at word `number` of a page. A copy's speed depends on where its two sides lie in
+/// their pages, so each lap has other places, the same for every queue.
+fn place<const WORDS: usize, const LEN: usize>(
+    memory: &mut [u64],
+    number: usize,
+) -> &mut [Item<WORDS>; LEN] {
+    let start = number.wrapping_sub(memory.as_ptr().addr() / 8) % PLACES;
+    memory[start..].as_chunks_mut().0.first_chunk_mut().expect("room for a page and the items")
 }
 
 /// Runs `work` in a function of its own, with the ends as local variables of the thread that uses
@@ -149,12 +171,13 @@ fn alternate_batches<const WORDS: usize>(
     consumer: &mut impl Pop<Item<WORDS>>,
     round: &Round<WORDS>,
     rounds: usize,
+    buffer: &mut [Item<WORDS>; BATCH],
 ) -> u64 {
-    let (mut sum, mut buffer) = (0, [[0; WORDS]; BATCH]);
+    let mut sum = 0;
     for _ in 0..rounds {
         for batch in round.as_chunks::<BATCH>().0 {
             assert_eq!(producer.many(batch), BATCH);
-            let popped = consumer.many(&mut buffer);
+            let popped = consumer.many(buffer);
             sum += sum_of(&buffer[..popped]);
         }
     }
@@ -211,10 +234,11 @@ fn produce_batches<const WORDS: usize>(
 fn consume_batches<const WORDS: usize>(
     consumer: &mut impl Pop<Item<WORDS>>,
     mut items: u64,
+    buffer: &mut [Item<WORDS>; BATCH],
 ) -> u64 {
-    let (mut sum, mut buffer) = (0, [[0; WORDS]; BATCH]);
+    let mut sum = 0;
     while items > 0 {
-        match consumer.many(&mut buffer) {
+        match consumer.many(buffer) {
             0 => hint::spin_loop(),
             popped => (sum, items) = (sum + sum_of(&buffer[..popped]), items - popped as u64),
         }
