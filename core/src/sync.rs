@@ -10,10 +10,18 @@ pub(crate) use {claim::Claim, losses::Losses, storage::Storage};
 #[cfg(loom)]
 pub(crate) use loom::{
     cell::UnsafeCell,
-    sync::atomic::{AtomicU32, AtomicUsize, Ordering},
+    sync::atomic::{AtomicU32, AtomicUsize, Ordering, fence},
 };
 #[cfg(not(loom))]
-pub(crate) use portable_atomic::{AtomicU32, AtomicUsize, Ordering};
+pub(crate) use portable_atomic::{AtomicU32, AtomicUsize, Ordering, fence};
+
+/// Goes between a `SeqCst` write and a `SeqCst` load, and compiles to nothing. Loom takes such
+/// operations for `AcqRel`, and keeps their order only if it is given a fence.
+#[inline(always)]
+pub(crate) fn order_write_before_load() {
+    #[cfg(loom)]
+    fence(Ordering::SeqCst);
+}
 
 /// Defines a function that is `const` except under loom, whose types are built at run time.
 macro_rules! const_fn {

@@ -152,7 +152,7 @@ fn a_slot_retires_after_its_last_generation() {
 #[test]
 fn forgotten_pins_stop_at_the_limit_and_cost_one_slot() {
     let drops = Drops::<2>::new();
-    let mut registry = Registry::<_, 2>::new();
+    let mut registry = Registry::<_, 2>::without_notes();
     let handle = registry.insert(drops.item(0)).unwrap();
     registry.forget_pins(handle, RegistryView::<u8>::MAX_PINS - 1);
     let last = registry.pin(handle).unwrap();
@@ -165,6 +165,25 @@ fn forgotten_pins_stop_at_the_limit_and_cost_one_slot() {
     registry.insert(drops.item(1)).unwrap();
     drop(registry);
     assert_eq!(drops.counts(), [1, 1]);
+}
+
+#[test]
+fn each_of_many_pins_from_many_threads_keeps_only_its_own_object() {
+    let registry = Registry::<usize, 128>::new();
+    let handles: Vec<_> = (0..128).map(|value| registry.insert(value).unwrap()).collect();
+    let pins: Vec<_> = thread::scope(|scope| {
+        let pin_two = |pair: &[Handle]| [0, 1].map(|place| registry.pin(pair[place]).unwrap());
+        let threads: Vec<_> =
+            handles.chunks(2).map(|pair| scope.spawn(move || pin_two(pair))).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    assert!(handles.iter().all(|&handle| registry.remove(handle)));
+    assert_eq!(registry.collect(), 0);
+    for (value, pin) in pins.into_iter().enumerate() {
+        assert_eq!(*pin, value);
+        drop(pin);
+        assert_eq!(registry.collect(), 1);
+    }
 }
 
 #[test]

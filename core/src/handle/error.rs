@@ -16,7 +16,7 @@ pub struct InsertError<T>(pub T);
 pub enum PinError {
     /// The object was removed, or the registry never gave out this handle.
     NotFound,
-    /// The object has [`MAX_PINS`](super::RegistryView::MAX_PINS) pins already.
+    /// The object has at least [`MAX_PINS`](super::RegistryView::MAX_PINS) pins already.
     TooManyPins,
 }
 

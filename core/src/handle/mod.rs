@@ -24,17 +24,22 @@
 //! # Ok::<(), Box<dyn core::error::Error>>(())
 //! ```
 //!
-//! A call or pin that is never resumed costs at most one slot of a registry, or one number of a
-//! counter.
+//! On 64-bit targets a registry has 32 notes, in 4 KiB. A pin takes one by the address of its
+//! thread's stack, so that threads seldom write to the same cache line. If that note is in use, the
+//! pin is counted in the object's slot, which is slower.
+//!
+//! A call or pin that is never resumed costs at most one slot and one note of a registry, or one
+//! number of a counter.
 //!
 //! | Limit | 64-bit targets | 32-bit targets | Past it |
 //! |---|---|---|---|
 //! | Handles of a counter | 2⁶³ − 1 | 2³¹ − 1 | [`Exhausted`] |
 //! | Objects that one slot holds in turn | 2³² | 2¹⁶ | The slot is retired |
-//! | Pins on one object | 2²⁷ | 2¹¹ | [`PinError::TooManyPins`] |
+//! | Pins on one object | At least 2²⁷ | 2¹¹ | [`PinError::TooManyPins`] |
 
 mod counter;
 mod error;
+mod notes;
 mod registry;
 mod slot;
 

@@ -5,6 +5,7 @@ use core::{alloc::Layout, fmt, mem::MaybeUninit, ops::Deref, ptr};
 
 use super::{
     Handle, InsertError, PinError, Pinned,
+    notes::Notes,
     slot::{self, Slot},
 };
 use crate::{
@@ -16,6 +17,7 @@ struct Header {
     /// Where an insert starts to look, from 0 to the capacity. Only a hint, so it is relaxed.
     next: AtomicUsize,
     refused: Losses,
+    notes: Notes,
 }
 
 /// A registry with `N` slots, from 1 to 2³¹. Its methods are those of [`RegistryView`].
@@ -58,7 +60,8 @@ impl<T, const N: usize> Registry<T, N> {
         /// An empty registry. **Handler-safe.**
         pub fn new() -> Self {
             const { assert!(comes_in(N), "the capacity must be 1 to 2^31") };
-            let header = Header { next: AtomicUsize::new(0), refused: Losses::new() };
+            let (next, refused) = (AtomicUsize::new(0), Losses::new());
+            let header = Header { next, refused, notes: Notes::new() };
             Self(Storage { header, slots: array_of![Slot::new(); N] })
         }
     }
@@ -69,6 +72,14 @@ impl<T, const N: usize> Registry<T, N> {
         let mut registry = Self::new();
         let generation = slot::LAST_GENERATION.saturating_sub(left.saturating_sub(1));
         registry.0.slots.iter_mut().for_each(|slot| slot.skip_to(generation));
+        registry
+    }
+
+    /// For tests: a registry that counts every pin in its slot.
+    #[doc(hidden)]
+    pub fn without_notes() -> Self {
+        let mut registry = Self::new();
+        registry.0.header.notes.use_up();
         registry
     }
 
@@ -99,7 +110,7 @@ impl<T, const N: usize> Deref for Registry<T, N> {
 }
 
 impl<T> RegistryView<T> {
-    /// How many pins one object can have at a time.
+    /// How many pins one object is sure to take at a time.
     pub const MAX_PINS: usize = slot::MAX_PINS;
 
     /// The memory that a registry of `capacity` slots needs. **Handler-safe.**
@@ -164,7 +175,10 @@ impl<T> RegistryView<T> {
     #[inline]
     pub fn pin(&self, handle: Handle) -> Result<Pinned<'_, T>, PinError> {
         let (slot, generation) = self.slot(handle).ok_or(PinError::NotFound)?;
-        slot.pin(generation)
+        match self.0.header.notes.write(number(handle)) {
+            Some(note) => slot.pin_noted(generation, note),
+            None => slot.pin_counted(generation),
+        }
     }
 
     /// Hides the object under `handle` from later pins, and says whether this call did so. The
@@ -181,7 +195,7 @@ impl<T> RegistryView<T> {
         let mut collected = 0;
         // Downwards, to leave the hint at the lowest slot that was freed.
         for (number, slot) in slots.iter().enumerate().rev() {
-            if slot.collect() {
+            if slot.collect(|| header.notes.mention(number)) {
                 header.next.store(number, Ordering::Relaxed);
                 collected += 1;
             }
@@ -191,9 +205,14 @@ impl<T> RegistryView<T> {
 
     #[inline(always)]
     fn slot(&self, handle: Handle) -> Option<(&Slot<T>, u32)> {
-        let count = handle.get() - 1;
-        Some((self.0.slots.get(count as u32 as usize)?, (count >> 32) as u32))
+        Some((self.0.slots.get(number(handle))?, ((handle.get() - 1) >> 32) as u32))
     }
+}
+
+/// The number of a handle's slot.
+#[inline(always)]
+fn number(handle: Handle) -> usize {
+    (handle.get() - 1) as u32 as usize
 }
 
 impl<T, const N: usize> fmt::Debug for Registry<T, N> {

@@ -9,13 +9,14 @@
 //! | `TAKEN FILLED LIVE` | found by its handle | the remove that clears `LIVE` |
 //! | `TAKEN FILLED` | removed | a collect that sees no pins |
 //!
-//! A look-up adds its pin first and learns from the same step whether the object was its own, so
-//! it never retries. A slot in any state may thus carry pins for a moment, and no change of state
-//! overwrites them. Being at the top, they cannot carry into the generation.
+//! A look-up that gets no [note](super::notes) adds its pin first, and learns from the same step
+//! whether the object was its own, so it never retries. A slot in any state may thus carry pins for
+//! a moment, and no change of state overwrites them. Being at the top, they cannot carry into the
+//! generation.
 
 use core::{fmt, mem::MaybeUninit, ops::Deref};
 
-use super::PinError;
+use super::{PinError, notes};
 use crate::sync::{AtomicUsize, Ordering, UnsafeCell, const_fn};
 
 const TAKEN: usize = 1;
@@ -70,11 +71,24 @@ impl<T> Slot<T> {
         won.then_some(Vacancy(self))
     }
 
+    /// Takes over a `note` that was just written for this slot.
     #[inline]
-    pub(super) fn pin(&self, generation: u32) -> Result<Pinned<'_, T>, PinError> {
+    pub(super) fn pin_noted<'a>(
+        &'a self,
+        generation: u32,
+        note: &'a AtomicUsize,
+    ) -> Result<Pinned<'a, T>, PinError> {
+        let pinned = Pinned { value: &self.value, _pin: Pin::Noted(note) };
+        // SeqCst: pairs with the fence in `Notes::mention`, and acquires from `fill`.
+        let word = self.word.load(Ordering::SeqCst);
+        is_live(word, generation).then_some(pinned).ok_or(PinError::NotFound)
+    }
+
+    #[inline]
+    pub(super) fn pin_counted(&self, generation: u32) -> Result<Pinned<'_, T>, PinError> {
         // Acquire: pairs with `fill`.
         let word = self.word.fetch_add(PIN, Ordering::Acquire);
-        let pin = Pin(&self.word);
+        let pin = Pin::Counted(&self.word);
         if !is_live(word, generation) {
             Err(PinError::NotFound)
         } else if word / PIN >= MAX_PINS {
@@ -90,17 +104,17 @@ impl<T> Slot<T> {
         // Relaxed: the value is not touched, and all changes to one word have one order.
         let word = self.word.fetch_add(PIN, Ordering::Relaxed);
         // Keeps the generation as it is between the two steps.
-        let _pin = Pin(&self.word);
+        let _pin = Pin::Counted(&self.word);
         is_live(word, generation) && self.word.fetch_and(!LIVE, Ordering::Relaxed) & LIVE != 0
     }
 
     /// Drops a removed object that has no pins, and says whether there was one.
-    pub(super) fn collect(&self) -> bool {
+    pub(super) fn collect(&self, is_noted: impl FnOnce() -> bool) -> bool {
         let word = self.word.load(Ordering::Relaxed);
-        if word & FLAGS != TAKEN | FILLED || word >= PIN {
+        if word & FLAGS != TAKEN | FILLED || word >= PIN || is_noted() {
             return false;
         }
-        // Acquire: pairs with `fill` and with the drop of each `Pin`, whose reads are then over.
+        // Acquire: pairs with `fill` and with the drop of each counted `Pin`, whose reads are then over.
         let emptying = word & !FILLED;
         if self.word.compare_exchange(word, emptying, Ordering::Acquire, Ordering::Relaxed).is_err()
         {
@@ -145,7 +159,7 @@ impl<T> Vacancy<'_, T> {
     pub(super) fn fill(self, value: T) -> u32 {
         // SAFETY: we set `TAKEN`, and nobody reads the value before `FILLED`.
         self.0.value.with_mut(|place| unsafe { place.cast::<T>().write(value) });
-        // Release: pairs with `pin` and `collect`, which then see the value.
+        // Release: pairs with both kinds of pin and with `collect`, which then see the value.
         generation(self.0.word.fetch_add(FILLED | LIVE, Ordering::Release))
     }
 }
@@ -166,13 +180,20 @@ impl Drop for Emptying<'_> {
     }
 }
 
-struct Pin<'a>(&'a AtomicUsize);
+enum Pin<'a> {
+    Noted(&'a AtomicUsize),
+    /// In this word of a slot.
+    Counted(&'a AtomicUsize),
+}
 
 impl Drop for Pin<'_> {
     #[inline]
     fn drop(&mut self) {
-        // Release: pairs with `collect`.
-        self.0.fetch_sub(PIN, Ordering::Release);
+        match self {
+            Self::Noted(note) => notes::erase(note),
+            // Release: pairs with `collect`.
+            Self::Counted(word) => _ = word.fetch_sub(PIN, Ordering::Release),
+        }
     }
 }
 

@@ -87,6 +87,34 @@ fn an_object_outlives_its_pins_and_a_stale_handle_misses_the_next() {
     });
 }
 
+/// There is one note under loom. So either the second reader counts its pin in the slot, or the
+/// note passes from one reader to the other.
+#[test]
+fn an_object_outlives_the_pins_of_two_readers() {
+    explore(100, || {
+        let world = Rc::new(World::default());
+        world.insert(1);
+        let reading = [(); 2].map(|()| spawn(&world, |world| world.read(FIRST)));
+        let clearing = spawn(&world, |world| {
+            assert!(world.registry.remove(FIRST));
+            world.registry.collect()
+        });
+        assert!(reading.into_iter().all(|t| matches!(t.join().unwrap(), None | Some(1))));
+        assert_eq!((clearing.join().unwrap() + world.registry.collect(), world.drops()), (1, 1));
+    });
+}
+
+#[test]
+fn a_counted_look_up_that_races_an_insert_sees_it_whole() {
+    explore(3, || {
+        let world = Rc::new(World { registry: Registry::without_notes(), drops: Rc::default() });
+        let inserting = spawn(&world, |world| world.insert(7));
+        let reading = spawn(&world, |world| world.read(FIRST));
+        assert!(matches!(reading.join().unwrap(), None | Some(7)));
+        assert_eq!(inserting.join().unwrap(), Some(FIRST));
+    });
+}
+
 #[test]
 fn one_of_two_removes_and_collects_wins() {
     explore(10, || {

@@ -147,6 +147,11 @@ impl World for Objects {
         State::new("one removed and pinned", || {
             Self::new(Registry::new(), 2).with_one_removed(true)
         }),
+        State::new("empty, no free note", || Self::new(Registry::without_notes(), 0)),
+        State::new("partly full, no free note", || Self::new(Registry::without_notes(), 1)),
+        State::new("all removed, no free note", || {
+            Self::new(Registry::without_notes(), 1).with_one_removed(false)
+        }),
         State::new("in the last generation", || Self {
             slots_retire: true,
             ..Self::new(Registry::with_generations_left(1), 2).with_one_removed(false)
