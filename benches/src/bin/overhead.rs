@@ -6,9 +6,10 @@ use std::{path::Path, process::Command};
 use sigring_benches::{
     median,
     profilers::{Outcome, run, run_recorded, workload},
+    quantiles,
 };
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 21;
 
 fn alone(profiler: &str, hz: u32, folder: &Path) -> Outcome {
     run(Command::new(workload()).args([profiler, &hz.to_string(), "compute"]), folder)
@@ -16,20 +17,14 @@ fn alone(profiler: &str, hz: u32, folder: &Path) -> Outcome {
 
 fn under_perf(hz: u32, folder: &Path) -> Outcome {
     let mut command = Command::new("perf");
-    command.args([
-        "record",
-        "-q",
-        "--no-buildid",
-        "-e",
-        "task-clock",
-        "--call-graph",
-        "dwarf",
-        "-F",
-        &hz.to_string(),
-    ]);
+    // With no `-o`, perf would write its data into the workload's pipe.
+    command.args(["record", "-q", "-o", "perf.data", "--no-buildid", "-e", "task-clock"]);
+    command.args(["--call-graph", "dwarf", "-F", &hz.to_string()]);
     let outcome = run(command.arg(workload()).args(["none", "0", "compute"]), folder);
-    let script =
-        Command::new("perf").args(["script", "-F", "tid", "-G"]).current_dir(folder).output();
+    let script = Command::new("perf")
+        .args(["script", "-i", "perf.data", "-F", "tid", "-G"])
+        .current_dir(folder)
+        .output();
     let lines = script.expect("perf starts").stdout;
     Outcome {
         samples: String::from_utf8_lossy(&lines).split_whitespace().count() as u64,
@@ -45,7 +40,9 @@ fn main() {
         ("gperftools", |hz, folder| alone("gperftools", hz, folder)),
     ];
     let folder = tempfile::tempdir().expect("a scratch folder");
-    println!("| Asked, Hz | Profiler | Slowdown | Delivered, Hz |\n|--:|---|--:|--:|");
+    println!(
+        "| Asked, Hz | Profiler | Slowdown | Quartiles | Delivered, Hz |\n|--:|---|--:|--:|--:|"
+    );
     for hz in [100, 1000, 10_000] {
         let mut results = profilers.map(|_| (Vec::new(), Vec::new()));
         for _ in 0..ROUNDS {
@@ -57,7 +54,9 @@ fn main() {
             }
         }
         for ((name, _), (slowdowns, rates)) in profilers.iter().zip(&results) {
-            println!("| {hz} | {name} | {:.1}% | {:.0} |", median(slowdowns), median(rates));
+            let ([low, slowdown, high], rate) =
+                (quantiles(slowdowns, [0.25, 0.5, 0.75]), median(rates));
+            println!("| {hz} | {name} | {slowdown:.1}% | {low:.1} to {high:.1} | {rate:.0} |");
         }
     }
 }

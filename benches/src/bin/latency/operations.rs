@@ -102,7 +102,7 @@ const fn operation(
 
 /// Those of one structure stand together.
 pub static OPERATIONS: &[Operation] = &[
-    operation("Floor", "the clock alone", |turn| turn, || {}),
+    operation("Floor", "an empty call", |turn| turn, || {}),
     operation("SPSC", "claim and push", |turn| ITEMS.push(turn).is_ok().into(), pop_items),
     operation("SPSC", "claim and push 16", |turn| ITEMS.push_slice(&[turn; 16]) as u64, pop_items),
     operation(
