@@ -5,6 +5,8 @@
 
 use core::fmt;
 
+use arrayvec::ArrayVec;
+
 use super::{Event, Slot};
 
 /// Tags of bare requests. `OLD` sorts first, so it is the one that outlives a duplicate.
@@ -88,23 +90,23 @@ fn sort_unique(requests: &mut [Slot]) -> usize {
 }
 
 fn sort(slots: &mut [Slot]) {
-    if slots.len() > FEW {
+    let Ok(unsorted) = ArrayVec::<Slot, FEW>::try_from(&*slots) else {
         return slots.sort_unstable_by_key(|slot| slot.0);
-    }
+    };
     // Counting each slot's rank compares every pair, but for so few that costs less than the
     // mispredicted branches that would save comparisons.
-    let (mut unsorted, mut ranks) = ([Slot(0); FEW], [0; FEW]);
+    let mut ranks = [0; FEW];
     for (index, &slot) in slots.iter().enumerate() {
-        let mut rank = index;
+        let mut rank = index as u32;
         for (earlier, earlier_rank) in slots[..index].iter().zip(&mut ranks) {
-            let overtakes = usize::from(slot.0 < earlier.0);
+            let overtakes = u32::from(slot.0 < earlier.0);
             *earlier_rank += overtakes;
             rank -= overtakes;
         }
-        (unsorted[index], ranks[index]) = (slot, rank);
+        ranks[index] = rank;
     }
     for (slot, rank) in unsorted.iter().zip(&ranks[..slots.len()]) {
-        slots[*rank] = *slot;
+        slots[*rank as usize] = *slot;
     }
 }
 

@@ -1,6 +1,6 @@
 //! The two homes of a set: inline, and in the caller's memory.
 
-use core::{alloc::Layout, fmt, iter, mem::MaybeUninit, ops::Deref, ptr};
+use core::{alloc::Layout, fmt, mem::MaybeUninit, ops::Deref, ptr};
 
 use arrayvec::ArrayVec;
 
@@ -54,7 +54,11 @@ impl<const N: usize> EventSet<N> {
         let len = self.slots.len();
         // Each event brings at most one internal base.
         let scratch = (2 * events.len()).min(self.slots.remaining_capacity());
-        self.slots.extend(iter::repeat_n(Slot(0), scratch));
+        // SAFETY: that many slots are spare, and zero is a valid slot.
+        unsafe {
+            self.slots.as_mut_ptr().add(len).write_bytes(0, scratch);
+            self.slots.set_len(len + scratch);
+        }
         let outcome = edit::insert(&mut self.slots, len, events);
         self.slots.truncate(outcome.unwrap_or(len));
         outcome.map(drop)
