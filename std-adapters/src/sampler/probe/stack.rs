@@ -99,20 +99,35 @@ fn is_readable(address: usize) -> bool {
 /// [`KnownStack::extent`] gave at least `buffer.len()` for `start`, on this thread.
 #[inline]
 pub unsafe fn copy_own(start: usize, buffer: &mut [u8]) {
-    // SAFETY: the caller's promise. These bytes stay mapped while their thread lives.
+    // A stack pointer is aligned, and no frame ends in a part of a word.
+    let words = buffer.as_chunks_mut::<8>().0;
+    // The stores bypass the cache. They would otherwise wait for each line that the collector has
+    // read, and push the program's own data out.
     #[cfg(target_arch = "x86_64")]
-    unsafe {
-        core::arch::asm!(
-            "rep movsb",
-            inout("rsi") start => _,
-            inout("rdi") buffer.as_mut_ptr() => _,
-            inout("rcx") buffer.len() => _,
-            options(nostack, preserves_flags),
-        );
+    if !words.is_empty() {
+        // SAFETY: the caller's promise, and these bytes stay mapped while their thread lives. The
+        // fence puts the stores before the record's commit.
+        unsafe {
+            core::arch::asm!(
+                "2:",
+                "mov {word}, [{from} + 8 * {index}]",
+                "movnti [{to} + 8 * {index}], {word}",
+                "inc {index}",
+                "cmp {index}, {count}",
+                "jb 2b",
+                "sfence",
+                from = in(reg) start,
+                to = in(reg) words.as_mut_ptr(),
+                count = in(reg) words.len(),
+                index = inout(reg) 0usize => _,
+                word = out(reg) _,
+                options(nostack),
+            );
+        }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    for (index, word) in buffer.as_chunks_mut().0.iter_mut().enumerate() {
-        // SAFETY: as above. A stack pointer is aligned, and no frame ends in a part of a word.
+    for (index, word) in words.iter_mut().enumerate() {
+        // SAFETY: the caller's promise, and these bytes stay mapped while their thread lives.
         *word = unsafe { (start as *const u64).add(index).read_volatile() }.to_ne_bytes();
     }
 }
