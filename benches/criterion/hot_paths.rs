@@ -1,10 +1,14 @@
 //! Criterion over every row. A time is per operation.
 
-use std::time::Duration;
+use std::{process::Command, time::Duration};
 
 use criterion::{Criterion, SamplingMode};
 
 fn main() {
+    // Cargo builds no program of a dependency, and the profilers' rows run one.
+    let build = ["build", "--quiet", "--release", "-p", "sigring-benches", "--bin", "workload"];
+    assert!(Command::new(env!("CARGO")).args(build).status().expect("cargo starts").success());
+
     let mut criterion = Criterion::default()
         .sample_size(10)
         .warm_up_time(Duration::from_millis(200))
