@@ -1,9 +1,11 @@
 //! The event set against its rules, a plain model, and a brute-force split.
 #![cfg(not(loom))]
 
+mod common;
+
 use std::{collections::BTreeSet, mem::MaybeUninit};
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use sigring_core::{
     MemoryError,
     event::{
@@ -160,12 +162,7 @@ fn events(most: usize) -> impl Strategy<Value = Vec<Event>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(3),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(common::seeded(1000))]
 
     #[test]
     fn both_homes_follow_the_model(steps in prop::collection::vec((events(16), events(4)), 1..6)) {

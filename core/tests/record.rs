@@ -1,9 +1,11 @@
 //! The record ring against a plain model, and at its edges.
 #![cfg(not(loom))]
 
+mod common;
+
 use std::{collections::VecDeque, mem, num::NonZeroU32, ptr::NonNull, thread};
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use sigring_core::{
     MemoryError,
     ring::record::{Consumer, Geometry, Owner, PushError, RecordRing, RecordRingView},
@@ -66,17 +68,13 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-fn seeded() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
-}
-
 #[repr(align(256))]
 struct Memory([u8; 4096]);
 
 const SMALL: Geometry = Geometry { lanes: 2, lane_bytes: 128 };
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(common::seeded(256))]
 
     #[test]
     fn behaves_like_a_queue_per_lane(steps in prop::collection::vec(step(), 0..200), back in 0..64u32) {

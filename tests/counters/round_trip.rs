@@ -1,6 +1,6 @@
 //! Exports and summaries of stores with awkward contents.
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use sigring::counters::Filter;
 
 use super::*;
@@ -48,11 +48,7 @@ fn a_summary_is_exact_sorted_and_filtered() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(3),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::support::seeded(256))]
 
     #[test]
     fn any_store_imports_back_from_its_export(rows in prop::collection::vec(

@@ -6,7 +6,7 @@ use std::{
     fs,
 };
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 
 use super::*;
 
@@ -135,11 +135,7 @@ fn a_cut_below_the_last_sync_is_damage_even_between_records() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(3),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::support::seeded(256))]
 
     /// As a misdirected write does, with frames that are sound but in the wrong place.
     #[test]

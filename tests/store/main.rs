@@ -5,6 +5,8 @@ mod crashes;
 mod damage;
 mod drain;
 mod format;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::{fs, path::PathBuf};
 

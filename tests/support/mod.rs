@@ -9,6 +9,13 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() }
+}
+
 /// The command under test.
 #[cfg(feature = "cli")]
 pub fn sigring() -> Command {

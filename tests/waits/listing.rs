@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use sigring::{
     waitcnt::{Counter, Instruction, Target, Tracker},
     waits::analyze_listing_text,
@@ -105,9 +105,7 @@ fn union_of_runs(code: &[(String, usize)], target: Target) -> BTreeSet<(u32, u32
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(crate::support::seeded(400))]
 
     #[test]
     fn equals_the_union_of_tracker_runs(

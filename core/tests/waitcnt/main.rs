@@ -1,6 +1,8 @@
 //! Tests of the wait-counter decoder and tracker.
 
 mod amd_faults;
+#[path = "../common/mod.rs"]
+mod common;
 mod ordering;
 mod syntax;
 mod tracker;

@@ -1,6 +1,6 @@
 //! The operand forms of the waits, and what is refused.
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use sigring_core::waitcnt::{
     Counter::{self, *},
     DecodeError::{self, *},
@@ -159,9 +159,7 @@ fn processors_belong_to_families() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(crate::common::seeded(2000))]
 
     #[test]
     fn any_text_decodes_or_has_its_fault_named(

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use sigring_core::{
     MemoryError,
     waitcnt::{Fate, Instruction, Target, Tracker, TrackerView},
@@ -59,9 +59,7 @@ const WAITS: [(Target, &str); 3] = [
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(crate::common::seeded(500))]
 
     #[test]
     fn agrees_with_following_each_operation_alone(
