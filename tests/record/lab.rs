@@ -118,7 +118,7 @@ pub struct Setup<'a> {
     lab: &'a Lab,
     pub clock: &'static str,
     pub user: Option<u32>,
-    hz: u32,
+    pub hz: u32,
 }
 
 impl Setup<'_> {

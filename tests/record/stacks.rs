@@ -69,6 +69,19 @@ fn time_with_the_signal_blocked_is_reported_and_charged_to_nobody() {
 }
 
 #[test]
+fn a_thread_whose_first_beat_merges_with_another_signal_is_still_sampled() {
+    for mut setup in Lab::with(&["first_beat.c"]).setups() {
+        // Slower than the timer, so that its signal is the first to be pending.
+        setup.hz = 50;
+        let run = setup.record(&["./first_beat"]);
+        for function in ["after_the_timers", "after_its_own"] {
+            let seconds = run.seconds(|stack| stack.names.iter().any(|name| name == function));
+            run.expect_within(function, seconds, 0.2..=0.45);
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_unwound_is_marked_and_counted() {
     let lab = Lab::with(&[]);
     lab.compile(

@@ -94,7 +94,11 @@ unsafe extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut c_v
                     call_action(&programs_action(), info, context.cast());
                 }
             }
-            _ => pass_on(info, context),
+            (None, Some(probe)) => {
+                probe.on_other_signal();
+                pass_on(info, context);
+            }
+            (_, None) => pass_on(info, context),
         }
     }
 }

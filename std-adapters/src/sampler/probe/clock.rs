@@ -48,7 +48,6 @@ impl Settings {
 #[derive(Clone, Copy)]
 pub enum Beat {
     Timer,
-    FirstPerf,
     Perf,
 }
 
@@ -59,8 +58,7 @@ impl Beat {
     /// `None` for a signal that is the program's own.
     pub fn of(info: &libc::siginfo_t) -> Option<Self> {
         match info.si_code {
-            perf::POLL_IN => Some(Self::Perf),
-            perf::POLL_HUP => Some(Self::FirstPerf),
+            perf::POLL_IN | perf::POLL_HUP => Some(Self::Perf),
             // SAFETY: a timer's signal carries a value.
             libc::SI_TIMER if ptr::eq(unsafe { info.si_value() }.sival_ptr.cast(), &TIMER_MARK) => {
                 Some(Self::Timer)
@@ -117,6 +115,8 @@ pub struct ThreadClock {
     event: AtomicPtr<u8>,
     /// The kernel's timer id plus one.
     timer: AtomicI32,
+    /// The CPU time at which an event that fires once is due, or zero.
+    first_due: AtomicU64,
     /// The CPU time up to which samples have been charged.
     charged: AtomicU64,
     /// The CPU time at the start, plus what the timer's samples have stood for.
@@ -146,6 +146,7 @@ impl ThreadClock {
 
         let has_perf = settings.source != Source::Timer
             && self.start_event(tid, first.max(1), phase.is_some()).is_ok();
+        self.first_due.store(if has_perf && phase.is_some() { now + first } else { 0 }, Relaxed);
         if !has_perf {
             // The timer fires at the tick after it expires, so it expires a tick early.
             self.start_timer(tid, first - first % settings.tick, settings.period)?;
@@ -164,6 +165,14 @@ impl ThreadClock {
             // SAFETY: the timer is ours.
             unsafe { libc::syscall(libc::SYS_timer_delete, timer - 1) };
         }
+    }
+
+    /// Whether it is time to [`repeat`](Self::repeat), on a beat or on a signal of the program's.
+    /// The first perf beat is lost if another signal is pending, so that one has to stand in.
+    #[inline]
+    pub fn may_have_fired_once(&self, beat: Option<Beat>) -> bool {
+        let due = self.first_due.load(Relaxed);
+        due != 0 && (!matches!(beat, Some(Beat::Timer)) || cpu_time(CALLER, EXACT) >= due)
     }
 
     /// Replaces the event that fired once with a repeating one, or else with the timer. Says whether
@@ -236,6 +245,7 @@ impl ThreadClock {
     }
 
     fn stop_event(&self) {
+        self.first_due.store(0, Relaxed);
         if let Some(event) = NonNull::new(self.event.swap(ptr::null_mut(), Relaxed)) {
             // SAFETY: it came from `perf::start`, and the swap makes this its only stop.
             unsafe { perf::stop(event) };

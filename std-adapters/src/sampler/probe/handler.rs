@@ -74,10 +74,23 @@ impl<'a> Probe<'a> {
             if let Some(nanos) = thread.clock.charge(beat, &self.settings, &self.arrears) {
                 self.write_sample(thread, (pid, tid), nanos, context);
             }
-            if matches!(beat, Beat::FirstPerf) {
-                self.count_shortfall(thread.clock.repeat(tid, &self.settings));
-            }
+            self.keep_clock_going(thread, tid, Some(beat));
         });
+    }
+
+    /// For a signal of the program's own, with which a beat may have merged.
+    pub fn on_other_signal(&self) {
+        let tid = sys::thread_id();
+        if let Some(thread) = self.threads.find(tid) {
+            sys::keeping_errno(|| self.keep_clock_going(thread, tid, None));
+        }
+    }
+
+    #[inline]
+    fn keep_clock_going(&self, thread: &Thread, tid: u32, beat: Option<Beat>) {
+        if thread.clock.may_have_fired_once(beat) {
+            self.count_shortfall(thread.clock.repeat(tid, &self.settings));
+        }
     }
 
     #[inline]
