@@ -1,6 +1,6 @@
 //! Appending, reading and refusing.
 
-use std::{fs, io::ErrorKind, sync::mpsc, thread};
+use std::{fs, io::ErrorKind, process::Command, sync::mpsc, thread};
 
 use sigring::store::{KernelId, MAX_NAME_BYTES, MAX_TEXT_BYTES, MAX_VALUES};
 
@@ -160,4 +160,17 @@ fn limits_are_reached_and_not_passed() {
 
     assert_eq!(store.read(largest).unwrap().values.len(), MAX_VALUES);
     assert_eq!(records(&store).len(), 1);
+}
+
+#[test]
+fn a_refused_file_is_not_left_locked_by_a_child_being_spawned() {
+    let (path, _folder) = scratch();
+    fs::write(&path, [b'x'; 100]).unwrap();
+    thread::scope(|scope| {
+        let spawn = |_| assert!(Command::new("true").status().unwrap().success());
+        let spawning = scope.spawn(move || (0..100).for_each(spawn));
+        while !spawning.is_finished() {
+            assert!(matches!(Store::open(&path), Err(Error::NotAStore)));
+        }
+    });
 }

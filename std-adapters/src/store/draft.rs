@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     Error, Store, header,
-    open::{folder_of, open_locked, sync_folder},
+    open::{Lock, folder_of, open_locked, sync_folder},
 };
 
 /// A working copy of the store at a path, or of an empty one. It has no name until it is committed,
@@ -18,14 +18,13 @@ use super::{
 pub(crate) struct Draft {
     pub store: Store,
     path: PathBuf,
-    /// Held for its lock.
-    original: Option<File>,
+    original: Option<(File, Lock)>,
 }
 
 impl Draft {
     pub fn begin(path: &Path) -> Result<Self, Error> {
-        let mut original = match open_locked(path) {
-            Ok(file) => file,
+        let (mut original, lock) = match open_locked(path) {
+            Ok(locked) => locked,
             Err(Error::Io(error)) if error.kind() == ErrorKind::NotFound => {
                 let store = Store::temporary_in(folder_of(path))?;
                 return Ok(Self { store, path: path.into(), original: None });
@@ -44,7 +43,7 @@ impl Draft {
         }
         original.rewind()?;
         io::copy(&mut original, &mut copy)?;
-        Ok(Self { store: Store::load(copy, true)?, path, original: Some(original) })
+        Ok(Self { store: Store::load(copy, true)?, path, original: Some((original, lock)) })
     }
 
     pub fn commit(self) -> Result<(), Error> {
@@ -53,7 +52,7 @@ impl Draft {
             .prefix(".sigring-")
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder_of(&self.path))?;
-        if let Some(original) = &self.original {
+        if let Some((original, _)) = &self.original {
             named.as_file().set_permissions(original.metadata()?.permissions())?;
         }
         let mut source = &self.store.file;
@@ -76,12 +75,5 @@ impl Draft {
             _ => refusal.error.into(),
         })?;
         Ok(sync_folder(&self.path)?)
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that is being spawned shares the descriptor.
-        let _ = self.original.as_ref().map(File::unlock);
     }
 }

@@ -58,6 +58,8 @@ pub use record::{CounterId, Detail, Dispatch, KernelId, MAX_VALUES, Position, Re
 pub struct Store {
     file: File,
     writable: bool,
+    /// A kept store's writer holds it until after its last flush.
+    lock: Option<open::Lock>,
     condition: Condition,
     /// Locked before `tail`, by whoever needs both.
     catalog: RwLock<catalog::Catalog>,

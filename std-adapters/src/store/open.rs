@@ -69,8 +69,9 @@ impl Store {
     pub fn create(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let file = File::create_new(path)?;
-        lock(&file, path)?;
-        let store = Self::start(file)?;
+        let lock = lock(&file, path)?;
+        let mut store = Self::start(file)?;
+        store.lock = Some(lock);
         sync_folder(path)?;
         Ok(store)
     }
@@ -78,7 +79,10 @@ impl Store {
     /// Opens a kept store to append to it and read it. This verifies the whole file, and cuts off a
     /// torn tail; [`Store::condition`] reports what it found.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load(open_locked(path.as_ref())?, true)
+        let (file, lock) = open_locked(path.as_ref())?;
+        let mut store = Self::load(file, true)?;
+        store.lock = Some(lock);
+        Ok(store)
     }
 
     /// Opens a kept store without changing or locking it, so a writer may be at work. It verifies
@@ -128,6 +132,7 @@ impl Store {
         Ok(Self {
             file,
             writable,
+            lock: None,
             condition,
             tail: CachePadded::new(Tail::new(catalog.id_bounds()).into()),
             catalog: catalog.into(),
@@ -183,20 +188,36 @@ fn open_regular(path: &Path, write: bool) -> Result<File, Error> {
     Ok(File::options().read(true).write(write).open(path)?)
 }
 
-pub(super) fn open_locked(path: &Path) -> Result<File, Error> {
-    let file = open_regular(path, true)?;
-    lock(&file, path)?;
-    Ok(file)
+/// A writer's lock. It is let go by name, because closing the file is not enough while a child that
+/// is being spawned shares the descriptor.
+#[derive(Debug)]
+pub(super) struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }
 
-fn lock(file: &File, path: &Path) -> Result<(), Error> {
+pub(super) fn open_locked(path: &Path) -> Result<(File, Lock), Error> {
+    let file = open_regular(path, true)?;
+    let lock = lock(&file, path)?;
+    Ok((file, lock))
+}
+
+fn lock(file: &File, path: &Path) -> Result<Lock, Error> {
+    let lock = Lock(file.try_clone()?);
     file.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Error::Locked,
         TryLockError::Error(error) => error.into(),
     })?;
     // An import may have put a new file at `path` since this one was opened.
     let (ours, named) = (file.metadata()?, fs::metadata(path)?);
-    if (ours.dev(), ours.ino()) == (named.dev(), named.ino()) { Ok(()) } else { Err(Error::Locked) }
+    if (ours.dev(), ours.ino()) == (named.dev(), named.ino()) {
+        Ok(lock)
+    } else {
+        Err(Error::Locked)
+    }
 }
 
 pub(super) fn folder_of(path: &Path) -> &Path {

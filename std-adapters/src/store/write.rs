@@ -150,8 +150,6 @@ impl Drop for Store {
     fn drop(&mut self) {
         if self.writable {
             let _ = self.flush();
-            // Closing is not enough while a child that is being spawned shares the descriptor.
-            let _ = self.file.unlock();
         }
     }
 }
