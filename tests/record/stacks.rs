@@ -75,8 +75,7 @@ fn a_thread_whose_first_beat_merges_with_another_signal_is_still_sampled() {
         setup.hz = 50;
         let run = setup.record(&["./first_beat"]);
         for function in ["after_the_timers", "after_its_own"] {
-            let seconds = run.seconds(|stack| stack.names.iter().any(|name| name == function));
-            run.expect_within(function, seconds, 0.2..=0.45);
+            run.expect_within(function, run.seconds_in(function), 0.2..=0.45);
         }
     }
 }
