@@ -22,6 +22,7 @@ pub mod event;
 pub mod handle;
 pub mod range;
 pub mod ring;
+pub mod stack;
 pub mod tally;
 pub mod waitcnt;
 

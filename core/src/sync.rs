@@ -1,6 +1,7 @@
 //! The one place that swaps in loom, so that its models run the shipped algorithms.
 
 mod claim;
+pub(crate) mod count;
 mod losses;
 mod storage;
 

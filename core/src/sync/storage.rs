@@ -38,7 +38,7 @@ impl<Header, Slot> Storage<Header, [Slot]> {
         Ok(Self::at(memory::zeroed(memory, Layout::new::<Header>())?, capacity))
     }
 
-    fn at(start: NonNull<u8>, capacity: usize) -> *mut Self {
+    pub(crate) fn at(start: NonNull<u8>, capacity: usize) -> *mut Self {
         ptr::slice_from_raw_parts_mut(start.cast::<Slot>().as_ptr(), capacity) as *mut Self
     }
 }

@@ -45,7 +45,7 @@ use slot::Slot;
 
 use crate::{
     MemoryError,
-    sync::{Losses, Storage, array_of, const_fn},
+    sync::{Losses, Storage, array_of, const_fn, count},
 };
 
 type Header = CachePadded<Losses>;
@@ -91,7 +91,7 @@ impl<const N: usize> Deref for Tally<N> {
 impl TallyView {
     /// Where a slot's count stops: half of what the target's atomics hold. An add that would pass
     /// it is refused, though adds that race at the limit may each get in.
-    pub const MAX_COUNT: u64 = slot::MAX_COUNT as u64;
+    pub const MAX_COUNT: u64 = count::MAX_COUNT as u64;
 
     /// The memory that a tally of `capacity` slots, a power of two, needs. **Handler-safe.**
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {

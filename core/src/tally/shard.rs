@@ -2,8 +2,9 @@
 
 use super::{
     TallyView,
-    slot::{MAX_COUNT, Offer, Slot},
+    slot::{Offer, Slot},
 };
+use crate::sync::count::MAX_COUNT;
 
 /// The most slots that one add looks at.
 const PROBES: usize = 64;

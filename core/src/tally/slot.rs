@@ -1,18 +1,14 @@
 //! One key and its count: claimed, written, then published, and never taken back.
 
 use super::Entry;
-use crate::sync::{AtomicUsize, Ordering, UnsafeCell, const_fn};
+use crate::sync::{
+    AtomicUsize, Ordering, UnsafeCell, const_fn,
+    count::{self, LIGHT, MAX_COUNT, NotAdded},
+};
 
 const EMPTY: usize = 0;
 /// Claimed by an add that is writing the key. Everyone else passes the slot by.
 const BUSY: usize = 1;
-
-pub(super) const MAX_COUNT: usize = usize::MAX / 2;
-/// Weights up to this are added without a retry, after a check that may be stale: it would take
-/// 32,768 such adds to one slot, all in flight at once, to wrap its count.
-const LIGHT: usize = MAX_COUNT >> 15;
-/// How often a heavier weight tries to swap its sum in.
-const HEAVY_TRIES: usize = 16;
 
 pub(super) struct Slot {
     /// [`EMPTY`], [`BUSY`], or `BUSY` plus a count of at least one.
@@ -84,29 +80,15 @@ impl Slot {
         }
         match self.entry() {
             Some(entry) if (entry.index, entry.address) == (index, address) => {
-                self.add(BUSY + entry.count as usize, weight)
+                match count::add(&self.word, BUSY + entry.count as usize, weight, BUSY + MAX_COUNT)
+                {
+                    Ok(_) => Offer::Counted,
+                    Err(NotAdded::Full) => Offer::Refused,
+                    // Contention is no reason to refuse: a twin further on takes the weight.
+                    Err(NotAdded::Contended) => Offer::Passed,
+                }
             }
             _ => Offer::Passed,
         }
-    }
-
-    /// Adds to a published slot whose word was `word` a moment ago.
-    fn add(&self, mut word: usize, weight: usize) -> Offer {
-        for _ in 0..HEAVY_TRIES {
-            if word > BUSY + (MAX_COUNT - weight) {
-                return Offer::Refused;
-            }
-            if weight <= LIGHT {
-                self.word.fetch_add(weight, Ordering::Relaxed);
-                return Offer::Counted;
-            }
-            let sum = word + weight;
-            match self.word.compare_exchange(word, sum, Ordering::Relaxed, Ordering::Relaxed) {
-                Ok(_) => return Offer::Counted,
-                Err(now) => word = now,
-            }
-        }
-        // Contention is no reason to refuse: a twin further on takes the weight.
-        Offer::Passed
     }
 }
