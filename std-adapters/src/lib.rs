@@ -6,7 +6,7 @@ pub use sigring_core::*;
 
 #[cfg(feature = "counters")]
 pub mod counters;
-#[cfg(sampler)]
+#[cfg(feature = "profile")]
 pub mod profile;
 #[cfg(sampler)]
 pub mod sampler;

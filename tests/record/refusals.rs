@@ -50,7 +50,12 @@ fn an_output_that_cannot_be_written() {
     fs::create_dir(lab.path("folder.svg")).unwrap();
     fs::write(lab.path("kept.svg"), "earlier").unwrap();
     let with_output = |output| ["-o", "kept.svg", "-o", output, "--", "touch", "ran"];
-    refused(&lab, &with_output("profile.json"), 2, &["profile.json", ".svg, .pb.gz or .folded"]);
+    refused(
+        &lab,
+        &with_output("profile.json"),
+        2,
+        &["profile.json", ".svg, .pb.gz, .folded or .json.gz"],
+    );
     refused(&lab, &with_output("nowhere/a.svg"), 1, &["nowhere/a.svg", "No such file"]);
     refused(&lab, &with_output("folder.svg"), 1, &["folder.svg", "Is a directory"]);
     assert_eq!(fs::read(lab.path("kept.svg")).unwrap(), b"earlier");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::sampler::Clock;
+use super::Clock;
 
 /// A difference from the kernel's account below this share is the noise of sampling.
 const TOLERANCE: f64 = 0.03;
@@ -73,6 +73,10 @@ impl Coverage {
     /// A sentence for each way in which the profile is incomplete. The wording may change.
     pub fn gaps(&self) -> Vec<String> {
         let mut gaps = self.remarks.clone();
+        if self.clock == Clock::Unknown {
+            // There is no account of the kernel's to compare with.
+            return gaps;
+        }
         let [covered, sampled, user, system] =
             [self.covered_time(), self.sampled_time, self.user_time, self.system_time]
                 .map(|time| time.as_secs_f64());
@@ -85,7 +89,7 @@ impl Coverage {
         let missing = covered - sampled;
         if missing > TOLERANCE * covered && missing * f64::from(self.hz) >= 1.0 {
             let on_timer = match self.clock {
-                Clock::Perf => "",
+                Clock::Perf | Clock::Unknown => "",
                 Clock::Timer => ", or a thread that shares its core and runs only between ticks",
             };
             gaps.push(format!(

@@ -1,83 +1,120 @@
 //! What a sampler found: CPU time by thread name and stack, and the files that it can be saved as.
 
+#[allow(dead_code, reason = "the sampler's part")]
+pub(crate) mod builder;
+mod clock;
 mod coverage;
+mod firefox;
 mod flame_graph;
 mod folded;
 mod hot;
+mod interner;
 mod output;
 mod pprof;
+mod replace;
+#[allow(dead_code, reason = "the sampler's part")]
+mod timeline;
 
-use std::{iter, time::Duration};
+use std::{
+    iter,
+    time::{Duration, SystemTime},
+};
 
+pub use clock::Clock;
 pub use coverage::Coverage;
 pub use hot::{FunctionTime, LineTime};
 pub use output::{Format, Output, OutputError};
 
 /// The root of a stack that does not reach its thread's entry point.
+#[cfg(sampler)]
 pub(crate) const TRUNCATED: &str = "[truncated]";
 
 /// CPU time by thread name and stack. Names are the program's own text, with U+FFFD for bytes that
 /// are not UTF-8, so escape them where you print them.
 #[derive(Debug)]
 pub struct Profile {
+    coverage: Coverage,
+    start: Option<SystemTime>,
+    wall_time: Option<Duration>,
+    timeline: Option<timeline::Timeline>,
     // Each `u32` in these tables is an index into the table of that name.
-    pub(crate) coverage: Coverage,
-    pub(crate) totals: Vec<StackTotal>,
-    pub(crate) calls: Vec<Call>,
-    pub(crate) locations: Vec<Location>,
-    pub(crate) functions: Vec<Function>,
-    pub(crate) threads: Vec<String>,
-    pub(crate) files: Vec<String>,
-    pub(crate) modules: Vec<Module>,
+    /// Sorted by call and then by thread name.
+    totals: Vec<StackTotal>,
+    calls: Vec<Call>,
+    locations: Vec<Location>,
+    functions: Vec<Function>,
+    threads: Vec<Thread>,
+    files: Vec<String>,
+    modules: Vec<Module>,
 }
 
-#[derive(Debug)]
-pub(crate) struct StackTotal {
-    pub thread: u32,
+#[derive(Clone, Copy, Debug)]
+struct StackTotal {
+    thread: u32,
     /// The innermost.
-    pub call: u32,
-    pub samples: u64,
-    pub nanos: u64,
+    call: u32,
+    samples: u64,
+    nanos: u64,
 }
 
 impl StackTotal {
-    pub fn time(&self) -> Duration {
+    fn time(&self) -> Duration {
         Duration::from_nanos(self.nanos)
     }
 }
 
-/// A node in the tree of calls, which stacks share.
+/// A node in the tree of calls, which stacks share. It comes after its caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Call {
-    pub caller: Option<u32>,
-    pub location: u32,
+struct Call {
+    /// `u32::MAX` at a root: calls are most of a large profile, and an `Option` would add half.
+    caller: u32,
+    location: u32,
 }
 
-#[derive(Debug)]
-pub(crate) struct Location {
-    pub module: Option<u32>,
-    pub address: u64,
-    /// The function at this address, then each one inlined into the one before. Never empty.
-    pub frames: Vec<Frame>,
-}
+impl Call {
+    fn new(caller: Option<u32>, location: u32) -> Self {
+        Self { caller: caller.unwrap_or(u32::MAX), location }
+    }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Frame {
-    pub function: u32,
-    /// The file, and the line in it.
-    pub line: Option<(u32, u32)>,
+    fn caller(self) -> Option<u32> {
+        (self.caller != u32::MAX).then_some(self.caller)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Function {
-    pub name: String,
-    pub module: Option<u32>,
+struct Location {
+    module: Option<u32>,
+    address: u64,
+    /// The function at this address, then each one inlined into the one before. Never empty.
+    frames: Vec<Frame>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Module {
-    pub path: String,
-    pub build_id: String,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Frame {
+    function: u32,
+    /// The file, and the line in it.
+    line: Option<(u32, u32)>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Function {
+    name: String,
+    module: Option<u32>,
+}
+
+/// A thread while it and its process kept their names. An id of zero is unknown.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Thread {
+    name: String,
+    tid: u32,
+    pid: u32,
+    process: String,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Module {
+    path: String,
+    build_id: String,
 }
 
 /// The time that threads of one name spent in one stack.
@@ -99,21 +136,37 @@ impl Profile {
         &self.coverage
     }
 
+    /// When the sampling began, if that is known.
+    pub fn start_time(&self) -> Option<SystemTime> {
+        self.start
+    }
+
+    /// How long it went on by the clock on the wall, if that is known.
+    pub fn wall_time(&self) -> Option<Duration> {
+        self.wall_time
+    }
+
     /// Every stack, in no order. Two that differ only in their addresses have the same names.
     pub fn stacks(&self) -> impl Iterator<Item = Stack<'_>> {
-        self.totals.iter().map(|total| {
-            let names =
-                self.frames(total).map(|frame| &*self.functions[frame.function as usize].name);
+        let thread = |total: &StackTotal| &*self.threads[total.thread as usize].name;
+        let alike = self.totals.chunk_by(move |a, b| a.call == b.call && thread(a) == thread(b));
+        alike.map(move |totals| {
+            let names = self.frames(&totals[0]).map(|frame| self.name(frame.function));
             let mut frames: Vec<_> = names.collect();
             frames.reverse();
-            Stack { thread: &self.threads[total.thread as usize], frames, time: total.time() }
+            let time = totals.iter().map(StackTotal::time).sum();
+            Stack { thread: thread(&totals[0]), frames, time }
         })
+    }
+
+    fn name(&self, function: u32) -> &str {
+        &self.functions[function as usize].name
     }
 
     /// Innermost first.
     fn location_ids(&self, total: &StackTotal) -> impl Iterator<Item = u32> {
         let call = |id: u32| self.calls[id as usize];
-        iter::successors(Some(call(total.call)), move |inner| inner.caller.map(call))
+        iter::successors(Some(call(total.call)), move |inner| inner.caller().map(call))
             .map(|call| call.location)
     }
 

@@ -1,12 +1,13 @@
 //! Saving a profile, in the format that a file's ending asks for.
 
 use std::{
-    fs::{self, File},
+    ffi::OsStr,
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
+    thread,
 };
 
-use super::{Profile, flame_graph, folded, pprof};
+use super::{Profile, firefox, flame_graph, folded, pprof, replace};
 
 /// A way to write a profile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,19 +15,29 @@ use super::{Profile, flame_graph, folded, pprof};
 pub enum Format {
     /// `.svg`: an interactive flame graph.
     FlameGraph,
-    /// `.pb.gz`: for `go tool pprof`, with the thread's name as the label `thread`.
+    /// `.pb.gz`: for `go tool pprof`, with the labels `thread`, `process`, `pid` and `tid`.
     Pprof,
     /// `.folded`: lines of `thread;root;...;leaf MICROSECONDS`. In a name, `;` becomes `:` and a
     /// control character its escape.
     Folded,
+    /// `.json.gz`: each sample with its time, in the Firefox Profiler's processed format. Only a
+    /// profile that was recorded with a timeline has one.
+    Timeline,
 }
+
+const ENDINGS: [(&str, Format); 4] = [
+    (".svg", Format::FlameGraph),
+    (".pb.gz", Format::Pprof),
+    (".folded", Format::Folded),
+    (".json.gz", Format::Timeline),
+];
 
 /// Why a profile cannot be saved.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum OutputError {
     /// The file's name picks no format.
-    #[error("{} has an unknown ending: use .svg, .pb.gz or .folded", .0.display())]
+    #[error("{} has an unknown ending: use .svg, .pb.gz, .folded or .json.gz", .0.display())]
     UnknownEnding(PathBuf),
     /// The file cannot be written.
     #[error("cannot write {}", path.display())]
@@ -50,9 +61,7 @@ impl Output {
     pub fn new(path: impl Into<PathBuf>) -> Result<Self, OutputError> {
         let path = path.into();
         let name = path.to_string_lossy().to_ascii_lowercase();
-        let endings =
-            [(".svg", Format::FlameGraph), (".pb.gz", Format::Pprof), (".folded", Format::Folded)];
-        match endings.into_iter().find(|(ending, _)| name.ends_with(ending)) {
+        match ENDINGS.into_iter().find(|(ending, _)| name.ends_with(ending)) {
             Some((_, format)) => Ok(Self { path, format }),
             None => Err(OutputError::UnknownEnding(path)),
         }
@@ -63,24 +72,71 @@ impl Output {
         &self.path
     }
 
-    /// Finds out, before a long run, whether the file can be written. It is left as it was.
-    pub fn check(&self) -> Result<(), OutputError> {
-        use std::os::unix::fs::FileTypeExt;
-
-        let tried = match fs::metadata(&self.path) {
-            // Opening and closing a pipe would end its reader's input.
-            Ok(existing) if existing.file_type().is_fifo() => Ok(()),
-            Ok(_) => File::options().write(true).open(&self.path).map(drop),
-            Err(_) => File::create(&self.path)
-                .and_then(|_| fs::remove_file(fs::canonicalize(&self.path)?)),
-        };
-        tried.map_err(|source| self.unwritable(source))
+    /// What it will hold.
+    pub fn format(&self) -> Format {
+        self.format
     }
 
-    /// Writes the profile, in place of what the file held.
+    /// The file of one interval of a run: number 1 of `cpu.pb.gz` is `cpu.0001.pb.gz`.
+    #[must_use]
+    pub fn interval(&self, number: u64) -> Self {
+        let (ending, _) = ENDINGS
+            .iter()
+            .find(|(_, format)| *format == self.format)
+            .expect("every format has an ending");
+        let whole = self.path.to_string_lossy();
+        let mut name = self.path.file_name().unwrap_or_default();
+        if name.len() == ending.len() {
+            name = OsStr::new("");
+        }
+        for _ in ending.matches('.') {
+            name = Path::new(name).file_stem().unwrap_or_default();
+        }
+        let mut name = name.to_owned();
+        name.push(format!(".{number:04}{}", &whole[whole.len() - ending.len()..]));
+        Self { path: self.path.with_file_name(name), format: self.format }
+    }
+
+    /// Finds out, before a long run, whether the file can be written. It is left as it was.
+    pub fn check(&self) -> Result<(), OutputError> {
+        replace::check(&self.path).map_err(|source| self.unwritable(source))
+    }
+
+    /// Writes the profile, in place of what the file held. A failure leaves the file as it was. A
+    /// pipe or a device is written to directly.
     pub fn save(&self, profile: &Profile) -> Result<(), OutputError> {
-        let written = File::create(&self.path).and_then(|file| profile.write(self.format, file));
-        written.map_err(|source| self.unwritable(source))
+        self.save_with(|out| profile.write(self.format, out))
+    }
+
+    /// Saves the profile in each output, and returns how each went. One that fails does not cost the
+    /// others, nor does a pipe that nobody reads yet hold them up.
+    pub fn save_all(outputs: &[Self], profile: &Profile) -> Vec<Result<(), OutputError>> {
+        thread::scope(|scope| {
+            let streams: Vec<_> = (outputs.iter())
+                .map(|output| {
+                    let spawn =
+                        || thread::Builder::new().spawn_scoped(scope, || output.save(profile));
+                    replace::is_stream(&output.path).then(spawn)?.ok()
+                })
+                .collect();
+            let files: Vec<_> = (outputs.iter().zip(&streams))
+                .map(
+                    |(output, stream)| if stream.is_some() { Ok(()) } else { output.save(profile) },
+                )
+                .collect();
+            (streams.into_iter().zip(files))
+                .map(|(stream, file)| {
+                    stream.map_or(file, |it| it.join().expect("saving does not panic"))
+                })
+                .collect()
+        })
+    }
+
+    pub(super) fn save_with(
+        &self,
+        write: impl Fn(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), OutputError> {
+        replace::write(&self.path, &write).map_err(|source| self.unwritable(source))
     }
 
     fn unwritable(&self, source: io::Error) -> OutputError {
@@ -95,6 +151,7 @@ impl Profile {
             Format::FlameGraph => flame_graph::write,
             Format::Pprof => pprof::write,
             Format::Folded => folded::write,
+            Format::Timeline => firefox::write,
         };
         let mut out = BufWriter::new(out);
         write(self, &mut out)?;

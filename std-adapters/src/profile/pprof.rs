@@ -1,7 +1,10 @@
 //! The gzipped protocol buffer that `go tool pprof` reads. Field numbers are those of its
 //! `profile.proto`, where ids start at 1 and strings are indices into one table.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    time::UNIX_EPOCH,
+};
 
 use flate2::{Compression, write::GzEncoder};
 use hashbrown::HashMap;
@@ -21,6 +24,10 @@ struct Profile {
     functions: Vec<Function>,
     #[prost(string, repeated, tag = "6")]
     strings: Vec<String>,
+    #[prost(uint64, tag = "9")]
+    time_nanos: u64,
+    #[prost(uint64, tag = "10")]
+    duration_nanos: u64,
     #[prost(message, optional, tag = "11")]
     period_type: Option<ValueType>,
     #[prost(uint64, tag = "12")]
@@ -47,12 +54,14 @@ struct Sample {
     labels: Vec<Label>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct Label {
     #[prost(uint64, tag = "1")]
     key: u64,
     #[prost(uint64, tag = "2")]
     text: u64,
+    #[prost(uint64, tag = "3")]
+    number: u64,
 }
 
 #[derive(Message)]
@@ -115,6 +124,23 @@ impl Builder {
         })
     }
 
+    fn labels(&mut self, thread: &super::Thread) -> Vec<Label> {
+        let labels = [
+            ("thread", &*thread.name, 0),
+            ("process", &thread.process, 0),
+            ("pid", "", thread.pid),
+            ("tid", "", thread.tid),
+        ];
+        (labels.into_iter())
+            .filter(|(_, text, number)| !text.is_empty() || *number != 0)
+            .map(|(key, text, number)| Label {
+                key: self.string(key),
+                text: self.string(text),
+                number: number.into(),
+            })
+            .collect()
+    }
+
     fn line(&mut self, profile: &super::Profile, frame: &super::Frame) -> Line {
         let name = self.string(&profile.functions[frame.function as usize].name);
         let (file, line) = frame
@@ -166,15 +192,12 @@ pub(super) fn write(profile: &super::Profile, out: &mut dyn Write) -> io::Result
         path.contains(".so") || path.starts_with('[')
     });
 
-    let key = builder.string("thread");
+    let labels: Vec<_> = profile.threads.iter().map(|thread| builder.labels(thread)).collect();
     let samples = (profile.totals.iter())
         .map(|total| Sample {
             locations: profile.location_ids(total).map(id).collect(),
             values: vec![total.samples, total.nanos],
-            labels: vec![Label {
-                key,
-                text: builder.string(&profile.threads[total.thread as usize]),
-            }],
+            labels: labels[total.thread as usize].clone(),
         })
         .collect();
     let comments = profile.coverage.gaps().iter().map(|gap| builder.string(gap)).collect();
@@ -185,7 +208,12 @@ pub(super) fn write(profile: &super::Profile, out: &mut dyn Write) -> io::Result
         mappings,
         locations,
         period_type: Some(time),
-        period: 1_000_000_000 / u64::from(profile.coverage.hz),
+        period: 1_000_000_000_u64.checked_div(profile.coverage.hz.into()).unwrap_or(0),
+        time_nanos: profile
+            .start
+            .and_then(|start| start.duration_since(UNIX_EPOCH).ok())
+            .map_or(0, super::builder::nanos),
+        duration_nanos: profile.wall_time.map_or(0, super::builder::nanos),
         comments,
         ..builder.message
     };

@@ -29,8 +29,9 @@ mod probe;
 #[cfg(feature = "record")]
 mod record;
 
+pub use crate::profile::Clock;
 pub use error::Error;
 pub use in_process::Sampler;
-pub use options::{Clock, Options};
+pub use options::Options;
 #[cfg(feature = "record")]
 pub use record::{Recording, record};

@@ -1,6 +1,6 @@
 //! What to ask of the clocks, and what the kernel grants.
 
-use std::{fmt, io, time::Duration};
+use std::{io, time::Duration};
 
 use super::{
     Error,
@@ -9,28 +9,7 @@ use super::{
         sys::NANOS_PER_SECOND,
     },
 };
-use crate::profile::Coverage;
-
-/// What decides when a thread is sampled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Clock {
-    /// Perf events, at the full rate. They cover user time, and system time too for a user who may
-    /// profile the kernel.
-    Perf,
-    /// The thread CPU timer, which needs no permission and covers user and system time. It fires at
-    /// most once per scheduler tick, and each sample then stands for more time.
-    Timer,
-}
-
-impl fmt::Display for Clock {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Perf => "perf",
-            Self::Timer => "timer",
-        })
-    }
-}
+use crate::profile::{Clock, Coverage};
 
 /// How to sample.
 #[derive(Clone, Copy, Debug)]
@@ -58,10 +37,10 @@ impl Options {
         Self { hz, ..self }
     }
 
-    /// Insists on one clock.
+    /// Insists on one clock, unless it is [`Clock::Unknown`].
     #[must_use]
     pub fn clock(self, clock: Clock) -> Self {
-        Self { clock: Some(clock), ..self }
+        Self { clock: (clock != Clock::Unknown).then_some(clock), ..self }
     }
 
     pub(super) fn plan(self) -> Result<Plan, Error> {

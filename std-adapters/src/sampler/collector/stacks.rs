@@ -3,7 +3,7 @@
 use sigring_core::tally::{Entry, TallyView};
 
 use super::{boxed::Boxed, interner::Interner};
-use crate::profile::{Call, StackTotal};
+use crate::profile::builder::Builder;
 
 const FIRST_CAPACITY: usize = 1 << 12;
 /// A tally's address is a call's id, and in its lowest bit one of these.
@@ -12,7 +12,7 @@ const SAMPLES: u64 = 1;
 
 pub struct Stacks {
     threads: Interner<[u8; 16]>,
-    calls: Interner<Call>,
+    calls: Interner<(Option<u32>, u32)>,
     /// Indexed by thread name. When the last one is full, a larger one is added.
     tallies: Vec<Boxed<TallyView>>,
 }
@@ -27,7 +27,7 @@ impl Stacks {
         let thread = self.threads.intern(*thread_name);
         let innermost = locations
             .iter()
-            .rfold(None, |caller, &location| Some(self.calls.intern(Call { caller, location })));
+            .rfold(None, |caller, &location| Some(self.calls.intern((caller, location))));
         let call = u64::from(innermost.expect("a stack has a frame"));
         for (kind, weight) in [(NANOS, nanos), (SAMPLES, 1)] {
             while !self
@@ -42,22 +42,24 @@ impl Stacks {
         }
     }
 
-    /// The thread names, the tree of calls, and each stack's totals.
-    pub fn finish(self) -> (Vec<String>, Vec<Call>, Vec<StackTotal>) {
-        let mut entries: Vec<Entry> = self.tallies.iter().flat_map(|tally| tally.iter()).collect();
-        let key = |entry: &Entry| (entry.index, (entry.address >> 1) as u32);
-        entries.sort_unstable_by_key(key);
-        let totals = entries.chunk_by(|a, b| key(a) == key(b)).map(|parts| {
-            let sum = |kind| {
-                parts.iter().filter(|part| part.address & 1 == kind).map(|part| part.count).sum()
-            };
-            let (thread, call) = key(&parts[0]);
-            StackTotal { thread, call, samples: sum(SAMPLES), nanos: sum(NANOS) }
-        });
-        let names = self.threads.values.iter().map(|padded| {
-            String::from_utf8_lossy(padded.split(|byte| *byte == 0).next().unwrap_or_default())
-                .into_owned()
-        });
-        (names.collect(), self.calls.values, totals.collect())
+    /// Adds each stack's totals to a builder, which knows each location as `locations` says.
+    pub fn finish(self, builder: &mut Builder, locations: &[u32]) {
+        let threads: Vec<_> = (self.threads.values.iter())
+            .map(|padded| {
+                let name = padded.split(|byte| *byte == 0).next().unwrap_or_default();
+                builder.thread(&String::from_utf8_lossy(name), 0, 0, "")
+            })
+            .collect();
+        let mut calls = Vec::new();
+        for (caller, location) in self.calls.values {
+            let caller = caller.map(|caller| calls[caller as usize]);
+            calls.push(builder.call(caller, locations[location as usize]));
+        }
+        for Entry { index, address, count, .. } in
+            self.tallies.iter().flat_map(|tally| tally.iter())
+        {
+            let (samples, nanos) = if address & 1 == SAMPLES { (count, 0) } else { (0, count) };
+            builder.add(threads[index as usize], calls[(address >> 1) as usize], samples, nanos);
+        }
     }
 }
