@@ -6,7 +6,9 @@
 //! 2. finishes in a bounded number of its own steps, whatever any other caller does;
 //! 3. stays correct when a handler interrupts it at any instruction and uses the same structure;
 //! 4. leaves the structure usable when it is never resumed, at a stated cost;
-//! 5. counts whatever it has to drop.
+//! 5. counts whatever it has to drop;
+//! 6. has a worst case that grows no faster than the logarithm of the capacity, unless it says
+//!    that it visits everything.
 //!
 //! Constructors are `const`, so each structure can be a `static`. For a size chosen at run time,
 //! ask its view type for a `layout` and `init` it in memory of your own.

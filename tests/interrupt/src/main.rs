@@ -1,7 +1,8 @@
 //! Single-steps each operation with the x86 trap flag. At every instruction it runs each other
-//! operation from a signal handler, and it abandons the operation for good.
+//! operation from a signal handler, and it abandons the operation for good. It also counts
+//! instructions at a small and a large capacity.
 //!
-//! Usage: `interrupt [STRUCTURE]...`
+//! Usage: `interrupt [PART]...`
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod harness;

@@ -1,6 +1,7 @@
 //! Runs the trials and prints what they found.
 
 mod explore;
+mod growth;
 mod process;
 mod step;
 mod worlds;
@@ -54,7 +55,7 @@ fn controls() -> bool {
 
 type Subject = (&'static str, fn() -> bool);
 
-const SUBJECTS: [Subject; 7] = [
+const SUBJECTS: &[Subject] = &[
     ("spsc", prove::<spsc::Spsc>),
     ("record", prove::<record::Records>),
     ("counter", prove::<counter::Counter>),
@@ -62,13 +63,14 @@ const SUBJECTS: [Subject; 7] = [
     ("tally", prove::<tally::Counts>),
     ("range", prove::<range::Ranges>),
     ("controls", controls),
+    ("growth", growth::run),
 ];
 
 pub fn run() -> ExitCode {
     let wanted: Vec<_> = env::args().skip(1).collect();
-    let names = SUBJECTS.map(|(name, _)| name);
+    let names: Vec<_> = SUBJECTS.iter().map(|&(name, _)| name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
-        eprintln!("no structure is called {unknown}: choose from {}", names.join(", "));
+        eprintln!("no part is called {unknown}: choose from {}", names.join(", "));
         return ExitCode::from(2);
     }
     process::exit_on_panic();

@@ -13,7 +13,7 @@ use super::process::{self, Verdict};
 const TRAP_FLAG: i64 = 1 << 8;
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// An operation that is still running after this many instructions is waiting for somebody.
-const BUDGET: u32 = 8_000;
+pub const BUDGET: u32 = 8_000;
 
 /// Whether the interrupted operation goes on being stepped.
 pub type OnStep = &'static dyn Fn(u32) -> bool;
@@ -32,6 +32,8 @@ pub enum Mode {
     #[default]
     Free,
     Counted,
+    /// Counts every later call too, and keeps the highest count.
+    Longest,
     Interrupted(OnStep),
 }
 
@@ -54,16 +56,21 @@ pub fn run(mode: Mode, operation: impl FnOnce()) -> u32 {
 /// Marks the call under test. Whatever surrounds it is bookkeeping, which no handler interrupts.
 #[inline(always)]
 pub fn stepped<R>(call: impl FnOnce() -> R) -> R {
-    let on_step = match MODE.take() {
+    let mode = MODE.take();
+    let on_step = match mode {
         Mode::Free => return opaque(call, 0),
-        Mode::Counted => None,
+        Mode::Counted | Mode::Longest => None,
         Mode::Interrupted(on_step) => Some(on_step),
     };
     FRAME.set(Some(Frame { on_step, ..Frame::default() }));
     let result = opaque(call, TRAP_FLAG);
-    let frame = FRAME.take().unwrap();
+    let mut frame = FRAME.take().unwrap();
     if frame.made_system_call {
         process::exit(Verdict::SystemCall);
+    }
+    if let Mode::Longest = mode {
+        MODE.set(mode);
+        frame.steps = frame.steps.max(COUNTED.get());
     }
     COUNTED.set(frame.steps);
     result

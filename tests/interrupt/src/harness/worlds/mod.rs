@@ -16,7 +16,7 @@ use std::{
 };
 
 /// Memory that lasts as long as the trial.
-fn memory(layout: Layout) -> &'static mut [MaybeUninit<u8>] {
+pub fn memory(layout: Layout) -> &'static mut [MaybeUninit<u8>] {
     // SAFETY: no structure's layout is empty.
     let start = unsafe { alloc::alloc(layout) };
     assert!(!start.is_null());
