@@ -10,6 +10,11 @@ use portable_atomic::{AtomicUsize, Ordering};
 pub(super) struct Edition(NonZeroUsize);
 
 impl Edition {
+    #[inline]
+    pub(super) fn get(self) -> usize {
+        self.0.get()
+    }
+
     /// `None` once the numbers have run out, after which cursors remember nothing.
     pub(super) fn next() -> Option<Self> {
         /// Relaxed throughout: it only has to give each number once.

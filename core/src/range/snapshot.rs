@@ -37,6 +37,13 @@ impl<'a> Snapshot<'a> {
         Self { searcher: Searcher::new(tree), _pin: pin }
     }
 
+    /// A number that no other publication in the process has, or zero.
+    #[inline]
+    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(dead_code))]
+    pub(crate) fn publication(&self) -> usize {
+        self.searcher.tree.edition().map_or(0, Edition::get)
+    }
+
     /// How many ranges it holds. **Handler-safe.**
     #[inline]
     pub fn len(&self) -> usize {

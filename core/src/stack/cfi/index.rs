@@ -1,0 +1,63 @@
+//! The search in the sorted table of `.eh_frame_hdr`.
+
+use super::reader::{BLOCK, Error, Reader, Result, encoding};
+
+/// A table row is a function's address and its entry's, in four bytes each.
+const ROW: u64 = 8;
+const ROWS_IN_BLOCK: u64 = BLOCK as u64 / ROW;
+/// How many blocks are picked by interpolation, before the search falls back on halving.
+const GUESSES: u32 = 8;
+
+/// The entry of the last function that starts at or before `address`.
+pub(super) fn find(reader: &mut Reader, header: u64, address: u64) -> Result<Option<u64>> {
+    reader.seek(header, u64::MAX);
+    let [version, pointer, count, rows, ..] = reader.unsigned(4)?.to_le_bytes();
+    if version != 1 {
+        return Err(Error::Malformed);
+    }
+    if count == encoding::OMITTED || rows != encoding::TABLE {
+        return Ok(None);
+    }
+    reader.pointer(pointer & encoding::FORMAT)?;
+    let count = u32::try_from(reader.pointer(count)?).map_err(|_| Error::Malformed)?;
+    let (table, end) = (reader.position, reader.after(u64::from(count) * ROW)?);
+    let mut field = |row: u64, field: u64| {
+        reader.seek(table + row * ROW + field, end);
+        reader.signed(4)
+    };
+
+    let target = address.wrapping_sub(header) as i64;
+    if count == 0 {
+        return Ok(None);
+    }
+    // The answer is in `low..high`. Each bound has its function's address, once that is read.
+    let (mut low, mut low_start) = (0, field(0, 0)?);
+    let (mut high, mut high_start) = (u64::from(count), None);
+    if target < low_start {
+        return Ok(None);
+    }
+    let mut guesses = 0;
+    while high - low > 1 {
+        let middle = match high_start {
+            // Functions are spread evenly enough that this saves half of the reads.
+            Some(high_start) if guesses < GUESSES => {
+                guesses += 1;
+                let ahead = (target - low_start) as u64 * (high - low);
+                low + ahead.checked_div((high_start - low_start) as u64).unwrap_or(0)
+            }
+            _ => low.midpoint(high),
+        };
+        // A block's first row is read first, which brings in the rest.
+        let first = middle.saturating_sub(ROWS_IN_BLOCK / 2).max(low + 1);
+        let last = (first + ROWS_IN_BLOCK).min(high) - 1;
+        let mut row = first;
+        while low < last && high > first && high - low > 1 {
+            match field(row, 0)? {
+                start if start <= target => (low, low_start) = (row, start),
+                start => (high, high_start) = (row, Some(start)),
+            }
+            row = if high > last { last } else { low.midpoint(high) };
+        }
+    }
+    Ok(Some(header.wrapping_add_signed(field(low, 4)?)))
+}

@@ -1,0 +1,129 @@
+//! Rules from DWARF call frame information.
+
+mod entry;
+mod index;
+mod program;
+mod reader;
+mod row;
+
+use core::ops::Range;
+
+use entry::{Common, Format, Head};
+use program::Program;
+use reader::{Error, Reader, Result};
+
+use super::{Arch, Memory, Rule, SliceMemory};
+
+/// A module's `.eh_frame`, read on the spot through the table in its `.eh_frame_hdr`.
+///
+/// A look-up reads about ten blocks of up to 256 bytes, and one more for each 256 bytes of the
+/// function's entry. It trusts none of them. An entry may be 1 MiB long, and remember 4 states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EhFrame {
+    header: u64,
+}
+
+impl EhFrame {
+    /// The rules whose `.eh_frame_hdr`, the segment `PT_GNU_EH_FRAME`, is at `header`. Zero stands
+    /// for a module without one. **Handler-safe.**
+    pub const fn new(header: u64) -> Self {
+        Self { header }
+    }
+
+    /// The rule at `address`. Where no function covers it, that is [`Rule::SIGNAL_FRAME`] if
+    /// `memory` shows a signal trampoline's code there, and otherwise [`Rule::UNKNOWN`].
+    ///
+    /// **Handler-safe**, if `memory` is.
+    #[inline]
+    pub fn rule(&self, arch: Arch, memory: &mut impl Memory, address: u64) -> Rule {
+        match self.evaluate(arch, memory, address) {
+            Ok(Some(rule)) => rule,
+            Ok(None) if arch.is_trampoline(memory, address) => Rule::SIGNAL_FRAME,
+            Ok(None) => Rule::UNKNOWN,
+            Err(Error::Malformed) => Rule::UNSUPPORTED,
+            Err(Error::Unreadable) => Rule::UNREADABLE,
+        }
+    }
+
+    /// The addresses of the function around `address`. **Handler-safe**, if `memory` is.
+    pub fn function(&self, memory: &mut impl Memory, address: u64) -> Option<Range<u64>> {
+        let reader = &mut Reader::new(memory);
+        let head = self.entry(reader, address).ok()??;
+        let common = Common::read(reader, Format::EhFrame, head.common?).ok()?;
+        common.function(reader, &head.body).ok().filter(|function| function.contains(&address))
+    }
+
+    #[inline(never)]
+    fn evaluate(&self, arch: Arch, memory: &mut dyn Memory, address: u64) -> Result<Option<Rule>> {
+        let reader = &mut Reader::new(memory);
+        let Some(head) = self.entry(reader, address)? else { return Ok(None) };
+        let mut program = Program::new(arch);
+        program.start(reader, Format::EhFrame, &head)?;
+        if !program.rest.contains(&address) {
+            return Ok(None);
+        }
+        while program.next_row(reader)?.end <= address {}
+        Ok(Some(program.rule()))
+    }
+
+    fn entry(&self, reader: &mut Reader, address: u64) -> Result<Option<Head>> {
+        if self.header == 0 {
+            return Ok(None);
+        }
+        let entry = index::find(reader, self.header, address)?;
+        entry.map(|entry| Head::read(reader, Format::EhFrame, entry)).transpose()
+    }
+}
+
+/// A whole section of call frame information, for rules that are not mapped or have no table.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameSection<'a> {
+    format: Format,
+    address: u64,
+    memory: SliceMemory<'a>,
+    len: u64,
+}
+
+impl<'a> FrameSection<'a> {
+    /// An `.eh_frame` section that belongs at `address`. **Handler-safe.**
+    pub const fn eh_frame(address: u64, bytes: &'a [u8]) -> Self {
+        let memory = SliceMemory::new(address, bytes);
+        Self { format: Format::EhFrame, address, memory, len: bytes.len() as u64 }
+    }
+
+    /// A `.debug_frame` section, uncompressed. **Handler-safe.**
+    pub const fn debug_frame(bytes: &'a [u8]) -> Self {
+        Self { format: Format::DebugFrame, ..Self::eh_frame(0, bytes) }
+    }
+
+    /// Visits each row's addresses and rule, in the section's order, and returns how many entries
+    /// were malformed. What is left of such a function is [`Rule::UNSUPPORTED`].
+    ///
+    /// **Handler-safe**, if `visit` is. Its time grows with the section.
+    pub fn visit_rows(&self, arch: Arch, mut visit: impl FnMut(Range<u64>, Rule)) -> usize {
+        let mut memory = self.memory;
+        let reader = &mut Reader::new(&mut memory);
+        let (mut next, mut malformed) = (self.address, 0);
+        while next - self.address < self.len {
+            let Ok(head) = Head::read(reader, self.format, next) else { return malformed + 1 };
+            next = head.body.end;
+            if head.common.is_none() {
+                continue;
+            }
+            let mut program = Program::new(arch);
+            let mut outcome = program.start(reader, self.format, &head);
+            while outcome.is_ok() && !program.rest.is_empty() {
+                outcome = program.next_row(reader).map(|row| {
+                    if !row.is_empty() {
+                        visit(row, program.rule());
+                    }
+                });
+            }
+            malformed += usize::from(outcome.is_err());
+            if !program.rest.is_empty() {
+                visit(program.rest, Rule::UNSUPPORTED);
+            }
+        }
+        malformed
+    }
+}

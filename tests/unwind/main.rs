@@ -1,0 +1,8 @@
+//! The walker against independent unwinders: gimli on real files, and libgcc on real stacks.
+#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+
+mod files;
+mod oracle;
+#[expect(unexpected_cfgs, reason = "the command is not in this crate")]
+#[path = "../support/mod.rs"]
+mod support;
