@@ -18,8 +18,9 @@ use std::{
 
 use sigring::{
     event::{Block, Event, EventSet, GFX942, Slot},
+    futex,
     handle::{Handle, Registry},
-    ring::record::RecordRing,
+    ring::{record::RecordRing, wakeup::Wakeup},
     store::{CounterId, Detail, Dispatch, Drain, KernelId, Store, push_record},
 };
 
@@ -36,6 +37,7 @@ struct Request {
 static REQUESTS: Registry<Request, 8> = Registry::new();
 /// Room for the whole run, so that the check does not depend on how threads are scheduled.
 static RING: RecordRing<2, { 1 << 18 }> = RecordRing::new();
+static WAKEUP: Wakeup = Wakeup::new();
 /// What the GPU has just finished. `raise` runs the handler on the thread that set these.
 static FINISHED_HANDLE: AtomicU64 = AtomicU64::new(0);
 static FINISHED_DISPATCH: AtomicU64 = AtomicU64::new(0);
@@ -58,6 +60,7 @@ extern "C" fn on_dispatch_finished(_signal: libc::c_int) {
     let dispatch = Dispatch::new(id, request.kernel).with(Detail::Handle, handle.get());
     // The ring counts what it refuses.
     let _ = push_record(RING.view(), &dispatch, &values[..len]);
+    futex::notify(&WAKEUP, 1);
 }
 
 fn finish_dispatch(handle: Handle, id: u64) {
@@ -86,9 +89,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     let (sender, stored) = mpsc::channel();
-    let drain = Drain::spawn(RING.consumer()?, store.clone(), move |position, record| {
-        let _ = sender.send((record.dispatch.get(Detail::Handle), position));
-    })?;
+    let drain = Drain::spawn_with_wakeup(
+        RING.consumer()?,
+        &WAKEUP,
+        store.clone(),
+        move |position, record| {
+            let _ = sender.send((record.dispatch.get(Detail::Handle), position));
+        },
+    )?;
     let handler = on_dispatch_finished as extern "C" fn(libc::c_int);
     // SAFETY: the handler calls only handler-safe operations.
     if unsafe { libc::signal(libc::SIGUSR1, handler as libc::sighandler_t) } == libc::SIG_ERR {

@@ -6,6 +6,8 @@ pub use sigring_core::*;
 
 #[cfg(feature = "counters")]
 pub mod counters;
+#[cfg(feature = "futex")]
+pub mod futex;
 #[cfg(feature = "profile")]
 pub mod profile;
 #[cfg(sampler)]

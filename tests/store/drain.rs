@@ -7,7 +7,8 @@ use std::{
 };
 
 use sigring::{
-    ring::record::RecordRing,
+    futex,
+    ring::{record::RecordRing, wakeup::Wakeup},
     store::{Drain, push_record, push_record_to_lane},
 };
 
@@ -59,6 +60,35 @@ fn a_record_reaches_the_file_without_being_asked() {
         assert!(start.elapsed() < Duration::from_secs(30));
         thread::sleep(Duration::from_millis(1));
     }
+}
+
+#[test]
+fn a_drain_with_a_wakeup_sleeps_until_it_is_told() {
+    static RING: RecordRing<1, 4096> = RecordRing::new();
+    static WAKEUP: Wakeup = Wakeup::new();
+    let store = Arc::new(Store::temporary().unwrap());
+    let (sender, stored) = mpsc::channel();
+    let report = move |_, record: &Record| sender.send(record.dispatch.id).unwrap();
+    let consumer = RING.consumer().unwrap();
+    let drain = Drain::spawn_with_wakeup(consumer, &WAKEUP, store.clone(), report).unwrap();
+    let push = |id| {
+        let (dispatch, values) = sample(&store, id).unwrap();
+        push_record(RING.view(), &dispatch, &values).unwrap();
+    };
+
+    for id in 0..200 {
+        push(id);
+        futex::notify(&WAKEUP, 1);
+        assert_eq!(stored.recv_timeout(Duration::from_secs(30)), Ok(id));
+        thread::sleep(Duration::from_micros(id));
+    }
+    // A push is found unannounced only if the thread had not yet gone to sleep.
+    let unnoticed = (200..300).find(|&id| {
+        thread::sleep(Duration::from_millis(50));
+        push(id);
+        stored.recv_timeout(Duration::from_millis(100)).is_err()
+    });
+    assert_eq!(drain.finish().unwrap(), unnoticed.expect("the thread polls") + 1);
 }
 
 #[test]

@@ -11,12 +11,18 @@ use std::{
 };
 
 use crossbeam_utils::Backoff;
-use sigring_core::ring::record::{self as ring, Consumer, Lane, PushError, RecordRingView};
+use sigring_core::ring::{
+    record::{self as ring, Consumer, Lane, PushError, RecordRingView},
+    wakeup::Wakeup,
+};
 
 use super::{CounterId, Dispatch, Error, Position, Record, Store, record};
+use crate::futex;
 
-/// A handler makes no system call, so it cannot wake the thread, which has to look for itself.
+/// How often the thread looks for itself, where no writer wakes it.
 const IDLE_WAIT: Duration = Duration::from_millis(1);
+/// How long a sleeping thread leaves a flush that failed.
+const RETRY_WAIT: Duration = Duration::from_millis(100);
 
 /// Puts a record in `ring`, for a [`Drain`] to store. It takes 20 bytes, 8 for each detail and 12
 /// for each value. The ids come from that drain's store, asked outside the handler.
@@ -49,13 +55,14 @@ pub fn push_record_to_lane(
     Ok(())
 }
 
-/// A thread that moves records from a ring into a store, and flushes after each batch. An idle one
-/// looks every millisecond. Dropping it is [`Drain::finish`] without the result.
+/// A thread that moves records from a ring into a store, and flushes after each batch. Dropping it
+/// is [`Drain::finish`] without the result.
 ///
 /// `examples/gpu_counters.rs` shows one at work.
 #[derive(Debug)]
 pub struct Drain {
     stop: Arc<AtomicBool>,
+    wakeup: Option<&'static Wakeup>,
     thread: Option<JoinHandle<Result<u64, DrainError>>>,
 }
 
@@ -73,9 +80,30 @@ pub struct DrainError {
 }
 
 impl Drain {
-    /// Starts the thread, which calls `on_stored` with each record that it has appended.
+    /// Starts the thread, which calls `on_stored` with each record that it has appended. While the
+    /// ring is empty it sleeps on `wakeup`, so a writer calls [`futex::notify`] after each push.
+    pub fn spawn_with_wakeup(
+        consumer: Consumer<'static>,
+        wakeup: &'static Wakeup,
+        store: Arc<Store>,
+        on_stored: impl FnMut(Position, &Record) + Send + 'static,
+    ) -> io::Result<Self> {
+        Self::start(consumer, Some(wakeup), store, on_stored)
+    }
+
+    /// Like [`spawn_with_wakeup`](Self::spawn_with_wakeup), for writers that may make no system
+    /// call. They only push, and an idle thread looks every millisecond.
     pub fn spawn(
         consumer: Consumer<'static>,
+        store: Arc<Store>,
+        on_stored: impl FnMut(Position, &Record) + Send + 'static,
+    ) -> io::Result<Self> {
+        Self::start(consumer, None, store, on_stored)
+    }
+
+    fn start(
+        consumer: Consumer<'static>,
+        wakeup: Option<&'static Wakeup>,
         store: Arc<Store>,
         on_stored: impl FnMut(Position, &Record) + Send + 'static,
     ) -> io::Result<Self> {
@@ -83,8 +111,8 @@ impl Drain {
         let stop_seen = stop.clone();
         let thread = thread::Builder::new()
             .name("sigring-drain".into())
-            .spawn(move || run(consumer, &store, &stop_seen, on_stored))?;
-        Ok(Self { stop, thread: Some(thread) })
+            .spawn(move || run(consumer, wakeup, &store, &stop_seen, on_stored))?;
+        Ok(Self { stop, wakeup, thread: Some(thread) })
     }
 
     /// Stores what was pushed before this call, flushes, and returns how many records were stored in
@@ -101,7 +129,10 @@ impl Drain {
         let Some(thread) = self.thread.take() else { return Ok(Ok(0)) };
         // Release: pairs with the load in `run`, so that its last round sees every earlier push.
         self.stop.store(true, Ordering::Release);
-        thread.thread().unpark();
+        match self.wakeup {
+            Some(wakeup) => futex::notify_now(wakeup),
+            None => thread.thread().unpark(),
+        }
         thread.join()
     }
 }
@@ -114,6 +145,7 @@ impl Drop for Drain {
 
 fn run(
     mut consumer: Consumer<'_>,
+    wakeup: Option<&Wakeup>,
     store: &Store,
     stop: &AtomicBool,
     mut on_stored: impl FnMut(Position, &Record),
@@ -148,10 +180,13 @@ fn run(
             return error.map_or(Ok(stored), |source| Err(DrainError { stored, lost, source }));
         } else if taken > 0 {
             backoff.reset();
-        } else if backoff.is_completed() {
-            thread::park_timeout(IDLE_WAIT);
-        } else {
+        } else if !backoff.is_completed() {
             backoff.snooze();
+        } else if let Some(wakeup) = wakeup {
+            let timeout = flushed.is_err().then_some(RETRY_WAIT);
+            futex::sleep(wakeup, 1, timeout, || consumer.unread_bytes());
+        } else {
+            thread::park_timeout(IDLE_WAIT);
         }
     }
 }

@@ -22,6 +22,7 @@ mod record;
 mod spsc;
 mod tally;
 mod waitcnt;
+mod wakeup;
 
 type Memory = [core::mem::MaybeUninit<u8>];
 
@@ -39,6 +40,7 @@ extern "C" fn _start() {
     spsc::link();
     tally::link();
     waitcnt::link();
+    wakeup::link();
 
     #[cfg(feature = "panics")]
     link! { |bytes: &[u8], place: usize| bytes[place]; }

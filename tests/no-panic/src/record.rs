@@ -30,6 +30,7 @@ pub fn link() {
         |reservation: Reservation| reservation.commit();
         |consumer: Consumer, cursors: &mut [u32]| consumer.with_private_cursors(cursors);
         |consumer: &mut Consumer| (consumer.drain(|record| keep(record)), consumer.damaged());
+        |consumer: &Consumer| consumer.unread_bytes();
         // SAFETY: it is never run.
         |consumer: &mut Consumer| unsafe { consumer.reclaim(|id| black_box(id).get() == 1) };
         |record: Record, buffer: &mut [u8]| (record.bytes(), record.copy_to(buffer));

@@ -84,6 +84,19 @@ impl<'a> Consumer<'a> {
         lane.state.tail.store(tail, Ordering::Release);
     }
 
+    /// The bytes that committed records take up, with their prefixes and padding. Only writers make
+    /// it grow.
+    ///
+    /// **Handler-safe.** It looks at each lane.
+    pub fn unread_bytes(&self) -> usize {
+        self.ring.lane_views().enumerate().fold(0, |sum: usize, (index, lane)| {
+            let tail = self.cursors.get(index).copied();
+            let tail = tail.unwrap_or_else(|| lane.state.tail.load(Ordering::Relaxed));
+            let unread = lane.state.writer.head.load(Ordering::Relaxed).wrapping_sub(tail);
+            sum.wrapping_add(unread.min(lane.len) as usize)
+        })
+    }
+
     /// How often a lane held something that no writer would write. Its unread records were skipped.
     ///
     /// **Handler-safe.**
