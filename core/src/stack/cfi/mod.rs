@@ -8,11 +8,15 @@ mod row;
 
 use core::ops::Range;
 
-use entry::{Common, Format, Head};
+use entry::{Format, Head};
 use program::Program;
 use reader::{Error, Reader, Result};
 
 use super::{Arch, Memory, Rule, SliceMemory};
+
+/// A function of no instructions has the next one's address, and a linker may list it in the next
+/// one's place. So the entries that follow it in the section are tried too.
+const MAX_EMPTY_FUNCTIONS: u64 = 64;
 
 /// A module's `.eh_frame`, read on the spot through the table in its `.eh_frame_hdr`.
 ///
@@ -47,31 +51,40 @@ impl EhFrame {
 
     /// The addresses of the function around `address`. **Handler-safe**, if `memory` is.
     pub fn function(&self, memory: &mut impl Memory, address: u64) -> Option<Range<u64>> {
-        let reader = &mut Reader::new(memory);
-        let head = self.entry(reader, address).ok()??;
-        let common = Common::read(reader, Format::EhFrame, head.common?).ok()?;
-        common.function(reader, &head.body).ok().filter(|function| function.contains(&address))
+        // The addresses are the same for any architecture.
+        let mut program = Program::new(Arch::X86_64);
+        self.start(&mut Reader::new(memory), &mut program, address).ok()?.then_some(program.rest)
     }
 
     #[inline(never)]
     fn evaluate(&self, arch: Arch, memory: &mut dyn Memory, address: u64) -> Result<Option<Rule>> {
-        let reader = &mut Reader::new(memory);
-        let Some(head) = self.entry(reader, address)? else { return Ok(None) };
-        let mut program = Program::new(arch);
-        program.start(reader, Format::EhFrame, &head)?;
-        if !program.rest.contains(&address) {
+        let (reader, program) = (&mut Reader::new(memory), &mut Program::new(arch));
+        if !self.start(reader, program, address)? {
             return Ok(None);
         }
         while program.next_row(reader)?.end <= address {}
         Ok(Some(program.rule()))
     }
 
-    fn entry(&self, reader: &mut Reader, address: u64) -> Result<Option<Head>> {
+    /// Starts `program` on the function around `address`, if there is one.
+    fn start(&self, reader: &mut Reader, program: &mut Program, address: u64) -> Result<bool> {
         if self.header == 0 {
-            return Ok(None);
+            return Ok(false);
         }
-        let entry = index::find(reader, self.header, address)?;
-        entry.map(|entry| Head::read(reader, Format::EhFrame, entry)).transpose()
+        let Some(mut entry) = index::find(reader, self.header, address)? else { return Ok(false) };
+        for _ in 0..=MAX_EMPTY_FUNCTIONS {
+            let head = Head::read(reader, Format::EhFrame, entry)?;
+            if head.common.is_some() {
+                program.start(reader, Format::EhFrame, &head)?;
+                if !program.rest.is_empty() {
+                    return Ok(program.rest.contains(&address));
+                }
+            } else if head.body.is_empty() {
+                break;
+            }
+            entry = head.body.end;
+        }
+        Ok(false)
     }
 }
 
@@ -103,6 +116,7 @@ impl<'a> FrameSection<'a> {
     pub fn visit_rows(&self, arch: Arch, mut visit: impl FnMut(Range<u64>, Rule)) -> usize {
         let mut memory = self.memory;
         let reader = &mut Reader::new(&mut memory);
+        let mut program = Program::new(arch);
         let (mut next, mut malformed) = (self.address, 0);
         while next - self.address < self.len {
             let Ok(head) = Head::read(reader, self.format, next) else { return malformed + 1 };
@@ -110,7 +124,6 @@ impl<'a> FrameSection<'a> {
             if head.common.is_none() {
                 continue;
             }
-            let mut program = Program::new(arch);
             let mut outcome = program.start(reader, self.format, &head);
             while outcome.is_ok() && !program.rest.is_empty() {
                 outcome = program.next_row(reader).map(|row| {
@@ -121,7 +134,7 @@ impl<'a> FrameSection<'a> {
             }
             malformed += usize::from(outcome.is_err());
             if !program.rest.is_empty() {
-                visit(program.rest, Rule::UNSUPPORTED);
+                visit(program.rest.clone(), Rule::UNSUPPORTED);
             }
         }
         malformed

@@ -35,6 +35,8 @@ impl Program {
 
     /// Moves to the start of the function with this `head`.
     pub(super) fn start(&mut self, reader: &mut Reader, format: Format, head: &Head) -> Result<()> {
+        (self.rest, self.row) = (0..0, Row::EMPTY);
+        self.remembered.clear();
         self.common = Common::read(reader, format, head.common.ok_or(Error::Malformed)?)?;
         if self.arch == Arch::Aarch64 && self.common.return_column != 30 {
             // Until it is saved, the return address is in a register that a walk does not have.
