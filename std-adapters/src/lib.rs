@@ -14,5 +14,8 @@ pub mod profile;
 pub mod sampler;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(sampler)]
+#[allow(dead_code, unused_imports)]
+mod symbols;
 #[cfg(feature = "waits")]
 pub mod waits;
