@@ -4,7 +4,7 @@
 mod common;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     mem, ptr,
     rc::Rc,
     thread,
@@ -105,6 +105,37 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(common::seeded(12))]
+
+    /// The sets of free and removed slots gain a level past 16, 256 and 4,096.
+    #[test]
+    fn exactly_the_freed_slots_come_back_at_any_size(
+        rounds in prop::collection::vec(prop::collection::vec(any::<Index>(), 0..80), 1..6),
+    ) {
+        for capacity in [1, 2, 16, 17, 33, 256, 257, 4096, 4097, 5000] {
+            let mut memory = Memory::new(RegistryView::<usize>::layout(capacity).unwrap());
+            let registry = RegistryView::init(memory.exact(), capacity).unwrap();
+            let mut live: Vec<_> = (0..capacity).map(|n| registry.insert(n).unwrap()).collect();
+            for round in &rounds {
+                let chosen = round.iter().map(|which| which.index(capacity));
+                let chosen: BTreeSet<_> = chosen.chain([capacity - 1]).collect();
+                let pinned = registry.pin(live[capacity - 1]).unwrap();
+                assert!(chosen.iter().all(|&n| registry.remove(live[n])));
+                assert_eq!(registry.collect(), chosen.len() - 1);
+                drop(pinned);
+                assert_eq!((registry.collect(), registry.collect()), (1, 0));
+                for &n in &chosen {
+                    let stale = mem::replace(&mut live[n], registry.insert(n).unwrap());
+                    assert!(registry.pin(stale).is_err());
+                }
+                assert!(registry.insert(0).is_err());
+            }
+            assert!(live.iter().enumerate().all(|(n, &handle)| *registry.pin(handle).unwrap() == n));
+        }
+    }
+}
+
 #[test]
 fn threads_share_out_the_handles_from_one() {
     let counter = HandleCounter::new();
@@ -147,6 +178,27 @@ fn a_slot_retires_after_its_last_generation() {
         assert_eq!(registry.collect(), 1);
     }
     assert_eq!(registry.insert(4), Err(InsertError(4)));
+}
+
+#[test]
+fn slots_outlast_a_generation_of_any_narrower_width() {
+    let registry = Registry::<u32, 4>::new();
+    let first = registry.insert(0).unwrap();
+    let mut latest = first;
+    for value in 1..5 << 16 {
+        assert!(registry.remove(latest) && registry.collect() == 1);
+        latest = registry.insert(value).unwrap();
+        assert!(registry.pin(first).is_err());
+    }
+
+    // Only the whole of a late generation finds its object.
+    let registry = Registry::<u32, 4>::with_generations_left(1);
+    let last = registry.insert(7).unwrap();
+    assert_eq!(last.get() >> 2, (1 << 62) - 2);
+    for earlier in (2..64).filter_map(|bit| Handle::new(last.get() ^ 1 << bit)) {
+        assert!(registry.pin(earlier).is_err() && !registry.remove(earlier));
+    }
+    assert_eq!(*registry.pin(last).unwrap(), 7);
 }
 
 #[test]
@@ -227,12 +279,12 @@ fn unfit_memory_is_refused() {
 
 #[test]
 fn sixty_four_megabytes_are_built_in_place() {
-    type Object = [u8; 56];
+    type Object = [u8; 48];
     static INLINE: Registry<Object, { 1 << 20 }> = Registry::new();
     common::on_small_stack(|| {
         let mut memory = Memory::new(RegistryView::<Object>::layout(1 << 20).unwrap());
         for registry in [&*INLINE, RegistryView::init(memory.exact(), 1 << 20).unwrap()] {
-            assert_eq!(*registry.pin(registry.insert([7; 56]).unwrap()).unwrap(), [7; 56]);
+            assert_eq!(*registry.pin(registry.insert([7; 48]).unwrap()).unwrap(), [7; 48]);
         }
     });
 }
@@ -260,4 +312,21 @@ fn churning_threads_only_ever_see_their_own_objects() {
     let (inserted, collected) = totals.iter().fold((0, 0), |sum, t| (sum.0 + t.0, sum.1 + t.1));
     assert_eq!(inserted, collected + registry.collect());
     assert_eq!(inserted as u64 + registry.dropped(), 80_000);
+}
+
+#[test]
+fn threads_that_race_through_the_trees_lose_no_slot() {
+    let registry = Registry::<usize, 300>::new();
+    let churn = |thread| {
+        for _ in 0..300 {
+            let handles: Vec<_> = (0..70).filter_map(|_| registry.insert(thread).ok()).collect();
+            for handle in handles {
+                assert!(*registry.pin(handle).unwrap() == thread && registry.remove(handle));
+            }
+            registry.collect();
+        }
+    };
+    thread::scope(|scope| (0..4).for_each(|thread| _ = scope.spawn(move || churn(thread))));
+    registry.collect();
+    assert_eq!((0..400).filter(|&value| registry.insert(value).is_ok()).count(), 300);
 }

@@ -8,7 +8,8 @@ use libfuzzer_sys::fuzz_target;
 use sigring_core::handle::{Handle, HandleCounter, PinError, Registry};
 use sigring_fuzz::{Number, take_one};
 
-const SLOTS: usize = 4;
+/// Enough for two levels in the sets of free and removed slots.
+const SLOTS: usize = 18;
 
 #[derive(Arbitrary, Debug)]
 enum Choice {
@@ -33,14 +34,15 @@ fuzz_target!(|input: (u8, Vec<Step>)| {
     let (mut live, mut removed) = (HashMap::new(), HashMap::new());
     let (mut given, mut objects, mut pins) = (Vec::new(), Vec::new(), Vec::new());
     let (mut numbers, mut refused, mut retired) = (Vec::new(), 0, 0);
-    // A handle's low half names its slot.
+    // A handle's low bits name its slot.
+    let slot = |handle: Handle| handle.get() % SLOTS.next_power_of_two() as u64;
     let uses = |given: &[Handle], handle: Handle| {
-        given.iter().filter(|other| other.get() as u32 == handle.get() as u32).count()
+        given.iter().filter(|&&other| slot(other) == slot(handle)).count()
     };
 
     for (number, step) in steps.into_iter().enumerate() {
         let choose = |choice| match choice {
-            Choice::Given(back) => given.iter().rev().nth(usize::from(back % 16)).copied(),
+            Choice::Given(back) => given.iter().rev().nth(usize::from(back % 32)).copied(),
             Choice::Forged(number) => Handle::new(Number::get(number)),
         };
         match step {

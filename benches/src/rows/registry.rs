@@ -1,5 +1,7 @@
-//! Rows of the registry. An operation looks up one of 1,024 handles at random, reads the object and
-//! lets go of it. Two threads draw from the same handles, and the time is that of each.
+//! Rows of the registry. A look-up takes one of 1,024 handles at random, reads the object and lets
+//! go of it. Two threads draw from the same handles, and the time is that of each.
+
+mod turnover;
 
 use std::{
     collections::HashMap,
@@ -20,10 +22,11 @@ const MUTEX: &str = "Mutex<HashMap<Arc>>";
 type Object = [u64; 4];
 
 pub fn cases() -> Vec<Case> {
-    vec![
+    let look_ups = [
         Case::new("registry/look-up, one thread", || row(false, 2.0)),
         Case::new("registry/look-up, two threads", || row(true, 10.0)),
-    ]
+    ];
+    look_ups.into_iter().chain(turnover::cases()).collect()
 }
 
 fn row(two_threads: bool, times_mutex: f64) -> Row {

@@ -729,7 +729,7 @@ SIGRING_NOEXCEPT;
 
 /**
  * Opens `pin` and gives the value under `handle`, or `NOT_FOUND`. Contention never makes it fail;
- * over 2^27 pins on one value (2^11 on 32-bit targets) may make it `BUSY`.
+ * over 2^27 pins on one value may make it `BUSY`.
  *
  * **Handler-safe.**
  */

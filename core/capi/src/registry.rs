@@ -120,7 +120,7 @@ pub unsafe extern "C" fn sigring_registry_insert(
 }
 
 /// Opens `pin` and gives the value under `handle`, or `NOT_FOUND`. Contention never makes it fail;
-/// over 2^27 pins on one value (2^11 on 32-bit targets) may make it `BUSY`.
+/// over 2^27 pins on one value may make it `BUSY`.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

@@ -24,6 +24,10 @@
 //! # Ok::<(), Box<dyn core::error::Error>>(())
 //! ```
 //!
+//! No operation but [`len`](RegistryView::len) and `is_empty` searches the slots: two small trees of
+//! bit masks lead to the free and the removed ones. A slot takes 16 bytes beside its object, and on
+//! 64-bit targets whole cache lines.
+//!
 //! On 64-bit targets a registry has 32 notes, in 4 KiB. A pin takes one by the address of its
 //! thread's stack, so that threads seldom write to the same cache line. If that note is in use, the
 //! pin is counted in the object's slot, which is slower.
@@ -34,13 +38,14 @@
 //! | Limit | 64-bit targets | 32-bit targets | Past it |
 //! |---|---|---|---|
 //! | Handles of a counter | 2⁶³ − 1 | 2³¹ − 1 | [`Exhausted`] |
-//! | Objects that one slot holds in turn | 2³² | 2¹⁶ | The slot is retired |
-//! | Pins on one object | At least 2²⁷ | 2¹¹ | [`PinError::TooManyPins`] |
+//! | Objects that one slot holds in turn | Over 2⁶² ÷ the capacity | The same | The slot is retired |
+//! | Pins on one object | At least 2²⁷ | 2²⁷ | [`PinError::TooManyPins`] |
 
 mod counter;
 mod error;
 mod notes;
 mod registry;
+mod set;
 mod slot;
 
 use core::{fmt, num::NonZeroU64};

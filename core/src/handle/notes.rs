@@ -1,13 +1,13 @@
 //! Pins that leave their object's cache line alone, so that threads can share a hot object.
 //!
-//! A look-up writes its slot's number in a note, and then reads the slot's word. A collect has seen
-//! in the word that the object is removed, and then reads every note. One of the two sees the
-//! other. A look-up whose note is in use counts its pin in the word instead.
+//! A look-up writes its slot's number in a note, and then reads the slot's word. A collect has taken
+//! the slot from the remove that changed that word, and then reads every note. One of the two sees
+//! the other. A look-up whose note is in use counts its pin in the word instead.
 
 use crate::sync::{AtomicUsize, Ordering, array_of, const_fn, fence, order_write_before_load};
 
 const BLANK: usize = 0;
-/// Small targets keep the memory. Under loom the choice of a note must not depend on an address.
+/// Small targets keep the memory.
 const NOTES: usize = match (cfg!(loom), usize::BITS) {
     (true, _) => 1,
     (false, 64) => 32,
@@ -31,7 +31,9 @@ impl Notes {
     /// slot's word with `SeqCst`, and in the end calls [`erase`].
     #[inline(always)]
     pub(super) fn write(&self, number: usize) -> Option<&AtomicUsize> {
-        let Note(note) = self.0.get(thread_hash().checked_rem(NOTES)?)?;
+        // The hash's top bits are its best.
+        let Note(note) =
+            self.0.get(((u64::from(thread_hash()) * NOTES as u64) >> u32::BITS) as usize)?;
         // SeqCst: pairs with the fence in `mention`. It also acquires from `erase`, and so passes
         // on to a collect that the note's last pin is over.
         note.compare_exchange(BLANK, number + 1, Ordering::SeqCst, Ordering::Relaxed).ok()?;
@@ -40,6 +42,7 @@ impl Notes {
     }
 
     /// Whether slot `number`, whose object the caller has seen to be removed, may have a noted pin.
+    #[inline]
     pub(super) fn mention(&self, number: usize) -> bool {
         // SeqCst: pairs with `write` and the load after it. A later note's owner sees the removal.
         fence(Ordering::SeqCst);
@@ -63,8 +66,12 @@ pub(super) fn erase(note: &AtomicUsize) {
 /// Tells threads apart by their stacks, since there is no thread-local storage here. The golden
 /// ratio sends evenly spaced stacks to different notes. Any value would be correct.
 #[inline(always)]
-fn thread_hash() -> usize {
+pub(super) fn thread_hash() -> u32 {
+    // A model has to run the same way each time.
+    if cfg!(loom) {
+        return 0;
+    }
     let local = core::mem::MaybeUninit::<u8>::uninit();
     let stack = (local.as_ptr().addr() >> 16) as u32;
-    (stack.wrapping_mul(0x9e37_79b9) >> 27) as usize
+    stack.wrapping_mul(0x9e37_79b9)
 }

@@ -1,21 +1,25 @@
-//! Slots under handles. A handle is a generation in its high half, and a slot's number plus one in
-//! its low half.
+//! Slots under handles. One less than a handle is a slot's number, in as few bits as the capacity
+//! needs, with the slot's generation in all the bits above.
 
 use core::{alloc::Layout, fmt, mem::MaybeUninit, ops::Deref, ptr};
 
 use super::{
     Handle, InsertError, PinError, Pinned,
     notes::Notes,
+    set::{Kind, Root, SlotSet},
     slot::{self, Slot},
 };
 use crate::{
     MemoryError,
-    sync::{AtomicUsize, Losses, Ordering, Storage, array_of, const_fn},
+    sync::{AtomicU32, Losses, Ordering, Storage, array_of, const_fn},
 };
 
 struct Header {
-    /// Where an insert starts to look, from 0 to the capacity. Only a hint, so it is relaxed.
-    next: AtomicUsize,
+    /// The slots from here on were never used, so taking one orders nothing. Callers that race for
+    /// the last one each add one more.
+    used: AtomicU32,
+    free: Root,
+    removed: Root,
     refused: Losses,
     notes: Notes,
 }
@@ -60,8 +64,8 @@ impl<T, const N: usize> Registry<T, N> {
         /// An empty registry. **Handler-safe.**
         pub fn new() -> Self {
             const { assert!(comes_in(N), "the capacity must be 1 to 2^31") };
-            let (next, refused) = (AtomicUsize::new(0), Losses::new());
-            let header = Header { next, refused, notes: Notes::new() };
+            let (used, free, removed) = (AtomicU32::new(0), Root::new(), Root::new());
+            let header = Header { used, free, removed, refused: Losses::new(), notes: Notes::new() };
             Self(Storage { header, slots: array_of![Slot::new(); N] })
         }
     }
@@ -70,8 +74,8 @@ impl<T, const N: usize> Registry<T, N> {
     #[doc(hidden)]
     pub fn with_generations_left(left: u32) -> Self {
         let mut registry = Self::new();
-        let generation = slot::LAST_GENERATION.saturating_sub(left.saturating_sub(1));
-        registry.0.slots.iter_mut().for_each(|slot| slot.skip_to(generation));
+        let generation = registry.last_generation() - u64::from(left.saturating_sub(1));
+        registry.0.slots.iter_mut().for_each(|slot| slot.start_at(generation));
         registry
     }
 
@@ -86,7 +90,7 @@ impl<T, const N: usize> Registry<T, N> {
     /// For tests: makes it as if up to `pins` pins on the slot of `handle` had been forgotten.
     #[doc(hidden)]
     pub fn forget_pins(&mut self, handle: Handle, pins: usize) {
-        if let Some((slot, _)) = self.slot(handle) {
+        if let Some(slot) = self.slot(self.split(handle).0) {
             slot.forget_pins(pins);
         }
     }
@@ -111,7 +115,7 @@ impl<T, const N: usize> Deref for Registry<T, N> {
 
 impl<T> RegistryView<T> {
     /// How many pins one object is sure to take at a time.
-    pub const MAX_PINS: usize = slot::MAX_PINS;
+    pub const MAX_PINS: usize = slot::MAX_PINS as usize;
 
     /// The memory that a registry of `capacity` slots needs. **Handler-safe.**
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
@@ -154,65 +158,106 @@ impl<T> RegistryView<T> {
         self.0.header.refused.get()
     }
 
-    /// Keeps `value` under a new handle, or hands it back after trying each slot once.
-    /// **Handler-safe.**
+    /// Keeps `value` under a new handle, or hands it back if no slot is free. With few slots left,
+    /// it also gives up once other inserts have got in its way 32 times. **Handler-safe.**
     #[inline]
     pub fn insert(&self, value: T) -> Result<Handle, InsertError<T>> {
-        let Storage { header, slots } = &self.0;
-        let next = header.next.load(Ordering::Relaxed);
-        let numbered = || slots.iter().enumerate();
-        for (number, slot) in numbered().skip(next).chain(numbered().take(next)) {
-            if let Some(vacancy) = slot.take() {
-                header.next.store(number + 1, Ordering::Relaxed);
-                return Ok(Handle::after(u64::from(vacancy.fill(value)) << 32 | number as u64));
-            }
-        }
-        header.refused.add(1);
-        Err(InsertError(value))
+        let number = self.free().take().or_else(|| self.take_unused());
+        let Some((number, slot)) = number.and_then(|number| Some((number, self.slot(number)?)))
+        else {
+            self.0.header.refused.add(1);
+            return Err(InsertError(value));
+        };
+        // SAFETY: a slot is ours and free if we took it from the free set, or as an unused one.
+        let generation = unsafe { slot.fill(value) };
+        Ok(Handle::after(generation << self.number_bits() | u64::from(number)))
     }
 
     /// The object under `handle`. Contention never makes this fail. **Handler-safe.**
     #[inline]
     pub fn pin(&self, handle: Handle) -> Result<Pinned<'_, T>, PinError> {
-        let (slot, generation) = self.slot(handle).ok_or(PinError::NotFound)?;
-        match self.0.header.notes.write(number(handle)) {
-            Some(note) => slot.pin_noted(generation, note),
-            None => slot.pin_counted(generation),
-        }
+        let (number, generation) = self.split(handle);
+        let slot = self.slot(number).ok_or(PinError::NotFound)?;
+        slot.pin(generation, self.0.header.notes.write(number as usize))
     }
 
     /// Hides the object under `handle` from later pins, and says whether this call did so. The
     /// object keeps its slot until it is [collected](Self::collect). **Handler-safe.**
     #[inline]
     pub fn remove(&self, handle: Handle) -> bool {
-        self.slot(handle).is_some_and(|(slot, generation)| slot.remove(generation))
+        let (number, generation) = self.split(handle);
+        let Some(slot) = self.slot(number) else { return false };
+        let is_removed = slot.remove(generation, self.0.header.notes.write(number as usize));
+        if is_removed {
+            self.removed().put(number);
+        }
+        is_removed
     }
 
-    /// Visits each slot, drops the removed objects that have no pins, and returns how many. A
-    /// look-up that is under way in a slot counts as a pin. **Not for handlers.** It runs `Drop`.
+    /// Drops the removed objects that have no pins, and returns how many. It visits only removed
+    /// objects. A call that is under way in a slot counts as a pin. **Not for handlers.** It runs
+    /// `Drop`.
     pub fn collect(&self) -> usize {
-        let Storage { header, slots } = &self.0;
         let mut collected = 0;
-        // Downwards, to leave the hint at the lowest slot that was freed.
-        for (number, slot) in slots.iter().enumerate().rev() {
-            if slot.collect(|| header.notes.mention(number)) {
-                header.next.store(number, Ordering::Relaxed);
-                collected += 1;
+        self.removed().take_each(|number| {
+            let slot = &self.0.slots[number as usize];
+            if slot.has_counted_pins() || self.0.header.notes.mention(number as usize) {
+                return self.removed().put(number);
             }
-        }
+            // After its last generation a slot is in no set, so that no handle comes round again.
+            let free = |generation| {
+                if generation < self.last_generation() {
+                    self.free().put(number);
+                }
+            };
+            // SAFETY: we took it from the removed set, and then saw no pin of either kind.
+            unsafe { slot.empty(free) };
+            collected += 1;
+        });
         collected
     }
 
     #[inline(always)]
-    fn slot(&self, handle: Handle) -> Option<(&Slot<T>, u32)> {
-        Some((self.0.slots.get(number(handle))?, ((handle.get() - 1) >> 32) as u32))
+    fn take_unused(&self) -> Option<u32> {
+        let (used, capacity) = (&self.0.header.used, self.capacity() as u32);
+        (used.load(Ordering::Relaxed) < capacity)
+            .then(|| used.fetch_add(1, Ordering::Relaxed))
+            .filter(|&number| number < capacity)
     }
-}
 
-/// The number of a handle's slot.
-#[inline(always)]
-fn number(handle: Handle) -> usize {
-    (handle.get() - 1) as u32 as usize
+    #[inline(always)]
+    fn free(&self) -> SlotSet<'_, T> {
+        SlotSet { kind: Kind::Free, root: &self.0.header.free, slots: &self.0.slots }
+    }
+
+    #[inline(always)]
+    fn removed(&self) -> SlotSet<'_, T> {
+        SlotSet { kind: Kind::Removed, root: &self.0.header.removed, slots: &self.0.slots }
+    }
+
+    #[inline(always)]
+    fn slot(&self, number: u32) -> Option<&Slot<T>> {
+        self.0.slots.get(number as usize)
+    }
+
+    /// From 1 to 31.
+    #[inline(always)]
+    fn number_bits(&self) -> u32 {
+        (self.capacity().wrapping_sub(1) | 1).ilog2() + 1
+    }
+
+    /// The next one's handles would not all fit.
+    #[inline(always)]
+    fn last_generation(&self) -> u64 {
+        (u64::MAX >> self.number_bits()) - 1
+    }
+
+    /// A handle's slot number and generation.
+    #[inline(always)]
+    fn split(&self, handle: Handle) -> (u32, u64) {
+        let (both, bits) = (handle.get() - 1, self.number_bits());
+        (both as u32 & !(u32::MAX << bits), both >> bits)
+    }
 }
 
 impl<T, const N: usize> fmt::Debug for Registry<T, N> {

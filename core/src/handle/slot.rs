@@ -1,50 +1,36 @@
-//! One object's life, kept in one word.
+//! One object's life.
 //!
-//! From the low bits up, the word holds three flags, the generation and the pins:
-//!
-//! | Flags | State | Left by |
-//! |---|---|---|
-//! | none | free | the insert that sets `TAKEN` |
-//! | `TAKEN` | being filled or emptied, or retired | the caller that is doing so |
-//! | `TAKEN FILLED LIVE` | found by its handle | the remove that clears `LIVE` |
-//! | `TAKEN FILLED` | removed | a collect that sees no pins |
+//! | State | Owner | `LIVE` | `turns` |
+//! |---|---|---|---|
+//! | Free | The set of free slots, or the insert that took it | no | even |
+//! | Found by its handle | Nobody | yes | odd |
+//! | Removed | The remove that cleared `LIVE`, the set of removed slots, or a collect | no | odd |
 //!
 //! A look-up that gets no [note](super::notes) adds its pin first, and learns from the same step
-//! whether the object was its own, so it never retries. A slot in any state may thus carry pins for
-//! a moment, and no change of state overwrites them. Being at the top, they cannot carry into the
-//! generation.
+//! whether the slot is live, so it never retries. A slot in any state may thus carry pins for a
+//! moment. Only under a pin on a live slot is the generation read, so it need not fit an atomic.
 
 use core::{fmt, mem::MaybeUninit, ops::Deref};
 
 use super::{PinError, notes};
-use crate::sync::{AtomicUsize, Ordering, UnsafeCell, const_fn};
+use crate::sync::{AtomicU32, AtomicUsize, Ordering, UnsafeCell, const_fn};
 
-const TAKEN: usize = 1;
-const FILLED: usize = 2;
-const LIVE: usize = 4;
-const GENERATION: usize = 8;
-const FLAGS: usize = GENERATION - 1;
-const PIN: usize = GENERATION << (usize::BITS / 2);
-
-pub(super) const LAST_GENERATION: u32 = (PIN / GENERATION - 1) as u32;
-/// A quarter of the field. The rest takes up the pins of callers that are about to be refused.
-pub(super) const MAX_PINS: usize = usize::MAX / PIN / 4 + 1;
-
-#[inline(always)]
-fn generation(word: usize) -> u32 {
-    (word % PIN / GENERATION) as u32
-}
-
-#[inline(always)]
-fn is_live(word: usize, generation: u32) -> bool {
-    (word % PIN) as u64 == u64::from(generation) * GENERATION as u64 + FLAGS as u64
-}
+const LIVE: u32 = 1;
+const PIN: u32 = 2;
+/// A part of the field. The rest takes up the pins of callers that are about to be refused.
+pub(super) const MAX_PINS: u32 = 1 << 27;
 
 /// A cache line of its own, so that pins on one object do not slow down those on its neighbours.
 #[cfg_attr(target_pointer_width = "64", repr(align(64)))]
+#[repr(C)]
 pub(super) struct Slot<T> {
-    word: AtomicUsize,
-    /// Set while the word has `FILLED`.
+    /// [`LIVE`], plus [`PIN`] for each counted pin.
+    word: AtomicU32,
+    /// Lent to a [set](super::set), and nothing to do with this slot's object.
+    pub(super) node: AtomicU32,
+    /// How often it was filled or emptied. Half of that is the generation.
+    turns: UnsafeCell<u64>,
+    /// Set while `turns` is odd.
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
@@ -54,7 +40,12 @@ unsafe impl<T: Send + Sync> Sync for Slot<T> {}
 impl<T> Slot<T> {
     const_fn! {
         pub(super) fn new() -> Self {
-            Self { word: AtomicUsize::new(0), value: UnsafeCell::new(MaybeUninit::uninit()) }
+            Self {
+                word: AtomicU32::new(0),
+                node: AtomicU32::new(0),
+                turns: UnsafeCell::new(0),
+                value: UnsafeCell::new(MaybeUninit::uninit()),
+            }
         }
     }
 
@@ -62,120 +53,121 @@ impl<T> Slot<T> {
         self.word.load(Ordering::Relaxed) & LIVE != 0
     }
 
-    /// Takes the slot if it is free.
+    /// Moves `value` in, and returns its generation.
+    ///
+    /// # Safety
+    /// The slot is free, and the caller owns it.
     #[inline]
-    pub(super) fn take(&self) -> Option<Vacancy<'_, T>> {
-        // Acquire: pairs with the drop of `Emptying`, so that the last value is gone.
-        let won = self.word.load(Ordering::Relaxed) & TAKEN == 0
-            && self.word.fetch_or(TAKEN, Ordering::Acquire) & TAKEN == 0;
-        won.then_some(Vacancy(self))
+    pub(super) unsafe fn fill(&self, value: T) -> u64 {
+        // SAFETY: nobody else reads a slot that is not live.
+        let generation = unsafe {
+            self.value.with_mut(|place| place.cast::<T>().write(value));
+            self.turn()
+        };
+        // Release: pairs with both kinds of pin, which then see the value and the generation.
+        self.word.fetch_or(LIVE, Ordering::Release);
+        generation
     }
 
-    /// Takes over a `note` that was just written for this slot.
+    /// Takes over the `note` that was just written for this slot, if there is one.
     #[inline]
-    pub(super) fn pin_noted<'a>(
+    pub(super) fn pin<'a>(
         &'a self,
-        generation: u32,
-        note: &'a AtomicUsize,
+        generation: u64,
+        note: Option<&'a AtomicUsize>,
     ) -> Result<Pinned<'a, T>, PinError> {
-        let pinned = Pinned { value: &self.value, _pin: Pin::Noted(note) };
-        // SeqCst: pairs with the fence in `Notes::mention`, and acquires from `fill`.
-        let word = self.word.load(Ordering::SeqCst);
-        is_live(word, generation).then_some(pinned).ok_or(PinError::NotFound)
+        match self.hold(generation, note) {
+            None => Err(PinError::NotFound),
+            Some((_, MAX_PINS..)) => Err(PinError::TooManyPins),
+            Some((pin, _)) => Ok(Pinned { value: &self.value, _pin: pin }),
+        }
     }
 
+    /// Whether this call removed the object of `generation`, and so owns the slot. The `note` is as
+    /// for [`pin`](Self::pin).
     #[inline]
-    pub(super) fn pin_counted(&self, generation: u32) -> Result<Pinned<'_, T>, PinError> {
-        // Acquire: pairs with `fill`.
-        let word = self.word.fetch_add(PIN, Ordering::Acquire);
-        let pin = Pin::Counted(&self.word);
-        if !is_live(word, generation) {
-            Err(PinError::NotFound)
-        } else if word / PIN >= MAX_PINS {
-            Err(PinError::TooManyPins)
-        } else {
-            Ok(Pinned { value: &self.value, _pin: pin })
-        }
+    pub(super) fn remove(&self, generation: u64, note: Option<&AtomicUsize>) -> bool {
+        // Relaxed: all changes to one word have one order, and the pin keeps the generation.
+        let clear = |_pin| self.word.fetch_and(!LIVE, Ordering::Relaxed) & LIVE != 0;
+        self.hold(generation, note).is_some_and(clear)
     }
 
-    /// Whether this call is the one that removed the object of `generation`.
+    /// A pin on the object of `generation`, and how many counted pins it comes on top of.
+    #[inline(always)]
+    fn hold<'a>(
+        &'a self,
+        generation: u64,
+        note: Option<&'a AtomicUsize>,
+    ) -> Option<(Pin<'a>, u32)> {
+        let (word, pin) = match note {
+            // SeqCst: pairs with the fence in `Notes::mention`, and acquires from `fill`.
+            Some(note) => (self.word.load(Ordering::SeqCst) & LIVE, Pin::Noted(note)),
+            // Acquire: pairs with `fill`.
+            None => (self.word.fetch_add(PIN, Ordering::Acquire), Pin::Counted(&self.word)),
+        };
+        // SAFETY: the slot was live under our pin, so it is not emptied before that is dropped.
+        let is_ours =
+            word & LIVE != 0 && self.turns.with(|turns| unsafe { *turns }) / 2 == generation;
+        is_ours.then_some((pin, word / PIN))
+    }
+
+    /// Whether a removed object has counted pins.
     #[inline]
-    pub(super) fn remove(&self, generation: u32) -> bool {
-        // Relaxed: the value is not touched, and all changes to one word have one order.
-        let word = self.word.fetch_add(PIN, Ordering::Relaxed);
-        // Keeps the generation as it is between the two steps.
-        let _pin = Pin::Counted(&self.word);
-        is_live(word, generation) && self.word.fetch_and(!LIVE, Ordering::Relaxed) & LIVE != 0
+    pub(super) fn has_counted_pins(&self) -> bool {
+        // Acquire: pairs with the drop of each counted `Pin`, whose reads are then over.
+        self.word.load(Ordering::Acquire) >= PIN
     }
 
-    /// Drops a removed object that has no pins, and says whether there was one.
-    pub(super) fn collect(&self, is_noted: impl FnOnce() -> bool) -> bool {
-        let word = self.word.load(Ordering::Relaxed);
-        if word & FLAGS != TAKEN | FILLED || word >= PIN || is_noted() {
-            return false;
+    /// Drops the object. Then, even if that panics, it calls `free` with the object's generation.
+    ///
+    /// # Safety
+    /// The caller owns the slot, whose object is removed, and has seen every pin on it end.
+    #[inline]
+    pub(super) unsafe fn empty(&self, free: impl FnMut(u64)) {
+        struct Finally<F: FnMut(u64)>(F, u64);
+        impl<F: FnMut(u64)> Drop for Finally<F> {
+            #[inline]
+            fn drop(&mut self) {
+                (self.0)(self.1);
+            }
         }
-        // Acquire: pairs with `fill` and with the drop of each counted `Pin`, whose reads are then over.
-        let emptying = word & !FILLED;
-        if self.word.compare_exchange(word, emptying, Ordering::Acquire, Ordering::Relaxed).is_err()
-        {
-            return false;
+        // SAFETY: no new pin reads a slot that is not live, and an even turn keeps `Drop` away.
+        unsafe {
+            let _free = Finally(free, self.turn());
+            self.value.with_mut(|value| (*value).assume_init_drop());
         }
-        let _emptying = Emptying { word: &self.word, generation: generation(word) };
-        // SAFETY: we cleared `FILLED` with no pin held, and no new pin reads an object not `LIVE`.
-        self.value.with_mut(|value| unsafe { (*value).assume_init_drop() });
-        true
+    }
+
+    /// Counts a filling or an emptying, and returns the generation that it belongs to.
+    ///
+    /// # Safety
+    /// Nobody else is reading the slot.
+    #[inline(always)]
+    unsafe fn turn(&self) -> u64 {
+        // SAFETY: passed on to the caller.
+        self.turns.with_mut(|turns| unsafe { turns.replace(*turns + 1) / 2 })
     }
 
     pub(super) fn forget_pins(&self, pins: usize) {
-        let held = self.word.load(Ordering::Relaxed) / PIN;
-        self.word.fetch_add(pins.min(MAX_PINS.saturating_sub(held)) * PIN, Ordering::Relaxed);
+        let room = MAX_PINS.saturating_sub(self.word.load(Ordering::Relaxed) / PIN);
+        self.word.fetch_add(pins.min(room as usize) as u32 * PIN, Ordering::Relaxed);
     }
 
-    /// Moves a free slot on to `generation`, if that is later than its own.
-    pub(super) fn skip_to(&mut self, later: u32) {
-        let word = self.word.load(Ordering::Relaxed);
-        if word & FLAGS == 0 {
-            let skipped = later.saturating_sub(generation(word)) as usize;
-            self.word.store(word + skipped * GENERATION, Ordering::Relaxed);
-        }
+    /// Makes `generation` the first of a new slot.
+    pub(super) fn start_at(&mut self, generation: u64) {
+        // SAFETY: the slot is borrowed exclusively.
+        self.turns.with_mut(|turns| unsafe { *turns = 2 * generation });
     }
 }
 
 impl<T> Drop for Slot<T> {
     fn drop(&mut self) {
-        if self.word.load(Ordering::Relaxed) & FILLED != 0 {
-            // SAFETY: the value is set, and a pin that is still counted was forgotten.
-            self.value.with_mut(|value| unsafe { (*value).assume_init_drop() });
-        }
-    }
-}
-
-/// A slot that its holder has taken.
-pub(super) struct Vacancy<'a, T>(&'a Slot<T>);
-
-impl<T> Vacancy<'_, T> {
-    /// Moves `value` in, and returns its generation.
-    #[inline]
-    pub(super) fn fill(self, value: T) -> u32 {
-        // SAFETY: we set `TAKEN`, and nobody reads the value before `FILLED`.
-        self.0.value.with_mut(|place| unsafe { place.cast::<T>().write(value) });
-        // Release: pairs with both kinds of pin and with `collect`, which then see the value.
-        generation(self.0.word.fetch_add(FILLED | LIVE, Ordering::Release))
-    }
-}
-
-/// Frees a slot for its next generation, even if the old object's `Drop` panics.
-struct Emptying<'a> {
-    word: &'a AtomicUsize,
-    generation: u32,
-}
-
-impl Drop for Emptying<'_> {
-    fn drop(&mut self) {
-        // After its last generation the slot stays taken, so that no handle comes round again.
-        if self.generation < LAST_GENERATION {
-            // Release: pairs with `take`.
-            self.word.fetch_add(GENERATION - TAKEN, Ordering::Release);
+        // SAFETY: the slot is borrowed exclusively, so a pin that is still counted was forgotten.
+        // The value is set in an odd turn.
+        unsafe {
+            if self.turns.with(|turns| *turns) % 2 == 1 {
+                self.value.with_mut(|value| (*value).assume_init_drop());
+            }
         }
     }
 }
@@ -183,7 +175,7 @@ impl Drop for Emptying<'_> {
 enum Pin<'a> {
     Noted(&'a AtomicUsize),
     /// In this word of a slot.
-    Counted(&'a AtomicUsize),
+    Counted(&'a AtomicU32),
 }
 
 impl Drop for Pin<'_> {
@@ -191,7 +183,7 @@ impl Drop for Pin<'_> {
     fn drop(&mut self) {
         match self {
             Self::Noted(note) => notes::erase(note),
-            // Release: pairs with `collect`.
+            // Release: pairs with `has_counted_pins`.
             Self::Counted(word) => _ = word.fetch_sub(PIN, Ordering::Release),
         }
     }

@@ -24,12 +24,14 @@ impl Drop for Object {
 }
 
 #[derive(Default)]
-struct World {
-    registry: Registry<Object, 1>,
+struct Objects<const N: usize> {
+    registry: Registry<Object, N>,
     drops: Rc<AtomicUsize>,
 }
 
-impl World {
+type World = Objects<1>;
+
+impl<const N: usize> Objects<N> {
     fn insert(&self, value: u32) -> Option<Handle> {
         self.registry.insert(Object(UnsafeCell::new(value), Rc::clone(&self.drops))).ok()
     }
@@ -42,6 +44,13 @@ impl World {
     fn drops(&self) -> usize {
         self.drops.load(Ordering::Relaxed)
     }
+}
+
+/// A full registry whose sets have two levels, and the handles of the slots under its second leaf.
+fn two_levels() -> (Rc<Objects<20>>, [Handle; 4]) {
+    let world = Rc::new(Objects::default());
+    let handles: Vec<_> = (0..20).map(|value| world.insert(value).unwrap()).collect();
+    (world, *handles.last_chunk().unwrap())
 }
 
 const FIRST: Handle = Handle::new(1).unwrap();
@@ -155,5 +164,59 @@ fn a_late_remove_spares_the_next_object() {
         late.join().unwrap();
         let second = replacing.join().unwrap();
         assert!(second.is_none_or(|second| world.read(second) == Some(2)));
+    });
+}
+
+/// A note that is written just before the removal must stop a collect that began before both.
+#[test]
+fn an_object_outlives_its_pin_when_the_collector_is_not_the_remover() {
+    explore(10, || {
+        let world = Rc::new(World::default());
+        world.insert(1);
+        let collecting = spawn(&world, |world| world.registry.collect());
+        let removing = spawn(&world, |world| {
+            let pinned = world.registry.pin(FIRST).unwrap();
+            assert!(world.registry.remove(FIRST));
+            // SAFETY: loom checks this read.
+            pinned.0.with(|value| unsafe { *value })
+        });
+        assert_eq!(removing.join().unwrap(), 1);
+        assert_eq!((collecting.join().unwrap() + world.registry.collect(), world.drops()), (1, 1));
+    });
+}
+
+#[test]
+fn slots_pass_through_the_trees_from_a_remove_to_a_collect_to_an_insert() {
+    explore(100, || {
+        let (world, [a, b, ..]) = two_levels();
+        assert!(world.registry.remove(a));
+        let removing =
+            spawn(&world, move |world| world.read(b).filter(|_| world.registry.remove(b)));
+        let collecting = spawn(&world, |world| world.registry.collect());
+        let inserting = spawn(&world, |world| [20, 21].map(|value| world.insert(value)));
+        assert_eq!(removing.join().unwrap(), Some(17));
+        let inserted = inserting.join().unwrap().iter().flatten().count();
+        assert_eq!(collecting.join().unwrap() + world.registry.collect(), 2);
+        assert_eq!(inserted + (0..3).filter_map(|value| world.insert(value)).count(), 2);
+    });
+}
+
+/// An insert that takes a leaf's last slot clears the bit above it. If that hid the slots that came
+/// meanwhile, for however short a time, an insert that is abandoned there would hide them for good.
+#[test]
+fn an_insert_that_empties_a_leaf_never_hides_the_slots_freed_meanwhile() {
+    explore(100, || {
+        let (world, [a, b, c, d]) = two_levels();
+        assert!(world.registry.remove(a) && world.registry.remove(b));
+        world.registry.collect();
+        world.insert(20);
+        assert!(world.registry.remove(c) && world.registry.remove(d));
+
+        let emptying = spawn(&world, |world| world.insert(21));
+        let freeing = spawn(&world, |world| {
+            assert_eq!(world.registry.collect(), 2);
+            [22, 23].map(|value| world.insert(value).expect("a free slot was hidden"))
+        });
+        assert!(!freeing.join().unwrap().contains(&emptying.join().unwrap().unwrap()));
     });
 }

@@ -6,6 +6,7 @@
 mod controls;
 mod measure;
 mod range;
+mod registry;
 mod spsc;
 
 use measure::{convict, hold};
@@ -13,6 +14,7 @@ use measure::{convict, hold};
 /// One for each structure that has a capacity.
 const CHECKS: &[fn() -> bool] = &[
     hold::<spsc::Spsc>,
+    hold::<registry::Objects>,
     hold::<range::Ranges>,
     // The check itself has to be able to fail.
     convict::<controls::Scans>,

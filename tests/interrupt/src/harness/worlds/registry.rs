@@ -12,7 +12,12 @@ use crate::harness::{
     step::stepped,
 };
 
+/// How many slots the trials use.
 const SLOTS: usize = 3;
+/// The slots under one leaf of the registry's trees.
+const LEAF: usize = 16;
+
+type Small = Registry<Object, SLOTS>;
 
 /// Its number in the ledger twice, so that it can tear, and a count of its drops.
 struct Object([usize; 2], &'static AtomicU8);
@@ -44,11 +49,21 @@ pub struct Objects {
 }
 
 impl Objects {
-    fn new(registry: Registry<Object, SLOTS>, objects: usize) -> Self {
+    /// The slots before the last [`SLOTS`] get objects that stay, outside the ledger.
+    fn new<const N: usize>(registry: Registry<Object, N>, objects: usize) -> Self {
+        static NO_DROPS: AtomicU8 = AtomicU8::new(0);
+        (SLOTS..N).for_each(|_| _ = registry.insert(Object([usize::MAX; 2], &NO_DROPS)).unwrap());
         let (registry, (lives, refused, held)) =
             (&**Box::leak(Box::new(registry)), Default::default());
         let world = Self { registry, lives, refused, held, slots_retire: false };
         (0..objects).for_each(|_| world.insert(Caller::Setup));
+        world
+    }
+
+    /// Full, with the slots in use under a second leaf, and then after `steps`.
+    fn with_two_levels(steps: &[fn(&Self, Caller)]) -> Self {
+        let world = Self::new(Registry::<_, { LEAF + SLOTS }>::new(), SLOTS);
+        steps.iter().for_each(|step| step(&world, Caller::Setup));
         world
     }
 
@@ -120,7 +135,7 @@ impl Objects {
 
     fn len(&self, _: Caller) {
         let registry = self.registry;
-        assert!(stepped(move || registry.len()) <= SLOTS);
+        assert!(stepped(move || registry.len()) <= registry.capacity());
     }
 
     fn collect(&self, _: Caller) {
@@ -134,27 +149,36 @@ impl Objects {
         self.collect(caller);
         self.insert(caller);
     }
+
+    /// The second slot of each set goes into its tree. Only the first removal is stepped.
+    fn free_two(&self, caller: Caller) {
+        self.remove(caller);
+        self.remove(caller);
+        self.collect(caller);
+    }
 }
 
 impl World for Objects {
-    const NAME: &str = "Registry, 3 slots";
+    const NAME: &str = "Registry, 3 slots and 19";
     const STATES: &[State<Self>] = &[
-        State::new("empty", || Self::new(Registry::new(), 0)),
-        State::new("partly full", || Self::new(Registry::new(), 1)),
-        State::new("full, one removed", || {
-            Self::new(Registry::new(), SLOTS).with_one_removed(false)
-        }),
-        State::new("one removed and pinned", || {
-            Self::new(Registry::new(), 2).with_one_removed(true)
-        }),
-        State::new("empty, no free note", || Self::new(Registry::without_notes(), 0)),
-        State::new("partly full, no free note", || Self::new(Registry::without_notes(), 1)),
+        State::new("empty", || Self::new(Small::new(), 0)),
+        State::new("partly full", || Self::new(Small::new(), 1)),
+        State::new("full, one removed", || Self::new(Small::new(), SLOTS).with_one_removed(false)),
+        State::new("one removed and pinned", || Self::new(Small::new(), 2).with_one_removed(true)),
+        State::new("empty, no free note", || Self::new(Small::without_notes(), 0)),
+        State::new("partly full, no free note", || Self::new(Small::without_notes(), 1)),
         State::new("all removed, no free note", || {
-            Self::new(Registry::without_notes(), 1).with_one_removed(false)
+            Self::new(Small::without_notes(), 1).with_one_removed(false)
         }),
         State::new("in the last generation", || Self {
             slots_retire: true,
-            ..Self::new(Registry::with_generations_left(1), 2).with_one_removed(false)
+            ..Self::new(Small::with_generations_left(1), 2).with_one_removed(false)
+        }),
+        State::new("two levels, two removed", || {
+            Self::with_two_levels(&[Self::remove, Self::remove])
+        }),
+        State::new("two levels, the tree's last slot free", || {
+            Self::with_two_levels(&[Self::free_two, Self::insert])
         }),
     ];
     const OPERATIONS: &[Operation<Self>] = &[
@@ -164,6 +188,7 @@ impl World for Objects {
         Operation::handler_safe("len", Self::len),
         Operation::not_for_handlers("collect", Self::collect),
         Operation::not_for_handlers("remove, then collect and insert", Self::recycle),
+        Operation::not_for_handlers("remove, then remove and collect", Self::free_two),
     ];
 
     fn check(&'static self, abandoned: bool) {
