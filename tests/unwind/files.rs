@@ -1,6 +1,6 @@
 //! Every row of real files, as gimli reads it and as the core does.
 
-use std::{env, fs, ops::Range, path::Path};
+use std::{env, fs, ops::Range, path::Path, process::Command};
 
 use gimli::{BaseAddresses, CieOrFde, LittleEndian, UnwindContext, UnwindSection};
 use object::{Architecture, Object, ObjectSection, ObjectSegment};
@@ -149,7 +149,8 @@ fn library(path: &str, rows: usize, per_mille: usize) -> Option<Counts> {
     }
     let counts = compare(Path::new(path));
     assert!(counts.rows > rows && counts.unsupported * 1000 <= counts.rows * per_mille);
-    assert!(counts.reads <= counts.look_ups * 10);
+    assert_eq!((counts.avoidable, counts.unchecked), (0, 0));
+    assert!(counts.reads <= counts.look_ups * 12);
     Some(counts)
 }
 
@@ -172,6 +173,40 @@ fn libcrypto_with_its_hand_written_rules() {
 #[test]
 fn aarch64_libc() {
     library("/usr/aarch64-linux-gnu/lib/libc.so.6", 10_000, 2);
+}
+
+#[test]
+fn llvm_with_its_empty_functions() {
+    library("/usr/lib/x86_64-linux-gnu/libLLVM.so.22.1", 1_000_000, 0);
+}
+
+/// Builds one of the programs beside this file, and compares its rows.
+fn built(command: &mut Command, program: &str) -> Counts {
+    let folder = tempfile::tempdir().unwrap();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs").join(program);
+    let output = folder.path().join("program");
+    support::succeed(command.arg("-o").arg(&output).arg(source));
+    compare(&output)
+}
+
+#[test]
+fn awkward_frames_in_both_sections() {
+    for compiler in ["gcc", "aarch64-linux-gnu-gcc"] {
+        let Some(path) = support::tool(compiler) else { return };
+        let is_x86 = compiler == "gcc" && cfg!(target_arch = "x86_64");
+        for section in
+            [&["-g0"][..], &["-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]]
+        {
+            let mut command = Command::new(&path);
+            command
+                .arg("-O2")
+                .args(section)
+                .args((!is_x86).then_some("-mbranch-protection=pac-ret"));
+            let counts = built(&mut command, "awkward.c");
+            // While gcc realigns the stack on x86-64, the base is in r10.
+            assert!(counts.rows > 15 && counts.unsupported <= if is_x86 { 4 } else { 0 });
+        }
+    }
 }
 
 #[test]

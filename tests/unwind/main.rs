@@ -2,6 +2,7 @@
 #![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 
 mod files;
+mod live;
 mod oracle;
 #[expect(unexpected_cfgs, reason = "the command is not in this crate")]
 #[path = "../support/mod.rs"]

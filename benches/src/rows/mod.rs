@@ -13,6 +13,8 @@ mod store;
 mod tally;
 #[cfg(feature = "waits")]
 mod waits;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod walk;
 
 /// Every row, in the order of the table.
 pub fn cases() -> Vec<crate::Case> {
@@ -22,6 +24,8 @@ pub fn cases() -> Vec<crate::Case> {
         registry::cases(),
         tally::cases(),
         range::cases(),
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        walk::cases(),
         event::cases(),
         #[cfg(feature = "store")]
         store::cases(),

@@ -1,6 +1,6 @@
 //! Rules by module and offset, for any thread or process.
 
-use core::{alloc::Layout, fmt, mem::MaybeUninit, ops::Deref, ptr, ptr::NonNull};
+use core::{alloc::Layout, array, fmt, mem::MaybeUninit, ops::Deref, ptr, ptr::NonNull};
 
 use crossbeam_utils::CachePadded;
 
@@ -10,22 +10,32 @@ use crate::{
     sync::{AtomicU64, Losses, Ordering, Storage, array_of, const_fn, fence},
 };
 
-/// How many slots a key may be in. They are neighbours, in two cache lines.
-const WAYS: usize = 4;
+/// How many neighbouring slots a key may be in, besides its home.
+const SPARES: usize = 4;
+const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 
 type Header = CachePadded<Losses>;
 
 /// What a rule is filed under. No key's space is zero, so an empty slot matches none.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Key {
-    pub(super) space: u64,
-    pub(super) offset: u64,
+    space: u64,
+    offset: u64,
 }
 
 impl Key {
     #[inline(always)]
     fn in_module(module: u32, offset: u64) -> Self {
+        // Modules have the same offsets, so each is moved by a distance of its own.
+        let offset = offset.wrapping_add(u64::from(module).wrapping_mul(MIX) >> 32);
         Self { space: u64::from(module) + 1, offset }
+    }
+
+    /// An address of this process, under a range table's publication.
+    #[inline(always)]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    pub(super) fn in_publication(publication: usize, address: u64) -> Self {
+        Self { space: publication as u64 | 1 << 63, offset: address }
     }
 }
 
@@ -186,31 +196,40 @@ impl RuleCacheView {
     /// The rule at `offset` in `module`, a number of the caller's. **Handler-safe.**
     #[inline(always)]
     pub fn get(&self, module: u32, offset: u64) -> Option<Rule> {
-        self.find(Key::in_module(module, offset))
+        let key = Key::in_module(module, offset);
+        self.find_at_home(key).or_else(|| self.find_in_spares(key))
     }
 
     /// Keeps a rule, in place of any that the key had. It is refused only if other inserts hold all
-    /// four of the key's slots. Of inserts that race for one key, either may win. **Handler-safe.**
+    /// the key's slots, which are four or five. Of inserts that race for one key, either may win. **Handler-safe.**
     #[inline]
     pub fn insert(&self, module: u32, offset: u64, rule: Rule) -> bool {
         self.keep(Key::in_module(module, offset), rule)
     }
 
+    /// The usual look-up. After `None`, try [`find_in_spares`](Self::find_in_spares).
     #[inline(always)]
-    pub(super) fn find(&self, key: Key) -> Option<Rule> {
-        self.ways(key, 0).find_map(|slot| slot.get(key))
+    pub(super) fn find_at_home(&self, key: Key) -> Option<Rule> {
+        self.home(key).get(key)
+    }
+
+    #[cold]
+    pub(super) fn find_in_spares(&self, key: Key) -> Option<Rule> {
+        self.spares(key).iter().find_map(|slot| slot.get(key))
     }
 
     pub(super) fn keep(&self, key: Key, rule: Rule) -> bool {
-        let (mut is_kept, mut writes) = (false, 0u64);
-        for slot in self.ways(key, 0) {
+        let [a, b, c, d] = self.spares(key);
+        let slots = [self.home(key), a, b, c, d];
+        let (mut is_kept, mut writes) = (false, key.offset as usize);
+        for slot in slots {
             // Racing inserts may have left the key in several slots.
             is_kept |= slot.holds(key) && slot.write(key, rule);
-            writes = writes.wrapping_add(slot.version.load(Ordering::Relaxed) / 2);
+            writes = writes.wrapping_add(slot.version.load(Ordering::Relaxed) as usize / 2);
         }
-        let is_unused = |slot: &&Slot| slot.version.load(Ordering::Relaxed) == 0;
+        let unused = slots.iter().filter(|slot| slot.version.load(Ordering::Relaxed) == 0);
         // The count of writes picks the victim, so that keys do not keep evicting each other.
-        let mut candidates = self.ways(key, 0).filter(is_unused).chain(self.ways(key, writes));
+        let mut candidates = unused.chain(slots.iter().skip(writes % slots.len())).chain(&slots);
         is_kept = is_kept || candidates.any(|slot| slot.write(key, rule));
         if !is_kept {
             self.0.header.add(1);
@@ -218,15 +237,22 @@ impl RuleCacheView {
         is_kept
     }
 
-    /// The slots that `key` may be in, in an order that `turn` picks.
+    /// Where a key mostly is. A walk waits for this at every frame, so the offset is not hashed:
+    /// the low bits of calls' addresses are spread well, and the spares take any that are not.
     #[inline(always)]
-    fn ways(&self, key: Key, turn: u64) -> impl Iterator<Item = &Slot> {
-        const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
+    fn home(&self, key: Key) -> &Slot {
+        let quarters = key.offset as usize & self.capacity().wrapping_sub(1) << 2;
+        // SAFETY: that is four times a slot's number. In this form an address mode scales it.
+        unsafe { &*self.0.slots.as_ptr().byte_add(quarters * (size_of::<Slot>() / 4)) }
+    }
+
+    fn spares(&self, key: Key) -> [&Slot; SPARES] {
         let hash = (key.offset ^ key.space.wrapping_mul(MIX)).wrapping_mul(MIX) >> 32;
-        let first = (hash ^ (turn % WAYS as u64)) as usize;
         let last = self.capacity().wrapping_sub(1);
-        // SAFETY: the capacity is a power of two, so `last` masks an index to less than it.
-        (0..WAYS).map(move |way| unsafe { self.0.slots.get_unchecked((first ^ way) & last) })
+        // SAFETY: the capacity is a power of two, so `last` masks a number to less than it.
+        array::from_fn(|spare| unsafe {
+            self.0.slots.get_unchecked((hash as usize ^ spare) & last)
+        })
     }
 }
 

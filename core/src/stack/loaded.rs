@@ -1,7 +1,7 @@
 //! The range table, the rule cache and `.eh_frame`, joined for a profiler of its own process.
 
 use super::{Arch, Code, EhFrame, LiveMemory, Memory, Rule, RuleCacheView, cache::Key};
-use crate::range::{Range, Snapshot};
+use crate::range::{Cursor, Range, Snapshot};
 
 /// The code of this process's modules. A rule that the cache lacks is evaluated on the spot.
 ///
@@ -11,12 +11,7 @@ use crate::range::{Range, Snapshot};
 pub struct LoadedCode<'a> {
     modules: Snapshot<'a>,
     cache: &'a RuleCacheView,
-    /// Where this publication's rules are in the cache, apart from every module's.
-    space: u64,
 }
-
-/// The space of a table that was never published, or has no number. Nothing is kept there.
-const UNNUMBERED: u64 = 1 << 63;
 
 impl<'a> LoadedCode<'a> {
     /// The id of a range that is readable and holds no code. A range of code has for its id the
@@ -55,35 +50,45 @@ impl<'a> LoadedCode<'a> {
     /// uses `cache` in this way too, rules may be wrong.
     #[inline]
     pub unsafe fn new(modules: Snapshot<'a>, cache: &'a RuleCacheView) -> Self {
-        Self { space: UNNUMBERED | modules.publication() as u64, modules, cache }
+        Self { modules, cache }
+    }
+
+    #[inline(always)]
+    fn key(&self, address: u64) -> Key {
+        Key::in_publication(self.modules.publication(), address)
     }
 
     #[cold]
     #[inline(never)]
-    fn learn(&self, key: Key) -> Option<Rule> {
-        let code = self.modules.find(key.offset).filter(|range| range.id != Self::DATA)?;
-        let rule = EhFrame::new(code.id).rule(Arch::NATIVE, &mut Mapped(&self.modules), key.offset);
-        if key.space != UNNUMBERED {
-            self.cache.keep(key, rule);
-        }
-        Some(rule)
+    fn learn(&self, address: u64) -> Option<Rule> {
+        self.cache.find_in_spares(self.key(address)).or_else(|| {
+            let code = self.modules.find(address).filter(|range| range.id != Self::DATA)?;
+            let mut memory = Mapped(&self.modules, Cursor::new());
+            let rule = EhFrame::new(code.id).rule(Arch::NATIVE, &mut memory, address);
+            if self.modules.publication() != 0 {
+                self.cache.keep(self.key(address), rule);
+            }
+            Some(rule)
+        })
     }
 }
 
 impl Code for LoadedCode<'_> {
     #[inline(always)]
     fn rule(&mut self, address: u64) -> Option<Rule> {
-        let key = Key { space: self.space, offset: address };
-        self.cache.find(key).or_else(|| self.learn(key))
+        match self.cache.find_at_home(self.key(address)) {
+            Some(rule) => Some(rule),
+            None => Some(self.learn(address)?),
+        }
     }
 }
 
 /// The memory of the ranges that [`LoadedCode::new`]'s caller vouched for.
-struct Mapped<'a>(&'a Snapshot<'a>);
+struct Mapped<'a>(&'a Snapshot<'a>, Cursor);
 
 impl Memory for Mapped<'_> {
     fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
-        self.0.find(address).is_some_and(|Range { start, size, .. }| {
+        self.0.find_with(&mut self.1, address).is_some_and(|Range { start, size, .. }| {
             // SAFETY: see the type.
             unsafe { LiveMemory::new(start..start.saturating_add(size)) }.read(address, into)
         })

@@ -7,32 +7,28 @@ use core::fmt;
 ///
 /// A frame's *base* is its caller's stack pointer, which DWARF calls the CFA. Offsets are in bytes.
 /// One that is no multiple of 8 or is out of reach gives [`UNSUPPORTED`](Self::UNSUPPORTED): a base
-/// may be 1 GiB from its register, and a saved value 64 KiB from either of the two.
+/// may be 2 GiB from its register, and a saved value 16 KiB from either of the two.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Rule(
-    /// From the lowest bit: 4 bits of [`kind`], a signed operand of 28, then the return address's
-    /// and the frame pointer's [`Place`] in 16 each.
+    /// From the lowest bit: a signed offset less 8 in 32 bits, 4 of [`kind`], then the return
+    /// address's and the frame pointer's [`Place`] in 14 each. So on x86-64 the low half is the way
+    /// to the return address, whose load a walk waits for at every frame.
     u64,
 );
 
-/// The values of a rule's lowest four bits. All others are unsupported.
+/// How a rule finds the base. Other values are unsupported.
 pub(super) mod kind {
-    pub const UNKNOWN: u8 = 0;
-    pub const ROOT: u8 = 1;
-    /// The base is a register plus the operand, in words.
-    pub const SP: u8 = 2;
-    pub const FP: u8 = 3;
-    /// As above, but the word there, plus the return address's offset, is the base. The return
-    /// address lies just under the base.
-    pub const AT_SP: u8 = 4;
-    pub const AT_FP: u8 = 5;
-    /// An x86-64 PLT entry, which has pushed a word once it is at byte `operand` of its 16.
-    pub const PLT: u8 = 6;
-    pub const SIGNAL_FRAME: u8 = 7;
-    pub const SWITCHES_STACK: u8 = 8;
-    pub const UNREADABLE: u8 = 9;
-    pub const UNSUPPORTED: u8 = 10;
+    /// It is one of the constants, which the offset tells apart.
+    pub const CONSTANT: u8 = 0;
+    /// A register plus the offset.
+    pub const SP: u8 = 1;
+    pub const FP: u8 = 2;
+    /// The word there, plus the return address's offset. The return address lies just under it.
+    pub const AT_SP: u8 = 3;
+    pub const AT_FP: u8 = 4;
+    /// As in an x86-64 PLT entry, which has pushed a word once it is at byte `offset / 8` of 16.
+    pub const PLT: u8 = 5;
 }
 
 /// Where a value of the caller's is: 2 bits for the variant, under a signed count of words.
@@ -47,19 +43,19 @@ pub(super) enum Place {
 }
 
 impl Place {
-    const fn pack(self) -> Option<u16> {
+    const fn pack(self) -> Option<u64> {
         let (variant, offset) = match self {
             Self::Untouched => (0, 0),
             Self::FromBase(offset) => (1, offset),
             Self::FromRegister(offset) => (2, offset),
             Self::Lost => (3, 0),
         };
-        if fits(offset, 14) { Some((offset >> 1) as u16 | variant) } else { None }
+        if fits(offset, 12) { Some((offset >> 1) as u64 & PLACE | variant) } else { None }
     }
 
     #[inline(always)]
-    const fn unpack(bits: u16) -> Self {
-        let offset = (bits as i16 as i64 >> 2) * 8;
+    const fn unpack(bits: u64) -> Self {
+        let offset = ((bits << 50) as i64 >> 52) * 8;
         match bits & 3 {
             0 => Self::Untouched,
             1 => Self::FromBase(offset),
@@ -74,22 +70,25 @@ const fn fits(offset: i64, bits: u32) -> bool {
     offset & 7 == 0 && matches!(offset >> (bits + 2), 0 | -1)
 }
 
-const RETURN_ADDRESS: u32 = 32;
-const FRAME_POINTER: u32 = 48;
+// Where the fields start, and a place's mask.
+const KIND: u32 = 32;
+const RETURN_ADDRESS: u32 = 36;
+const FRAME_POINTER: u32 = 50;
+const PLACE: u64 = (1 << 14) - 1;
 
 impl Rule {
     /// Code that has no rule. The walker steps by the frame pointer, if that checks out.
-    pub const UNKNOWN: Self = Self(kind::UNKNOWN as u64);
+    pub const UNKNOWN: Self = Self::constant(0);
     /// The outermost frame, whose return address is undefined.
-    pub const ROOT: Self = Self(kind::ROOT as u64);
+    pub const ROOT: Self = Self::constant(1);
     /// The trampoline that a Linux signal handler returns to.
-    pub const SIGNAL_FRAME: Self = Self(kind::SIGNAL_FRAME as u64);
+    pub const SIGNAL_FRAME: Self = Self::constant(2);
     /// A frame with a frame pointer, whose caller may be on another stack, even a lower one.
-    pub const SWITCHES_STACK: Self = Self(kind::SWITCHES_STACK as u64);
+    pub const SWITCHES_STACK: Self = Self::constant(3);
     /// A rule that is malformed or does not fit a word. The walk stops, and does not guess.
-    pub const UNSUPPORTED: Self = Self(kind::UNSUPPORTED as u64);
+    pub const UNSUPPORTED: Self = Self::constant(4);
     /// The memory with the rule could not be read. The walk stops. It may pass, so do not cache it.
-    pub const UNREADABLE: Self = Self(kind::UNREADABLE as u64);
+    pub const UNREADABLE: Self = Self::constant(5);
 
     /// The rule with these bits.
     #[inline]
@@ -137,11 +136,16 @@ impl Rule {
         if self.kind() == kind::SP { Some(self.offset()) } else { None }
     }
 
+    const fn constant(number: u64) -> Self {
+        Self(number | (kind::CONSTANT as u64) << KIND)
+    }
+
     pub(super) const fn new(kind: u8, offset: i64) -> Self {
-        if !fits(offset, 28) {
+        let stored = offset.saturating_sub(8);
+        if !fits(stored, 29) {
             return Self::UNSUPPORTED;
         }
-        Self((offset << 1) as u32 as u64 | kind as u64)
+        Self(stored as u32 as u64 | (kind as u64) << KIND)
     }
 
     /// A rule of the kind `AT_SP` or `AT_FP`.
@@ -164,41 +168,57 @@ impl Rule {
             _ => return self,
         };
         match bits {
-            Some(bits) => Self(self.0 & !(0xffff << field) | (bits as u64) << field),
+            Some(bits) => Self(self.0 & !(PLACE << field) | bits << field),
             None => Self::UNSUPPORTED,
         }
     }
 
     #[inline(always)]
     pub(super) const fn kind(self) -> u8 {
-        self.0 as u8 & 15
+        (self.0 >> KIND) as u8 & 15
     }
 
-    /// The operand, times 8.
     #[inline(always)]
     pub(super) const fn offset(self) -> i64 {
-        (self.0 as i32 as i64 >> 4) * 8
+        self.0 as i32 as i64 + 8
+    }
+
+    /// Whether this is what most x86-64 rules are: of this `kind`, with the return address under
+    /// the base, and the frame pointer untouched or saved by the base.
+    #[inline(always)]
+    pub(super) const fn is_plain(self, kind: u8) -> bool {
+        const FIXED: u64 = 2 << FRAME_POINTER | 3 << RETURN_ADDRESS | 15 << KIND;
+        (self.0 >> KIND) as u32 & (FIXED >> KIND) as u32 == kind as u32
+    }
+
+    /// [`frame_pointer`](Self::frame_pointer) of a rule that is [plain](Self::is_plain).
+    #[inline(always)]
+    pub(super) const fn plain_frame_pointer(self) -> Place {
+        match self.0 >> FRAME_POINTER & 1 {
+            0 => Place::Untouched,
+            _ => Place::FromBase((self.0 as i64 >> (FRAME_POINTER + 2)) * 8),
+        }
     }
 
     #[inline(always)]
     pub(super) const fn return_address(self) -> Place {
-        Place::unpack((self.0 >> RETURN_ADDRESS) as u16)
+        Place::unpack(self.0 >> RETURN_ADDRESS)
     }
 
     #[inline(always)]
     pub(super) const fn frame_pointer(self) -> Place {
-        Place::unpack((self.0 >> FRAME_POINTER) as u16)
+        Place::unpack(self.0 >> FRAME_POINTER)
     }
 }
 
 impl fmt::Debug for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let base = match self.kind() {
-            kind::UNKNOWN => return f.write_str("UNKNOWN"),
-            kind::ROOT => return f.write_str("ROOT"),
-            kind::SIGNAL_FRAME => return f.write_str("SIGNAL_FRAME"),
-            kind::SWITCHES_STACK => return f.write_str("SWITCHES_STACK"),
-            kind::UNREADABLE => return f.write_str("UNREADABLE"),
+            _ if *self == Self::UNKNOWN => return f.write_str("UNKNOWN"),
+            _ if *self == Self::ROOT => return f.write_str("ROOT"),
+            _ if *self == Self::SIGNAL_FRAME => return f.write_str("SIGNAL_FRAME"),
+            _ if *self == Self::SWITCHES_STACK => return f.write_str("SWITCHES_STACK"),
+            _ if *self == Self::UNREADABLE => return f.write_str("UNREADABLE"),
             kind::SP => "sp",
             kind::FP => "fp",
             kind::AT_SP => "at_sp",

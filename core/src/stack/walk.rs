@@ -72,6 +72,14 @@ pub fn walk(
     Walk { len, stop, frame_pointer_steps: walker.frame_pointer_steps }
 }
 
+/// The address of the next rule, or why there is none.
+type Step = Result<u64, Stop>;
+
+/// Keeps what follows out of the way of the usual path.
+#[cold]
+#[inline]
+fn seldom() {}
+
 struct Walker {
     arch: Arch,
     /// The current frame's. A frame pointer that is lost is zero.
@@ -99,63 +107,85 @@ impl Walker {
         code: &mut impl Code,
         frames: &mut [u64],
     ) -> (usize, Stop) {
+        let mut address = self.registers.pc;
         for (index, frame) in frames.iter_mut().enumerate() {
-            let pc = self.registers.pc;
-            let rule = code.rule(pc.wrapping_sub(u64::from(!self.is_interrupted)));
-            if rule.is_none() && index > 0 {
-                return (index, Stop::NotCode);
-            }
-            *frame = pc;
-            if let Err(stop) = rule.ok_or(Stop::NotCode).and_then(|rule| self.step(rule, stack)) {
-                return (index + 1, stop);
-            }
+            let Some(rule) = code.rule(address) else {
+                if index == 0 {
+                    *frame = address;
+                }
+                return (index.max(1), Stop::NotCode);
+            };
+            *frame = self.registers.pc;
+            address = match self.step(rule, stack) {
+                Ok(address) => address,
+                Err(stop) => return (index + 1, stop),
+            };
         }
         (frames.len(), Stop::Full)
     }
 
     /// Moves to the caller.
     #[inline(always)]
-    fn step(&mut self, rule: Rule, stack: &mut impl Memory) -> Result<(), Stop> {
+    fn step(&mut self, rule: Rule, stack: &mut impl Memory) -> Step {
         let Registers { pc, sp, fp, .. } = self.registers;
-        let register = if rule.kind() & 1 == 0 { sp } else { fp };
+        if self.arch == Arch::X86_64 {
+            // Branches, unlike a choice of values, let the processor run ahead.
+            let saved = [Place::Untouched, rule.plain_frame_pointer()];
+            if rule.is_plain(kind::SP) {
+                return self.leave(sp, sp.wrapping_add_signed(rule.offset()), saved, stack);
+            }
+            if rule.is_plain(kind::FP) {
+                return self.leave(fp, fp.wrapping_add_signed(rule.offset()), saved, stack);
+            }
+            seldom();
+        }
+        let saved = [rule.return_address(), rule.frame_pointer()];
+        let under_base = [Place::FromBase(-8), rule.frame_pointer()];
+        let register = if matches!(rule.kind(), kind::FP | kind::AT_FP) { fp } else { sp };
         let sum = register.wrapping_add_signed(rule.offset());
         match rule.kind() {
             kind::SP if self.is_sp_vague => self.step_by_frame_record(rule, stack),
-            kind::AT_SP | kind::PLT | kind::SIGNAL_FRAME if self.is_sp_vague => {
-                Err(Stop::Unsupported)
-            }
-            kind::SP | kind::FP => self.leave(rule, register, sum, rule.return_address(), stack),
+            kind::AT_SP | kind::PLT if self.is_sp_vague => Err(Stop::Unsupported),
+            kind::SP | kind::FP => self.leave(register, sum, saved, stack),
             kind::AT_SP | kind::AT_FP => {
                 let Place::FromBase(addend) = rule.return_address() else {
                     return Err(Stop::Unsupported);
                 };
                 let base = stack.word(sum).ok_or(Stop::OutsideStack)?.wrapping_add_signed(addend);
-                self.leave(rule, register, base, Place::FromBase(-8), stack)
+                self.leave(register, base, under_base, stack)
             }
             kind::PLT => {
                 let has_pushed = (pc & 15) as i64 * 8 >= rule.offset();
                 let base = sp.wrapping_add(if has_pushed { 16 } else { 8 });
-                self.leave(rule, sp, base, Place::FromBase(-8), stack)
+                self.leave(sp, base, under_base, stack)
             }
-            kind::UNKNOWN if fp < sp => Err(Stop::NoRule),
-            kind::UNKNOWN => {
+            _ => self.step_by_constant(rule, stack),
+        }
+    }
+
+    #[inline(always)]
+    fn step_by_constant(&mut self, rule: Rule, stack: &mut impl Memory) -> Step {
+        let Registers { sp, fp, .. } = self.registers;
+        match rule {
+            Rule::UNKNOWN if fp < sp => Err(Stop::NoRule),
+            Rule::UNKNOWN => {
                 self.follow_frame_pointer(stack).ok_or(Stop::NoRule)?;
                 self.frame_pointer_steps += 1;
                 self.arrive()
             }
-            kind::SWITCHES_STACK => {
+            Rule::SWITCHES_STACK => {
                 self.follow_frame_pointer(stack).ok_or(Stop::OutsideStack)?;
                 self.floor = self.registers.sp;
                 self.arrive()
             }
-            kind::SIGNAL_FRAME => {
+            Rule::SIGNAL_FRAME if !self.is_sp_vague => {
                 let interrupted = self.arch.interrupted(stack, sp).filter(|next| next.sp != sp);
                 let registers = interrupted.ok_or(Stop::OutsideStack)?;
                 let frame_pointer_steps = self.frame_pointer_steps;
                 *self = Self { frame_pointer_steps, ..Self::new(self.arch, registers) };
-                Ok(())
+                Ok(registers.pc)
             }
-            kind::ROOT => Err(Stop::Root),
+            Rule::ROOT => Err(Stop::Root),
             _ => Err(Stop::Unsupported),
         }
     }
@@ -164,17 +194,17 @@ impl Walker {
     #[inline(always)]
     fn leave(
         &mut self,
-        rule: Rule,
         register: u64,
         base: u64,
-        return_address: Place,
+        [return_address, frame_pointer]: [Place; 2],
         stack: &mut impl Memory,
-    ) -> Result<(), Stop> {
+    ) -> Step {
         let Registers { sp, fp, lr, .. } = self.registers;
         let is_aarch64 = self.arch == Arch::Aarch64;
         if base <= sp && !(base == sp && is_aarch64 && self.is_interrupted) {
             // A stack that grew by a new segment, or a coroutine's, may lie above its caller's.
-            if base >= self.floor || rule.kind() == kind::SP {
+            seldom();
+            if base >= self.floor {
                 return Err(Stop::OutsideStack);
             }
             self.floor = base;
@@ -188,8 +218,13 @@ impl Walker {
             Place::Untouched | Place::Lost => return Err(Stop::Unsupported),
         };
         // An x86-64 epilogue's rule still names the slot of a frame pointer that it has popped.
-        let mut saved_at = |address| saved_at(address).unwrap_or(if address < sp { fp } else { 0 });
-        self.registers.fp = match rule.frame_pointer() {
+        let mut saved_at = |address| {
+            saved_at(address).unwrap_or_else(|_| {
+                seldom();
+                if address < sp { fp } else { 0 }
+            })
+        };
+        self.registers.fp = match frame_pointer {
             Place::Untouched => fp,
             Place::FromBase(offset) => saved_at(base.wrapping_add_signed(offset)),
             Place::FromRegister(offset) => saved_at(register.wrapping_add_signed(offset)),
@@ -202,7 +237,7 @@ impl Walker {
 
     /// Finds the stack pointer again from the frame pointer, which points at the saved pair.
     #[inline(always)]
-    fn step_by_frame_record(&mut self, rule: Rule, stack: &mut impl Memory) -> Result<(), Stop> {
+    fn step_by_frame_record(&mut self, rule: Rule, stack: &mut impl Memory) -> Step {
         let above_sp = |place| match place {
             Place::FromBase(offset) => Some(offset + rule.offset()),
             Place::FromRegister(offset) => Some(offset),
@@ -212,7 +247,7 @@ impl Walker {
             (Some(record), Some(next)) if next == record + 8 => {
                 let sp = self.registers.fp.wrapping_add_signed(-record);
                 let base = sp.wrapping_add_signed(rule.offset());
-                self.leave(rule, sp, base, rule.return_address(), stack)
+                self.leave(sp, base, [rule.return_address(), rule.frame_pointer()], stack)
             }
             _ => Err(Stop::Unsupported),
         }
@@ -229,9 +264,9 @@ impl Walker {
 
     /// Ends a step that left a return address in `pc`.
     #[inline(always)]
-    fn arrive(&mut self) -> Result<(), Stop> {
+    fn arrive(&mut self) -> Step {
         self.is_interrupted = false;
         self.registers.pc = self.arch.strip(self.registers.pc);
-        if self.registers.pc == 0 { Err(Stop::Root) } else { Ok(()) }
+        self.registers.pc.checked_sub(1).ok_or(Stop::Root)
     }
 }

@@ -80,7 +80,18 @@ impl<'a> Reader<'a> {
     }
 
     /// A number of 1 to 8 bytes.
+    #[inline]
     pub(super) fn unsigned(&mut self, bytes: u32) -> Result<u64> {
+        let (index, after) =
+            (self.position.wrapping_sub(self.block_start), self.after(bytes.into())?);
+        let held = usize::try_from(index).ok().and_then(|at| self.block.get(at..self.filled));
+        let Some(&word) = held.and_then(<[u8]>::first_chunk) else { return self.gather(bytes) };
+        self.position = after;
+        Ok(u64::from_le_bytes(word) & u64::MAX >> (64 - bytes * 8))
+    }
+
+    #[inline(never)]
+    fn gather(&mut self, bytes: u32) -> Result<u64> {
         let mut value = 0;
         for index in 0..bytes {
             value |= u64::from(self.byte()?) << (index * 8);
