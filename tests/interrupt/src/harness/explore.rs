@@ -5,11 +5,13 @@
 //! what became of the structure.
 
 use std::{
+    cell::Cell,
     sync::atomic::{AtomicU32, Ordering::Relaxed},
     thread,
 };
 
 use super::{
+    heap,
     process::{self, VERDICTS, Verdict},
     step::{self, Mode},
 };
@@ -92,6 +94,11 @@ impl Score {
     }
 }
 
+thread_local! {
+    /// The memory's fingerprint before the instruction that has just been stepped.
+    static BEFORE: Cell<Option<u64>> = const { Cell::new(None) };
+}
+
 /// One operation from one state.
 struct Scene<W: 'static> {
     state: &'static State<W>,
@@ -151,10 +158,14 @@ impl<W: World> Scene<W> {
     /// Returns `false` in a child, whose interrupted call then runs on to its end.
     fn fork_trials(&self, world: &'static W, step: u32) -> bool {
         self.scores[self.main].points().fetch_add(1, Relaxed);
+        // Stepping is most of a trial's cost. On unchanged memory a rival takes the path that it
+        // took at the last instruction, where it was stepped, so it now runs at full speed.
+        let is_changed = BEFORE.get() != Some(heap::fingerprint());
         for (rival, operation) in W::OPERATIONS.iter().enumerate() {
             if process::fork() {
                 process::limit_cpu_time(CHECK_TIME);
-                self.run(world, rival, Caller::Handler, self.counted(rival));
+                let mode = if is_changed { self.counted(rival) } else { Mode::Free };
+                self.run(world, rival, Caller::Handler, mode);
                 return false;
             }
             self.judge(|| format!("interrupted by {} at step {step}", operation.name));
@@ -165,6 +176,7 @@ impl<W: World> Scene<W> {
             process::exit(Verdict::Passed);
         }
         self.judge(|| format!("abandoned at step {step}"));
+        BEFORE.set(Some(heap::fingerprint()));
         true
     }
 

@@ -2,6 +2,7 @@
 
 mod explore;
 mod growth;
+mod heap;
 mod process;
 mod step;
 mod worlds;
@@ -74,6 +75,7 @@ pub fn run() -> ExitCode {
         return ExitCode::from(2);
     }
     process::exit_on_panic();
+    heap::keep_in_one_piece();
     step::install();
     let is_wanted = |name| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
     let failures = SUBJECTS.iter().filter(|(name, holds)| is_wanted(*name) && !holds()).count();

@@ -1,12 +1,6 @@
 //! The trap flag: while it is set, the CPU raises `SIGTRAP` after each instruction.
 
-use std::{
-    alloc::{GlobalAlloc, Layout, System},
-    arch::asm,
-    cell::Cell,
-    hint::black_box,
-    mem, ptr,
-};
+use std::{arch::asm, cell::Cell, hint::black_box, mem, ptr};
 
 use super::process::{self, Verdict};
 
@@ -116,29 +110,6 @@ extern "C" fn on_trap(_: i32, _: *mut libc::siginfo_t, context: &mut libc::ucont
     FRAME.set(Some(frame));
 }
 
-/// Ends the process if a stepped call uses the heap.
-struct Watchful;
-
-#[global_allocator]
-static ALLOCATOR: Watchful = Watchful;
-
-fn forbid_while_stepping() {
-    if FRAME.get().is_some() {
-        process::exit(Verdict::Allocation);
-    }
-}
-
-// SAFETY: it is the system's allocator.
-unsafe impl GlobalAlloc for Watchful {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        forbid_while_stepping();
-        // SAFETY: passed on to the caller.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        forbid_while_stepping();
-        // SAFETY: passed on to the caller.
-        unsafe { System.dealloc(memory, layout) }
-    }
+pub fn is_stepping() -> bool {
+    FRAME.get().is_some()
 }

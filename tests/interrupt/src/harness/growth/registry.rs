@@ -48,7 +48,8 @@ impl Scalable for Objects {
     fn build(capacity: usize, fill: Fill) -> Self {
         let memory = memory(RegistryView::<u64>::layout(capacity).unwrap());
         let registry = &*RegistryView::init(memory, capacity).unwrap();
-        let all: Vec<_> = (0..capacity as u64).map(|object| registry.insert(object).unwrap()).collect();
+        let all: Vec<_> =
+            (0..capacity as u64).map(|object| registry.insert(object).unwrap()).collect();
         all[fill.of(capacity)..].iter().for_each(|&handle| assert!(registry.remove(handle)));
         registry.collect();
         Self { registry, handles: [0, capacity / 2, capacity - 1].map(|number| all[number]) }
