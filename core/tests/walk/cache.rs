@@ -37,7 +37,7 @@ fn a_full_cache_learns_a_new_working_set() {
     (0..10_000).for_each(|at| assert!(cache.insert(1, at * 7, Rule::ROOT)));
     let misses = || {
         let missed = (0..200).map(|n| n * n * 3).filter(|&at| cache.get(2, at).is_none());
-        missed.map(|at| cache.insert(2, at, Rule::ROOT)).count()
+        missed.filter(|&at| cache.insert(2, at, Rule::ROOT)).count()
     };
     let rounds = [(); 8].map(|()| misses());
     assert_eq!((rounds[0], rounds[7], cache.dropped()), (200, 0, 0), "{rounds:?}");

@@ -67,6 +67,7 @@ impl EhFrame {
     }
 
     /// Starts `program` on the function around `address`, if there is one.
+    #[inline(always)]
     fn start(&self, reader: &mut Reader, program: &mut Program, address: u64) -> Result<bool> {
         if self.header == 0 {
             return Ok(false);

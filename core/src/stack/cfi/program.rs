@@ -34,6 +34,7 @@ impl Program {
     }
 
     /// Moves to the start of the function with this `head`.
+    #[inline(always)]
     pub(super) fn start(&mut self, reader: &mut Reader, format: Format, head: &Head) -> Result<()> {
         (self.rest, self.row) = (0..0, Row::EMPTY);
         self.remembered.clear();
