@@ -3,6 +3,8 @@
 
 #[cfg(feature = "sampler")]
 pub mod profilers;
+#[cfg(feature = "profile")]
+pub mod profiles;
 mod row;
 mod rows;
 mod statistics;

@@ -1,6 +1,8 @@
 //! The rows, one module per structure.
 
 mod event;
+#[cfg(feature = "profile")]
+mod profile;
 mod range;
 mod record;
 mod registry;
@@ -31,6 +33,8 @@ pub fn cases() -> Vec<crate::Case> {
         store::cases(),
         #[cfg(feature = "waits")]
         waits::cases(),
+        #[cfg(feature = "profile")]
+        profile::cases(),
         #[cfg(feature = "sampler")]
         sampler::cases(),
     ]

@@ -1,6 +1,7 @@
 //! The `sigring` command: it parses arguments and prints, and the library does the work.
 
 mod counters;
+mod profile;
 #[cfg(sampler)]
 mod record;
 mod terminal;
@@ -13,6 +14,7 @@ use clap::Parser;
 const EXAMPLES: &str = "\
 Examples:
   sigring record -o flame.svg -- python3 job.py
+  sigring diff before.pb.gz after.pb.gz
   sigring counters import pmc_*/*.csv -o run.counters
   sigring waits kernel.s
 
@@ -24,6 +26,8 @@ Examples:
 enum Command {
     #[cfg(sampler)]
     Record(record::Args),
+    Report(profile::report::Args),
+    Diff(profile::diff::Args),
     Counters(counters::Args),
     Waits(waits::Args),
 }
@@ -32,6 +36,8 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         #[cfg(sampler)]
         Command::Record(args) => record::run(args),
+        Command::Report(args) => profile::report::run(args),
+        Command::Diff(args) => profile::diff::run(args),
         Command::Counters(args) => counters::run(args),
         Command::Waits(args) => waits::run(args),
     };

@@ -150,13 +150,13 @@ impl Builder {
             .map(|((thread, call), (samples, nanos))| StackTotal { thread, call, samples, nanos })
             .collect();
         totals.sort_unstable_by_key(|it| (it.call, &threads[it.thread as usize].name, it.thread));
-        coverage.samples = totals.iter().map(|total| total.samples).fold(0, u64::saturating_add);
-        coverage.sampled_time = totals.iter().map(StackTotal::time).sum();
+        count(&totals, &mut coverage);
         coverage.remarks.extend(self.timeline.as_ref().and_then(Timeline::remark));
         Profile {
             coverage,
             start: self.start,
             wall_time: self.wall_time,
+            has_estimated_counts: false,
             timeline: self.timeline,
             totals,
             calls: self.calls.values,
@@ -191,11 +191,35 @@ impl Builder {
     }
 
     fn frame(&mut self, module: Option<u32>, Name { function, line }: Name<'_>) -> Frame {
-        Frame {
-            function: self.functions.intern(Function { name: function.into(), module }),
-            line: line.map(|(file, line)| (self.files.intern(file.into()), line)),
-        }
+        let line = line.map(|(file, line)| (self.file(file), line));
+        Frame { function: self.function(function, module), line }
     }
+
+    pub(super) fn function(&mut self, name: &str, module: Option<u32>) -> u32 {
+        self.functions.intern(Function { name: name.into(), module })
+    }
+
+    pub(super) fn file(&mut self, path: &str) -> u32 {
+        self.files.intern(path.into())
+    }
+
+    /// [`location`](Self::location), for a caller that has the ids of the names already.
+    pub(super) fn location_of_frames(
+        &mut self,
+        module: Option<u32>,
+        address: u64,
+        frames: Vec<Frame>,
+    ) -> u32 {
+        if frames.is_empty() {
+            return self.location(module, address, []);
+        }
+        self.locations.intern(Location { module, address, frames })
+    }
+}
+
+pub(super) fn count(totals: &[StackTotal], coverage: &mut Coverage) {
+    coverage.samples = totals.iter().map(|total| total.samples).fold(0, u64::saturating_add);
+    coverage.sampled_time = totals.iter().map(StackTotal::time).sum();
 }
 
 pub(super) fn nanos(time: Duration) -> u64 {

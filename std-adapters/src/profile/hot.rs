@@ -4,7 +4,7 @@ use std::{cmp::Reverse, time::Duration};
 
 use hashbrown::HashMap;
 
-use super::{Frame, Profile, file_name};
+use super::{Frame, Function, Profile, file_name, interner::Interner};
 
 /// The time spent in a function.
 #[derive(Clone, Debug)]
@@ -37,28 +37,47 @@ pub struct LineTime<'a> {
 impl Profile {
     /// Every function, by self time and then total time, hottest first.
     pub fn functions(&self) -> Vec<FunctionTime<'_>> {
-        let mut times: Vec<_> = (self.functions.iter())
-            .map(|function| FunctionTime {
-                name: &function.name,
-                module: function.module.map_or("", |id| file_name(&self.modules[id as usize].path)),
-                self_time: Duration::ZERO,
-                total_time: Duration::ZERO,
-            })
-            .collect();
+        let (mut times, rows) = self.function_rows();
         let mut last_counted_in = vec![None; times.len()];
         for (stack, total) in self.totals.iter().enumerate() {
+            let time = total.time();
             for (depth, frame) in self.frames(total).enumerate() {
-                let function = frame.function as usize;
+                let row = rows[frame.function as usize];
                 if depth == 0 {
-                    times[function].self_time += total.time();
+                    times[row].self_time += time;
                 }
-                if last_counted_in[function].replace(stack) != Some(stack) {
-                    times[function].total_time += total.time();
+                if last_counted_in[row].replace(stack) != Some(stack) {
+                    times[row].total_time += time;
                 }
             }
         }
+        let mut on_a_stack = last_counted_in.iter().map(Option::is_some);
+        times.retain(|_| on_a_stack.next() == Some(true));
         times.sort_by_key(|time| (Reverse((time.self_time, time.total_time)), time.name));
         times
+    }
+
+    /// Empty rows, and the row of each function. In a sum of profiles, one function can be in
+    /// several copies of a module, or in none.
+    fn function_rows(&self) -> (Vec<FunctionTime<'_>>, Vec<usize>) {
+        let modules: Vec<_> = self.modules.iter().map(|module| file_name(&module.path)).collect();
+        let placed =
+            self.functions.iter().filter_map(|it| Some((&*it.name, modules[it.module? as usize])));
+        let homes: HashMap<_, _> = placed.collect();
+        let mut keys = Interner::default();
+        let rows = self.functions.iter().map(|Function { name, module }| {
+            let module =
+                module.map(|id| modules[id as usize]).or_else(|| homes.get(&**name).copied());
+            keys.intern((&**name, module.unwrap_or(""))) as usize
+        });
+        let rows = rows.collect();
+        let empty = |(name, module)| FunctionTime {
+            name,
+            module,
+            self_time: Duration::ZERO,
+            total_time: Duration::ZERO,
+        };
+        (keys.values.into_iter().map(empty).collect(), rows)
     }
 
     /// Every source line that was running when a sample was taken, hottest first. Code without debug
@@ -70,14 +89,21 @@ impl Profile {
                 *by_frame.entry(*innermost).or_default() += total.time();
             }
         }
-        let mut times: Vec<_> = (by_frame.into_iter())
-            .filter_map(|(frame, self_time)| {
-                let (file, line) = frame.line?;
-                let function = &self.functions[frame.function as usize].name;
-                Some(LineTime { file: &self.files[file as usize], line, function, self_time })
+        let mut by_line = HashMap::<_, Duration>::new();
+        for (frame, time) in by_frame {
+            if let Some(line) = frame.line {
+                *by_line.entry((line, self.name(frame.function))).or_default() += time;
+            }
+        }
+        let mut times: Vec<_> = (by_line.into_iter())
+            .map(|(((file, line), function), self_time)| LineTime {
+                file: &self.files[file as usize],
+                line,
+                function,
+                self_time,
             })
             .collect();
-        times.sort_by_key(|time| (Reverse(time.self_time), time.file, time.line));
+        times.sort_by_key(|time| (Reverse(time.self_time), time.file, time.line, time.function));
         times
     }
 }

@@ -1,17 +1,23 @@
-//! What a sampler found: CPU time by thread name and stack, and the files that it can be saved as.
+//! CPU time by thread and stack: its tables, its files, and the difference between two. Nothing here
+//! needs the sampler, or any one platform.
 
 #[allow(dead_code, reason = "the sampler's part")]
 pub(crate) mod builder;
 mod clock;
 mod coverage;
+mod diff;
 mod firefox;
 mod flame_graph;
 mod folded;
 mod hot;
 mod interner;
+mod narrow;
 mod output;
+mod own;
 mod pprof;
+mod read;
 mod replace;
+mod threads;
 #[allow(dead_code, reason = "the sampler's part")]
 mod timeline;
 
@@ -22,8 +28,13 @@ use std::{
 
 pub use clock::Clock;
 pub use coverage::Coverage;
+pub use diff::{Diff, FunctionChange};
 pub use hot::{FunctionTime, LineTime};
+pub use narrow::Calls;
 pub use output::{Format, Output, OutputError};
+pub use own::ProfileBuilder;
+pub use read::{ReadError, Reader};
+pub use threads::TaskTime;
 
 /// The root of a stack that does not reach its thread's entry point.
 #[cfg(sampler)]
@@ -36,6 +47,8 @@ pub struct Profile {
     coverage: Coverage,
     start: Option<SystemTime>,
     wall_time: Option<Duration>,
+    /// Whether the counts of samples were worked out from times.
+    has_estimated_counts: bool,
     timeline: Option<timeline::Timeline>,
     // Each `u32` in these tables is an index into the table of that name.
     /// Sorted by call and then by thread name.

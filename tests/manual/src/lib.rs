@@ -14,6 +14,7 @@ pages! {
     counters: "docs/counters.md",
     guarantees: "docs/guarantees.md",
     handlers: "docs/handlers.md",
+    profiles: "docs/profiles.md",
     record: "docs/record.md",
     waits: "docs/waits.md",
 }

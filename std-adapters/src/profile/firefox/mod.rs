@@ -240,3 +240,6 @@ fn label(out: &mut fx::Profile, name: &str, category: CategoryHandle) -> FrameIn
 fn time(nanos: u64) -> Timestamp {
     Timestamp::from_nanos_since_reference(nanos)
 }
+
+#[cfg(test)]
+mod tests;
