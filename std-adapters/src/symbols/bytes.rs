@@ -203,7 +203,8 @@ impl gimli::Reader for Bytes {
         })
     }
 
-    #[inline]
+    /// Inlined, most copies have a constant size and are one load.
+    #[inline(always)]
     fn read_slice(&mut self, into: &mut [u8]) -> Result<()> {
         let end = self.after(into.len())?;
         if !into.is_empty() {

@@ -2,8 +2,8 @@
 
 use std::{io, path::Path, sync::Arc};
 
-use addr2line::{Context, LookupContinuation, LookupResult};
-use gimli::{Dwarf, Reader, SectionId};
+use addr2line::{LookupContinuation, LookupResult};
+use gimli::{DwarfSections, Reader};
 use hashbrown::{HashMap, HashSet};
 
 use super::{
@@ -13,6 +13,7 @@ use super::{
     remarks::Remarks,
     search,
     split::SplitUnits,
+    units::Units,
 };
 
 #[derive(Default)]
@@ -22,7 +23,7 @@ pub struct Frame {
 }
 
 pub struct DebugData {
-    context: Context<Bytes>,
+    units: Units,
     split_units: SplitUnits,
     /// By the linker's name.
     functions: HashMap<Vec<u8>, Name>,
@@ -32,14 +33,9 @@ pub struct DebugData {
 impl DebugData {
     /// `elf` is the file at `path`, and holds the debug data of `module`.
     pub fn read(elf: &Elf, path: &Path, module: &Path, remarks: &mut Remarks) -> io::Result<Self> {
-        let mut dwarf = sections(elf)?;
-        if let Some(shared) = search::shared_file(elf, path, remarks) {
-            dwarf.set_sup(sections(&shared)?);
-        }
-        // After `dwz`, and with some linkers, thousands of units share one table.
-        dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+        let shared = search::shared_file(elf, path, remarks).map(|it| sections(&it)).transpose()?;
         Ok(Self {
-            context: Context::from_dwarf(dwarf).map_err(io::Error::other)?,
+            units: Units::new(sections(elf)?, shared).map_err(io::Error::other)?,
             split_units: SplitUnits::new(module, path),
             functions: HashMap::new(),
             files: HashSet::new(),
@@ -48,7 +44,8 @@ impl DebugData {
 
     /// Outermost first.
     pub fn find(&mut self, address: u64, remarks: &mut Remarks) -> gimli::Result<Vec<Frame>> {
-        let mut lookup = self.context.find_frames(address);
+        let Some(context) = self.units.context(address)? else { return Ok(Vec::new()) };
+        let mut lookup = context.find_frames(address);
         let mut found = loop {
             match lookup {
                 LookupResult::Output(found) => break found?,
@@ -74,8 +71,8 @@ impl DebugData {
     }
 }
 
-fn sections(elf: &Elf) -> io::Result<Dwarf<Bytes>> {
-    Dwarf::load(|id| {
+fn sections(elf: &Elf) -> io::Result<DwarfSections<Bytes>> {
+    DwarfSections::load(|id| {
         let section = elf.section(id.name()).filter(|_| is_needed(id));
         section.map_or(Ok(Bytes::default()), |it| elf.pages(it))
     })

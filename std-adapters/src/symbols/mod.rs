@@ -14,6 +14,7 @@ mod source;
 mod split;
 mod starts;
 mod table;
+mod units;
 
 use std::{fs::File, ops::Range};
 

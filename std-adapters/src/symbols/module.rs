@@ -32,7 +32,7 @@ pub struct Symbols {
     elf: Elf,
     path: PathBuf,
     names: Option<Names>,
-    starts: OnceCell<Option<Starts>>,
+    starts: Starts,
     stubs: OnceCell<Option<Stubs>>,
     remarks: Remarks,
 }
@@ -52,7 +52,7 @@ impl Symbols {
             elf: Elf::read(file)?,
             path: path.into(),
             names: None,
-            starts: OnceCell::new(),
+            starts: Starts::default(),
             stubs: OnceCell::new(),
             remarks: Remarks::default(),
         })
@@ -123,18 +123,18 @@ impl Symbols {
     fn in_tables(&mut self, address: u64) -> Option<Name> {
         let Self { elf, path, names, remarks, starts, .. } = self;
         let names = names.get_or_insert_with(|| Names::read(elf, path, remarks));
-        let reaches = |symbol: u64| {
+        let mut reaches = |symbol: u64| {
             let section =
                 elf.sections().find(|it| it.address != 0 && it.addresses().contains(&symbol));
             section.is_some_and(|it| it.addresses().contains(&address))
-                && function_start(starts, elf, address).is_none_or(|start| start <= symbol)
+                && starts.of(elf, address).is_none_or(|start| start <= symbol)
         };
-        names.tables.iter_mut().find_map(|table| table.find(address, reaches))
+        names.tables.iter_mut().find_map(|table| table.find(address, &mut reaches))
     }
 
-    fn unnamed(&self, address: u64) -> String {
+    fn unnamed(&mut self, address: u64) -> String {
         let module = self.path.file_name().unwrap_or_default().display();
-        let start = function_start(&self.starts, &self.elf, address).unwrap_or(address);
+        let start = self.starts.of(&self.elf, address).unwrap_or(address);
         format!("{module}+{start:#x}")
     }
 
@@ -150,10 +150,6 @@ impl Symbols {
         };
         format!("{callee}@plt")
     }
-}
-
-fn function_start(starts: &OnceCell<Option<Starts>>, elf: &Elf, address: u64) -> Option<u64> {
-    starts.get_or_init(|| Starts::read(elf)).as_ref()?.of(address)
 }
 
 impl Names {

@@ -49,31 +49,28 @@ struct Function {
 }
 
 pub struct Table {
-    /// By address, the best name of each.
+    /// By address. Of those at one address, the largest comes last.
     functions: Vec<Function>,
     strings: Bytes,
-    names: hashbrown::HashMap<u32, Option<Name>>,
+    /// By a function's address.
+    names: hashbrown::HashMap<u64, Option<Name>>,
 }
 
 impl Table {
     /// How far back to look for a function that has other symbols inside it.
-    const MOST_INNER_SYMBOLS: usize = 16;
+    const MOST_INNER_SYMBOLS: usize = 64;
+    /// A linker may fold thousands of functions into one.
+    const MOST_ALIASES: usize = 8;
 
     pub fn new(entries: Entries) -> Self {
-        let functions = entries.all().iter().filter(|it| is_function(it)).map(|entry| {
-            let function = Function {
-                start: entry.st_value.get(LittleEndian),
-                size: entry.st_size.get(LittleEndian).try_into().unwrap_or(u32::MAX),
-                name: entry.st_name.get(LittleEndian),
-            };
-            (function, (function.size == 0, entry.st_bind() == elf::STB_LOCAL))
+        let functions = entries.all().iter().filter(|it| is_function(it)).map(|entry| Function {
+            start: entry.st_value.get(LittleEndian),
+            size: entry.st_size.get(LittleEndian).try_into().unwrap_or(u32::MAX),
+            name: entry.st_name.get(LittleEndian),
         });
         let mut functions: Vec<_> = functions.collect();
-        // Of two public aliases, the shorter is often stored as the longer's tail: `__write`, `write`.
-        functions.sort_unstable_by_key(|(it, rank)| (it.start, *rank, !it.name));
-        functions.dedup_by_key(|(it, _)| it.start);
-        let mut functions: Vec<_> = functions.into_iter().map(|(it, _)| it).collect();
         functions.shrink_to_fit();
+        functions.sort_unstable_by_key(|it| u128::from(it.start) << 32 | u128::from(it.size));
         Self { functions, strings: entries.strings, names: hashbrown::HashMap::new() }
     }
 
@@ -81,12 +78,21 @@ impl Table {
     /// whether one that starts at a given address does reach `address`.
     pub fn find(&mut self, address: u64, reaches: impl FnOnce(u64) -> bool) -> Option<Name> {
         let before = &self.functions[..self.functions.partition_point(|it| it.start <= address)];
-        let mut nearest = before.iter().rev().take(Self::MOST_INNER_SYMBOLS);
-        let sized = nearest.find(|it| address - it.start < it.size.into());
-        let function =
-            sized.or_else(|| before.last().filter(|it| it.size == 0 && reaches(it.start)))?;
-        let read = || name_at(&self.strings, function.name).map(|name| Name::new(&name));
-        self.names.entry(function.name).or_insert_with(read).clone()
+        let mut nearest = before.iter().enumerate().rev().take(Self::MOST_INNER_SYMBOLS);
+        let (index, function) = nearest
+            .clone()
+            .find(|(_, it)| address - it.start < it.size.into())
+            .or_else(|| nearest.next().filter(|(_, it)| it.size == 0 && reaches(it.start)))?;
+        let read = || {
+            let aliases = before[..=index].iter().rev().take(Self::MOST_ALIASES);
+            let aliases =
+                aliases.take_while(|it| (it.start, it.size) == (function.start, function.size));
+            // The one that a programmer writes: `free`, and not `__libc_free` or `cfree`.
+            let names = aliases.filter_map(|it| name_at(&self.strings, it.name));
+            let best = names.min_by_key(|name| (name.starts_with(b"__"), name.len(), name.clone()));
+            best.map(|name| Name::new(&name))
+        };
+        self.names.entry(function.start).or_insert_with(read).clone()
     }
 }
 
