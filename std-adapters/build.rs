@@ -1,7 +1,11 @@
 //! Says whether the sampler exists on this target, and compiles the preload library for the crate to
 //! carry: `cargo install` installs nothing but binaries.
 
-use std::{env, fs, path::PathBuf, process::Command};
+#[cfg(feature = "record")]
+#[path = "build/mod.rs"]
+mod agent;
+
+use std::env;
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_default()
@@ -15,66 +19,30 @@ fn main() {
         && matches!(&*variable("CARGO_CFG_TARGET_ARCH"), "x86_64" | "aarch64");
     if is_supported && env::var_os("CARGO_FEATURE_SAMPLER").is_some() {
         println!("cargo::rustc-cfg=sampler");
-        if env::var_os("CARGO_FEATURE_RECORD").is_some() {
-            build_agent();
-        }
+        #[cfg(feature = "record")]
+        build_agent();
     }
 }
 
+#[cfg(feature = "record")]
 fn build_agent() {
-    let core = PathBuf::from(variable("DEP_SIGRING_CORE_ROOT"));
-    let source = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("agent/lib.rs");
-    for input in ["agent".into(), "src/sampler/probe".into(), core.join("src")] {
+    let job = agent::Job {
+        package: variable("CARGO_MANIFEST_DIR").into(),
+        core: variable("DEP_SIGRING_CORE_ROOT").into(),
+        folder: std::path::Path::new(&variable("OUT_DIR")).join("agent"),
+        target: variable("TARGET"),
+        rustc: variable("RUSTC").into(),
+        linker: env::var_os("RUSTC_LINKER").map(Into::into),
+    };
+    for input in ["agent".into(), "build".into(), "src/sampler/probe".into(), job.core.join("src")]
+    {
         println!("cargo::rerun-if-changed={}", input.display());
     }
-
-    // Written here, because cargo leaves a folder with a manifest out of a package.
-    let folder = PathBuf::from(variable("OUT_DIR")).join("agent");
-    let manifest = format!(
-        r#"
-        [package]
-        name = "sigring-agent"
-        edition = "2024"
-
-        [lib]
-        path = {source:?}
-        crate-type = ["cdylib"]
-
-        [dependencies]
-        libc = {{ version = "0.2", default-features = false }}
-        sigring-core = {{ path = {core:?} }}
-
-        [profile.release]
-        panic = "abort"
-        lto = true
-        codegen-units = 1
-        strip = "debuginfo"
-
-        [lints.clippy]
-        undocumented_unsafe_blocks = "deny"
-
-        [workspace]
-        "#
-    );
-    fs::create_dir_all(&folder).expect("cannot create the preload library's folder");
-    fs::write(folder.join("Cargo.toml"), manifest).expect("cannot write its manifest");
-
-    let target = variable("TARGET");
-    let mut cargo = Command::new(variable("CARGO"));
-    cargo
-        .current_dir(&folder)
-        .args(["rustc", "--release", "--offline", "--target-dir=target", "--target", &target])
-        // Its constructor runs first, so that other libraries' constructors are sampled too.
-        .args(["--", "-Clink-arg=-Wl,-z,initfirst"]);
-    if let Ok(linker) = env::var("RUSTC_LINKER") {
-        cargo.arg(format!("-Clinker={linker}"));
+    match job.build(std::process::Command::new(variable("CARGO"))) {
+        Ok(library) => println!("cargo::rustc-env=SIGRING_AGENT={}", library.display()),
+        Err(cause) => {
+            eprintln!("cannot build the preload library: {cause}");
+            std::process::exit(1);
+        }
     }
-    // The compiler wrapper is inherited, so `cargo clippy` lints the library too.
-    // Flags meant for this crate, such as a sanitizer's, must not reach other people's programs.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "");
-    let status = cargo.status().expect("cannot run cargo");
-    assert!(status.success(), "cannot build the preload library");
-
-    let library = folder.join("target").join(target).join("release/libsigring_agent.so");
-    println!("cargo::rustc-env=SIGRING_AGENT={}", library.display());
 }

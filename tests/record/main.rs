@@ -5,6 +5,7 @@ mod accuracy;
 mod harmless;
 mod lab;
 mod outputs;
+mod preload;
 mod readme;
 mod recorder;
 mod refusals;

@@ -5,12 +5,13 @@ use std::{
     ffi::CString,
     fs::{self, DirBuilder},
     hash::{DefaultHasher, Hasher},
-    io::{self, Write},
+    io::{self, Read, Write},
     os::unix::{
         ffi::OsStrExt,
         fs::{DirBuilderExt, MetadataExt},
     },
     path::{Path, PathBuf},
+    process::{Command, Stdio},
 };
 
 use crate::sampler::Error;
@@ -58,7 +59,35 @@ fn extract_into(folder: &Path) -> io::Result<PathBuf> {
         file.write_all(LIBRARY)?;
         file.persist(&path)?;
     }
+    try_loading(&path)?;
     Ok(path)
+}
+
+/// Preloads the library into a shell first, so that no program of the user's is the one to find out
+/// that a security policy forbids it, or that the system lacks a library.
+fn try_loading(library: &Path) -> io::Result<()> {
+    let (mut reader, writer) = io::pipe()?;
+    let shell = Command::new("/bin/sh")
+        .args(["-c", "echo loaded"])
+        .env_clear()
+        .env("LD_PRELOAD", library)
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone()?)
+        .stderr(writer)
+        .spawn();
+    // A container may have no shell, and then the build's checks have to do.
+    let Ok(mut shell) = shell else { return Ok(()) };
+    let mut said = Vec::new();
+    reader.read_to_end(&mut said)?;
+    // With SIGCHLD ignored there is no status.
+    let ending = shell.wait().map_or_else(|_| "it ended".into(), |status| status.to_string());
+    let said = String::from_utf8_lossy(&said);
+    // The loader may also complain of what /etc/ld.so.preload names.
+    if said.ends_with("loaded\n") && !said.contains(&*library.to_string_lossy()) {
+        return Ok(());
+    }
+    let cause = said.lines().next().unwrap_or(&ending);
+    Err(io::Error::other(format!("the library does not load: {cause}")))
 }
 
 fn user() -> u32 {

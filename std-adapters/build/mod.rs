@@ -1,0 +1,141 @@
+//! Compiling the preload library. It runs inside other people's programs, so it is the same whatever
+//! the user's cargo settings are, and whichever glibc it is built on.
+
+pub mod glibc;
+pub mod inspect;
+
+use std::{
+    error::Error,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// These replace the user's flags, such as a sanitizer's. They also come after a profile's, and so
+/// undo what a configuration file sets for single packages.
+const FLAGS: [&str; 7] = [
+    "-Copt-level=3",
+    "-Ccodegen-units=1",
+    "-Cdebug-assertions=off",
+    "-Coverflow-checks=off",
+    "-Cdebuginfo=0",
+    "-Cstrip=debuginfo",
+    "-Cforce-unwind-tables=yes",
+];
+
+pub struct Job {
+    /// The folders of this package and of the core.
+    pub package: PathBuf,
+    pub core: PathBuf,
+    /// Where to work.
+    pub folder: PathBuf,
+    pub target: String,
+    pub rustc: PathBuf,
+    pub linker: Option<PathBuf>,
+}
+
+impl Job {
+    /// The path of the library, once it has passed its checks.
+    pub fn build(&self, mut cargo: Command) -> Result<PathBuf> {
+        let stand_ins = self.folder.join("glibc");
+        fs::create_dir_all(&stand_ins)?;
+        // Written here, because cargo leaves a folder with a manifest out of a package.
+        fs::write(self.folder.join("Cargo.toml"), self.manifest())?;
+        let linker = self.linker.as_deref().unwrap_or(Path::new("cc"));
+        let mut inputs = glibc::stand_ins(linker, &stand_ins)?;
+        inputs.push(self.compile_nonshared()?);
+        let built = self.folder.join("target").join(&self.target).join("preload");
+        // Cargo does not see that those inputs changed. There is no such file the first time.
+        let _ = fs::remove_file(built.join("deps/libsigring_agent.so"));
+
+        cargo
+            .current_dir(&self.folder)
+            .args(["rustc", "--profile=preload", "--offline", "--target-dir=target"])
+            .args(["--target", &self.target, "--", "-L"])
+            .arg(&stand_ins)
+            // Its constructor runs first, so that other libraries' constructors are sampled too.
+            // Packed relocations would need glibc 2.36.
+            .arg("-Clink-arg=-Wl,-z,initfirst,-z,nopack-relative-relocs,--no-as-needed")
+            .args(inputs.iter().map(|path| option("-Clink-arg=", path)))
+            .args(self.linker.iter().map(|path| option("-Clinker=", path)))
+            // The compiler wrapper is inherited, so `cargo clippy` lints the library too.
+            .env("CARGO_ENCODED_RUSTFLAGS", FLAGS.join("\x1f"))
+            .env("CARGO_INCREMENTAL", "0")
+            // The cargo that runs us holds the lock on the user's.
+            .env("CARGO_BUILD_BUILD_DIR", self.folder.join("target"))
+            .env_remove("LD_RUN_PATH");
+        run(&mut cargo)?;
+
+        let mut library = fs::read(built.join("libsigring_agent.so"))?;
+        inspect::check(&library, &self.target, &glibc::Exports::read(linker)?)?;
+        inspect::weaken_imports(&mut library)?;
+        let path = self.folder.join("libsigring_agent.so");
+        fs::write(&path, library)?;
+        Ok(path)
+    }
+
+    /// The profile is its own and sets every key, so the user's release profile reaches nothing.
+    fn manifest(&self) -> String {
+        let (source, core) = (self.package.join("agent/lib.rs"), &self.core);
+        format!(
+            r#"
+            [package]
+            name = "sigring-agent"
+            edition = "2024"
+
+            [lib]
+            path = {source:?}
+            crate-type = ["cdylib"]
+
+            [dependencies]
+            libc = {{ version = "0.2", default-features = false }}
+            sigring-core = {{ path = {core:?} }}
+
+            [profile.preload]
+            inherits = "release"
+            opt-level = 3
+            debug = false
+            split-debuginfo = "off"
+            strip = "debuginfo"
+            debug-assertions = false
+            overflow-checks = false
+            lto = true
+            panic = "abort"
+            codegen-units = 1
+            rpath = false
+
+            [lints.clippy]
+            undocumented_unsafe_blocks = "deny"
+
+            [workspace]
+            "#
+        )
+    }
+
+    fn compile_nonshared(&self) -> Result<PathBuf> {
+        let object = self.folder.join("nonshared.o");
+        run(Command::new(&self.rustc)
+            .args(["--edition=2024", "--crate-type=lib", "--emit=obj", "-Cpanic=abort"])
+            .args(FLAGS)
+            .args(["--target", &self.target, "-o"])
+            .args([&object, &self.package.join("build/nonshared.rs")]))?;
+        Ok(object)
+    }
+}
+
+fn option(name: &str, path: &Path) -> OsString {
+    [name.as_ref(), path.as_os_str()].into_iter().collect()
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(format!("{command:?} failed ({status})").into()),
+        Err(cause) => {
+            Err(format!("cannot run {}: {cause}", command.get_program().display()).into())
+        }
+    }
+}
