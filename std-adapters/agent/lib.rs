@@ -2,16 +2,22 @@
 //! carries it.
 //!
 //! Each file below `interpose` wraps one family of libc calls. Without a recorder to attach to,
-//! they pass everything through.
+//! they pass everything through. Imports point from `start` and `interpose` to `handler` and
+//! `lifecycle`, from those to `signals` and `door`, and from those to `state`, `next` and `probe`.
 #![no_std]
 
-mod attach;
+mod door;
+mod errno;
+mod handler;
 mod interpose;
+mod lifecycle;
 mod next;
-mod notes;
 #[path = "../src/sampler/probe/mod.rs"]
 #[expect(dead_code, reason = "the rest is for the collector's side")]
 mod probe;
+mod signals;
+mod start;
+mod state;
 
 #[link(name = "c")]
 unsafe extern "C" {}

@@ -24,6 +24,34 @@ fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
     function
 }
 
+pub fn dlopen_address() -> *mut c_void {
+    static CACHE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+    resolve(&CACHE, "dlopen\0")
+}
+
+/// Before glibc 2.34 it is in librt, which few programs start with.
+pub unsafe fn timer_create(
+    clock: libc::clockid_t,
+    event: *mut libc::sigevent,
+    timer: *mut libc::timer_t,
+) -> c_int {
+    type Call =
+        unsafe extern "C" fn(libc::clockid_t, *mut libc::sigevent, *mut libc::timer_t) -> c_int;
+    type Open = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
+    static CACHE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+    let mut function = resolve(&CACHE, "timer_create\0");
+    // SAFETY: libc defines both with these signatures, and the caller keeps the contract.
+    unsafe {
+        if function.is_null() {
+            let open = mem::transmute::<*mut c_void, Open>(dlopen_address());
+            function =
+                libc::dlsym(open(c"librt.so.1".as_ptr(), libc::RTLD_NOW), c"timer_create".as_ptr());
+            CACHE.store(function, Relaxed);
+        }
+        mem::transmute::<*mut c_void, Call>(function)(clock, event, timer)
+    }
+}
+
 macro_rules! next {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
         struct Cache {
@@ -58,7 +86,9 @@ next! {
     fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
     fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
     fn dlclose(library: *mut c_void) -> c_int;
-    fn _exit(status: c_int) -> !;
+    fn sigset(signal: c_int, disposition: sighandler_t) -> sighandler_t;
+    fn siginterrupt(signal: c_int, interrupts: c_int) -> c_int;
+    fn mlockall(flags: c_int) -> c_int;
     fn execve(path: *const c_char, arguments: Strings, environment: Strings) -> c_int;
     fn execvpe(file: *const c_char, arguments: Strings, environment: Strings) -> c_int;
     fn fexecve(fd: c_int, arguments: Strings, environment: Strings) -> c_int;

@@ -15,7 +15,6 @@ pub mod sampler;
 #[cfg(feature = "store")]
 pub mod store;
 #[cfg(sampler)]
-#[allow(dead_code, unused_imports)]
 mod symbols;
 #[cfg(feature = "waits")]
 pub mod waits;

@@ -35,15 +35,11 @@ fn three_threads_read_their_split_and_total() {
 }
 
 #[test]
-fn system_time_is_charged_to_its_caller_or_reported_as_missing() {
+fn system_time_is_charged_to_its_caller() {
     for setup in Lab::with(&["system_time.c"]).setups() {
         let run = setup.record(&["./system_time"]);
         run.expect_within("user mode", run.seconds_in("in_user_mode"), 0.34..=0.46);
-        if run.stderr.contains("user time only") {
-            run.expect_within("reported", run.figure("s of system time is missing"), 0.25..=0.55);
-        } else {
-            run.expect_within("kernel", run.seconds_in("in_the_kernel"), 0.34..=0.46);
-        }
+        run.expect_within("kernel", run.seconds_in("in_the_kernel"), 0.34..=0.46);
     }
 }
 
@@ -100,8 +96,12 @@ fn threads_forks_and_execs_are_followed_with_every_descriptor_closed() {
 
 #[test]
 fn two_libraries_at_one_address_each_get_their_half() {
-    for setup in Lab::with(&["reload.c"]).and_plugins().setups() {
-        // The shorter turn is over before the collector looks, so only the notes can get it right.
+    let lab = Lab::with(&["reload.c"]).and_plugins();
+    for (index, setup) in lab.setups().into_iter().enumerate() {
+        if index == 2 {
+            lab.add_plugins(&["-Wl,--build-id=none"]);
+        }
+        // The shorter turn is over before the collector looks, so only the handler can get it right.
         for (turn, slack) in [("300", 0.05), ("0.7", 0.15)] {
             let run = setup.record(&["./reload", turn]);
             let (a, b) = (run.seconds_in("in_a"), run.seconds_in("in_b"));

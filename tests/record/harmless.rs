@@ -52,14 +52,45 @@ fn its_own_use_of_the_samplers_signal_works() {
 }
 
 #[test]
+fn a_signalfd_reads_the_programs_own_signals_and_no_beat() {
+    for setup in Lab::with(&["read_signals.c"]).setups() {
+        let run = unchanged(setup, &["./read_signals"]);
+        ["with_urgent_read", "with_all_read", "afterwards"]
+            .iter()
+            .for_each(|it| run.expect_about(it, 0.09));
+    }
+}
+
+#[test]
+fn the_older_signal_calls_work_while_it_is_sampled() {
+    for setup in Lab::with(&["old_signal_calls.c"]).setups() {
+        unchanged(setup, &["./old_signal_calls"]).expect_about("work", 0.2);
+    }
+}
+
+#[test]
+fn memory_is_locked_or_refused_as_it_is_without_the_recorder() {
+    let lab = Lab::with(&["lock_memory.c"]);
+    for setup in lab.setups().into_iter().filter(|setup| setup.user.is_some() || !lab::is_root()) {
+        let run = unchanged(setup, &["./lock_memory"]);
+        run.expect("both outcomes", run.stdout == "locked 1, later 1\ntoo much: -1, 12\n");
+        run.expect_about("in_real_time", 0.1);
+    }
+}
+
+#[test]
+fn a_library_is_still_found_by_its_callers_run_path() {
+    let lab = Lab::with(&[]).and_plugins();
+    lab.compile("load_by_name.c", "load_by_name", &["-Wl,--enable-new-dtags,-rpath,$ORIGIN"]);
+    unchanged(lab.plain(), &["./load_by_name"]).expect_about("in_a", 0.1);
+}
+
+#[test]
 fn go_can_preempt_its_threads() {
-    let Some(go) = support::tool("go") else { return };
     let lab = Lab::with(&[]);
-    let mut build = lab.command(go.to_str().unwrap());
-    build
-        .envs([("CGO_ENABLED", "1"), ("CC", "cc")])
-        .env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"));
-    support::succeed(build.arg("build").arg(lab::source("preempted.go")));
+    if !lab.build_go("preempted.go", &[]) {
+        return;
+    }
     for setup in lab.setups() {
         assert_eq!(unchanged(setup, &["timeout", "-sKILL", "30", "./preempted"]).code, Some(0));
     }

@@ -53,14 +53,26 @@ impl Lab {
 
     /// Adds `liba.so` with `in_a`, and `libb.so` with `in_b`.
     pub fn and_plugins(self) -> Self {
-        for name in ["a", "b"] {
-            self.compile(
-                "plugin.c",
-                &format!("lib{name}.so"),
-                &["-shared", "-fPIC", &format!("-DNAME=in_{name}")],
-            );
-        }
+        self.add_plugins(&[]);
         self
+    }
+
+    pub fn add_plugins(&self, flags: &[&str]) {
+        for name in ["a", "b"] {
+            let own = ["-shared", "-fPIC", &format!("-DNAME=in_{name}")];
+            self.compile("plugin.c", &format!("lib{name}.so"), &[&own, flags].concat());
+        }
+    }
+
+    /// Builds a Go program with cgo, and says whether Go is there.
+    pub fn build_go(&self, name: &str, flags: &[&str]) -> bool {
+        let Some(go) = support::tool("go") else { return false };
+        let mut build = self.command(go.to_str().unwrap());
+        build
+            .envs([("CGO_ENABLED", "1"), ("CC", "cc")])
+            .env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"));
+        support::succeed(build.arg("build").args(flags).arg(source(name)));
+        true
     }
 
     /// Adds `job.py`, and says whether the system's Python is there to run it.

@@ -2,6 +2,7 @@
 #![cfg(sampler)]
 
 mod accuracy;
+mod hard_to_reach;
 mod harmless;
 mod lab;
 mod outputs;
@@ -10,6 +11,8 @@ mod readme;
 mod recorder;
 mod refusals;
 mod run;
+mod schedule;
 mod stacks;
 #[path = "../support/mod.rs"]
 mod support;
+mod whole_stacks;

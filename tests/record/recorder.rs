@@ -96,10 +96,7 @@ fn a_stopped_collector_makes_the_handler_drop_and_count() {
         command.envs((setup.clock == "timer").then_some(("ON_TIMER", "1")));
         let run = setup.result(command.arg("./stop_recorder").output().unwrap());
         run.expect("a count of lost samples", run.figure("samples were lost") > 0.0);
-        // The kernel splits user from system time by ticks, which can keep step with 10 kHz.
-        if !run.stderr.contains("user time only") {
-            run.expect("the missing time", run.stderr.contains("is missing from the profile"));
-        }
+        run.expect("the missing time", run.stderr.contains("is missing from the profile"));
         run.expect("what the ring held", run.seconds_in("while_stopped") > 0.0);
         run.expect_about("afterwards", 0.1);
     }

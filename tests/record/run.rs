@@ -15,6 +15,11 @@ impl Stack {
         self.names.iter().any(|it| it == name)
     }
 
+    /// Whether the names come in this order, one straight after the other.
+    pub fn has_calls(&self, calls: &[&str]) -> bool {
+        self.names.windows(calls.len()).any(|names| names == calls)
+    }
+
     pub fn leaf(&self) -> &str {
         self.names.last().unwrap()
     }
@@ -72,8 +77,7 @@ impl Run {
 
     /// The CPU time that the clock covers, by the kernel's account.
     pub fn covered_seconds(&self) -> f64 {
-        let has_system = self.stderr.contains("covering user and system time");
-        self.figure("s user") + if has_system { self.figure("s system") } else { 0.0 }
+        self.figure("s user") + self.figure("s system")
     }
 
     #[track_caller]

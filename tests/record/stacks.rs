@@ -8,11 +8,6 @@ use crate::{
     support,
 };
 
-/// Whether the names come in this order, one straight after the other.
-fn has_calls(stack: &Stack, calls: &[&str]) -> bool {
-    stack.names.windows(calls.len()).any(|names| names == calls)
-}
-
 #[test]
 fn a_program_that_is_killed_or_crashes_keeps_its_named_frames() {
     for setup in Lab::with(&["load_and_die.c"]).and_plugins().setups() {
@@ -21,7 +16,7 @@ fn a_program_that_is_killed_or_crashes_keeps_its_named_frames() {
             run.expect("the signal's status", run.code == Some(128 + signal));
             run.expect_within(
                 "in the library",
-                run.seconds(|it| has_calls(it, &["main", "run", "in_a"])),
+                run.seconds(|it| it.has_calls(&["main", "run", "in_a"])),
                 0.15..=0.25,
             );
         }
@@ -37,7 +32,7 @@ fn cpp_frames_are_named_with_inlines_from_a_separate_debug_file() {
 
     let run = lab.plain().record(&["./inlined"]);
     let calls = ["shop::Cart<int>::total(int)", "shop::Cart<int>::weigh(int)", "burn"];
-    run.expect_within("inlined calls", run.share(|stack| has_calls(stack, &calls)), 0.9..=1.0);
+    run.expect_within("inlined calls", run.share(|stack| stack.has_calls(&calls)), 0.9..=1.0);
     run.expect("the hot line", run.stderr.contains("burn.h:"));
 
     fs::remove_file(lab.path("inlined.debug")).unwrap();
@@ -51,7 +46,7 @@ fn cpp_frames_are_named_with_inlines_from_a_separate_debug_file() {
 fn rust_frames_are_named_with_inlines() {
     let run = Lab::with(&["panics.rs"]).plain().record(&["./panics"]);
     let calls = ["panics::main", "panics::outer", "panics::inner"];
-    run.expect("inlined calls", run.seconds(|stack| has_calls(stack, &calls)) > 0.0);
+    run.expect("inlined calls", run.seconds(|stack| stack.has_calls(&calls)) > 0.0);
 }
 
 #[test]
@@ -96,6 +91,16 @@ fn what_cannot_be_unwound_is_marked_and_counted() {
                 run.seconds(|stack| stack.is_truncated() && stack.names[2].starts_with(start));
             run.expect_within(start, seconds, 0.1..=0.2);
         }
+        let deepest =
+            run.stacks.iter().map(|it| it.names.iter().filter(|it| *it == "recurse").count());
+        run.expect_within("frames", deepest.max().unwrap() as f64, 1020.0..=1024.0);
+        let ends = [
+            "at the limit of 1024 frames",
+            "in hard_stacks",
+            "in generated code",
+            "-fno-omit-frame-pointer",
+        ];
+        run.expect("where they end, and what to do", ends.iter().all(|it| run.stderr.contains(it)));
         let taken = run.figure("taken,");
         run.expect_within("too deep", run.figure("too deep") / taken, 0.2..=0.45);
         run.expect_within("no unwind data", run.figure("without unwind data") / taken, 0.55..=0.8);

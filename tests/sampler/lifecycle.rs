@@ -51,6 +51,26 @@ fn earlier_and_later_threads_read_their_split_and_total() {
     });
 }
 
+#[test]
+fn each_sample_is_in_one_interval_or_in_the_rest() {
+    on_each_clock(|options| {
+        let mut sampler = Sampler::start_with(options).unwrap();
+        twenty();
+        let first = sampler.take_interval().unwrap();
+        thirty();
+        let rest = sampler.stop().unwrap();
+        assert_eq!((seconds_in(&first, "thirty"), seconds_in(&rest, "twenty")), (0.0, 0.0));
+        for (profile, function, seconds) in [(first, "twenty", 0.3), (rest, "thirty", 0.45)] {
+            let coverage = profile.coverage();
+            assert!((seconds_in(&profile, function) / seconds - 1.0).abs() < 0.15, "{coverage:?}");
+            assert!(
+                (coverage.covered_time().as_secs_f64() / seconds - 1.0).abs() < 0.15,
+                "{coverage:?}"
+            );
+        }
+    });
+}
+
 /// Descriptors, timers, perf events and threads.
 fn resources() -> [usize; 4] {
     let lines = |file, word| fs::read_to_string(file).unwrap().matches(word).count();

@@ -1,234 +1,126 @@
-//! `sigaction` and `signal`: our handler stays installed and passes the program's own `SIGURG` on,
-//! and never lands on top of a handler that runs on an alternate stack.
+//! `sigaction`, and the older calls that libc builds on its own copy of it.
 
 use core::{
-    ffi::{c_int, c_void},
-    mem, ptr,
-    sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize, Ordering},
+    ffi::c_int,
+    ptr,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use libc::{SIG_DFL, SIG_IGN, sighandler_t, siginfo_t, ucontext_t};
+use libc::{SIG_DFL, SIG_ERR, SIG_IGN, sighandler_t};
 
-use super::{
-    masks::{self, SIGNAL_BIT, WITNESS_BIT},
-    threads,
-};
+use super::masks::change_one;
 use crate::{
-    attach, next, notes,
-    probe::{SIGNAL, clock::Beat, handler::call_action, sys},
+    errno, next,
+    signals::{
+        OURS,
+        actions::{self, action},
+        bit,
+    },
+    state,
 };
 
-// What the program has installed for our signal.
-static HANDLER: AtomicUsize = AtomicUsize::new(SIG_DFL);
-static FLAGS: AtomicI32 = AtomicI32::new(0);
-static MASK: AtomicU64 = AtomicU64::new(0);
-/// Whether that is the Go runtime, which preempts its threads with this signal. One that merged with
-/// a pending beat is never sent again, so Go gets every beat as well. It ignores those not due.
-static IS_GO: AtomicBool = AtomicBool::new(false);
+const SIG_HOLD: sighandler_t = 2;
+/// Those of our signals for which `siginterrupt` has asked that calls fail.
+static INTERRUPTING: AtomicU64 = AtomicU64::new(0);
 
-/// The signals in whose handler's mask we have added or removed ours, a bit each.
-static ALTERED: AtomicU64 = AtomicU64::new(0);
-
-fn action(handler: sighandler_t, flags: c_int, mask: u64) -> libc::sigaction {
-    // SAFETY: `sigaction` is plain data.
-    let mut action: libc::sigaction = unsafe { mem::zeroed() };
-    (action.sa_sigaction, action.sa_flags) = (handler, flags);
-    *masks::word_mut(&mut action.sa_mask) = mask;
-    action
-}
-
-fn programs_action() -> libc::sigaction {
-    // Acquire: pairs with the Release in `install_over`.
-    let handler = HANDLER.load(Ordering::Acquire);
-    action(handler, FLAGS.load(Ordering::Relaxed), MASK.load(Ordering::Relaxed))
-}
-
-/// Installs our handler in place of what the program started with. That goes straight to libc,
-/// because a sanitizer's `sigaction` would delay or lose our signals.
-pub fn take_over() -> bool {
-    let mut inherited = action(SIG_DFL, 0, 0);
-    // SAFETY: this only fills `inherited`.
-    unsafe {
-        next::__sigaction(SIGNAL, ptr::null(), &raw mut inherited) == 0 && install_over(&inherited)
-    }
-}
-
-fn install_over(theirs: &libc::sigaction) -> bool {
-    FLAGS.store(theirs.sa_flags, Ordering::Relaxed);
-    MASK.store(masks::word(&theirs.sa_mask), Ordering::Relaxed);
-    IS_GO.store(is_go(theirs), Ordering::Relaxed);
-    // Release: pairs with the Acquire in `programs_action`.
-    HANDLER.store(theirs.sa_sigaction, Ordering::Release);
-    // A program that handles the signal decides where it runs, as Go must, and what it interrupts.
-    let flags = match theirs.sa_sigaction {
-        SIG_DFL | SIG_IGN => libc::SA_RESTART,
-        _ => theirs.sa_flags & (libc::SA_ONSTACK | libc::SA_RESTART),
-    };
-    // The witness is left as it is, for `pass_on` to read.
-    let ours =
-        action(on_signal as *const () as sighandler_t, flags | libc::SA_SIGINFO, !WITNESS_BIT);
-    // SAFETY: `on_signal` has the signature that `SA_SIGINFO` calls for.
-    unsafe { next::__sigaction(SIGNAL, &ours, ptr::null_mut()) == 0 }
-}
-
-fn is_go(theirs: &libc::sigaction) -> bool {
-    const FLAGS: c_int = libc::SA_ONSTACK | libc::SA_SIGINFO | libc::SA_RESTART;
-    let looks_like_go =
-        theirs.sa_flags & FLAGS == FLAGS && masks::word(&theirs.sa_mask) & WITNESS_BIT != 0;
-    // SAFETY: the name ends in a zero byte.
-    looks_like_go
-        && !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"_cgo_topofstack".as_ptr()) }.is_null()
-}
-
-unsafe extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    let context = context.cast::<ucontext_t>();
-    // SAFETY: the kernel passes both.
-    unsafe {
-        match (Beat::of(&*info), attach::probe()) {
-            (Some(beat), Some(probe)) => {
-                notes::mark_sampled();
-                probe.on_beat(beat, attach::pid(), &(*context).uc_mcontext);
-                if IS_GO.load(Ordering::Relaxed)
-                    && !masks::is_witnessed(masks::word(&(*context).uc_sigmask))
-                {
-                    call_action(&programs_action(), info, context.cast());
+macro_rules! exchanges {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(
+            signal: c_int,
+            new: *const libc::sigaction,
+            old: *mut libc::sigaction,
+        ) -> c_int {
+            // SAFETY: the program passes actions or null. `new` is copied, because `old` may be the same.
+            unsafe {
+                if state::probe().is_none() || !(1..=64).contains(&signal) {
+                    return next::$name(signal, new, old);
                 }
+                actions::exchange(next::$name, signal, new.as_ref().copied(), old.as_mut())
             }
-            (None, Some(probe)) => {
-                probe.on_other_signal();
-                pass_on(info, context);
-            }
-            (_, None) => pass_on(info, context),
         }
-    }
+    )*};
 }
 
-/// Does with the program's own signal what the kernel would have done.
-#[cold]
-unsafe fn pass_on(info: *mut siginfo_t, context: *mut ucontext_t) {
-    // SAFETY: the kernel's context has a mask, which it restores when we return.
-    let interrupted_mask = unsafe { &mut *(&raw mut (*context).uc_sigmask).cast::<u64>() };
-    let theirs = programs_action();
-    // Inside `sigsuspend` or `ppoll` the mask in force is not the one to be restored. If that one
-    // really blocks the signal, the program has opened it for the call.
-    let witness = masks::change(libc::SIG_BLOCK, 0) & WITNESS_BIT;
-    if *interrupted_mask & SIGNAL_BIT == 0 && masks::is_witnessed(witness) {
-        // Send it again, really blocked this time. The thread's next change of mask opens it.
-        *interrupted_mask |= SIGNAL_BIT;
-        // SAFETY: `info` is the kernel's, and the signal goes to ourselves.
-        sys::keeping_errno(|| unsafe {
-            let pid = sys::process_id();
-            if (*info).si_code == libc::SI_TKILL {
-                libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, sys::thread_id(), SIGNAL, info);
-            } else if libc::syscall(libc::SYS_rt_sigqueueinfo, pid, SIGNAL, info) != 0 {
-                // Only the main thread may keep another sender's details.
-                libc::kill(pid as libc::pid_t, SIGNAL);
-            }
-        });
-    } else if !matches!(theirs.sa_sigaction, SIG_DFL | SIG_IGN) {
-        if theirs.sa_flags & libc::SA_RESETHAND != 0 {
-            install_over(&action(SIG_DFL, 0, 0));
-        }
-        let itself = if theirs.sa_flags & libc::SA_NODEFER == 0 { SIGNAL_BIT } else { 0 };
-        masks::change(libc::SIG_SETMASK, *interrupted_mask | masks::word(&theirs.sa_mask) | itself);
-        let spares_signal = threads::spares_signal();
-        // SAFETY: the program installed this action for this signal.
-        unsafe { call_action(&theirs, info, context.cast()) };
-        // The kernel is about to restore the mask that this describes.
-        threads::set_spares_signal(spares_signal);
-    }
-}
+exchanges!(sigaction __sigaction);
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn sigaction(
-    signal: c_int,
-    new: *const libc::sigaction,
-    old: *mut libc::sigaction,
-) -> c_int {
-    if attach::probe().is_none() || !(1..=64).contains(&signal) {
-        // SAFETY: the program's own arguments.
-        return unsafe { next::sigaction(signal, new, old) };
+/// Installs a handler for one of our signals, and returns the one before.
+fn set_ours(signal: c_int, handler: sighandler_t, flags: c_int, mask: u64) -> sighandler_t {
+    if handler == SIG_ERR {
+        errno::set(libc::EINVAL);
+        return SIG_ERR;
     }
-    // SAFETY: the program passes actions or null. `new` is copied, because `old` may be the same.
-    let (new, old) = unsafe { (new.as_ref().copied(), old.as_mut()) };
-    if signal != SIGNAL {
-        return set_other_action(signal, new, old);
-    }
-    if let Some(old) = old {
-        *old = programs_action();
-    }
-    if let Some(new) = new.filter(|_| attach::is_own_process()) {
-        install_over(&new);
-    }
-    0
-}
-
-fn set_other_action(
-    signal: c_int,
-    mut new: Option<libc::sigaction>,
-    mut old: Option<&mut libc::sigaction>,
-) -> c_int {
-    let bit = 1 << (signal - 1);
-    let was_altered = ALTERED.load(Ordering::Relaxed) & bit != 0;
-    let mut alters = false;
-    if let Some(new) = &mut new {
-        let mask = masks::word(&new.sa_mask);
-        alters = match new.sa_flags & libc::SA_ONSTACK {
-            0 => mask & SIGNAL_BIT != 0 && mask & WITNESS_BIT != 0,
-            _ => mask & SIGNAL_BIT == 0,
-        };
-        *masks::word_mut(&mut new.sa_mask) ^= if alters { SIGNAL_BIT } else { 0 };
-    }
-    let old_pointer = old.as_deref_mut().map_or(ptr::null_mut(), ptr::from_mut);
-    // SAFETY: the program's own arguments, but for one bit of the mask.
-    let result = unsafe {
-        next::sigaction(signal, new.as_ref().map_or(ptr::null(), ptr::from_ref), old_pointer)
-    };
-    if result != 0 {
-        return result;
-    }
-    if let Some(old) = old.filter(|_| was_altered) {
-        *masks::word_mut(&mut old.sa_mask) ^= SIGNAL_BIT;
-    }
-    if new.is_some() && alters != was_altered && attach::is_own_process() {
-        ALTERED.fetch_xor(bit, Ordering::Relaxed);
-    }
-    0
-}
-
-/// libc's `signal` does not go through the `sigaction` above.
-unsafe fn set_handler(
-    real: unsafe fn(c_int, sighandler_t) -> sighandler_t,
-    signal: c_int,
-    handler: sighandler_t,
-    flags: c_int,
-) -> sighandler_t {
     let mut old = action(SIG_DFL, 0, 0);
-    // SAFETY: the program's own arguments, and two valid actions.
-    unsafe {
-        if signal != SIGNAL || attach::probe().is_none() {
-            let old = real(signal, handler);
-            if old != libc::SIG_ERR && attach::is_own_process() {
-                ALTERED.fetch_and(!(1 << (signal - 1)), Ordering::Relaxed);
-            }
-            return old;
-        }
-        sigaction(signal, &action(handler, flags, 0), &raw mut old);
-    }
+    actions::exchange(next::sigaction, signal, Some(action(handler, flags, mask)), Some(&mut old));
     old.sa_sigaction
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
-    // SAFETY: the program's own arguments.
-    unsafe { set_handler(next::signal, signal, handler, libc::SA_RESTART) }
+/// For a handler that libc has installed with a mask of its own.
+fn installed_by_libc(signal: c_int, old: sighandler_t) -> sighandler_t {
+    if old != SIG_ERR && state::probe().is_some() {
+        actions::note_altered(signal, [false; 2]);
+    }
+    old
 }
 
-/// What `signal` means in strict ISO C.
+macro_rules! setters {
+    ($($name:ident)* => $real:ident, |$signal:ident| $flags_and_mask:expr) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($signal: c_int, handler: sighandler_t) -> sighandler_t {
+            if actions::is_taken($signal) {
+                let (flags, mask) = $flags_and_mask;
+                return set_ours($signal, handler, flags, mask);
+            }
+            // SAFETY: the program's own arguments.
+            installed_by_libc($signal, unsafe { next::$real($signal, handler) })
+        }
+    )*};
+}
+
+setters!(signal bsd_signal ssignal => signal, |number| {
+    let restarts = INTERRUPTING.load(Relaxed) & bit(number) == 0;
+    (if restarts { libc::SA_RESTART } else { 0 }, bit(number))
+});
+// The second is what `signal` means in strict ISO C.
+setters!(sysv_signal __sysv_signal => __sysv_signal, |number| (libc::SA_RESETHAND | libc::SA_NODEFER, 0));
+
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
-    // SAFETY: the program's own arguments.
-    unsafe {
-        set_handler(next::__sysv_signal, signal, handler, libc::SA_RESETHAND | libc::SA_NODEFER)
+unsafe extern "C" fn sigset(signal: c_int, disposition: sighandler_t) -> sighandler_t {
+    // A spare signal that is not taken yet is taken if the call blocks it.
+    if !OURS.contains(&signal) || state::probe().is_none() {
+        // SAFETY: the program's own arguments.
+        let old = unsafe { next::sigset(signal, disposition) };
+        return if disposition == SIG_HOLD { old } else { installed_by_libc(signal, old) };
     }
+    let mut old = action(SIG_DFL, 0, 0);
+    let new = (disposition != SIG_HOLD).then(|| action(disposition, 0, 0));
+    actions::exchange(next::sigaction, signal, new, Some(&mut old));
+    let how = if new.is_some() { libc::SIG_UNBLOCK } else { libc::SIG_BLOCK };
+    match change_one(how, signal) {
+        Some(true) => SIG_HOLD,
+        Some(false) => old.sa_sigaction,
+        None => SIG_ERR,
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigignore(signal: c_int) -> c_int {
+    // SAFETY: a valid action.
+    unsafe { sigaction(signal, &action(SIG_IGN, 0, 0), ptr::null_mut()) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn siginterrupt(signal: c_int, interrupts: c_int) -> c_int {
+    if OURS.contains(&signal) {
+        let others = INTERRUPTING.load(Relaxed) & !bit(signal);
+        INTERRUPTING.store(others | (bit(signal) * u64::from(interrupts != 0)), Relaxed);
+    }
+    if !actions::is_taken(signal) {
+        // SAFETY: the program's own arguments.
+        return unsafe { next::siginterrupt(signal, interrupts) };
+    }
+    let mut new = actions::programs_action(signal);
+    new.sa_flags =
+        new.sa_flags & !libc::SA_RESTART | if interrupts == 0 { libc::SA_RESTART } else { 0 };
+    actions::exchange(next::sigaction, signal, Some(new), None)
 }

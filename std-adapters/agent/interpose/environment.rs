@@ -8,7 +8,7 @@ use core::{
     sync::atomic::{AtomicPtr, Ordering::Relaxed},
 };
 
-use crate::{next::Strings, probe::sys};
+use crate::{errno, next::Strings, probe::sys};
 
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
@@ -50,7 +50,7 @@ impl Edited {
 impl Drop for Edited {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours.
-        sys::keeping_errno(|| unsafe { sys::unmap(self.0.as_ptr().cast(), self.0.len()) });
+        unsafe { sys::unmap(self.0.as_ptr().cast(), self.0.len()) };
     }
 }
 
@@ -66,7 +66,7 @@ pub unsafe fn without_unreadable_preload(environment: Strings) -> Option<Edited>
         unsafe { (CStr::from_ptr(own_path.as_ptr()), || entries(environment)) };
     let preload = entries().find(|entry| entry.to_bytes().starts_with(PRELOAD))?;
     // SAFETY: the path ends in a zero byte. The check uses the real user, as after an exec.
-    if sys::keeping_errno(|| unsafe { libc::access(own_path.as_ptr(), libc::R_OK) }) == 0 {
+    if errno::keeping(|| unsafe { libc::access(own_path.as_ptr(), libc::R_OK) }) == 0 {
         return None;
     }
 

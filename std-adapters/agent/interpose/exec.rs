@@ -6,16 +6,12 @@ use core::ffi::{c_char, c_int};
 use libc::{pid_t, posix_spawn_file_actions_t, posix_spawnattr_t};
 
 use super::environment::{Edited, without_unreadable_preload};
-use crate::{
-    next::{self, Strings},
-    notes,
-};
+use crate::next::{self, Strings};
 
 macro_rules! with_loadable_environment {
     ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type,)* environment: Strings) -> c_int {
-            notes::send_if_sampled();
             // SAFETY: the program's own arguments, but for an environment that outlives the call.
             unsafe {
                 let edited = without_unreadable_preload(environment);

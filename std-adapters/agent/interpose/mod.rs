@@ -1,10 +1,12 @@
 //! The libc calls that we wrap, one family to a file. Each wrapper has its original's contract.
 
-pub mod actions;
+mod actions;
 pub mod environment;
 mod exec;
+mod loading;
+mod locking;
 mod masks;
 mod sanitizers;
-pub mod threads;
-mod unload;
+mod threads;
+mod timers;
 mod users;

@@ -10,8 +10,8 @@ use libc::uid_t;
 
 use super::environment::without_unreadable_preload;
 use crate::{
-    attach,
     next::{self, Strings},
+    state,
 };
 
 unsafe extern "C" {
@@ -35,7 +35,7 @@ macro_rules! then_check_environ {
         unsafe extern "C" fn $name($($argument: $type),*) -> c_int {
             // SAFETY: the program's own arguments.
             let result = unsafe { next::$name($($argument),*) };
-            if result == 0 && attach::is_own_process() {
+            if result == 0 && state::is_own_process() {
                 keep_environ_loadable();
             }
             result

@@ -75,6 +75,12 @@ impl Builder {
         *self.by_address.entry((module, address)).or_insert_with(new)
     }
 
+    /// Like [`unnamed_location`](Self::unnamed_location), but always a new one: generated code at one
+    /// address differs from process to process.
+    pub fn private_location(&mut self, module: Option<u32>, address: u64) -> u32 {
+        self.locations.push(Location { module, address, frames: Vec::new() })
+    }
+
     /// Names, or names again, what [`unnamed_location`](Self::unnamed_location) returned.
     pub fn name_location<'a>(&mut self, location: u32, names: impl IntoIterator<Item = Name<'a>>) {
         let Location { module, address, .. } = self.locations.values[location as usize];

@@ -13,7 +13,7 @@ const TOLERANCE: f64 = 0.03;
 pub struct Coverage {
     /// The clock that was used.
     pub clock: Clock,
-    /// Whether it covers system time as well as user time.
+    /// Whether it covers system time as well as user time, as both clocks do.
     pub covers_system_time: bool,
     /// Samples per second of CPU time that were asked for.
     pub hz: u32,
@@ -27,10 +27,13 @@ pub struct Coverage {
     pub system_time: Duration,
     /// Samples that found the ring full. Their time is not in the profile.
     pub lost: u64,
-    /// Samples whose stack went on past the 32 KiB copied.
+    /// Samples whose stack went on past 1,024 frames.
     pub too_deep: u64,
     /// Samples whose stack ran into code with no unwind data.
     pub without_unwind_data: u64,
+    /// Samples whose stack is whole, but needed a step by the frame pointer. Such a step passes over
+    /// the caller of a function that keeps none.
+    pub by_frame_pointer: u64,
     pub(crate) remarks: Vec<String>,
 }
 
@@ -47,6 +50,7 @@ impl Coverage {
             lost: 0,
             too_deep: 0,
             without_unwind_data: 0,
+            by_frame_pointer: 0,
             remarks: Vec::new(),
         }
     }
@@ -95,13 +99,8 @@ impl Coverage {
             gaps.push(format!(
                 "{missing:.3} s ({:.1}%) of the time that the clock covers is missing from the profile. \
                  Nothing samples the start and end of threads and processes, code that keeps SIGURG \
-                 blocked, or a child that is static or setuid or loses LD_PRELOAD{on_timer}",
+                 blocked by a raw system call, or a child that is static or setuid or loses LD_PRELOAD{on_timer}",
                 100.0 * missing / covered,
-            ));
-        }
-        if !self.covers_system_time && system > TOLERANCE * (user + system) {
-            gaps.push(format!(
-                "{system:.3} s of system time is missing, because this user may not profile the kernel. The timer clock covers it"
             ));
         }
         gaps

@@ -38,7 +38,13 @@ impl ChannelMemory {
             return Err(io::Error::last_os_error());
         }
         // Populated now, so that no handler waits for the kernel to find it a page.
-        let map = MmapOptions::new().populate().map_raw(&file)?;
+        drop(
+            MmapOptions::new()
+                .len(Channel::hot_size(lanes).unwrap_or(size))
+                .populate()
+                .map_raw(&file)?,
+        );
+        let map = MmapOptions::new().map_raw(&file)?;
         Ok((Self { map, lanes }, file))
     }
 

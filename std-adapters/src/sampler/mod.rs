@@ -4,7 +4,7 @@
 //! program. Both feed one pipeline:
 //!
 //! ```text
-//! clock → handler → record ring → collector: range table → unwind → tally → symbols → Profile
+//! clock → handler: range table → rule cache → walk → record ring → collector → events → Profile
 //! ```
 //!
 //! ```
@@ -19,19 +19,23 @@
 //! # Ok::<(), sigring::sampler::Error>(())
 //! ```
 
+mod assembly;
 mod collector;
 mod error;
 mod in_process;
 mod memory;
 mod options;
+mod pace;
 #[allow(dead_code, reason = "the rest is for the preload library")]
 mod probe;
+mod procfs;
 #[cfg(feature = "record")]
 mod record;
+mod usage;
 
 pub use crate::profile::Clock;
 pub use error::Error;
 pub use in_process::Sampler;
 pub use options::Options;
 #[cfg(feature = "record")]
-pub use record::{Recording, record};
+pub use record::{Recording, Schedule, Update, record, record_with};

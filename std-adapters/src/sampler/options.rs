@@ -1,12 +1,14 @@
 //! What to ask of the clocks, and what the kernel grants.
 
-use std::{io, time::Duration};
+use std::io;
 
 use super::{
     Error,
     probe::{
-        clock::{PerfProbe, Settings, Source},
-        sys::NANOS_PER_SECOND,
+        SIGNAL,
+        clock::{Settings, Source},
+        perf::Alarm,
+        sys::{self, NANOS_PER_SECOND},
     },
 };
 use crate::profile::{Clock, Coverage};
@@ -16,12 +18,13 @@ use crate::profile::{Clock, Coverage};
 pub struct Options {
     hz: u32,
     clock: Option<Clock>,
+    has_timeline: bool,
 }
 
 impl Default for Options {
     /// [`DEFAULT_HZ`](Self::DEFAULT_HZ) on the perf clock, or on the timer where perf is refused.
     fn default() -> Self {
-        Self { hz: Self::DEFAULT_HZ, clock: None }
+        Self { hz: Self::DEFAULT_HZ, clock: None, has_timeline: false }
     }
 }
 
@@ -43,17 +46,28 @@ impl Options {
         Self { clock: (clock != Clock::Unknown).then_some(clock), ..self }
     }
 
+    /// Also keeps each sample's time, for [`Format::Timeline`](crate::profile::Format::Timeline).
+    #[must_use]
+    pub fn timeline(self, has_timeline: bool) -> Self {
+        Self { has_timeline, ..self }
+    }
+
+    pub(super) fn has_timeline(self) -> bool {
+        self.has_timeline
+    }
+
     pub(super) fn plan(self) -> Result<Plan, Error> {
         if !(1..=Self::MAX_HZ).contains(&self.hz) {
             return Err(Error::BadRate(self.hz));
         }
-        let perf = (self.clock != Some(Clock::Timer)).then(PerfProbe::open).transpose();
+        let never = || Alarm::set(sys::thread_id(), SIGNAL, 1 << 62);
+        let perf = (self.clock != Some(Clock::Timer)).then(never).transpose();
         let (perf, refusal) = match perf.map_err(io::Error::from_raw_os_error) {
             Ok(perf) => (perf, None),
             Err(cause) if self.clock.is_some() => return Err(Error::PerfRefused(cause)),
             Err(cause) => (None, Some(cause.to_string())),
         };
-        let source = perf.as_ref().map_or(Source::Timer, PerfProbe::source);
+        let source = if perf.is_some() { Source::Perf } else { Source::Timer };
         let settings = Settings::new(source, NANOS_PER_SECOND / u64::from(self.hz));
         Ok(Plan { settings, hz: self.hz, refusal, _perf: perf })
     }
@@ -64,57 +78,20 @@ pub(super) struct Plan {
     pub(super) settings: Settings,
     hz: u32,
     refusal: Option<String>,
-    _perf: Option<PerfProbe>,
+    /// While one perf event exists, opening another is quick.
+    _perf: Option<Alarm>,
 }
 
 impl Plan {
-    /// The coverage of a run that used this much CPU time, before any sample is counted.
-    pub(super) fn coverage(&self, used: CpuTime) -> Coverage {
-        let source = self.settings.source;
-        let clock = if source == Source::Timer { Clock::Timer } else { Clock::Perf };
+    /// The coverage of a profile with nothing in it yet.
+    pub(super) fn coverage(&self) -> Coverage {
+        let clock = if self.settings.source == Source::Timer { Clock::Timer } else { Clock::Perf };
         let mut coverage = Coverage::new(clock, self.hz);
-        coverage.covers_system_time = source != Source::Perf;
-        (coverage.user_time, coverage.system_time) = (used.user, used.system);
         coverage.remarks.extend(
             self.refusal.iter().map(|cause| {
                 format!("perf events are refused ({cause}), so the timer is the clock")
             }),
         );
         coverage
-    }
-}
-
-/// CPU time as the kernel accounts it.
-#[derive(Clone, Copy)]
-pub(super) struct CpuTime {
-    user: Duration,
-    system: Duration,
-}
-
-impl CpuTime {
-    pub(super) fn from_usage(usage: &libc::rusage) -> Self {
-        let time =
-            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-        Self { user: time(usage.ru_utime), system: time(usage.ru_stime) }
-    }
-
-    /// That of this process, without the calling thread's.
-    pub(super) fn of_other_threads() -> Self {
-        let [process, thread] = [libc::RUSAGE_SELF, libc::RUSAGE_THREAD].map(|who| {
-            // SAFETY: `rusage` is plain data, and the call only fills it.
-            Self::from_usage(&unsafe {
-                let mut usage = std::mem::zeroed();
-                libc::getrusage(who, &raw mut usage);
-                usage
-            })
-        });
-        process.since(thread)
-    }
-
-    pub(super) fn since(self, earlier: Self) -> Self {
-        Self {
-            user: self.user.saturating_sub(earlier.user),
-            system: self.system.saturating_sub(earlier.system),
-        }
     }
 }

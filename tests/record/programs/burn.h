@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -25,6 +26,11 @@ static inline double cpu_ms(void) {
 static inline __attribute__((always_inline)) void burn(double ms) {
     for (double end = cpu_ms() + ms; cpu_ms() < end;)
         for (int i = 0; i < 100000; i++) __asm__ volatile("");
+}
+
+static inline void raw_mask(int how, int signal) {
+    unsigned long set = 1ul << (signal - 1);
+    syscall(SYS_rt_sigprocmask, how, &set, NULL, sizeof set);
 }
 
 static inline int status_of(pid_t child) {

@@ -1,15 +1,12 @@
-// Singles out the sampler's signal and blocks it for a while.
+// Blocks the sampler's signal for a while, behind the preload library's back.
 #include "burn.h"
 
 NAMED void unseen(void) { burn(200); }
 NAMED void afterwards(void) { burn(100); }
 
 int main(void) {
-    sigset_t urgent;
-    sigemptyset(&urgent);
-    sigaddset(&urgent, SIGURG);
-    sigprocmask(SIG_BLOCK, &urgent, NULL);
+    raw_mask(SIG_BLOCK, SIGURG);
     unseen();
-    sigprocmask(SIG_UNBLOCK, &urgent, NULL);
+    raw_mask(SIG_UNBLOCK, SIGURG);
     afterwards();
 }

@@ -1,10 +1,10 @@
 // Stops the recorder, and spins on a deep stack for more samples than the ring holds.
 #include "burn.h"
 
-NAMED void while_stopped(void) {
-    volatile char deep[40000];
-    deep[0] = 0;
-    burn(150 + deep[0]);
+NAMED int while_stopped(int depth) {
+    if (depth == 0) { burn(150); return 0; }
+    volatile int below = while_stopped(depth - 1);
+    return below + 1;
 }
 
 NAMED void afterwards(void) { burn(100); }
@@ -17,7 +17,7 @@ int main(void) {
     struct timespec tick;
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     double ms_to_fill = lanes * 31 * (getenv("ON_TIMER") ? tick.tv_nsec / 1e6 : 0.1);
-    while (cpu_ms() < 1.6 * ms_to_fill) while_stopped();
+    while (cpu_ms() < 1.6 * ms_to_fill) while_stopped(2000);
     kill(getppid(), SIGCONT);
     usleep(300000);
     afterwards();

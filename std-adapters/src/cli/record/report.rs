@@ -28,6 +28,9 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     if coverage.truncated() > 0 {
         write!(out, " ({too_deep} too deep, {without_unwind_data} without unwind data)")?;
     }
+    if coverage.by_frame_pointer > 0 {
+        write!(out, ", {} by frame pointer", coverage.by_frame_pointer)?;
+    }
     writeln!(out)?;
     coverage.gaps().iter().try_for_each(|gap| writeln!(out, "Warning  {}", terminal::plain(gap)))
 }

@@ -1,26 +1,22 @@
 //! Sampling the calling process, with the collector on a thread of its own.
 
+mod session;
 mod signal;
 mod watcher;
 
 use std::{
-    io, mem, panic, process,
+    mem, panic, process,
     sync::{
+        Mutex,
         atomic::{AtomicU32, Ordering},
-        mpsc::{self, RecvTimeoutError},
+        mpsc,
     },
     thread::{self, JoinHandle},
 };
 
-use super::{
-    Error, Options,
-    collector::{Collector, POLL_INTERVAL},
-    memory::ChannelMemory,
-    options::CpuTime,
-    probe::handler::Probe,
-};
+use super::{Error, Options, assembly::Delivery};
 use crate::profile::Profile;
-use watcher::Watcher;
+use session::Request;
 
 /// The id of the process in which a sampler runs, or zero. A forked child inherits no sampler.
 static RUNNING_IN: AtomicU32 = AtomicU32::new(0);
@@ -33,10 +29,11 @@ static RUNNING_IN: AtomicU32 = AtomicU32::new(0);
 /// - A new thread is found within about 2 ms, so shorter ones are missed.
 /// - A thread that blocks `SIGURG` is not sampled, and may see the signal in `sigwait`.
 /// - Installing a `SIGURG` handler while it runs ends the sampling.
-/// - An unloaded library may be charged for about 2 ms of its successor at the same address.
+/// - An unloaded library with no build id may be charged for about 2 ms of its successor.
 /// - A handler on a minimal alternate stack needs `SIGURG` in its `sa_mask`. The sampler adds it to
 ///   the handlers that exist when it starts, and leaves it there.
 /// - It holds each sampled module open, so the program must not close descriptors wholesale.
+/// - A library that is deleted before its first sample has names only for root.
 ///
 /// [`Coverage`](crate::profile::Coverage) reports the time that goes missing.
 #[must_use = "dropping a sampler stops it, and discards the profile"]
@@ -49,9 +46,11 @@ pub struct Sampler {
 
 #[derive(Debug)]
 struct Running {
-    /// A message asks for the profile. Hanging up without one only stops.
-    stop: mpsc::Sender<()>,
-    collector: JoinHandle<Result<Option<Profile>, Error>>,
+    /// Hanging up stops the collector.
+    requests: mpsc::Sender<Request>,
+    /// In a mutex only so that a sampler is `Sync`.
+    deliveries: Mutex<mpsc::Receiver<Delivery>>,
+    collector: JoinHandle<Result<(), Error>>,
 }
 
 impl Sampler {
@@ -68,80 +67,60 @@ impl Sampler {
             return Err(Error::AlreadyRunning);
         }
         let mut sampler = Self { pid, running: None };
-        let (stop, stopped) = mpsc::channel();
+        let (requests, inbox) = mpsc::channel();
+        let (outbox, deliveries) = mpsc::sync_channel(1);
         let (started, start) = mpsc::channel();
         let collector = thread::Builder::new()
             .name("sigring".into())
-            .spawn(move || collect(options, &started, &stopped))
+            .spawn(move || session::run(options, &started, &inbox, outbox))
             .map_err(Error::during("start the collector thread"))?;
-        sampler.running = Some(Running { stop, collector });
+        sampler.running = Some(Running { requests, deliveries: Mutex::new(deliveries), collector });
         if start.recv().is_err() {
-            sampler.finish(false)?;
+            sampler.hang_up()?;
         }
         Ok(sampler)
     }
 
-    /// Stops sampling, and names the frames.
-    pub fn stop(mut self) -> Result<Profile, Error> {
-        Ok(self.finish(true)?.expect("a collector that is asked for its profile returns it"))
+    /// The profile since the start or the last call, while the sampling goes on. Each sample is in
+    /// exactly one interval, or in what [`stop`](Self::stop) returns.
+    pub fn take_interval(&mut self) -> Result<Profile, Error> {
+        self.ask(Request::Interval)
     }
 
-    fn finish(&mut self, wants_profile: bool) -> Result<Option<Profile>, Error> {
-        let Some(running) = self.running.take() else { return Ok(None) };
+    /// Stops sampling, and returns the profile since the start or the last interval.
+    pub fn stop(mut self) -> Result<Profile, Error> {
+        self.ask(Request::Stop)
+    }
+
+    fn ask(&mut self, request: Request) -> Result<Profile, Error> {
+        let running = self.running.as_mut().filter(|_| self.pid == process::id());
+        let Running { requests, deliveries, .. } = running.ok_or(Error::Forked)?;
+        // A collector that has gone reports why below.
+        let _ = requests.send(request);
+        for delivery in deliveries.get_mut().expect("nobody locks it").iter() {
+            if let Delivery::Profile(_, profile) = delivery {
+                return Ok(*profile);
+            }
+        }
+        self.hang_up()?;
+        unreachable!("a collector that is asked for a profile delivers it, or fails")
+    }
+
+    fn hang_up(&mut self) -> Result<(), Error> {
+        let Some(running) = self.running.take() else { return Ok(()) };
         if self.pid != process::id() {
             mem::forget(running);
             return Err(Error::Forked);
         }
-        if wants_profile {
-            // A collector that has gone reports why below.
-            let _ = running.stop.send(());
-        }
-        drop(running.stop);
+        drop((running.requests, running.deliveries));
         running.collector.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 }
 
 impl Drop for Sampler {
     fn drop(&mut self) {
-        let _ = self.finish(false);
+        let _ = self.hang_up();
         // Release: pairs with the swap in `start_with`. In a forked child this changes nothing.
         let _ = RUNNING_IN.compare_exchange(self.pid, 0, Ordering::Release, Ordering::Relaxed);
     }
-}
-
-/// The collector thread, which owns all that the handlers use.
-fn collect(
-    options: Options,
-    started: &mpsc::Sender<()>,
-    stopped: &mpsc::Receiver<()>,
-) -> Result<Option<Profile>, Error> {
-    signal::block_all();
-    let plan = options.plan()?;
-    let memory = ChannelMemory::private().map_err(Error::during("map the ring"))?;
-    let probe = Probe::new(memory.channel(), plan.settings).map_err(io::Error::from_raw_os_error);
-    let probe = probe.map_err(Error::during("map the thread table"))?;
-    let mut cursors = Vec::new();
-    let mut collector = Collector::new(probe.channel, &mut cursors);
-
-    let mut watcher = Watcher::new(&probe);
-    let before = CpuTime::of_other_threads();
-    let wants_profile = signal::while_handling(&probe, || {
-        watcher
-            .watch(&mut collector)
-            .map_err(Error::during("list the threads in /proc/self/task"))?;
-        let _ = started.send(());
-        loop {
-            let stop = stopped.recv_timeout(POLL_INTERVAL);
-            if stop != Err(RecvTimeoutError::Timeout) {
-                watcher.look_for_blockers();
-                return Ok(stop.is_ok());
-            }
-            // With descriptors short for a moment, the next round finds the new threads.
-            let _ = watcher.watch(&mut collector);
-            collector.poll();
-        }
-    })?;
-    let mut coverage = plan.coverage(CpuTime::of_other_threads().since(before));
-    coverage.remarks.extend(watcher.finish());
-    Ok(wants_profile.then(|| collector.finish(coverage)))
 }

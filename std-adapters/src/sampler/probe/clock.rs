@@ -8,8 +8,8 @@ use core::{
 };
 
 use super::{
-    SIGNAL, perf,
-    sys::{self, Errno, check},
+    perf,
+    sys::{self, Errno, syscall},
 };
 
 /// Which kernel facilities send the signals.
@@ -17,11 +17,9 @@ use super::{
 pub enum Source {
     /// The thread CPU timer, which fires at most once per scheduler tick.
     Timer,
-    /// A perf event, for user time.
-    Perf,
     /// A perf event for user time, and the timer for ticks that land in the kernel. The timer's
     /// signal arrives on the way back to user mode, at the call or fault that took the time.
-    PerfAndTimer,
+    Perf,
 }
 
 #[derive(Clone, Copy)]
@@ -37,9 +35,7 @@ impl Settings {
     pub fn new(source: Source, period: u64) -> Self {
         let mut tick = sys::timespec(0);
         // SAFETY: `tick` is writable. The coarse clock advances once per tick.
-        unsafe {
-            libc::syscall(libc::SYS_clock_getres, libc::CLOCK_MONOTONIC_COARSE, &raw mut tick)
-        };
+        let _ = unsafe { syscall!(SYS_clock_getres, libc::CLOCK_MONOTONIC_COARSE, &raw mut tick) };
         Self { source, period: period.max(1), tick: sys::nanos(tick).max(1) }
     }
 }
@@ -68,31 +64,6 @@ impl Beat {
     }
 }
 
-/// A perf event that never fires. While one exists, opening another is quick.
-pub struct PerfProbe(NonNull<u8>);
-
-// SAFETY: any thread may unmap the event.
-unsafe impl Send for PerfProbe {}
-
-impl PerfProbe {
-    /// Fails if perf events are refused.
-    pub fn open() -> Result<Self, Errno> {
-        perf::start(sys::thread_id(), 1 << 62, false).map(Self)
-    }
-
-    /// System time is sampled only for a user whom perf would show the kernel.
-    pub fn source(&self) -> Source {
-        if perf::may_see_kernel() { Source::PerfAndTimer } else { Source::Perf }
-    }
-}
-
-impl Drop for PerfProbe {
-    fn drop(&mut self) {
-        // SAFETY: the event came from `perf::start`, and this is its only owner.
-        unsafe { perf::stop(self.0) };
-    }
-}
-
 /// The nanoseconds by which a process's short threads were charged too little, or too much.
 ///
 /// A thread shorter than a tick meets one by chance, and on a busy machine less often than its time
@@ -112,6 +83,8 @@ impl Arrears {
 /// All-zero is a stopped clock. After `start`, only the thread's own handler changes it, so the
 /// atomics order nothing.
 pub struct ThreadClock {
+    /// What it sends, or zero while it is stopped.
+    signal: AtomicI32,
     event: AtomicPtr<u8>,
     /// The kernel's timer id plus one.
     timer: AtomicI32,
@@ -135,7 +108,14 @@ impl ThreadClock {
     /// A `phase` puts the first sample at that share of a period, so that threads shorter than a
     /// period get their due between them. Only a thread itself may start with one, because its
     /// handler then replaces the event.
-    pub fn start(&self, tid: u32, settings: &Settings, phase: Option<u32>) -> Result<bool, Errno> {
+    pub fn start(
+        &self,
+        tid: u32,
+        signal: c_int,
+        settings: &Settings,
+        phase: Option<u32>,
+    ) -> Result<bool, Errno> {
+        self.signal.store(signal, Relaxed);
         let share = |phase| ((u128::from(settings.period) * u128::from(phase)) >> 32) as u64;
         let first = phase.map_or(settings.period, share);
         let now = cpu_time(tid, EXACT);
@@ -150,7 +130,7 @@ impl ThreadClock {
         if !has_perf {
             // The timer fires at the tick after it expires, so it expires a tick early.
             self.start_timer(tid, first - first % settings.tick, settings.period)?;
-        } else if settings.source == Source::PerfAndTimer {
+        } else {
             self.system.store(system_time(tid, self.user.load(Relaxed)), Relaxed);
             // Any interval shorter than a tick means every tick.
             self.start_timer(tid, 0, settings.tick / 16)?;
@@ -158,12 +138,21 @@ impl ThreadClock {
         Ok(has_perf || settings.source == Source::Timer)
     }
 
+    pub fn is_running(&self) -> bool {
+        self.signal.load(Relaxed) != 0
+    }
+
     pub fn stop(&self) {
+        self.signal.store(0, Relaxed);
         self.stop_event();
+        self.stop_timer();
+    }
+
+    fn stop_timer(&self) {
         let timer = self.timer.swap(0, Relaxed);
         if timer != 0 {
             // SAFETY: the timer is ours.
-            unsafe { libc::syscall(libc::SYS_timer_delete, timer - 1) };
+            let _ = unsafe { syscall!(SYS_timer_delete, timer - 1) };
         }
     }
 
@@ -183,7 +172,7 @@ impl ThreadClock {
         if self.start_event(tid, settings.period, false).is_ok() {
             return Ok(true);
         }
-        self.stop();
+        self.stop_timer();
         self.user.store(cpu_time(tid, USER), Relaxed);
         self.start_timer(tid, settings.period, settings.period).map(|()| false)
     }
@@ -241,7 +230,9 @@ impl ThreadClock {
     }
 
     fn start_event(&self, tid: u32, period: u64, once: bool) -> Result<(), Errno> {
-        perf::start(tid, period, once).map(|event| self.event.store(event.as_ptr(), Relaxed))
+        let event = perf::start(tid, self.signal.load(Relaxed), period, once)?;
+        self.event.store(event.as_ptr(), Relaxed);
+        Ok(())
     }
 
     fn stop_event(&self) {
@@ -256,7 +247,7 @@ impl ThreadClock {
         // SAFETY: `sigevent` is plain data.
         let mut event: libc::sigevent = unsafe { mem::zeroed() };
         event.sigev_notify = libc::SIGEV_THREAD_ID;
-        event.sigev_signo = SIGNAL;
+        event.sigev_signo = self.signal.load(Relaxed);
         event.sigev_notify_thread_id = tid as c_int;
         event.sigev_value.sival_ptr = (&raw const TIMER_MARK).cast_mut().cast();
         let times = libc::itimerspec {
@@ -266,14 +257,9 @@ impl ThreadClock {
         let mut timer: c_int = 0;
         // SAFETY: each pointer is to a live value of the type that the call takes.
         unsafe {
-            check(libc::syscall(
-                libc::SYS_timer_create,
-                clock_id(tid, EXACT),
-                &event,
-                &raw mut timer,
-            ))?;
+            syscall!(SYS_timer_create, clock_id(tid, EXACT), &raw const event, &raw mut timer)?;
             self.timer.store(timer + 1, Relaxed);
-            check(libc::syscall(libc::SYS_timer_settime, timer, 0, &times, 0usize)).map(drop)
+            syscall!(SYS_timer_settime, timer, 0, &raw const times, 0).map(drop)
         }
     }
 }
@@ -290,10 +276,19 @@ fn clock_id(tid: u32, kind: c_int) -> libc::clockid_t {
 }
 
 fn cpu_time(tid: u32, kind: c_int) -> u64 {
-    let mut time = sys::timespec(0);
-    // SAFETY: `time` is writable.
-    unsafe { libc::syscall(libc::SYS_clock_gettime, clock_id(tid, kind), &raw mut time) };
-    sys::nanos(time)
+    sys::time(clock_id(tid, kind)).unwrap_or(0)
+}
+
+/// The CPU time of all of a process's threads, or `None` if there is no such process.
+pub fn process_cpu_time(pid: u32) -> Option<u64> {
+    sys::time((!pid << 3) as c_int | EXACT).ok()
+}
+
+/// The user and system time of a thread of this process. The split is by whole ticks.
+pub fn thread_times(tid: u32) -> [u64; 2] {
+    let (exact, user) = (cpu_time(tid, EXACT), cpu_time(tid, USER));
+    let system = system_time(tid, user).min(exact);
+    [exact - system, system]
 }
 
 fn system_time(tid: u32, user: u64) -> u64 {

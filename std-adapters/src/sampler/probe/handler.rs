@@ -1,54 +1,107 @@
-//! Taking a sample: the registers and the top of the stack go into the ring, and nothing else.
+//! Taking a sample: the stack is walked straight into the ring.
 
 use core::{
     ffi::{c_int, c_void},
-    mem,
+    mem, slice,
     sync::atomic::Ordering::Relaxed,
 };
 
+use sigring_core::stack::{Arch, Registers, Stop, walk};
+
+pub use super::stack::Reach;
 use super::{
-    SIGNAL,
     clock::{Arrears, Beat, Settings},
-    registers::{self, RED_ZONE, SP},
-    stack,
+    code::{CodeMap, Lookup},
+    stack::Trail,
     sys::{self, Errno},
     threads::{Thread, Threads},
-    wire::{Channel, STACK_BYTES, Sample},
+    wire::{
+        Channel,
+        record::{Ending, Header, MOST_FRAMES, kind},
+    },
 };
+
+/// A record while it is written. The walker's own copy of the addresses is cut off at the end.
+#[repr(C)]
+struct Draft {
+    header: Header,
+    frames: [u64; MOST_FRAMES],
+    addresses: [u64; MOST_FRAMES],
+}
 
 /// Everything that sampling a process takes.
 pub struct Probe<'a> {
     pub channel: Channel<'a>,
     pub settings: Settings,
     pub threads: Threads,
+    pub code: CodeMap,
     arrears: Arrears,
 }
 
 impl<'a> Probe<'a> {
     pub fn new(channel: Channel<'a>, settings: Settings) -> Result<Self, Errno> {
-        Ok(Self { channel, settings, threads: Threads::new()?, arrears: Arrears::default() })
+        let (threads, code) = (Threads::new()?, CodeMap::new()?);
+        Ok(Self { channel, settings, threads, code, arrears: Arrears::default() })
     }
 
-    /// Starts sampling `tid`. See [`super::clock::ThreadClock::start`] for `phase`, and
-    /// [`stack::KnownStack::reset`] for `has_stack_guard`.
-    pub fn start_thread(
-        &self,
-        tid: u32,
-        phase: Option<u32>,
-        has_stack_guard: bool,
-    ) -> Result<bool, Errno> {
+    /// Tells the collector of a new program, whose id [`Threads::image`] has.
+    pub fn start_process(&self, name: [u8; 16]) {
+        let pid = sys::process_id();
+        self.notify(kind::PROCESS_START, pid, pid, name);
+    }
+
+    /// Gives `tid` a place, with its clock stopped.
+    pub fn add_thread(&self, tid: u32, reach: Reach) -> Result<&Thread, Errno> {
         let thread = self.threads.insert(tid).ok_or(libc::ENOSPC)?;
-        thread.stack.reset(has_stack_guard);
-        thread.clock.start(tid, &self.settings, phase)
+        thread.stack.reset(reach);
+        self.notify(kind::THREAD_START, tid, 0, [0; 16]);
+        Ok(thread)
     }
 
-    /// Stops sampling the calling thread, which must have our signal blocked.
+    /// Starts the clock of the calling thread, which must have `signal` blocked.
+    pub fn start_own_clock(&self, thread: &Thread, signal: c_int) {
+        /// 2^32 over the golden ratio: its multiples spread evenly, however few are taken.
+        const PHASE_STEP: u32 = 0x9e37_79b9;
+        let control = self.channel.control;
+        if !control.is_stopped() {
+            let turn = control.threads.fetch_add(1, Relaxed).wrapping_add(1);
+            let phase = Some(turn.wrapping_mul(PHASE_STEP));
+            self.count_shortfall(thread.clock.start(
+                sys::thread_id(),
+                signal,
+                &self.settings,
+                phase,
+            ));
+        }
+    }
+
+    /// Stops sampling the calling thread, which must have its signal blocked.
     pub fn end_own_thread(&self) {
         let tid = sys::thread_id();
         if let Some(thread) = self.threads.find(tid) {
             thread.clock.settle(&self.settings, &self.arrears);
+            self.remove_thread(tid);
         }
+    }
+
+    /// The thread's handler must not run meanwhile.
+    pub fn remove_thread(&self, tid: u32) {
         self.threads.remove(tid);
+        self.notify(kind::THREAD_END, tid, 0, [0; 16]);
+    }
+
+    fn notify(&self, kind: u32, tid: u32, detail: u32, name: [u8; 16]) {
+        if self.channel.control.is_stopped() {
+            return;
+        }
+        let image = self.threads.image().load(Relaxed);
+        let header = Header { kind, image, tid, detail, time: sys::now(), nanos: 0, name };
+        // SAFETY: a header is integers with no padding.
+        let bytes =
+            unsafe { slice::from_raw_parts((&raw const header).cast(), size_of::<Header>()) };
+        // The ring counts a refusal.
+        let _ = self.channel.notices.push(bytes);
+        self.channel.announce(bytes.len());
     }
 
     /// Counts a thread that did not get the clock asked for, so that the report can say so.
@@ -61,28 +114,29 @@ impl<'a> Probe<'a> {
         };
     }
 
-    /// The body of the signal handler. All other signals must be blocked, or one of their handlers
-    /// could jump out of this one while it holds a lane.
+    /// The body of the signal handler, which says whether it knows the thread. All other signals
+    /// must be blocked, or one of their handlers could jump out of this one while it holds a lane.
     #[inline]
-    pub fn on_beat(&self, beat: Beat, pid: u32, context: &libc::mcontext_t) {
-        sys::keeping_errno(|| {
-            let tid = sys::thread_id();
-            let Some(thread) = self.threads.find(tid) else { return };
-            if self.channel.control.is_stopped() {
-                return thread.clock.stop();
-            }
-            if let Some(nanos) = thread.clock.charge(beat, &self.settings, &self.arrears) {
-                self.write_sample(thread, (pid, tid), nanos, context);
+    pub fn on_beat(&self, beat: Beat, context: &libc::mcontext_t) -> bool {
+        let tid = sys::thread_id();
+        let Some(thread) = self.threads.find(tid) else { return false };
+        if self.channel.control.is_stopped() {
+            thread.clock.stop();
+        } else if thread.clock.is_running() {
+            let nanos = thread.clock.charge(beat, &self.settings, &self.arrears);
+            if let Some(nanos) = nanos.filter(|_| !self.channel.control.is_waiting()) {
+                self.write_sample(thread, tid, nanos, registers(context));
             }
             self.keep_clock_going(thread, tid, Some(beat));
-        });
+        }
+        true
     }
 
     /// For a signal of the program's own, with which a beat may have merged.
     pub fn on_other_signal(&self) {
         let tid = sys::thread_id();
         if let Some(thread) = self.threads.find(tid) {
-            sys::keeping_errno(|| self.keep_clock_going(thread, tid, None));
+            self.keep_clock_going(thread, tid, None);
         }
     }
 
@@ -94,52 +148,61 @@ impl<'a> Probe<'a> {
     }
 
     #[inline]
-    fn write_sample(
-        &self,
-        thread: &Thread,
-        (pid, tid): (u32, u32),
-        nanos: u64,
-        context: &libc::mcontext_t,
-    ) {
-        let registers = registers::read(context);
-        let start = (registers[SP] as usize).saturating_sub(RED_ZONE);
-        let own_stack = thread.stack.extent(start, tid);
-        let wanted = own_stack.map_or(STACK_BYTES, |len| len.min(STACK_BYTES));
-
+    fn write_sample(&self, thread: &Thread, tid: u32, nanos: u64, registers: Registers) {
         // The ring counts a refusal.
-        let Ok(mut record) = self.channel.samples.reserve(size_of::<Sample>() + wanted) else {
-            return;
+        let Ok(mut record) = self.channel.samples.reserve(size_of::<Draft>()) else {
+            return self.channel.wake_collector();
         };
-        let Some((header, stack)) = record.split_at_mut_checked(size_of::<Sample>()) else {
+        if record.len() != size_of::<Draft>() {
             return;
-        };
-        let mut thread_name = [0; 16];
-        // SAFETY: the kernel writes at most 16 bytes.
-        unsafe { libc::syscall(libc::SYS_prctl, libc::PR_GET_NAME, &raw mut thread_name) };
-        let epoch = self.channel.control.process(pid).epoch.load(Relaxed);
-        let sample =
-            Sample { pid, epoch, nanos, stack_start: start as u64, thread_name, registers };
-        // SAFETY: `header` is as long as a `Sample`, and records are 8-aligned.
-        unsafe { header.as_mut_ptr().cast::<Sample>().write(sample) };
-
-        if own_stack.is_some() {
-            // SAFETY: `stack` is `wanted` long, which is within the extent.
-            unsafe { stack::copy_own(start, stack) };
-        } else {
-            let copied = stack::copy_foreign(start, stack, tid);
-            record.truncate(size_of::<Sample>() + copied);
         }
+        // SAFETY: the record is that long, 8-aligned and initialized, and a draft is only integers.
+        let draft = unsafe { &mut *record.as_mut_ptr().cast::<Draft>() };
+        let (name, time, trail) = (sys::thread_name(), sys::now(), Trail::default());
+
+        let mut stack = thread.stack.memory(registers.sp, tid, &trail);
+        let mut code =
+            Lookup::new((&self.code, &self.channel, &trail), tid, time, &mut draft.frames);
+        let walk = walk(Arch::NATIVE, registers, &mut stack, &mut code, &mut draft.addresses);
+        let ending = match walk.stop {
+            Stop::Root if walk.frame_pointer_steps == 0 && !code.has_met_go => Ending::Whole,
+            Stop::Root => Ending::WholeByFramePointer,
+            Stop::OutsideStack if code.ended_at_go_root() => Ending::WholeByFramePointer,
+            Stop::Full => Ending::TooDeep,
+            _ => Ending::NoRule,
+        };
+        let needs_collector = code.needs_collector;
+        drop(code);
+
+        let (image, detail) = (self.threads.image().load(Relaxed), ending as u32);
+        draft.header = Header { kind: kind::SAMPLE, image, tid, detail, time, nanos, name };
+        let len = size_of::<Header>() + walk.len * size_of::<u64>();
+        record.truncate(len);
         record.commit();
+        if needs_collector { self.channel.wake_collector() } else { self.channel.announce(len) }
     }
 }
 
-/// Calls the handler that the program has for our signal, if it has one.
+#[cfg(target_arch = "x86_64")]
+fn registers(context: &libc::mcontext_t) -> Registers {
+    let [pc, sp, fp] =
+        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|it| context.gregs[it as usize] as u64);
+    Registers { pc, sp, fp, lr: 0 }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn registers(context: &libc::mcontext_t) -> Registers {
+    Registers { pc: context.pc, sp: context.sp, fp: context.regs[29], lr: context.regs[30] }
+}
+
+/// Calls the handler that the program has for one of our signals, if it has one.
 ///
 /// # Safety
 ///
-/// `action` came from the program, and the other two from the kernel.
+/// `action` came from the program, and the rest from the kernel.
 pub unsafe fn call_action(
     action: &libc::sigaction,
+    signal: c_int,
     info: *mut libc::siginfo_t,
     context: *mut c_void,
 ) {
@@ -150,9 +213,9 @@ pub unsafe fn call_action(
         match action.sa_sigaction {
             libc::SIG_DFL | libc::SIG_IGN => {}
             handler if action.sa_flags & libc::SA_SIGINFO == 0 => {
-                mem::transmute::<usize, Plain>(handler)(SIGNAL)
+                mem::transmute::<usize, Plain>(handler)(signal)
             }
-            handler => mem::transmute::<usize, Detailed>(handler)(SIGNAL, info, context),
+            handler => mem::transmute::<usize, Detailed>(handler)(signal, info, context),
         }
     }
 }

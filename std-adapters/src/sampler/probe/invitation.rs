@@ -7,7 +7,7 @@ use super::clock::Source;
 
 pub const VARIABLE: &str = "SIGRING_RECORDER";
 
-/// Written as `PATH,INODE,LANES,PERIOD,SOURCE`.
+/// Written as `PATH,INODE,LANES,PERIOD,SOURCE,DOOR`.
 pub struct Invitation<'a> {
     /// The shared memory, as a descriptor of the recorder under `/proc`. Only the same user can
     /// open that, and it goes away with the recorder.
@@ -16,17 +16,25 @@ pub struct Invitation<'a> {
     pub lanes: usize,
     pub period: u64,
     pub source: Source,
+    /// The recorder's socket, beside the preload library, or empty. It takes the files of modules,
+    /// and hands the memory to a process whose `/proc` does not show the recorder.
+    pub door: &'a str,
 }
+
+/// The word that comes through the door with an open module.
+pub const MODULE: u32 = 1;
+/// The word that asks for the shared memory. That comes with the asker's id, as the recorder sees it.
+pub const KNOCK: u32 = 2;
 
 impl<'a> Invitation<'a> {
     pub fn parse(text: &'a [u8]) -> Option<Self> {
-        let mut fields = str::from_utf8(text).ok()?.split(',');
+        let mut fields = str::from_utf8(text).ok()?.splitn(6, ',');
         let path = fields.next()?;
         let mut number = || fields.next()?.parse::<u64>().ok();
         let (inode, lanes, period, source) = (number()?, number()? as usize, number()?, number()?);
-        let sources = [Source::Timer, Source::Perf, Source::PerfAndTimer];
+        let sources = [Source::Timer, Source::Perf];
         let source = sources.into_iter().find(|known| *known as u64 == source)?;
-        Some(Self { path, inode, lanes, period, source })
+        Some(Self { path, inode, lanes, period, source, door: fields.next()? })
     }
 
     /// The path as a C string in `buffer`, which starts out zeroed.
@@ -38,7 +46,7 @@ impl<'a> Invitation<'a> {
 
 impl fmt::Display for Invitation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { path, inode, lanes, period, source } = self;
-        write!(f, "{path},{inode},{lanes},{period},{}", *source as u64)
+        let Self { path, inode, lanes, period, source, door } = self;
+        write!(f, "{path},{inode},{lanes},{period},{},{door}", *source as u64)
     }
 }

@@ -5,10 +5,7 @@
 
 use core::{ffi::c_int, ptr::NonNull};
 
-use super::{
-    SIGNAL,
-    sys::{self, Errno, Fd, check},
-};
+use super::sys::{self, Errno, Fd, syscall};
 
 const TYPE_SOFTWARE: u32 = 1;
 const TASK_CLOCK: u64 = 1;
@@ -41,41 +38,33 @@ struct Attributes {
     unused: [u64; 2],
 }
 
-fn open(tid: u32, period: u64, flags: u64) -> Result<Fd, Errno> {
+/// Sends `signal` to `tid` after `period` nanoseconds of its time, once or repeatedly.
+///
+/// It fires only in user mode. A signal raised inside a system call would make a call that is about
+/// to sleep fail with `EINTR`.
+pub fn start(tid: u32, signal: c_int, period: u64, once: bool) -> Result<NonNull<u8>, Errno> {
     let attributes = Attributes {
         kind: TYPE_SOFTWARE,
         size: size_of::<Attributes>() as u32,
         config: TASK_CLOCK,
         sample_period: period,
-        flags: DISABLED | EXCLUDE_HYPERVISOR | flags,
+        flags: DISABLED | EXCLUDE_HYPERVISOR | EXCLUDE_KERNEL,
         ..Attributes::default()
     };
-    // SAFETY: the attributes are as long as they say.
-    let fd =
-        unsafe { libc::syscall(libc::SYS_perf_event_open, &attributes, tid, -1, -1, FD_CLOEXEC) };
-    check(fd).map(|fd| Fd(fd as c_int))
-}
-
-/// Whether this user may profile the kernel.
-pub fn may_see_kernel() -> bool {
-    open(0, 0, 0).is_ok()
-}
-
-/// Signals `tid` after `period` nanoseconds of its time, once or repeatedly.
-///
-/// It fires only in user mode. A signal raised inside a system call would make a call that is about
-/// to sleep fail with `EINTR`.
-pub fn start(tid: u32, period: u64, once: bool) -> Result<NonNull<u8>, Errno> {
-    let event = open(tid, period, EXCLUDE_KERNEL)?;
     let owner = [F_OWNER_TID, tid as c_int];
-    let enable = if once { (IOC_REFRESH, 1usize) } else { (IOC_ENABLE, 0) };
-    // SAFETY: each command gets the kind of argument that it takes.
-    unsafe {
-        check(libc::syscall(libc::SYS_fcntl, event.0, F_SETOWN_EX, &owner))?;
-        check(libc::syscall(libc::SYS_fcntl, event.0, F_SETSIG, SIGNAL as usize))?;
-        check(libc::syscall(libc::SYS_fcntl, event.0, libc::F_SETFL, libc::O_ASYNC as usize))?;
-        check(libc::syscall(libc::SYS_ioctl, event.0, enable.0, enable.1))?;
-    }
+    let enable = if once { (IOC_REFRESH, 1) } else { (IOC_ENABLE, 0) };
+    // SAFETY: the attributes are as long as they say, and each command gets the kind of argument
+    // that it takes.
+    let event = unsafe {
+        let event =
+            syscall!(SYS_perf_event_open, &raw const attributes, tid, -1isize, -1isize, FD_CLOEXEC);
+        let event = Fd(event? as c_int);
+        syscall!(SYS_fcntl, event.0, F_SETOWN_EX, &raw const owner)?;
+        syscall!(SYS_fcntl, event.0, F_SETSIG, signal)?;
+        syscall!(SYS_fcntl, event.0, libc::F_SETFL, libc::O_ASYNC)?;
+        syscall!(SYS_ioctl, event.0, enable.0, enable.1)?;
+        event
+    };
     // One byte rounds up to the control page, with no buffer behind it.
     Ok(sys::map(1, libc::PROT_READ, Some(&event))?.cast())
 }
@@ -86,4 +75,24 @@ pub fn start(tid: u32, period: u64, once: bool) -> Result<NonNull<u8>, Errno> {
 pub unsafe fn stop(event: NonNull<u8>) {
     // SAFETY: the caller's promise. Nothing reads the page.
     unsafe { sys::unmap(event.as_ptr(), 1) };
+}
+
+/// An event that fires once, unless it is dropped first.
+pub struct Alarm(NonNull<u8>);
+
+// SAFETY: any thread may unmap the event.
+unsafe impl Send for Alarm {}
+
+impl Alarm {
+    /// Fails if perf events are refused.
+    pub fn set(tid: u32, signal: c_int, nanos: u64) -> Result<Self, Errno> {
+        start(tid, signal, nanos, true).map(Self)
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        // SAFETY: the event came from `start`, and this is its only owner.
+        unsafe { stop(self.0) };
+    }
 }

@@ -1,44 +1,80 @@
-//! Copying the interrupted stack without ever faulting.
+//! Reading the interrupted stack without ever faulting.
 //!
-//! A thread's own stack is copied directly, once its pages have been seen to be readable all
-//! the way up to its top. Any other stack, such as a coroutine's, ends at an unknown place, so the
-//! kernel copies that one, which is slower and cannot fault.
+//! A thread's own stack is read directly, once its pages have been seen to be readable all the way
+//! up to its top. Any other stack, such as a coroutine's, ends at an unknown place, so the kernel
+//! copies that one block by block.
 
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::{
+    cell::Cell,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
-use super::sys;
+use sigring_core::stack::{LiveMemory, Memory};
 
-/// No page is smaller.
-const PAGE: usize = 4096;
+use super::{
+    memory::{Copied, PAGE, is_readable},
+    sys,
+};
+
 /// Bounds the handler's time. A deeper stack is verified over several samples.
-const PROBES_PER_SAMPLE: usize = 32;
-/// Probing below the main thread's stack would grow it, so a far-off stack is not pursued.
-const LARGEST_STACK: usize = 8 << 20;
-/// What every thread has below its descriptor: `PTHREAD_STACK_MIN`, less a page.
-const SMALLEST_STACK: usize = 12 << 10;
+const PROBES_PER_SAMPLE: usize = 64;
+/// Bytes below the stack pointer that a function may use.
+const RED_ZONE: u64 = if cfg!(target_arch = "x86_64") { 128 } else { 0 };
+const BLOCK: u64 = 256;
+
+/// How far below a thread's descriptor readable memory can be taken for its stack.
+#[derive(Clone, Copy)]
+pub struct Reach(pub u64);
+
+impl Reach {
+    /// An unreadable page ends the stack. Probing below the main thread's would grow it, so a
+    /// far-off stack is not pursued.
+    pub const GUARDED: Self = Self(8 << 20);
+    /// What every thread of libc's has: `PTHREAD_STACK_MIN`, less a page. What lies below may be
+    /// another's, which can be unmapped later.
+    pub const SMALLEST: Self = Self(12 << 10);
+    /// For a thread that may have no descriptor.
+    pub const NONE: Self = Self(0);
+}
 
 /// The part of a thread's own stack that is known to be readable. Only its handler uses it.
 pub struct KnownStack {
     /// Zero until the first sample.
-    top: AtomicUsize,
-    low: AtomicUsize,
+    top: AtomicU64,
+    low: AtomicU64,
     /// The highest address below `low` that was found unreadable, or zero.
-    guard: AtomicUsize,
-    /// How far below `top` readable memory can be taken for the stack.
-    reach: AtomicUsize,
+    guard: AtomicU64,
+    reach: AtomicU64,
 }
 
 impl KnownStack {
-    /// Call before the clock starts. Unless an unreadable page is known to end the stack, what lies
-    /// below it may be another's, which can be unmapped later.
-    pub fn reset(&self, has_guard: bool) {
+    /// Call before the clock starts.
+    pub fn reset(&self, reach: Reach) {
         self.top.store(0, Relaxed);
-        self.reach.store(if has_guard { LARGEST_STACK } else { SMALLEST_STACK }, Relaxed);
+        self.reach.store(reach.0, Relaxed);
     }
 
-    /// How many bytes from `start` belong to the calling thread's own stack, if it is in there.
+    /// The memory for a walk from `sp`, on the calling thread.
     #[inline]
-    pub fn extent(&self, start: usize, tid: u32) -> Option<usize> {
+    pub fn memory<'a>(&self, sp: u64, tid: u32, trail: &'a Trail) -> StackMemory<'a> {
+        let start = sp.saturating_sub(RED_ZONE);
+        let top = self.top_above(start, tid);
+        StackMemory {
+            // SAFETY: these pages were readable, and a thread's stack stays mapped while it lives.
+            own: unsafe { LiveMemory::new(start..top.unwrap_or(start)) },
+            is_on_own: top.is_some(),
+            trail,
+            kernel: Copied { tid },
+            block: (0, [0; BLOCK as usize]),
+        }
+    }
+
+    /// The top of the calling thread's own stack, if `start` is in there.
+    #[inline]
+    fn top_above(&self, start: u64, tid: u32) -> Option<u64> {
+        if self.reach.load(Relaxed) == 0 {
+            return None;
+        }
         if self.top.load(Relaxed) == 0 {
             self.find_top(tid);
         }
@@ -46,7 +82,7 @@ impl KnownStack {
             self.verify_down_to(start);
         }
         let top = self.top.load(Relaxed);
-        (self.low.load(Relaxed)..top).contains(&start).then(|| top - start)
+        (self.low.load(Relaxed)..top).contains(&start).then_some(top)
     }
 
     #[cold]
@@ -56,14 +92,14 @@ impl KnownStack {
         let top = unsafe {
             let is_main = tid == sys::process_id();
             if is_main { libc::getauxval(libc::AT_RANDOM) } else { libc::pthread_self() }
-        } as usize;
+        };
         self.low.store(top, Relaxed);
         self.guard.store(0, Relaxed);
         self.top.store(top, Relaxed);
     }
 
     #[cold]
-    fn verify_down_to(&self, start: usize) {
+    fn verify_down_to(&self, start: u64) {
         let mut low = self.low.load(Relaxed);
         let depth = self.top.load(Relaxed) - start;
         if start <= self.guard.load(Relaxed) || depth > self.reach.load(Relaxed) {
@@ -84,62 +120,49 @@ impl KnownStack {
     }
 }
 
-/// The kernel reads the new mask before it looks at `how`, so a bad `how` tells a readable address
-/// (`EINVAL`) from another (`EFAULT`) and changes nothing. No sandbox refuses this call.
-fn is_readable(address: usize) -> bool {
-    // SAFETY: the call always fails, and the kernel checks the address.
-    let result = unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, address, 0usize, 8usize) };
-    address != 0 && sys::check(result) == Err(libc::EINVAL)
+/// What the code and the stack learn from each other during one walk.
+#[derive(Default)]
+pub struct Trail {
+    /// Whether some frame's rule could lead to another stack.
+    pub may_leave_stack: Cell<bool>,
+    /// Whether a null frame pointer was followed.
+    pub met_null: Cell<bool>,
 }
 
-/// Not `memcpy`, which a sanitizer replaces with one that faults on its red zones.
-///
-/// # Safety
-///
-/// [`KnownStack::extent`] gave at least `buffer.len()` for `start`, on this thread.
-#[inline]
-pub unsafe fn copy_own(start: usize, buffer: &mut [u8]) {
-    // A stack pointer is aligned, and no frame ends in a part of a word.
-    let words = buffer.as_chunks_mut::<8>().0;
-    // The stores bypass the cache. They would otherwise wait for each line that the collector has
-    // read, and push the program's own data out.
-    #[cfg(target_arch = "x86_64")]
-    if !words.is_empty() {
-        // SAFETY: the caller's promise, and these bytes stay mapped while their thread lives. The
-        // fence puts the stores before the record's commit.
-        unsafe {
-            core::arch::asm!(
-                "2:",
-                "mov {word}, [{from} + 8 * {index}]",
-                "movnti [{to} + 8 * {index}], {word}",
-                "inc {index}",
-                "cmp {index}, {count}",
-                "jb 2b",
-                "sfence",
-                from = in(reg) start,
-                to = in(reg) words.as_mut_ptr(),
-                count = in(reg) words.len(),
-                index = inout(reg) 0usize => _,
-                word = out(reg) _,
-                options(nostack),
-            );
+pub struct StackMemory<'a> {
+    own: LiveMemory,
+    is_on_own: bool,
+    trail: &'a Trail,
+    kernel: Copied,
+    /// The last block copied, and its address or zero.
+    block: (u64, [u8; BLOCK as usize]),
+}
+
+impl StackMemory<'_> {
+    #[inline(never)]
+    fn word_elsewhere(&mut self, address: u64) -> Option<u64> {
+        self.trail.met_null.set(address == 0);
+        if address < PAGE || self.is_on_own && !self.trail.may_leave_stack.get() {
+            return None;
         }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    for (index, word) in words.iter_mut().enumerate() {
-        // SAFETY: the caller's promise, and these bytes stay mapped while their thread lives.
-        *word = unsafe { (start as *const u64).add(index).read_volatile() }.to_ne_bytes();
+        let start = address & !(BLOCK - 1);
+        if self.block.0 != start {
+            self.block.0 = 0;
+            self.kernel.read(start, &mut self.block.1).then_some(())?;
+            self.block.0 = start;
+        }
+        let word = self.block.1.get((address - start) as usize..)?.first_chunk()?;
+        Some(u64::from_le_bytes(*word))
     }
 }
 
-/// Copies from `start` up to the first unreadable page, and returns the length.
-#[cold]
-pub fn copy_foreign(start: usize, buffer: &mut [u8], tid: u32) -> usize {
-    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-    let remote = libc::iovec { iov_base: start as *mut _, iov_len: buffer.len() };
-    // SAFETY: `local` is our buffer, and the kernel checks `remote`.
-    let copied = unsafe {
-        libc::syscall(libc::SYS_process_vm_readv, tid, &local, 1usize, &remote, 1usize, 0usize)
-    };
-    sys::check(copied).unwrap_or(0)
+impl Memory for StackMemory<'_> {
+    fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
+        self.own.read(address, into) || self.kernel.read(address, into)
+    }
+
+    #[inline(always)]
+    fn word(&mut self, address: u64) -> Option<u64> {
+        self.own.word(address).or_else(|| self.word_elsewhere(address))
+    }
 }

@@ -8,7 +8,7 @@ use core::{
 use super::{
     clock::ThreadClock,
     stack::KnownStack,
-    sys::{self, Errno},
+    sys::{self, Errno, syscall},
 };
 
 const SLOTS: usize = 1 << 15;
@@ -21,8 +21,14 @@ pub struct Thread {
     pub stack: KnownStack,
 }
 
-/// A table in a mapping of its own, which a forked child finds empty.
-pub struct Threads(NonNull<[Thread; SLOTS]>);
+struct Table {
+    /// The id under which this process writes records, or zero.
+    image: AtomicU32,
+    slots: [Thread; SLOTS],
+}
+
+/// A table in a mapping of its own, which a forked child finds empty, however it was forked.
+pub struct Threads(NonNull<Table>);
 
 // SAFETY: the table owns its mapping, which holds only atomics.
 unsafe impl Send for Threads {}
@@ -31,17 +37,32 @@ unsafe impl Sync for Threads {}
 
 impl Threads {
     pub fn new() -> Result<Self, Errno> {
-        let len = size_of::<[Thread; SLOTS]>();
+        let len = size_of::<Table>();
         let table = Self(sys::map(len, libc::PROT_READ | libc::PROT_WRITE, None)?.cast());
         // SAFETY: the advice covers our own mapping.
-        let advised = unsafe { libc::madvise(table.0.as_ptr().cast(), len, libc::MADV_WIPEONFORK) };
-        sys::check(advised.into()).map(|_| table)
+        unsafe { syscall!(SYS_madvise, table.0.as_ptr(), len, libc::MADV_WIPEONFORK) }?;
+        Ok(table)
+    }
+
+    pub fn memory(&self) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(self.0.cast(), size_of::<Table>())
+    }
+
+    #[inline]
+    fn table(&self) -> &Table {
+        // SAFETY: the mapping lives as long as `self`, and started as zeros.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Set before the first thread is inserted, so it orders nothing.
+    #[inline]
+    pub fn image(&self) -> &AtomicU32 {
+        &self.table().image
     }
 
     #[inline]
     fn candidates(&self, tid: u32) -> impl Iterator<Item = &Thread> {
-        // SAFETY: the mapping lives as long as `self`, and started as zeros.
-        let slots = unsafe { self.0.as_ref() };
+        let slots = &self.table().slots;
         (0..PROBES).map(move |probe| &slots[(tid as usize + probe) % SLOTS])
     }
 
@@ -74,6 +95,6 @@ impl Threads {
 impl Drop for Threads {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and nothing borrows it any more.
-        unsafe { sys::unmap(self.0.as_ptr().cast(), size_of::<[Thread; SLOTS]>()) };
+        unsafe { sys::unmap(self.0.as_ptr().cast(), size_of::<Table>()) };
     }
 }

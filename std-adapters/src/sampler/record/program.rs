@@ -12,7 +12,7 @@ use std::{
 };
 
 use object::{
-    Architecture, Object, ReadCache,
+    Architecture, Object, ObjectSymbol, ReadCache,
     read::elf::{ElfFile64, ProgramHeader},
 };
 
@@ -119,6 +119,8 @@ fn obstacle_in(file: File) -> Option<&'static str> {
         .find_map(|header| header.interpreter(elf.endian(), data).ok()?);
     match loader.map(String::from_utf8_lossy) {
         _ if elf.architecture() != NATIVE => Some(FOREIGN),
+        // glibc's loader, run as a command, preloads as it always does.
+        None if elf.dynamic_symbols().any(|it| it.name() == Ok("_rtld_global")) => None,
         None => Some("it is statically linked"),
         Some(loader) if loader.contains("ld-musl") => Some("it uses musl and not glibc"),
         Some(_) => None,

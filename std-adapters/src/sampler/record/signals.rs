@@ -11,17 +11,33 @@ use std::{
     time::Duration,
 };
 
+use sigring_core::ring::wakeup::Wakeup;
+
 use super::bystander::Bystander;
-use crate::sampler::Error;
+use crate::{futex, sampler::Error};
 
 const RELAYED: [c_int; 6] =
     [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
+const LIBCS_SIGNALS: [c_int; 2] = [32, 33];
 /// Enough for the kernel to reach each member of a process group.
 const GROUP_DELAY: Duration = Duration::from_millis(2);
 
 static INSTALLED: AtomicBool = AtomicBool::new(false);
 /// A bit for each signal that the program has yet to be sent.
 static PENDING: AtomicU32 = AtomicU32::new(0);
+
+/// A signal has come, also one that the program has had already.
+static WAS_SIGNALLED: AtomicBool = AtomicBool::new(false);
+static ARRIVALS: Wakeup = Wakeup::new();
+
+/// Blocks until a signal comes, or [`end_wait`]. Only one thread waits.
+pub fn wait() {
+    futex::sleep(&ARRIVALS, 1, None, || 0);
+}
+
+pub fn end_wait() {
+    futex::notify_now(&ARRIVALS);
+}
 
 /// Puts the earlier actions back on drop.
 pub struct Relay {
@@ -51,10 +67,15 @@ impl Relay {
         // Having a hook also makes std fork and exec. Its `posix_spawn` would leave libc's internal
         // signals ignored in the program.
         let inherited = earlier.clone();
+        // libc takes these over when this process starts its first thread.
+        let libcs = LIBCS_SIGNALS.map(|signal| (signal, exchange_raw(signal, None)));
         // SAFETY: the hook calls only `sigaction`, which is safe after a fork.
         unsafe {
             command.pre_exec(move || {
                 restore(&inherited);
+                for (signal, action) in libcs.iter().filter(|(_, it)| it[0] == libc::SIG_IGN) {
+                    exchange_raw(*signal, Some(action));
+                }
                 Ok(())
             })
         };
@@ -63,6 +84,7 @@ impl Relay {
 
     /// `child` must not have been waited for, so that the id is still its own.
     pub fn pass_on(&mut self, child: u32) {
+        WAS_SIGNALLED.store(false, Ordering::Relaxed);
         if PENDING.load(Ordering::Relaxed) == 0 {
             return;
         }
@@ -78,6 +100,11 @@ impl Relay {
                 unsafe { libc::kill(child, signal) };
             }
         }
+    }
+
+    /// Whether a signal has come since the last [`pass_on`](Self::pass_on).
+    pub fn was_signalled(&self) -> bool {
+        WAS_SIGNALLED.load(Ordering::Relaxed)
     }
 }
 
@@ -96,6 +123,8 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mu
     if !is_from_terminal || signal == libc::SIGHUP {
         PENDING.fetch_or(1 << signal, Ordering::Relaxed);
     }
+    WAS_SIGNALLED.store(true, Ordering::Relaxed);
+    end_wait();
 }
 
 fn restore(actions: &[(c_int, libc::sigaction)]) {
@@ -118,5 +147,13 @@ fn exchange(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction {
     let mut old = action(libc::SIG_DFL);
     // SAFETY: `new` is ours or was installed before, and `old` is writable.
     unsafe { libc::sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &raw mut old) };
+    old
+}
+
+/// For the signals that libc's `sigaction` refuses. The kernel's action starts with the handler.
+fn exchange_raw(signal: c_int, new: Option<&[usize; 4]>) -> [usize; 4] {
+    let (new, mut old) = (new.map_or(ptr::null(), ptr::from_ref), [0; 4]);
+    // SAFETY: `new` was installed before, and `old` is as long as the kernel's action.
+    unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, new, &raw mut old, size_of::<u64>()) };
     old
 }

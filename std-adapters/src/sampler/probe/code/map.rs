@@ -1,0 +1,287 @@
+//! The code that this process has mapped: a range table that its own handlers keep up to date.
+
+use core::{
+    cell::UnsafeCell,
+    ffi::CStr,
+    mem::MaybeUninit,
+    ptr::NonNull,
+    slice,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use sigring_core::range::{Publisher, Range, RangeTable, RangeTableView, Snapshot};
+
+use super::{
+    super::{
+        maps::{self, Mapping},
+        memory::{Copied, PAGE},
+        sys::{self, Errno},
+        wire::{
+            Channel,
+            module::{Description, MOST_WORDS},
+            record::Frame,
+        },
+    },
+    elf::Headers,
+    slot::{Slot, Tag, Tenure},
+};
+
+const MOST_RANGES: usize = 8192;
+const MOST_MODULES: usize = 4096;
+/// Scans that may find nothing new take one part in this many of the time.
+const SCAN_SHARE: u64 = 200;
+const SHORTEST_TERM: u64 = 50_000_000;
+
+/// All-zero is an empty map.
+struct State {
+    /// Until then, expiring ranges hold.
+    term: AtomicU64,
+    /// Until then, an address in no range causes no scan, because a scan did not find one. A caller's
+    /// address may be garbage, so it has its own entry, before the innermost frame's.
+    patience: [AtomicU64; 2],
+    slots: [Slot; MOST_MODULES],
+    /// Belongs to the holder of the table's publisher.
+    scratch: UnsafeCell<Scratch>,
+    table: RangeTable<MOST_RANGES>,
+}
+
+struct Scratch {
+    line: [u8; 8192],
+    parts: Parts,
+}
+
+struct Parts {
+    /// Slots are taken in turn, so that a freed one rests as long as it can.
+    next_slot: usize,
+    page: [u8; PAGE as usize],
+    words: [u64; MOST_WORDS],
+}
+
+/// In a mapping of its own, which a forked child inherits.
+pub struct CodeMap(NonNull<State>);
+
+// SAFETY: the map owns its mapping, in which all but the scratch space is made to be shared.
+unsafe impl Send for CodeMap {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for CodeMap {}
+
+/// What a scan makes of the modules that it finds.
+pub trait Welcome {
+    /// Whether the loader will never unload the module with this code.
+    fn is_permanent(&self, _code: &Mapping<'_>) -> bool {
+        false
+    }
+
+    /// No process of this recording has had the module before.
+    fn is_new(&self, _path: &CStr) {}
+}
+
+impl Welcome for () {}
+
+impl CodeMap {
+    pub fn new() -> Result<Self, Errno> {
+        Ok(Self(sys::map(size_of::<State>(), libc::PROT_READ | libc::PROT_WRITE, None)?.cast()))
+    }
+
+    pub fn memory(&self) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(self.0.cast(), size_of::<State>())
+    }
+
+    #[inline]
+    fn state(&self) -> &State {
+        // SAFETY: the mapping lives as long as `self`, and started as zeros.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub fn pin(&self) -> Snapshot<'_> {
+        self.state().table.pin()
+    }
+
+    #[inline]
+    pub(super) fn slot(&self, index: u16) -> &Slot {
+        &self.state().slots[usize::from(index) % MOST_MODULES]
+    }
+
+    /// Call after code may have gone away.
+    pub fn expire(&self) {
+        self.state().term.store(0, Relaxed);
+        self.state().patience.iter().for_each(|until| until.store(0, Relaxed));
+    }
+
+    #[inline]
+    pub(super) fn has_expired(&self, now: u64) -> bool {
+        now >= self.state().term.load(Relaxed)
+    }
+
+    pub(super) fn may_search(&self, is_innermost: bool, now: u64) -> bool {
+        now >= self.state().patience[usize::from(is_innermost)].load(Relaxed)
+    }
+
+    /// Call after a scan that did not find the address that it was for.
+    pub(super) fn stop_searching(&self, is_innermost: bool) {
+        let State { patience, term, .. } = self.state();
+        patience[usize::from(is_innermost)].store(term.load(Relaxed), Relaxed);
+    }
+
+    /// Brings the map up to date and returns true, unless another thread is doing so.
+    #[cold]
+    #[inline(never)]
+    pub fn scan(&self, channel: &Channel<'_>, welcome: &dyn Welcome) -> bool {
+        let state = self.state();
+        let Ok(draft) = state.table.publisher() else { return false };
+        // SAFETY: the publisher's claim makes it ours.
+        let Scratch { line, parts } = unsafe { &mut *state.scratch.get() };
+        let (before, kernel) = (sys::own_cpu_time(), Copied { tid: sys::thread_id() });
+        let mut scan =
+            Scan { map: self, channel, welcome, draft, parts, kernel, done: 0, file: (0, 0) };
+        if maps::visit_own(line, |mapping| scan.visit(&mapping)).is_ok() {
+            scan.forget_up_to(u64::MAX);
+        }
+        // With every snapshot pinned, the next scan publishes it.
+        let _ = scan.draft.publish();
+        let term = SHORTEST_TERM.max((sys::own_cpu_time() - before) * SCAN_SHARE);
+        state.term.store(sys::now() + term, Relaxed);
+        true
+    }
+
+    /// Starts afresh if the fork came in the middle of another thread's scan.
+    ///
+    /// # Safety
+    ///
+    /// The process has just been forked: it has one thread, which is not using the map.
+    pub unsafe fn recover_from_fork(&self) {
+        if self.state().table.publisher().is_ok() {
+            return;
+        }
+        self.state().slots.iter().filter(|slot| slot.is_used()).for_each(Slot::free);
+        self.expire();
+        // SAFETY: the caller's promise makes the table's memory ours.
+        let memory = unsafe {
+            let start = (&raw mut (*self.0.as_ptr()).table).cast::<MaybeUninit<u8>>();
+            slice::from_raw_parts_mut(start, size_of::<RangeTable<MOST_RANGES>>())
+        };
+        let _ = RangeTableView::init(memory, MOST_RANGES);
+    }
+}
+
+impl Drop for CodeMap {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and nothing borrows it any more.
+        unsafe { sys::unmap(self.0.as_ptr().cast(), size_of::<State>()) };
+    }
+}
+
+/// One pass over the mappings, which edits the draft in step with them.
+struct Scan<'a> {
+    map: &'a CodeMap,
+    channel: &'a Channel<'a>,
+    welcome: &'a dyn Welcome,
+    draft: Publisher<'a>,
+    parts: &'a mut Parts,
+    kernel: Copied,
+    /// The draft is right below this address.
+    done: u64,
+    /// The inode and address of the last file whose start was seen.
+    file: (u64, u64),
+}
+
+impl Scan<'_> {
+    fn visit(&mut self, mapping: &Mapping<'_>) {
+        if mapping.file_offset == 0 && !mapping.path.is_empty() {
+            self.file = (mapping.inode, mapping.addresses.start);
+        }
+        if !mapping.is_executable {
+            return;
+        }
+        let core::ops::Range { start, end } = mapping.addresses;
+        self.forget_up_to(start);
+        if self.first_left().is_some_and(|known| self.holds(known, mapping)) {
+            self.done = end;
+            return;
+        }
+        self.forget_up_to(end);
+        let tag = self.admit(mapping).unwrap_or(Tag::JIT);
+        // It overlaps a permanent module if the program has moved that one's code to huge pages.
+        if self.draft.insert(Range { start, size: end - start, id: tag.to_id() }).is_err() {
+            self.free(tag);
+        }
+    }
+
+    fn first_left(&self) -> Option<Range> {
+        let ranges = self.draft.ranges();
+        ranges.get(ranges.partition_point(|range| range.start < self.done)).copied()
+    }
+
+    fn holds(&mut self, known: Range, mapping: &Mapping<'_>) -> bool {
+        (known.start..known.start + known.size) == mapping.addresses
+            && match Tag::from_id(known.id) {
+                Tag { tenure: Tenure::Permanent, .. } => true,
+                Tag { tenure: Tenure::Checked, slot: Some(slot) } => {
+                    self.map.slot(slot).is_still_mapped(&mut self.kernel)
+                }
+                tag => tag == Tag::JIT && mapping.inode == 0,
+            }
+    }
+
+    /// Removes the ranges that start before `end` and are not known to be right.
+    fn forget_up_to(&mut self, end: u64) {
+        while let Some(range) = self.first_left().filter(|range| range.start < end) {
+            self.done = range.start + 1;
+            let tag = Tag::from_id(range.id);
+            if tag.tenure != Tenure::Permanent {
+                self.draft.remove(range.start);
+                self.free(tag);
+            }
+        }
+        self.done = end;
+    }
+
+    fn free(&self, tag: Tag) {
+        if let Some(slot) = tag.slot {
+            self.map.slot(slot).free();
+        }
+    }
+
+    /// Gives an ELF file's code an id and a slot.
+    fn admit(&mut self, code: &Mapping<'_>) -> Option<Tag> {
+        let Parts { next_slot, page, words } = self.parts;
+        (self.file.0 == code.inode && !code.path.is_empty()).then_some(())?;
+        let headers = Headers::read(&mut self.kernel, page, self.file.1, code)?;
+        (code.addresses.end.wrapping_sub(headers.bias) >> Frame::ADDRESS_BITS == 0).then_some(())?;
+
+        let path = c_string(code.path, page);
+        let has_build_id = headers.build_id().len() >= 8;
+        let status = path.filter(|_| !has_build_id).and_then(|path| sys::status(path).ok());
+        let modified = status.filter(|it| it.st_ino as u32 == code.inode as u32).map_or(0, |it| {
+            (it.st_mtime as u64)
+                .wrapping_mul(sys::NANOS_PER_SECOND)
+                .wrapping_add(it.st_mtime_nsec as u64)
+        });
+        let (inode, is_go, build_id) = (code.inode, headers.is_go, headers.build_id());
+        let description = Description { inode, modified, is_go, build_id, path: code.path };
+        let added = self.channel.modules.add(description.write(words))?;
+        if let (true, Some(path)) = (added.is_new && inode != 0, path) {
+            self.welcome.is_new(path);
+        }
+
+        let mut turns = (1..=MOST_MODULES).map(|turn| ((*next_slot + turn) % MOST_MODULES) as u16);
+        let slot = turns.find(|slot| !self.map.slot(*slot).is_used())?;
+        *next_slot = slot.into();
+        let name = code.path.rsplit(|byte| *byte == b'/').next()?;
+        self.map.slot(slot).fill(added.id, &headers, name.starts_with(b"ld-"));
+        let tenure = match has_build_id {
+            _ if self.welcome.is_permanent(code) => Tenure::Permanent,
+            true => Tenure::Checked,
+            false => Tenure::Expiring,
+        };
+        Some(Tag { slot: Some(slot), tenure })
+    }
+}
+
+fn c_string<'b>(text: &[u8], buffer: &'b mut [u8]) -> Option<&'b CStr> {
+    let (last, start) = buffer.get_mut(..=text.len())?.split_last_mut()?;
+    start.copy_from_slice(text);
+    *last = 0;
+    CStr::from_bytes_until_nul(buffer).ok()
+}

@@ -1,0 +1,9 @@
+//! From an address to its module and its unwind rule, inside the handler.
+
+mod elf;
+mod lookup;
+mod map;
+mod slot;
+
+pub use lookup::Lookup;
+pub use map::{CodeMap, Welcome};

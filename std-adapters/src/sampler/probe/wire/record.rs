@@ -1,0 +1,92 @@
+//! The records in the rings: a header, and for a sample its frames.
+
+/// The most frames in a sample. A deeper stack is cut, and keeps its innermost.
+pub const MOST_FRAMES: usize = 1024;
+/// The kernel never hands out a process id that needs more.
+pub const PID_BITS: u32 = 22;
+
+/// The values of [`Header::kind`].
+pub mod kind {
+    /// `detail` is a [`super::Ending`]. [`super::Frame`]s follow, innermost first.
+    pub const SAMPLE: u32 = 1;
+    /// A fork or an exec. `detail` is the process's id in its own namespace.
+    pub const PROCESS_START: u32 = 2;
+    pub const THREAD_START: u32 = 3;
+    pub const THREAD_END: u32 = 4;
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Header {
+    pub kind: u32,
+    /// One run of one program, which claims lanes under this id: the process, as the collector
+    /// numbers it, in the low [`PID_BITS`], and above them a number that each exec changes.
+    pub image: u32,
+    pub tid: u32,
+    pub detail: u32,
+    /// Nanoseconds of the monotonic clock.
+    pub time: u64,
+    /// The CPU time that a sample stands for.
+    pub nanos: u64,
+    /// The thread's, padded with zeros.
+    pub name: [u8; 16],
+}
+
+pub fn pid_of(image: u32) -> u32 {
+    image & ((1 << PID_BITS) - 1)
+}
+
+/// How a walk ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// At the thread's entry point, by unwind rules alone.
+    Whole = 1,
+    /// There, with a step by the frame pointer, which may have passed over a caller.
+    WholeByFramePointer,
+    TooDeep,
+    NoRule,
+}
+
+impl Ending {
+    pub fn from_number(number: u32) -> Option<Self> {
+        let all = [Self::Whole, Self::WholeByFramePointer, Self::TooDeep, Self::NoRule];
+        all.into_iter().find(|ending| *ending as u32 == number)
+    }
+}
+
+/// Where a frame is. For a caller, the address is inside the call instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Frame {
+    /// In no mapping that was seen.
+    Unknown,
+    /// It means the same in every process: `address` is the file's own.
+    Module { module: u32, address: u64 },
+    /// In memory with no ELF file behind it, so it belongs to one process.
+    Jit { address: u64 },
+}
+
+impl Frame {
+    /// No file numbers its code with more.
+    pub const ADDRESS_BITS: u32 = 40;
+    const JIT: u64 = 1 << 63;
+
+    #[inline]
+    pub fn to_word(self) -> u64 {
+        match self {
+            Self::Unknown => 0,
+            Self::Module { module, address } => {
+                u64::from(module + 1) << Self::ADDRESS_BITS | address
+            }
+            Self::Jit { address } => Self::JIT | address,
+        }
+    }
+
+    #[inline]
+    pub fn from_word(word: u64) -> Self {
+        match ((word >> Self::ADDRESS_BITS) as u32).checked_sub(1) {
+            _ if word & Self::JIT != 0 => Self::Jit { address: word & !Self::JIT },
+            Some(module) => Self::Module { module, address: word % (1 << Self::ADDRESS_BITS) },
+            None => Self::Unknown,
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Stacks are whole where no copy of the stack and no `.eh_frame` would do.
+
+use std::fs;
+
+use crate::{lab::Lab, support};
+
+#[test]
+fn frames_of_any_size_are_walked_by_either_kind_of_rules() {
+    let lab = Lab::with(&[]);
+    for flags in [&[][..], &["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]] {
+        lab.compile("big_frames.c", "big_frames", flags);
+        for setup in lab.setups() {
+            let run = setup.record(&["./big_frames"]);
+            for caller in ["main", "start_thread"] {
+                let whole = run.seconds(|it| {
+                    !it.is_truncated()
+                        && it.has_calls(&["outer", "inner"])
+                        && it.has("main") == (caller == "main")
+                });
+                run.expect_within(caller, whole, 0.15..=0.25);
+            }
+            run.expect("no step by a frame pointer", !run.stderr.contains("by frame pointer"));
+        }
+    }
+}
+
+#[test]
+fn go_is_walked_across_its_stacks_and_through_c() {
+    let lab = Lab::with(&[]);
+    if !lab.build_go("through_c.go", &[]) {
+        return;
+    }
+    for setup in lab.setups() {
+        let run = setup.record(&["./through_c"]);
+        run.expect_within("whole", run.share(|it| !it.is_truncated()), 0.95..=1.0);
+        let in_go = run
+            .seconds(|it| it.has_calls(&["runtime.main", "main.main", "main.inGo", "main.leaf"]));
+        run.expect_within("a leaf with no frame pointer", in_go, 0.2..=0.36);
+        let in_c = run.seconds(|it| it.has("in_c") && it.has_calls(&["main.main", "main.callsC"]));
+        run.expect_within("C under Go", in_c, 0.24..=0.36);
+    }
+}
+
+#[test]
+fn generated_code_is_named_by_its_own_processs_map() {
+    for setup in Lab::with(&["generate_code.c"]).setups() {
+        let run = setup.record(&["./generate_code"]);
+        run.stdout.lines().for_each(|map| fs::remove_file(map).unwrap());
+        for name in ["the parent's", "the child's"] {
+            let seconds =
+                run.seconds(|it| !it.is_truncated() && it.has_calls(&["main", "run", name]));
+            run.expect_within(name, seconds, 0.1..=0.2);
+        }
+        run.expect_within(
+            "counted apart",
+            run.figure("by frame pointer") / run.figure("taken,"),
+            0.9..=1.0,
+        );
+    }
+}
+
+#[test]
+fn a_real_compilers_stacks_are_whole() {
+    let Some(clang) = support::tool("clang++-22") else { return };
+    let lab = Lab::with(&[]);
+    fs::write(
+        lab.path("maps.cpp"),
+        "#include <map>\n#include <string>\ntemplate class std::map<std::string, int>;",
+    )
+    .unwrap();
+    let run = lab.plain().record(&[clang.to_str().unwrap(), "-O1", "-c", "maps.cpp"]);
+    run.expect_within("whole", run.share(|it| !it.is_truncated()), 0.97..=1.0);
+    run.expect_within(
+        "in the compiler",
+        run.share(|it| it.has("clang::ParseAST(clang::Sema&, bool, bool)")),
+        0.5..=1.0,
+    );
+}
