@@ -1,6 +1,6 @@
 //! Rules by module and offset, for any thread or process.
 
-use core::{alloc::Layout, array, fmt, mem::MaybeUninit, ops::Deref, ptr, ptr::NonNull};
+use core::{alloc::Layout, fmt, iter, mem::MaybeUninit, ops::Deref, ptr, ptr::NonNull};
 
 use crossbeam_utils::CachePadded;
 
@@ -201,7 +201,7 @@ impl RuleCacheView {
     }
 
     /// Keeps a rule, in place of any that the key had. It is refused only if other inserts hold all
-    /// the key's slots, which are four or five. Of inserts that race for one key, either may win. **Handler-safe.**
+    /// the key's slots, up to five. Of inserts that race for one key, either may win. **Handler-safe.**
     #[inline]
     pub fn insert(&self, module: u32, offset: u64, rule: Rule) -> bool {
         self.keep(Key::in_module(module, offset), rule)
@@ -215,21 +215,22 @@ impl RuleCacheView {
 
     #[cold]
     pub(super) fn find_in_spares(&self, key: Key) -> Option<Rule> {
-        self.spares(key).iter().find_map(|slot| slot.get(key))
+        self.spares(key).find_map(|slot| slot.get(key))
     }
 
     pub(super) fn keep(&self, key: Key, rule: Rule) -> bool {
-        let [a, b, c, d] = self.spares(key);
-        let slots = [self.home(key), a, b, c, d];
-        let (mut is_kept, mut writes) = (false, key.offset as usize);
-        for slot in slots {
+        let slots = || iter::once(self.home(key)).chain(self.spares(key));
+        let (mut is_kept, mut unused, mut writes) = (false, None, key.offset as usize);
+        for (place, slot) in slots().enumerate() {
             // Racing inserts may have left the key in several slots.
             is_kept |= slot.holds(key) && slot.write(key, rule);
-            writes = writes.wrapping_add(slot.version.load(Ordering::Relaxed) as usize / 2);
+            let version = slot.version.load(Ordering::Relaxed);
+            unused = unused.or((version == 0).then_some(place));
+            writes = writes.wrapping_add(version as usize / 2);
         }
-        let unused = slots.iter().filter(|slot| slot.version.load(Ordering::Relaxed) == 0);
         // The count of writes picks the victim, so that keys do not keep evicting each other.
-        let mut candidates = unused.chain(slots.iter().skip(writes % slots.len())).chain(&slots);
+        let first = unused.unwrap_or(writes % (SPARES + 1));
+        let mut candidates = slots().skip(first).chain(slots().take(first));
         is_kept = is_kept || candidates.any(|slot| slot.write(key, rule));
         if !is_kept {
             self.0.header.add(1);
@@ -246,13 +247,11 @@ impl RuleCacheView {
         unsafe { &*self.0.slots.as_ptr().byte_add(quarters * (size_of::<Slot>() / 4)) }
     }
 
-    fn spares(&self, key: Key) -> [&Slot; SPARES] {
+    fn spares(&self, key: Key) -> impl Iterator<Item = &Slot> {
         let hash = (key.offset ^ key.space.wrapping_mul(MIX)).wrapping_mul(MIX) >> 32;
         let last = self.capacity().wrapping_sub(1);
-        // SAFETY: the capacity is a power of two, so `last` masks a number to less than it.
-        array::from_fn(|spare| unsafe {
-            self.0.slots.get_unchecked((hash as usize ^ spare) & last)
-        })
+        (0..SPARES.min(last))
+            .filter_map(move |spare| self.0.slots.get((hash as usize ^ spare) & last))
     }
 }
 

@@ -209,3 +209,15 @@ proptest! {
         prop_assert_eq!(walk.len, asked);
     }
 }
+
+/// A sanitizer puts red zones around the local, and would report an ordinary read of them.
+#[test]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn live_memory_reads_what_lies_between_a_stacks_variables() {
+    let local = std::hint::black_box([7u64; 2]);
+    let start = local.as_ptr().expose_provenance() as u64;
+    // SAFETY: the test's callers have more frames than that above it.
+    let mut stack = unsafe { LiveMemory::new(start..start + 35) };
+    assert!(stack.read(start, &mut [0; 35]) && stack.word(start + 16).is_some());
+    assert_eq!(stack.word(start + 8), Some(7));
+}

@@ -20,6 +20,7 @@ mod handle;
 mod range;
 mod record;
 mod spsc;
+mod stack;
 mod tally;
 mod waitcnt;
 mod wakeup;
@@ -38,6 +39,7 @@ extern "C" fn _start() {
     range::link();
     record::link();
     spsc::link();
+    stack::link();
     tally::link();
     waitcnt::link();
     wakeup::link();

@@ -11,7 +11,9 @@ fn main() -> Result<(), &'static str> {
         (Some("signals"), Some(count)) => storms::signals::run(count),
         #[cfg(target_os = "linux")]
         (Some("kills"), Some(count)) => storms::kills::run(count),
-        _ => return Err("usage, on Linux: storm signals|kills COUNT"),
+        #[cfg(target_os = "linux")]
+        (Some("rules"), Some(count)) => storms::rules::kill_writers(count),
+        _ => return Err("usage, on Linux: storm signals|kills|rules COUNT"),
     }
     Ok(())
 }

@@ -63,6 +63,7 @@ const SUBJECTS: &[Subject] = &[
     ("registry", prove::<registry::Objects>),
     ("tally", prove::<tally::Counts>),
     ("range", prove::<range::Ranges>),
+    ("rules", prove::<worlds::rules::Rules>),
     ("controls", controls),
     ("growth", growth::run),
 ];

@@ -26,12 +26,39 @@ struct Progress {
 }
 
 /// Zeroed memory that children share.
-fn shared(len: usize) -> NonNull<[u8]> {
+pub fn shared(len: usize) -> NonNull<[u8]> {
     let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANON);
     // SAFETY: a new mapping, which is never unmapped.
     let start = unsafe { libc::mmap(ptr::null_mut(), len, access, kind, -1, 0) };
     assert_ne!(start, libc::MAP_FAILED);
     NonNull::slice_from_raw_parts(NonNull::new(start.cast()).unwrap(), len)
+}
+
+/// Repeats `job` in a child, until that is killed.
+pub fn spawn(job: impl Fn()) -> libc::pid_t {
+    // SAFETY: this process has one thread. The child dies with it, should a check fail.
+    let process = unsafe {
+        let process = libc::fork();
+        if process == 0 {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            loop {
+                job();
+            }
+        }
+        process
+    };
+    assert!(process > 0, "fork failed");
+    process
+}
+
+pub fn kill(process: libc::pid_t) {
+    let mut status = 0;
+    // SAFETY: the process is our child, and has not been waited for.
+    unsafe {
+        libc::kill(process, libc::SIGKILL);
+        libc::waitpid(process, &mut status, 0);
+    }
+    assert_eq!(libc::WTERMSIG(status), libc::SIGKILL, "a writer died of something else");
 }
 
 fn owner_id(writer: usize) -> NonZeroU32 {
@@ -72,27 +99,8 @@ struct Writer {
 
 impl Writer {
     fn start(ring: RecordRingView<'_>, number: usize, progress: &'static Progress) -> Self {
-        // SAFETY: this process has one thread. The child dies with it, should a check fail.
-        let process = unsafe {
-            let process = libc::fork();
-            if process == 0 {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                write_until_killed(ring, number, progress);
-            }
-            process
-        };
-        assert!(process > 0, "fork failed");
+        let process = spawn(|| write_until_killed(ring, number, progress));
         Self { number, process, progress, delivered: Vec::new() }
-    }
-
-    fn kill(&self) {
-        let mut status = 0;
-        // SAFETY: the process is our child, and has not been waited for.
-        unsafe {
-            libc::kill(self.process, libc::SIGKILL);
-            libc::waitpid(self.process, &mut status, 0);
-        }
-        assert_eq!(libc::WTERMSIG(status), libc::SIGKILL, "a writer died of something else");
     }
 }
 
@@ -157,7 +165,7 @@ pub fn run(kills: u64) {
             thread::sleep(Duration::from_micros(20));
         }
         let victim = (random >> 32) as usize % writers.len();
-        writers[victim].kill();
+        kill(writers[victim].process);
         drain(&mut consumer, &mut writers);
         let dead = writers.swap_remove(victim);
         // SAFETY: the only process with that id has been waited for.

@@ -13,7 +13,7 @@ use sigring_core::{
 };
 
 use super::{
-    record as bytes, scramble,
+    record as bytes, rules, scramble,
     signals::{DEPTHS, THREADS},
 };
 
@@ -135,6 +135,7 @@ pub fn use_everything(writer: usize, meanwhile: impl Fn()) {
     assert_eq!(snapshot.find(0x1000 * (place + 1)), Some(range(publication, place)));
     drop(snapshot);
 
+    rules::walk_a_stack(random);
     use_registry(id, || _ = midway(3));
     NUMBERS_GIVEN.enter(NUMBERS.next().unwrap().get());
 }
@@ -226,6 +227,7 @@ impl Collector {
         assert_eq!(offered, counted + TALLY.dropped());
 
         println!("  range table: {offered} look-ups in {} publications", self.publications);
+        rules::balance();
         let all_numbers = (1..=offered).map(scramble).fold(0, u64::wrapping_add);
         assert_eq!(NUMBERS_GIVEN.get(), (offered, all_numbers), "a handle was given twice");
     }

@@ -2,6 +2,7 @@
 
 pub mod kills;
 mod load;
+pub mod rules;
 pub mod signals;
 
 /// SplitMix64's finalizer.

@@ -7,6 +7,7 @@ mod controls;
 mod measure;
 mod range;
 mod registry;
+mod rules;
 mod spsc;
 
 use measure::{convict, hold};
@@ -16,6 +17,7 @@ const CHECKS: &[fn() -> bool] = &[
     hold::<spsc::Spsc>,
     hold::<registry::Objects>,
     hold::<range::Ranges>,
+    hold::<rules::Rules>,
     // The check itself has to be able to fail.
     convict::<controls::Scans>,
 ];

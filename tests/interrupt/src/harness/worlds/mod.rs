@@ -6,6 +6,7 @@ mod ledger;
 pub mod range;
 pub mod record;
 pub mod registry;
+pub mod rules;
 pub mod spsc;
 pub mod tally;
 

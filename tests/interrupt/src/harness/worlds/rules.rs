@@ -1,0 +1,97 @@
+//! The rule cache, and a walk that fills it. An abandoned insert costs one slot.
+
+#[expect(dead_code, reason = "it also serves the core's tests")]
+#[path = "../../../../../core/tests/walk/module.rs"]
+mod module;
+
+use std::cell::Cell;
+
+use sigring_core::{
+    range::{Range, RangeTable},
+    stack::{Arch, LoadedCode, Registers, Rule, RuleCache, SliceMemory, Stop, walk},
+};
+
+use crate::harness::{
+    explore::{Caller, Operation, State, World},
+    step::stepped,
+};
+
+const SLOTS: usize = 4;
+/// In every state but the empty one.
+const OLD: u32 = 1;
+const NEW: u32 = 100;
+
+pub struct Rules {
+    cache: RuleCache<SLOTS>,
+    modules: RangeTable<2>,
+    /// Where a function is that has pushed a word.
+    code: u64,
+    refused: Cell<u64>,
+}
+
+impl Rules {
+    fn new(keys: u32) -> Self {
+        let bytes = module::module(module::X86_64, &[Some(&[0x0e, 16])]).bytes.leak();
+        let start = bytes.as_ptr().expose_provenance() as u64;
+        let (cache, modules, code) = (RuleCache::new(), RangeTable::new(), start + module::CODE);
+        let mut ranges = [
+            Range { start, size: bytes.len() as u64, id: LoadedCode::DATA },
+            Range { start: code, size: 0x100, id: start },
+        ];
+        let mut publisher = modules.publisher().unwrap();
+        publisher.build(&mut ranges).unwrap();
+        publisher.publish().unwrap();
+        drop(publisher);
+        let world = Self { cache, modules, code, refused: Cell::new(0) };
+        (OLD..OLD + keys).for_each(|key| world.insert(key));
+        world
+    }
+
+    /// Each key differs from the others in every word of its slot.
+    fn insert(&self, key: u32) {
+        let cache = &*self.cache;
+        if !stepped(move || cache.insert(key, key.into(), Rule::from_bits(key.into()))) {
+            self.refused.update(|refused| refused + 1);
+        }
+    }
+
+    fn get(&self, key: u32) -> bool {
+        let cache = &*self.cache;
+        let found = stepped(move || cache.get(key, key.into()));
+        assert!(found.is_none_or(|rule| rule.to_bits() == key.into()), "another key's rule");
+        found.is_some()
+    }
+
+    fn walk(&self, _: Caller) {
+        let words = [0, self.code + 1, 0, 0].map(u64::to_le_bytes);
+        let registers = Registers { pc: self.code, sp: 0x8000, fp: 0, lr: 0 };
+        let (mut stack, mut frames) = (SliceMemory::new(0x8000, words.as_flattened()), [0; 3]);
+        let walk = stepped(|| {
+            // SAFETY: the tables are never freed. The code has a rule, so it is never read.
+            let mut code = unsafe { LoadedCode::new(self.modules.pin(), &self.cache) };
+            walk(Arch::X86_64, registers, &mut stack, &mut code, &mut frames)
+        });
+        assert_eq!((frames, walk.stop), ([self.code, self.code + 1, 0], Stop::Root));
+    }
+}
+
+impl World for Rules {
+    const NAME: &str = "Rule cache, 4 slots";
+    const STATES: &[State<Self>] =
+        &[State::new("empty", || Self::new(0)), State::new("full", || Self::new(SLOTS as u32))];
+    const OPERATIONS: &[Operation<Self>] = &[
+        Operation::handler_safe("get", |world, _| _ = world.get(OLD)),
+        Operation::handler_safe("insert of a known key", |world, _| world.insert(OLD)),
+        Operation::handler_safe("insert of a new key", |world, by| world.insert(NEW + by as u32)),
+        Operation::handler_safe("walk of 2 frames, with a miss", Self::walk),
+    ];
+
+    fn check(&'static self, abandoned: bool) {
+        (OLD..=NEW + Caller::Check as u32).for_each(|key| _ = self.get(key));
+        self.walk(Caller::Check);
+        assert_eq!((self.refused.get(), self.cache.dropped()), (0, 0), "a refusal with slots free");
+        (200..264).for_each(|key| self.insert(key));
+        let kept = (200..264).filter(|&key| self.get(key)).count();
+        assert!(kept + usize::from(abandoned) >= SLOTS, "slots are lost");
+    }
+}

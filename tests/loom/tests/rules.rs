@@ -1,0 +1,48 @@
+//! The rule cache: reads beside evictions, and inserts that race for one slot.
+#![cfg(loom)]
+
+mod common;
+
+use std::rc::Rc;
+
+use common::spawn;
+use sigring_core::stack::{Rule, RuleCache};
+use sigring_loom::explore;
+
+/// Each key differs from the others in every word of its slot.
+fn insert(cache: &RuleCache<1>, key: u32) -> bool {
+    cache.insert(key, key.into(), Rule::from_bits(key.into()))
+}
+
+fn has(cache: &RuleCache<1>, key: u32) -> bool {
+    let found = cache.get(key, key.into());
+    assert!(found.is_none_or(|rule| rule.to_bits() == key.into()), "another key's rule");
+    found.is_some()
+}
+
+#[test]
+fn a_reader_never_gets_the_rule_that_evicts_its_key_or_was_evicted_by_it() {
+    for wanted in [1, 2] {
+        explore(10, move || {
+            let cache = Rc::new(RuleCache::<1>::new());
+            insert(&cache, 1);
+            let reading = spawn(&cache, move |cache| has(cache, wanted));
+            let writing = spawn(&cache, |cache| insert(cache, 2));
+            reading.join().unwrap();
+            assert!(writing.join().unwrap());
+            assert_eq!([1, 2].map(|key| has(&cache, key)), [false, true]);
+        });
+    }
+}
+
+#[test]
+fn inserts_that_race_for_a_slot_leave_one_whole_and_count_a_refusal() {
+    explore(10, || {
+        let cache = Rc::new(RuleCache::<1>::new());
+        let writing = [1, 2].map(|key| spawn(&cache, move |cache| insert(cache, key)));
+        let accepted = writing.map(|thread| thread.join().unwrap());
+        let kept = [1, 2].map(|key| has(&cache, key));
+        assert!(kept == [true, false] && accepted[0] || kept == [false, true] && accepted[1]);
+        assert_eq!(cache.dropped(), accepted.iter().filter(|accepted| !**accepted).count() as u64);
+    });
+}
