@@ -101,10 +101,16 @@ impl Installed {
 
     /// Builds a file of the checkout against the shared library, and returns the program.
     pub fn build(&self, relative: &str) -> PathBuf {
+        self.build_with(relative, &[])
+    }
+
+    /// Like [`build`](Self::build), with more options for the compiler.
+    pub fn build_with(&self, relative: &str, options: &[&str]) -> PathBuf {
         let file = source(relative);
         let program = self.prefix.join("bin").join(file.file_stem().unwrap());
         succeed(
             compiler(&file)
+                .args(options)
                 .args(self.pkg_config(&["--cflags", "--libs"]))
                 .arg(format!("-Wl,-rpath,{}", self.library("").display()))
                 .args(["-pthread", "-lrt", "-o"])

@@ -10,3 +10,4 @@ mod header;
 mod installed;
 mod linking;
 mod manual;
+mod stacks;

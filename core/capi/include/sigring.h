@@ -44,6 +44,21 @@
 #define SIGRING_MAX_ALIGN 256
 
 /**
+ * The architecture that the library was compiled for. Either can be walked on any host.
+ */
+#define SIGRING_ARCH_NATIVE 0
+
+#define SIGRING_ARCH_X86_64 1
+
+#define SIGRING_ARCH_AARCH64 2
+
+/**
+ * The id of a range that is readable and holds no code. A range of code has for its id the address
+ * of its module's `.eh_frame_hdr`, or zero if it has none, as for JIT code.
+ */
+#define SIGRING_LOADED_CODE_DATA UINT64_MAX
+
+/**
  * In place of a result: the event only feeds the accumulator behind it.
  */
 #define SIGRING_INTERNAL 4294967295
@@ -224,6 +239,47 @@ typedef int32_t sigring_status;
 #endif // __cplusplus
 
 /**
+ * Why a walk ended. All but the first mean that the stack is cut. Later versions may add more.
+ */
+enum sigring_stop
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    /**
+     * The stack is whole: the last frame's return address is undefined or null.
+     */
+    SIGRING_STOP_ROOT = 0,
+    /**
+     * There are more frames than room for them.
+     */
+    SIGRING_STOP_FULL = 1,
+    /**
+     * The last frame has no rule, and its frame pointer does not check out.
+     */
+    SIGRING_STOP_NO_RULE = 2,
+    /**
+     * The last frame's rule leads to memory that cannot be read, or back into the frames walked.
+     */
+    SIGRING_STOP_OUTSIDE_STACK = 3,
+    /**
+     * The next frame, or the innermost one, is not in executable code.
+     */
+    SIGRING_STOP_NOT_CODE = 4,
+    /**
+     * The last frame's rule cannot be followed.
+     */
+    SIGRING_STOP_UNSUPPORTED = 5,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum sigring_stop sigring_stop;
+#else
+typedef int32_t sigring_stop;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+/**
  * The memory that a structure needs.
  */
 typedef struct sigring_layout {
@@ -362,6 +418,72 @@ typedef struct sigring_cursor {
 } sigring_cursor;
 
 /**
+ * Fills all of `into` from `address` and returns true, or returns false.
+ */
+typedef bool (*sigring_read_fn)(void *context, uint64_t address, void *into, size_t len) SIGRING_NOEXCEPT;
+
+/**
+ * What a call may read: the addresses from `start` and below `end`. With a null `read` it reads
+ * them itself, so they must stay mapped meanwhile.
+ */
+typedef struct sigring_memory {
+    uint64_t start;
+    uint64_t end;
+    sigring_read_fn read;
+    void *context;
+} sigring_memory;
+
+/**
+ * How to get from a frame to its caller. Any bits are a harmless rule. A frame's base is its
+ * caller's stack pointer, and an offset that a rule cannot hold gives `SIGRING_RULE_UNSUPPORTED`.
+ */
+typedef uint64_t sigring_rule;
+
+/**
+ * Gets the rule of the addresses from `start` and below `end`.
+ */
+typedef void (*sigring_row_fn)(void *context, uint64_t start, uint64_t end, sigring_rule rule) SIGRING_NOEXCEPT;
+
+/**
+ * Rules by module and offset. A new rule evicts an old one where it must, so it never fills up.
+ */
+typedef struct sigring_rule_cache {
+    uint64_t opaque[8];
+} sigring_rule_cache;
+
+/**
+ * Where a walk starts. `lr` is aarch64's link register.
+ */
+typedef struct sigring_registers {
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t fp;
+    uint64_t lr;
+} sigring_registers;
+
+/**
+ * Sets the rule at `address` and returns true, or returns false if that is not executable code.
+ * It is called once for each frame, in order: with the next instruction for the innermost frame
+ * and for one that a signal interrupted, and otherwise with the return address less one.
+ */
+typedef bool (*sigring_code_fn)(void *context, uint64_t address, sigring_rule *rule) SIGRING_NOEXCEPT;
+
+/**
+ * What a walk found.
+ */
+typedef struct sigring_walked {
+    /**
+     * How many frames it wrote.
+     */
+    size_t len;
+    sigring_stop stop;
+    /**
+     * How many steps had only the frame pointer to go by. Each may have passed over a caller.
+     */
+    size_t frame_pointer_steps;
+} sigring_walked;
+
+/**
  * GPU counter requests, sorted and without duplicates. One thread at a time while it changes; any
  * number may read it between changes.
  */
@@ -459,6 +581,36 @@ typedef struct sigring_retired {
  * Gets a retired operation, which lasts until this returns.
  */
 typedef void (*sigring_retire_fn)(void *context, const struct sigring_retired *retired) SIGRING_NOEXCEPT;
+
+/**
+ * Code that has no rule. A walk steps by the frame pointer, if that checks out.
+ */
+#define SIGRING_RULE_UNKNOWN 0
+
+/**
+ * The outermost frame.
+ */
+#define SIGRING_RULE_ROOT 1
+
+/**
+ * The trampoline that a signal handler returns to.
+ */
+#define SIGRING_RULE_SIGNAL_FRAME 2
+
+/**
+ * A frame with a frame pointer, whose caller may be on another stack, even a lower one.
+ */
+#define SIGRING_RULE_SWITCHES_STACK 3
+
+/**
+ * A rule that is malformed or does not fit a word. A walk stops there.
+ */
+#define SIGRING_RULE_UNSUPPORTED 4
+
+/**
+ * The memory with the rule could not be read. A walk stops there. Do not cache it.
+ */
+#define SIGRING_RULE_UNREADABLE 5
 
 #ifdef __cplusplus
 extern "C" {
@@ -1039,6 +1191,220 @@ SIGRING_NOEXCEPT;
  * **Handler-safe.**
  */
 sigring_status sigring_snapshot_release(struct sigring_snapshot *snapshot) SIGRING_NOEXCEPT;
+
+/**
+ * The rule at `address`, in the module whose `.eh_frame_hdr` is at `header`, or which has none if
+ * that is zero. It trusts nothing that it reads.
+ *
+ * **Handler-safe**, if the memory's callback is.
+ */
+sigring_status sigring_eh_frame_rule(uint64_t header,
+                                     uint32_t arch,
+                                     const struct sigring_memory *memory,
+                                     uint64_t address,
+                                     sigring_rule *rule)
+SIGRING_NOEXCEPT;
+
+/**
+ * The addresses of the function around `address`, with `header` for an id, or `NOT_FOUND`.
+ *
+ * **Handler-safe**, if the memory's callback is.
+ */
+sigring_status sigring_eh_frame_function(uint64_t header,
+                                         const struct sigring_memory *memory,
+                                         uint64_t address,
+                                         struct sigring_range *function)
+SIGRING_NOEXCEPT;
+
+/**
+ * Visits each row of a whole `.eh_frame` section that belongs at `address`, and sets the optional
+ * `malformed` to the number of entries that were. Its time grows with the section.
+ *
+ * **Handler-safe**, if `visit` is.
+ */
+sigring_status sigring_eh_frame_visit_rows(uint64_t address,
+                                           const void *section,
+                                           size_t len,
+                                           uint32_t arch,
+                                           sigring_row_fn visit,
+                                           void *context,
+                                           size_t *malformed)
+SIGRING_NOEXCEPT;
+
+/**
+ * Like `sigring_eh_frame_visit_rows`, for an uncompressed `.debug_frame` section.
+ *
+ * **Handler-safe**, if `visit` is.
+ */
+sigring_status sigring_debug_frame_visit_rows(const void *section,
+                                              size_t len,
+                                              uint32_t arch,
+                                              sigring_row_fn visit,
+                                              void *context,
+                                              size_t *malformed)
+SIGRING_NOEXCEPT;
+
+/**
+ * The rule of a frame whose base is the stack pointer plus `offset`. The frame pointer is
+ * untouched, and the return address is where a call leaves it.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_stack_pointer_plus(int64_t offset, sigring_rule *rule) SIGRING_NOEXCEPT;
+
+/**
+ * Like `sigring_rule_stack_pointer_plus`, from the frame pointer.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_frame_pointer_plus(int64_t offset, sigring_rule *rule) SIGRING_NOEXCEPT;
+
+/**
+ * `rule`, with the caller's frame pointer saved at `offset` from the base.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_with_frame_pointer_at(sigring_rule rule,
+                                                  int64_t offset,
+                                                  sigring_rule *changed)
+SIGRING_NOEXCEPT;
+
+/**
+ * `rule`, with the return address saved at `offset` from the base.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_with_return_address_at(sigring_rule rule,
+                                                   int64_t offset,
+                                                   sigring_rule *changed)
+SIGRING_NOEXCEPT;
+
+/**
+ * How far the base is above the stack pointer, or `NOT_FOUND` if the rule finds it another way.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_stack_offset(sigring_rule rule, int64_t *offset) SIGRING_NOEXCEPT;
+
+/**
+ * The memory for a cache. `capacity` is a power of two; allow four times the rules in use.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_cache_layout(size_t capacity,
+                                         struct sigring_layout *layout)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `cache` as an empty cache in `memory`.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_rule_cache_init(struct sigring_rule_cache *cache,
+                                       void *memory,
+                                       size_t size,
+                                       size_t capacity)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `cache` on memory that other processes may be using, and leaves that as it is. All-zero
+ * memory is an empty cache. Seal a file behind it against shrinking.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_cache_attach(struct sigring_rule_cache *cache,
+                                         void *memory,
+                                         size_t size,
+                                         size_t capacity)
+SIGRING_NOEXCEPT;
+
+/**
+ * The rule at `offset` in `module`, a number of your own, or `NOT_FOUND`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_cache_get(const struct sigring_rule_cache *cache,
+                                      uint32_t module,
+                                      uint64_t offset,
+                                      sigring_rule *rule)
+SIGRING_NOEXCEPT;
+
+/**
+ * Keeps a rule, in place of any that the key had. `BUSY`, which is counted as dropped, says that
+ * other inserts hold all of the key's slots.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_cache_insert(struct sigring_rule_cache *cache,
+                                         uint32_t module,
+                                         uint64_t offset,
+                                         sigring_rule rule)
+SIGRING_NOEXCEPT;
+
+/**
+ * How many inserts were refused.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_rule_cache_dropped(const struct sigring_rule_cache *cache,
+                                          uint64_t *dropped)
+SIGRING_NOEXCEPT;
+
+/**
+ * The interrupted registers, from the `ucontext_t` that is a signal handler's third argument.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_registers_from_context(const void *context,
+                                              struct sigring_registers *registers)
+SIGRING_NOEXCEPT;
+
+/**
+ * Writes a stack into `frames`: the program counter, then each return address outwards. It trusts
+ * neither the stack nor the rules. A cut stack is a success, and `walked` says why it ended.
+ *
+ * **Handler-safe**, if the callbacks are.
+ */
+sigring_status sigring_walk(uint32_t arch,
+                            const struct sigring_registers *registers,
+                            const struct sigring_memory *stack,
+                            sigring_code_fn code,
+                            void *context,
+                            uint64_t *frames,
+                            size_t capacity,
+                            struct sigring_walked *walked)
+SIGRING_NOEXCEPT;
+
+/**
+ * Lists the ranges that `sigring_loaded_code_walk` needs of a module, from the `dlpi_addr`,
+ * `dlpi_phdr` and `dlpi_phnum` that `dl_iterate_phdr` gives. After `TOO_SMALL`, `len` is the
+ * capacity needed.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_loaded_code_ranges(uint64_t bias,
+                                          const void *program_headers,
+                                          size_t count,
+                                          struct sigring_range *ranges,
+                                          size_t capacity,
+                                          size_t *len)
+SIGRING_NOEXCEPT;
+
+/**
+ * Like `sigring_walk`, through the code of this process's own `modules`. A rule that `cache` lacks
+ * is evaluated on the spot. Every published range must stay mapped until the call returns, and no
+ * other process may use the cache in this way.
+ *
+ * **Handler-safe**, if the stack's callback is.
+ */
+sigring_status sigring_loaded_code_walk(struct sigring_range_table *modules,
+                                        struct sigring_rule_cache *cache,
+                                        const struct sigring_registers *registers,
+                                        const struct sigring_memory *stack,
+                                        uint64_t *frames,
+                                        size_t capacity,
+                                        struct sigring_walked *walked)
+SIGRING_NOEXCEPT;
 
 /**
  * The memory for a set of 1 to 65,536 slots. An accumulator may take two.

@@ -44,6 +44,7 @@ pub(crate) enum Kind {
     Snapshot,
     EventSet,
     Tracker,
+    RuleCache,
 }
 
 #[repr(C)]

@@ -1,4 +1,7 @@
 // Null, misaligned, undersized and closed arguments. It prints each function that it has probed.
+#include <link.h>
+#include <ucontext.h>
+
 #include "probe.hpp"
 
 // Opens an object, once its memory has been refused in each way.
@@ -155,6 +158,52 @@ static void events() {
     PROBE(sigring_event_set_clear, Open{&set});
 }
 
+static void walks() {
+    sigring_rule rule;
+    int64_t offset;
+    PROBE(sigring_rule_frame_pointer_plus, 16, &rule);
+    PROBE(sigring_rule_stack_pointer_plus, 16, &rule);
+    PROBE(sigring_rule_with_frame_pointer_at, rule, -16, &rule);
+    PROBE(sigring_rule_with_return_address_at, rule, -8, &rule);
+    PROBE(sigring_rule_stack_offset, rule, &offset);
+
+    sigring_rule_cache cache;
+    sigring_layout odd;
+    GIVES(BAD_CAPACITY, sigring_rule_cache_layout(3, &odd));
+    PROBE_INIT(rule_cache, sigring_rule_cache_attach, &cache, 4);
+    PROBE_INIT(rule_cache, sigring_rule_cache_init, &cache, 4);
+    PROBE(sigring_rule_cache_insert, Open{&cache}, 1, 2, rule);
+    PROBE(sigring_rule_cache_get, Open{&cache}, 1, 2, &rule);
+    PROBE(sigring_rule_cache_dropped, Open{&cache}, &number);
+
+    ucontext_t own;
+    sigring_registers registers;
+    sigring_memory nothing = {}, everything = {0, UINT64_MAX, nullptr, nullptr};
+    sigring_walked walked;
+    sigring_range_table modules;
+    auto code = [](void *, uint64_t, sigring_rule *) noexcept { return false; };
+    getcontext(&own);
+    INIT(range_table, &modules, 1);
+    PROBE(sigring_registers_from_context, &own, &registers);
+    PROBE(sigring_walk, SIGRING_ARCH_NATIVE, &registers, &nothing, code, context, &number, 1, &walked);
+    PROBE(sigring_loaded_code_walk, Open{&modules}, Open{&cache}, &registers, &nothing, &number, 1,
+          &walked);
+
+    dl_phdr_info program;
+    sigring_range found[16];
+    dl_iterate_phdr([](auto first, size_t, void *to) { return *(dl_phdr_info *)to = *first, 1; },
+                    &program);
+    PROBE(sigring_loaded_code_ranges, program.dlpi_addr, program.dlpi_phdr, program.dlpi_phnum, found,
+          16, &len);
+    uint64_t header = 0;
+    while (len--) header = found[len].id != SIGRING_LOADED_CODE_DATA ? found[len].id : header;
+    auto visit = [](void *, uint64_t, uint64_t, sigring_rule) noexcept {};
+    PROBE(sigring_eh_frame_rule, header, SIGRING_ARCH_NATIVE, &everything, registers.pc, &rule);
+    PROBE(sigring_eh_frame_function, header, &everything, registers.pc, found);
+    PROBE(sigring_eh_frame_visit_rows, 0, "a", 1, SIGRING_ARCH_NATIVE, visit, context, Optional{&len});
+    PROBE(sigring_debug_frame_visit_rows, "a", 1, SIGRING_ARCH_NATIVE, visit, context, Optional{&len});
+}
+
 static void waits() {
     sigring_instruction instruction;
     sigring_span fault;
@@ -171,5 +220,5 @@ static void waits() {
 }
 
 int main() {
-    for (auto family : {capacities, ring, handles, tally, ranges, events, waits}) family();
+    for (auto family : {capacities, ring, handles, tally, ranges, events, walks, waits}) family();
 }
