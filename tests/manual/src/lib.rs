@@ -16,5 +16,6 @@ pages! {
     handlers: "docs/handlers.md",
     profiles: "docs/profiles.md",
     record: "docs/record.md",
+    stacks: "docs/stacks.md",
     waits: "docs/waits.md",
 }
