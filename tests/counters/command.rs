@@ -4,77 +4,30 @@ use std::{
     fs,
     io::{self, Write},
     os::unix::fs::{PermissionsExt, symlink},
-    path::PathBuf,
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
 use serde_json::json;
-use support::{stderr, succeed};
+use support::stderr;
 
 use super::*;
-
-struct Folder(tempfile::TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| fs::write(folder.path(name), text).unwrap());
-        folder
-    }
-
-    /// Holds `a.csv`, and `s` imported from it.
-    fn imported(csv: &str) -> Self {
-        let folder = Self::with(&[("a.csv", csv)]);
-        folder.run("import a.csv -o s");
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = support::sigring();
-        command.current_dir(&self.0).arg("counters").args(arguments.split(' '));
-        command
-    }
-
-    fn run(&self, arguments: &str) -> String {
-        succeed(&mut self.command(arguments))
-    }
-
-    /// Standard output and standard error of a command that must exit 1.
-    fn fail(&self, arguments: &str) -> (String, String) {
-        let output = self.command(arguments).output().unwrap();
-        assert_eq!(output.status.code(), Some(1), "{arguments}: {}", stderr(&output));
-        (String::from_utf8_lossy(&output.stdout).into(), stderr(&output))
-    }
-
-    fn contents(&self) -> std::collections::BTreeMap<PathBuf, Vec<u8>> {
-        let paths = fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().path());
-        paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
-    }
-
-    fn dispatch_ids(&self) -> Vec<u64> {
-        let store = Store::open_read_only(self.path("s")).unwrap();
-        store.scan().map(|record| record.unwrap().1.dispatch.id).collect()
-    }
-}
 
 const TWO: &str = "Index,KernelName,A\n0,k,1\n1,k,2\n";
 
 #[test]
-fn the_manuals_session_is_what_the_command_prints() {
+fn the_manuals_sessions_are_what_the_command_prints() {
     let folder = Folder::with(&[]);
-    fs::create_dir(folder.path("examples")).unwrap();
-    fs::write(folder.path("examples/counters.csv"), EXAMPLE).unwrap();
-    let manual = include_str!("../../docs/counters.md");
-    let session = manual.split_once("```console\n").unwrap().1.split_once("```").unwrap().0;
-    let steps = session.split("$ sigring counters ").skip(1).map(|step| {
-        let (arguments, printed) = step.split_once('\n').unwrap();
-        assert_eq!(folder.run(arguments), printed);
-    });
-    assert_eq!(steps.count(), 3);
+    symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples"), folder.path("examples")).unwrap();
+    let sessions = include_str!("../../docs/counters.md").split("```console\n").skip(1);
+    let sessions = sessions.map(|rest| rest.split_once("```").unwrap().0);
+    let steps =
+        sessions.flat_map(|session| session.split("$ sigring counters ").skip(1)).map(|step| {
+            let (arguments, printed) = step.split_once('\n').unwrap();
+            let output = folder.command(&arguments.replace('\'', "")).output().unwrap();
+            assert!(output.status.success(), "{}", stderr(&output));
+            assert_eq!(String::from_utf8_lossy(&output.stdout) + &*stderr(&output), printed);
+        });
+    assert_eq!(steps.count(), 8);
 }
 
 #[test]

@@ -1,12 +1,17 @@
 //! Tests of `counters`.
 
 mod command;
+mod folder;
+mod importing;
+mod kernels;
+mod metrics;
 mod public_data;
 mod reading;
 mod round_trip;
 #[path = "../support/mod.rs"]
 mod support;
 
+use folder::Folder;
 use sigring::{
     counters::{self, Counts},
     store::{Detail, Dispatch, Store},

@@ -1,6 +1,6 @@
 //! Real profilers' files, against a plain reading of each.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use super::*;
 
@@ -57,4 +57,57 @@ fn every_value_and_timestamp_is_exact_and_survives_an_export() {
         }
         assert!(values_in(exported(&store)) == found, "{name}");
     }
+}
+
+#[test]
+fn a_workload_folder_is_one_run_with_five_accumulators() {
+    let Some(workload) = support::test_data("counters/workload_mi300x") else { return };
+    let folder = Folder::with(&[]);
+    let report = support::succeed(folder.command("import -o s").arg(workload));
+    assert_eq!(report.lines().count(), 33 + 1, "{report}");
+    let kernels = folder.json("kernels s")["kernels"].clone();
+    assert_eq!((kernels.as_array().unwrap().len(), &kernels[0]["dispatches"]), (1, &3.into()));
+    let summary = folder.json("summary s -c ACCUM");
+    let accumulators = summary["kernels"][0]["counters"].as_array().unwrap();
+    let sums = [5346520.0, 0.0, 874274192.0, 102116504.0, 434234796.0];
+    assert!(accumulators.iter().map(|counter| &counter["sum"]).eq(&sums), "{summary}");
+}
+
+/// The sum and the instances may be of different passes, which count a little differently.
+#[test]
+fn sums_over_instances_are_those_of_amds_own_columns() {
+    let Some(data) = support::test_data("counters") else { return };
+    let folder = Folder::with(&[]);
+    support::succeed(folder.command("import -o s").arg(data.join("compute_long_mi300x_rocpd.csv")));
+    for counter in [
+        "TCC_HIT",
+        "TCC_MISS",
+        "TCC_REQ",
+        "TCC_READ",
+        "TCC_WRITE",
+        "TCC_EA0_RDREQ",
+        "TCC_EA0_WRREQ",
+    ] {
+        let found = folder.json(&format!("metrics s ratio=reduce(1*{counter},sum)/{counter}_sum"));
+        let ratio = found["kernels"][0]["metrics"]["ratio"].as_f64().unwrap();
+        assert!((ratio - 1.0).abs() < 0.01, "{counter}: {ratio}");
+    }
+}
+
+#[test]
+fn metrics_and_plans_agree_with_a_separate_reading_of_rocms_definitions() {
+    let Some(data) = support::test_data("counters") else { return };
+    let has_yaml = |python: &&str| {
+        Command::new(python)
+            .args(["-c", "import yaml"])
+            .output()
+            .is_ok_and(|it| it.status.success())
+    };
+    let Some(python) = ["python3", "/usr/bin/python3"].into_iter().find(has_yaml) else {
+        return support::skip("python3-yaml is not installed");
+    };
+    let folder = Folder::with(&[("reference.py", include_str!("reference.py"))]);
+    let mut reference = Command::new(python);
+    reference.arg(folder.path("reference.py")).arg(env!("CARGO_BIN_EXE_sigring"));
+    print!("{}", support::succeed(reference.arg(data).arg(folder.path(""))));
 }

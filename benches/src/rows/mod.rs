@@ -1,5 +1,7 @@
 //! The rows, one module per structure.
 
+#[cfg(feature = "store")]
+mod counters;
 mod event;
 #[cfg(feature = "profile")]
 mod profile;
@@ -31,6 +33,8 @@ pub fn cases() -> Vec<crate::Case> {
         event::cases(),
         #[cfg(feature = "store")]
         store::cases(),
+        #[cfg(feature = "store")]
+        counters::cases(),
         #[cfg(feature = "waits")]
         waits::cases(),
         #[cfg(feature = "profile")]

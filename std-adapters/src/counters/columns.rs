@@ -2,7 +2,7 @@
 
 use csv::{ByteRecord, StringRecord};
 
-use super::error::excerpt;
+use super::{error::excerpt, names};
 use crate::store::Detail;
 
 const MAX_COLUMNS: usize = 100_000;
@@ -42,6 +42,11 @@ const PASSED_OVER: &[&str] = &[
     "workgroupsizez",
 ];
 
+/// Columns that a kernel trace has and a counter file does not.
+const OF_A_TRACE: &[&str] = &["kind", "gridsizex", "workgroupsizex", "privatesegmentsize"];
+
+pub(super) const NO_COUNTERS: &str = "the header has no counter columns; is this a kernel trace?";
+
 pub(super) enum Shape {
     /// A row for each value.
     Long { name: usize, value: usize },
@@ -59,19 +64,25 @@ pub(super) struct Columns {
     pub named: usize,
 }
 
-struct Name {
+struct Name<'a> {
+    /// Without the number of a repeat.
+    stem: &'a str,
     key: String,
     /// Joining passes repeats their columns, as `obj_1` or `obj.1`.
     repeat: bool,
 }
 
-impl Name {
-    fn new(cell: &str) -> Self {
+/// A column's name in lower case, without punctuation.
+pub(super) fn key(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+impl<'a> Name<'a> {
+    fn new(cell: &'a str) -> Self {
         let cell = cell.trim();
-        let stem = cell.trim_end_matches(|c: char| c.is_ascii_digit());
-        let repeat = stem.len() < cell.len() && stem.ends_with(['_', '.', ' ']);
-        let letters = if repeat { stem } else { cell }.chars().filter(|c| c.is_alphanumeric());
-        Self { key: letters.map(|c| c.to_ascii_lowercase()).collect(), repeat }
+        let repeated = names::without_repeat(cell);
+        let stem = repeated.unwrap_or(cell);
+        Self { stem, key: key(stem), repeat: repeated.is_some() }
     }
 
     fn is_in(&self, keys: &[&str]) -> bool {
@@ -80,14 +91,48 @@ impl Name {
 
     fn is_counter(&self) -> bool {
         let lists = DETAILS.iter().map(|detail| detail.2);
-        !lists.chain([DISPATCH, KERNEL, PASSED_OVER]).any(|keys| self.is_in(keys))
+        let is_id = ["_id", " id", "-id"].iter().any(|id| self.stem.to_lowercase().ends_with(id));
+        let is_listed = lists.chain([DISPATCH, KERNEL, PASSED_OVER]).any(|keys| self.is_in(keys));
+        !is_listed && !is_id && !self.is_time()
+    }
+
+    /// `Duration`, `Kernel_Time_us` and `End (ns)`, but not the metric `WaveDuration`.
+    fn is_time(&self) -> bool {
+        const OF: &[&str] = &["", "kernel", "dispatch", "gpu", "total", "queue", "submit"];
+        const WHAT: &[&str] = &[
+            "",
+            "dur",
+            "duration",
+            "elapsed",
+            "exec",
+            "execution",
+            "run",
+            "start",
+            "begin",
+            "end",
+        ];
+        const TIME: &[&str] = &["", "time", "timestamp"];
+        const UNIT: &[&str] =
+            &["", "s", "ms", "us", "µs", "μs", "ns", "sec", "msec", "usec", "nsec"];
+        fn spells(key: &str, parts: &[&[&str]]) -> bool {
+            let Some((words, later)) = parts.split_first() else { return key.is_empty() };
+            words.iter().filter_map(|word| key.strip_prefix(word)).any(|rest| spells(rest, later))
+        }
+        spells(&self.key, &[OF, WHAT, TIME, UNIT]) && !spells(&self.key, &[OF, UNIT])
+    }
+
+    /// AMD's counters have capitals inside a word, as `SQ_WAVES` and `FetchSize` do. The columns
+    /// of its traces do not.
+    fn is_spelled_as_a_counter(&self) -> bool {
+        let mut pairs = self.stem.as_bytes().windows(2);
+        pairs.any(|pair| pair[0].is_ascii_alphanumeric() && pair[1].is_ascii_uppercase())
+            || self.key == "wavefronts"
     }
 }
 
 pub(super) fn is_header(cells: &ByteRecord) -> bool {
-    let names =
-        cells.iter().take(MAX_COLUMNS).map(|cell| Name::new(&String::from_utf8_lossy(cell)));
-    let names: Vec<_> = names.collect();
+    let cells: Vec<_> = cells.iter().take(MAX_COLUMNS).map(String::from_utf8_lossy).collect();
+    let names: Vec<_> = cells.iter().map(|cell| Name::new(cell)).collect();
     [KERNEL, DISPATCH].iter().all(|keys| find(&names, keys).is_some())
 }
 
@@ -116,8 +161,9 @@ impl Columns {
             (None, None) => {
                 let counters: Vec<_> =
                     (0..names.len()).filter(|&c| names[c].is_counter()).collect();
-                if counters.is_empty() {
-                    return Err("the header has no counter columns; is this a kernel trace?".into());
+                let is_trace = names.iter().any(|name| name.is_in(OF_A_TRACE));
+                if !counters.iter().any(|&c| !is_trace || names[c].is_spelled_as_a_counter()) {
+                    return Err(NO_COUNTERS.into());
                 }
                 Shape::Wide { counters }
             }

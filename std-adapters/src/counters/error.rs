@@ -1,10 +1,10 @@
 //! What can go wrong between a CSV file and a store.
 
-use std::io;
+use std::{io, path::PathBuf};
 
 use crate::store;
 
-/// Why an import, export or summary failed.
+/// Why an import, an export or a question failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -26,7 +26,43 @@ pub enum Error {
     /// The store has used the highest dispatch id, so no file's ids can follow.
     #[error("the store has no dispatch ids left; import into a new one")]
     NoDispatchIdsLeft,
-    /// Reading the CSV input failed.
+    /// One of the [`Inputs`](super::Inputs) is at fault.
+    #[error("{}", path.display())]
+    #[non_exhaustive]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// What is wrong with it.
+        source: Box<Error>,
+    },
+    /// A folder holds nothing to import.
+    #[error("the folder has no counter CSV file; rocprofv3 writes one with `--output-format csv`")]
+    NoCounterFiles,
+    /// A file of counter definitions cannot be used.
+    #[error("{0}")]
+    Definitions(String),
+    /// A metric's expression cannot be used, or no pass can count what it needs.
+    #[error("{}: {cause}", excerpt(name))]
+    #[non_exhaustive]
+    Metric {
+        /// The metric.
+        name: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A name is no counter, metric or constant.
+    #[error("unknown name {}{}", excerpt(name), suggestion(nearest))]
+    #[non_exhaustive]
+    UnknownName {
+        /// The name.
+        name: String,
+        /// The known names that are most like it.
+        nearest: Vec<String>,
+    },
+    /// The temporary files that stand in for memory failed.
+    #[error("cannot use a temporary file; TMPDIR says where they go")]
+    Scratch(#[source] io::Error),
+    /// Reading the input failed.
     #[error(transparent)]
     Input(io::Error),
     /// Writing the CSV output failed.
@@ -35,6 +71,20 @@ pub enum Error {
     /// The store refused.
     #[error(transparent)]
     Store(#[from] store::Error),
+}
+
+impl Error {
+    /// Blames `path`, unless the store is at fault.
+    pub(super) fn in_file(self, path: impl Into<PathBuf>) -> Self {
+        match self {
+            Self::Store(_) => self,
+            _ => Self::File { path: path.into(), source: self.into() },
+        }
+    }
+}
+
+fn suggestion(nearest: &[String]) -> String {
+    if nearest.is_empty() { String::new() } else { format!("; nearest: {}", nearest.join(", ")) }
 }
 
 /// The start of a user's text, in quotes, for a message.

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use hashbrown::HashMap;
 
-use super::{Error, columns::DETAILS, for_each_record, names};
+use super::{Error, columns::DETAILS, names, records::Readable};
 use crate::store::{CounterId, KernelId, Record, Store};
 
 /// Writes a row for each value, in a form that [`read_csv`](super::read_csv) reads back exactly.
@@ -18,7 +18,10 @@ pub fn export(store: &Store, out: impl Write) -> Result<(), Error> {
         details: Vec::new(),
     };
     writer.header().map_err(Error::Output)?;
-    for_each_record(store, |record| writer.rows(&record).map_err(Error::Output))?;
+    let (mut records, mut record) = (Readable::new(store), Record::default());
+    while records.read(&mut record)? {
+        writer.rows(&record).map_err(Error::Output)?;
+    }
     writer.out.flush().map_err(Error::Output)
 }
 

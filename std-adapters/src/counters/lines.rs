@@ -3,8 +3,10 @@
 use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
 
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use flate2::read::MultiGzDecoder;
 
-use super::{Error, columns};
+use super::Error;
 
 /// Forty times the widest header seen, and a bound on what an unclosed quote can swallow.
 const MAX_ROW_BYTES: usize = 4 << 20;
@@ -58,7 +60,7 @@ impl<R: Read> Lines<R> {
     }
 
     /// Stops with the header as the current line, and returns its separator.
-    fn seek_header(&mut self) -> Result<u8, Error> {
+    fn seek_header(&mut self, is_header: fn(&ByteRecord) -> bool) -> Result<u8, Error> {
         while self.number <= MAX_LINES_ABOVE_HEADER {
             self.start_row();
             self.next_line().map_err(Error::Input)?;
@@ -68,7 +70,7 @@ impl<R: Read> Lines<R> {
             let splits_header = |&separator: &u8| {
                 let mut cells = ByteRecord::new();
                 let mut parser = parser(separator, self.line.as_slice());
-                parser.read_byte_record(&mut cells).is_ok() && columns::is_header(&cells)
+                parser.read_byte_record(&mut cells).is_ok() && is_header(&cells)
             };
             if let Some(separator) = SEPARATORS.into_iter().find(splits_header) {
                 return Ok(separator);
@@ -96,16 +98,43 @@ fn parser<R: Read>(separator: u8, input: R) -> csv::Reader<R> {
     ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input)
 }
 
+pub(super) const GZIP: &[u8] = b"\x1f\x8b";
+
+pub(super) fn magic(input: impl Read) -> io::Result<Vec<u8>> {
+    let mut magic = Vec::new();
+    input.take(GZIP.len() as u64).read_to_end(&mut magic).map(|_| magic)
+}
+
+/// The bytes of `input`, unpacked if it is gzip.
+pub(super) fn unpacked<'a>(mut input: impl Read + 'a) -> Result<Box<dyn Read + 'a>, Error> {
+    let magic = magic(&mut input).map_err(Error::Input)?;
+    let is_gzip = magic == GZIP;
+    let input = Cursor::new(magic).chain(input);
+    Ok(if is_gzip { Box::new(Gzip(MultiGzDecoder::new(input))) } else { Box::new(input) })
+}
+
+struct Gzip<R>(MultiGzDecoder<R>);
+
+impl<R: Read> Read for Gzip<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.0.read(out).map_err(|error| match error.raw_os_error() {
+            Some(_) => error,
+            None => io::Error::other(format!("the gzip data is damaged or cut short: {error}")),
+        })
+    }
+}
+
 pub(super) struct Rows<R> {
-    parser: csv::Reader<Lines<R>>,
+    parser: csv::Reader<Lines<DecodeReaderBytes<R, Vec<u8>>>>,
     pub separator: u8,
 }
 
 impl<R: Read> Rows<R> {
-    /// `text` is UTF-8. The first row is the header.
-    pub fn new(text: R) -> Result<Self, Error> {
+    /// The first row is the header.
+    pub fn new(bytes: R, is_header: fn(&ByteRecord) -> bool) -> Result<Self, Error> {
+        let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
         let mut lines = Lines::new(text).map_err(Error::Input)?;
-        let separator = lines.seek_header()?;
+        let separator = lines.seek_header(is_header)?;
         Ok(Self { parser: parser(separator, lines), separator })
     }
 

@@ -1,7 +1,9 @@
-//! GPU counter CSV files, into and out of a [`Store`].
+//! GPU counter CSV files, into and out of a [`Store`](crate::store::Store), and what they say.
 //!
 //! [`Import`] adds files to a kept store, all or nothing; [`read_csv`] appends one to a store that
 //! is already open. Both take what rocprofv3, rocprof, rocprofiler-compute and [`export`] write.
+//! [`summarize`], [`kernels`], [`metrics`] and [`diff`] each read a store once. [`plan`] splits
+//! counters into passes.
 //!
 //! ```
 //! use sigring::{counters, store::Store};
@@ -15,38 +17,33 @@
 //! # Ok::<(), counters::Error>(())
 //! ```
 
+mod accumulators;
 mod columns;
+mod derived;
+mod device;
+mod diff;
+mod dispatches;
 mod error;
 mod export;
 mod import;
+mod inputs;
+mod joined;
+mod kernels;
 mod lines;
+mod means;
 mod names;
 mod number;
 mod reader;
+mod records;
 mod summary;
 
+pub use derived::{Definitions, KernelMetrics, MetricValue, Metrics, Plan, metrics, plan};
+pub use device::Device;
+pub use diff::{CounterChange, Diff, KernelChange, diff};
 pub use error::Error;
 pub use export::export;
 pub use import::{Import, Outcome, Source, sources};
+pub use inputs::Inputs;
+pub use kernels::{KernelTime, Kernels, kernels};
 pub use reader::{Counts, read_csv};
 pub use summary::{CounterSummary, Filter, KernelSummary, Summary, summarize};
-
-use crate::store::{self, Record, Store};
-
-/// Visits the records that damage has left readable. [`Store::condition`] has the damage, so only
-/// what came about since the store was opened is an error here.
-fn for_each_record(
-    store: &Store,
-    mut visit: impl FnMut(Record) -> Result<(), Error>,
-) -> Result<(), Error> {
-    let known = &store.condition().damage;
-    let is_known = |offset| {
-        let span = known.get(known.partition_point(|span| span.end <= offset));
-        span.is_some_and(|span| span.contains(&offset))
-    };
-    store.scan().try_for_each(|item| match item {
-        Ok((_, record)) => visit(record),
-        Err(store::Error::Damaged { offset, .. }) if is_known(offset) => Ok(()),
-        Err(error) => Err(error.into()),
-    })
-}

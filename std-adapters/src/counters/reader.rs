@@ -3,13 +3,13 @@
 use std::{io::Read, mem};
 
 use csv::StringRecord;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{
     Error,
-    columns::{Columns, Shape},
+    accumulators::{self, Renamer},
+    columns::{self, Columns, Shape},
     error::excerpt,
-    lines::Rows,
+    lines::{Rows, unpacked},
     names,
     number::{self, Values},
 };
@@ -31,13 +31,30 @@ pub struct Counts {
     pub text_columns: Vec<String>,
     /// The highest dispatch id, with the offset added.
     pub highest_dispatch_id: Option<u64>,
+    /// Values that were left out, because another file of the same run has them.
+    pub copies: u64,
+    /// Whether an `SQ_ACCUM_PREV_HIRES` kept that name, for want of a sign of what it accumulates.
+    pub unnamed_accumulator: bool,
 }
 
-/// Appends a counter CSV file to `store`, with `dispatch_offset` added to each dispatch id. It
-/// streams. After an error the earlier rows stay appended; [`Import`](super::Import) is all or
-/// nothing.
+/// Appends a counter CSV file, plain or gzipped, to `store`, with `dispatch_offset` added to each
+/// dispatch id. It streams. After an error the earlier rows stay appended;
+/// [`Import`](super::Import) is all or nothing.
 pub fn read_csv(store: &Store, csv: impl Read, dispatch_offset: u64) -> Result<Counts, Error> {
-    let mut rows = Rows::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(csv))?;
+    read_sifted(store, &mut unpacked(csv)?, "", dispatch_offset, &mut |_, _| ())
+}
+
+/// Sees each record before it is appended, and takes out the values that are not to be.
+type Sift<'a> = &'a mut dyn FnMut(&Dispatch, &mut Vec<(CounterId, f64)>);
+
+pub(super) fn read_sifted(
+    store: &Store,
+    csv: &mut dyn Read,
+    file_name: &str,
+    dispatch_offset: u64,
+    sift: Sift<'_>,
+) -> Result<Counts, Error> {
+    let mut rows = Rows::new(csv, columns::is_header)?;
     let mut header = StringRecord::new();
     let line = rows.next(&mut header)?.ok_or(Error::NoHeader)?;
     let columns = Columns::new(&header).map_err(|cause| Error::Row { line, cause })?;
@@ -50,13 +67,14 @@ pub fn read_csv(store: &Store, csv: impl Read, dispatch_offset: u64) -> Result<C
         numbers: Values::new(rows.separator),
         dispatch: Dispatch::default(),
         values: Vec::new(),
+        accumulators: Renamer::new(file_name),
+        sift,
+        gathered: 0,
         counts: Counts::default(),
     };
     let mut wide_columns = match &columns.shape {
         Shape::Long { .. } => Vec::new(),
-        Shape::Wide { counters } => {
-            counters.iter().map(|&column| WideColumn { column, holds: Holds::Nothing }).collect()
-        }
+        Shape::Wide { counters } => wide_columns(&header, counters, file_name),
     };
 
     let (mut row, mut previous) = (StringRecord::new(), StringRecord::new());
@@ -71,7 +89,8 @@ pub fn read_csv(store: &Store, csv: impl Read, dispatch_offset: u64) -> Result<C
                 reader.start_record(&row)?;
             }
             if let Some(value) = reader.value(&row, value)? {
-                reader.values.push((reader.counter(&row[name])?, value));
+                let counter = reader.counter(names::from_cell(&row[name]))?;
+                reader.values.push((counter, value));
             }
             mem::swap(&mut row, &mut previous);
         } else {
@@ -83,10 +102,10 @@ pub fn read_csv(store: &Store, csv: impl Read, dispatch_offset: u64) -> Result<C
         return Err(Error::Row { line, cause });
     }
     reader.end_record()?;
-    for WideColumn { column, holds } in wide_columns {
+    for WideColumn { column, holds, .. } in wide_columns {
         match holds {
             // One row cannot show whether a word is a remark or a spoilt value.
-            Holds::Words(fault) if reader.counts.records < 2 => return Err(fault),
+            Holds::Words(fault) if reader.gathered < 2 => return Err(fault),
             Holds::Words(_) => reader.counts.text_columns.push(header[column].into()),
             _ => {}
         }
@@ -96,7 +115,22 @@ pub fn read_csv(store: &Store, csv: impl Read, dispatch_offset: u64) -> Result<C
 
 struct WideColumn {
     column: usize,
+    name: String,
     holds: Holds,
+}
+
+fn wide_columns(header: &StringRecord, counters: &[usize], file_name: &str) -> Vec<WideColumn> {
+    let names: Vec<_> = counters.iter().map(|&column| names::from_cell(&header[column])).collect();
+    let named = |(&column, &name): (_, &&str)| WideColumn {
+        column,
+        name: name.into(),
+        holds: Holds::Nothing,
+    };
+    let mut columns: Vec<_> = counters.iter().zip(&names).map(named).collect();
+    for (place, name) in accumulators::new_names(&names, file_name) {
+        columns[place].name = name;
+    }
+    columns
 }
 
 /// What a wide file's column has held so far.
@@ -107,7 +141,7 @@ enum Holds {
     Words(Error),
 }
 
-struct Reader<'a> {
+struct Reader<'a, 'sift> {
     store: &'a Store,
     header: &'a StringRecord,
     columns: &'a Columns,
@@ -117,10 +151,14 @@ struct Reader<'a> {
     /// The record that is being gathered.
     dispatch: Dispatch,
     values: Vec<(CounterId, f64)>,
+    accumulators: Renamer<'a>,
+    sift: Sift<'sift>,
+    /// Records that had values, before sifting.
+    gathered: u64,
     counts: Counts,
 }
 
-impl Reader<'_> {
+impl Reader<'_, '_> {
     /// False for an empty row, a comment, and the header again, as `cat` leaves it.
     fn is_data(&self, row: &StringRecord) -> Result<bool, Error> {
         let is_empty = |cell: &str| cell.trim().is_empty();
@@ -168,8 +206,22 @@ impl Reader<'_> {
     }
 
     fn end_record(&mut self) -> Result<(), Error> {
+        if self.values.is_empty() {
+            return Ok(());
+        }
+        let (store, found) = (self.store, self.values.len());
+        // A wide file's have been named from its header, which a blank cell cannot mislead.
+        self.counts.unnamed_accumulator |= match self.columns.shape {
+            Shape::Long { .. } => {
+                self.accumulators.rename(store, &mut self.values, |name| store.counter(name))?
+            }
+            Shape::Wide { .. } => self.accumulators.occur_in(&self.values),
+        };
+        (self.sift)(&self.dispatch, &mut self.values);
+        self.gathered += 1;
+        self.counts.copies += (found - self.values.len()) as u64;
         if !self.values.is_empty() {
-            self.store.append(&self.dispatch, &self.values)?;
+            store.append(&self.dispatch, &self.values)?;
             let counts = &mut self.counts;
             counts.records += 1;
             counts.values += self.values.len() as u64;
@@ -188,7 +240,7 @@ impl Reader<'_> {
             (Ok(Some(value)), held) => {
                 let counter = match held {
                     Holds::Numbers(counter) => counter,
-                    _ => self.counter(&self.header[wide.column])?,
+                    _ => self.counter(&wide.name)?,
                 };
                 self.values.push((counter, value));
                 Holds::Numbers(counter)
@@ -210,11 +262,13 @@ impl Reader<'_> {
         value.map(Some).map_err(|cause| self.cell_fault(row, column, &cause))
     }
 
-    fn counter(&self, cell: &str) -> Result<CounterId, Error> {
-        match names::from_cell(cell) {
-            "" => Err(self.fault("the value has no counter name".into())),
-            name => self.store.counter(name).map_err(|error| self.name_fault(error)),
+    fn counter(&mut self, name: &str) -> Result<CounterId, Error> {
+        if name.is_empty() {
+            return Err(self.fault("the value has no counter name".into()));
         }
+        let id = self.store.counter(name).map_err(|error| self.name_fault(error))?;
+        self.accumulators.note(name, id);
+        Ok(id)
     }
 
     fn fault(&self, cause: String) -> Error {

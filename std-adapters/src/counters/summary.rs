@@ -1,14 +1,18 @@
 //! Statistics for each kernel and counter.
 
-use std::hash::Hash;
+use std::{hash::Hash, sync::Arc};
 
 use hashbrown::HashMap;
 use serde::Serialize;
 
-use super::{Error, for_each_record, names};
+use super::{
+    Error,
+    names::{self, channel_order},
+    records::Records,
+};
 use crate::store::Store;
 
-/// Which kernels and counters to summarize. A name passes if it contains any of the texts given for
+/// Which kernels and counters to show. A name passes if it contains any of the texts given for
 /// its kind, in either letter case, or if none was given.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -20,7 +24,7 @@ impl Filter {
     /// Lets through the kernels whose names contain `text`.
     #[must_use]
     pub fn kernel(mut self, text: &str) -> Self {
-        self.kernels.push(text.to_lowercase());
+        self.kernels.push(names::without_descriptor(text).to_lowercase());
         self
     }
 
@@ -29,6 +33,14 @@ impl Filter {
     pub fn counter(mut self, text: &str) -> Self {
         self.counters.push(text.to_lowercase());
         self
+    }
+
+    pub(super) fn has_kernel(&self, name: &str) -> bool {
+        admits(&self.kernels, name)
+    }
+
+    pub(super) fn has_counter(&self, name: &str) -> bool {
+        admits(&self.counters, name)
     }
 }
 
@@ -73,35 +85,29 @@ pub struct CounterSummary {
 /// Summarizes the values that pass `filter`. Damaged stretches are passed over:
 /// [`Store::condition`] lists them.
 pub fn summarize(store: &Store, filter: &Filter) -> Result<Summary, Error> {
-    let mut kernels = Sieve { texts: &filter.kernels, verdicts: HashMap::new() };
-    let mut counters = Sieve { texts: &filter.counters, verdicts: HashMap::new() };
+    let (mut kernels, mut counters) = (Sieve::new(&filter.kernels), Sieve::new(&filter.counters));
     let mut totals: HashMap<_, HashMap<_, Totals>> = HashMap::new();
-    for_each_record(store, |record| {
-        let kernel = record.dispatch.kernel;
-        if kernels.passes(kernel, || names::of_kernel(store, kernel).to_lowercase()) {
+    let mut records = Records::new(store);
+    while let Some(kernel) = records.next()? {
+        if kernels.passes(kernel, || records.kernels[kernel].clone()) {
             let totals = totals.entry(kernel).or_default();
-            for (counter, value) in record.values {
-                if counters.passes(counter, || names::of_counter(store, counter).to_lowercase()) {
+            for &(counter, value) in &records.record.values {
+                if counters.passes(counter, || records.counter_name(counter)) {
                     totals.entry(counter).or_insert(Totals::EMPTY).add(value);
                 }
             }
         }
-        Ok(())
-    })?;
+    }
 
     let mut kernels = Vec::new();
     for (kernel, totals) in totals.into_iter().filter(|(_, totals)| !totals.is_empty()) {
         let mut counters: Vec<_> =
-            totals.iter().map(|(&id, of)| of.finish(&names::of_counter(store, id))).collect();
+            totals.iter().map(|(&id, of)| of.finish(&records.counter_name(id))).collect();
         counters.sort_unstable_by(|a, b| channel_order(&a.name).cmp(&channel_order(&b.name)));
-        kernels.push(KernelSummary { name: names::of_kernel(store, kernel).to_string(), counters });
+        kernels.push(KernelSummary { name: records.kernels[kernel].to_string(), counters });
     }
     kernels.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     Ok(Summary { kernels })
-}
-
-fn channel_order(name: &str) -> (&str, usize, &str) {
-    (name.split_once('[').map_or(name, |(stem, _)| stem), name.len(), name)
 }
 
 /// Tests each name once.
@@ -110,14 +116,20 @@ struct Sieve<'a, Id> {
     verdicts: HashMap<Id, bool>,
 }
 
-impl<Id: Hash + Eq> Sieve<'_, Id> {
-    fn passes(&mut self, id: Id, name: impl FnOnce() -> String) -> bool {
-        self.texts.is_empty()
-            || *self.verdicts.entry(id).or_insert_with(|| {
-                let name = name();
-                self.texts.iter().any(|text| name.contains(text))
-            })
+impl<'a, Id: Hash + Eq> Sieve<'a, Id> {
+    fn new(texts: &'a [String]) -> Self {
+        Self { texts, verdicts: HashMap::new() }
     }
+
+    fn passes(&mut self, id: Id, name: impl FnOnce() -> Arc<str>) -> bool {
+        self.texts.is_empty()
+            || *self.verdicts.entry(id).or_insert_with(|| admits(self.texts, &name()))
+    }
+}
+
+fn admits(texts: &[String], name: &str) -> bool {
+    let name = name.to_lowercase();
+    texts.is_empty() || texts.iter().any(|text| name.contains(text))
 }
 
 struct Totals {

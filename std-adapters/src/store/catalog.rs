@@ -115,6 +115,13 @@ impl Store {
         self.catalog().kernels.names.get(&id.0).cloned()
     }
 
+    /// Every counter's name, in no order.
+    #[cfg(feature = "counters")]
+    pub(crate) fn counter_ids(&self) -> HashMap<Arc<str>, CounterId> {
+        let catalog = self.catalog();
+        catalog.counters.ids.iter().map(|(name, &id)| (name.clone(), CounterId(id))).collect()
+    }
+
     /// Keeps a piece of text with the records, such as where they came from.
     pub fn add_note(&self, text: &str) -> Result<(), Error> {
         self.add_text(&mut self.catalog_mut(), frame::NOTE, 0, text)

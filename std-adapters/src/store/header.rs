@@ -5,11 +5,17 @@ use super::Error;
 pub(super) const LEN: usize = 64;
 const MAGIC: &[u8; 8] = b"\x89SIGRNG\n";
 const VERSION: u32 = 1;
+/// In the version's place, so that a release that would take half an import for data refuses.
+const APPENDING: u32 = VERSION | 1 << 31;
 
+#[derive(PartialEq)]
 pub(super) enum Header {
     /// The file was `synced` bytes long at its last sync, so a shorter one has been cut.
     Sound {
         synced: u64,
+        /// What follows `synced` belongs to an import that has not finished.
+        appending: bool,
+        /// As they are when no import is appending.
         bytes: [u8; LEN],
     },
     Damaged,
@@ -20,8 +26,18 @@ pub(super) enum Header {
 pub(super) fn fresh() -> [u8; LEN] {
     let mut bytes = [0; LEN];
     bytes[..8].copy_from_slice(MAGIC);
-    bytes[8..12].copy_from_slice(&VERSION.to_le_bytes());
-    with_synced(bytes, LEN as u64)
+    with_synced(with_version(bytes, VERSION), LEN as u64)
+}
+
+/// The header of a store that ends at `end`, whatever is written after that.
+#[cfg(feature = "counters")]
+pub(super) fn appending(bytes: [u8; LEN], end: u64) -> [u8; LEN] {
+    with_synced(with_version(bytes, APPENDING), end)
+}
+
+fn with_version(mut bytes: [u8; LEN], version: u32) -> [u8; LEN] {
+    bytes[8..12].copy_from_slice(&version.to_le_bytes());
+    bytes
 }
 
 /// Leaves the reserved bytes alone: a later release may have put something there.
@@ -40,10 +56,11 @@ pub(super) fn parse(start: &[u8]) -> Result<Header, Error> {
     let Ok(bytes) = <[u8; LEN]>::try_from(start) else { return Ok(Header::Cut) };
     let version = u32::from_le_bytes(bytes.as_chunks().0[2]);
     let synced = u64::from_le_bytes(bytes.as_chunks().0[2]);
-    if version > VERSION {
+    if matches!(version, VERSION | APPENDING) && with_synced(bytes, synced) == bytes {
+        let bytes = with_synced(with_version(bytes, VERSION), synced);
+        Ok(Header::Sound { synced, appending: version == APPENDING, bytes })
+    } else if version > VERSION {
         Err(Error::NewerVersion(version))
-    } else if version == VERSION && with_synced(bytes, synced) == bytes {
-        Ok(Header::Sound { synced, bytes })
     } else {
         Ok(Header::Damaged)
     }

@@ -57,9 +57,11 @@ pub use record::{CounterId, Detail, Dispatch, KernelId, MAX_VALUES, Position, Re
 /// Dropping a store flushes it, and has no way to report a failure: call [`Store::flush`] first.
 pub struct Store {
     file: File,
+    /// The offset that the file's first byte stands for: 0, except in a draft, which is never read.
+    origin: u64,
     writable: bool,
     /// A kept store's writer holds it until after its last flush.
-    lock: Option<open::Lock>,
+    _lock: Option<open::Lock>,
     condition: Condition,
     /// Locked before `tail`, by whoever needs both.
     catalog: RwLock<catalog::Catalog>,

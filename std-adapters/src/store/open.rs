@@ -62,7 +62,7 @@ impl Store {
 
     /// Like [`Store::temporary`], on the file system of `folder`.
     pub fn temporary_in(folder: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::start(tempfile::tempfile_in(folder)?)
+        Self::start(tempfile::tempfile_in(folder)?, None)
     }
 
     /// A new kept store. It is an error if `path` exists.
@@ -70,8 +70,7 @@ impl Store {
         let path = path.as_ref();
         let file = File::create_new(path)?;
         let lock = lock(&file, path)?;
-        let mut store = Self::start(file)?;
-        store.lock = Some(lock);
+        let store = Self::start(file, Some(lock))?;
         sync_folder(path)?;
         Ok(store)
     }
@@ -80,15 +79,13 @@ impl Store {
     /// torn tail; [`Store::condition`] reports what it found.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let (file, lock) = open_locked(path.as_ref())?;
-        let mut store = Self::load(file, true)?;
-        store.lock = Some(lock);
-        Ok(store)
+        Self::load(file, true, Some(lock))
     }
 
     /// Opens a kept store without changing or locking it, so a writer may be at work. It verifies
     /// the whole file, and holds what had been flushed by then.
     pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load(open_regular(path.as_ref(), false)?, false)
+        Self::load(open_regular(path.as_ref(), false)?, false, None)
     }
 
     /// What opening the store found.
@@ -96,43 +93,45 @@ impl Store {
         &self.condition
     }
 
-    fn start(file: File) -> Result<Self, Error> {
+    fn start(file: File, lock: Option<Lock>) -> Result<Self, Error> {
         file.write_all_at(&header::fresh(), 0)?;
-        Self::load(file, true)
+        Self::load(file, true, lock)
     }
 
-    pub(super) fn load(file: File, writable: bool) -> Result<Self, Error> {
+    pub(super) fn load(file: File, writable: bool, lock: Option<Lock>) -> Result<Self, Error> {
         let mut condition = Condition::default();
-        let found = match read_header(&file)? {
-            // A writer's sync may have been rewriting it just then.
-            Header::Damaged => read_header(&file)?,
-            found => found,
-        };
-        let (mut header, synced) = match found {
-            Header::Sound { bytes, synced } => (bytes, synced),
-            Header::Cut => (header::fresh(), header::LEN as u64),
+        let (found, len) = header_and_len(&file)?;
+        let (mut header, synced, appending) = match found {
+            Header::Sound { bytes, synced, appending } => (bytes, synced, appending),
+            Header::Cut => (header::fresh(), header::LEN as u64, false),
             Header::Damaged => {
                 condition.add_damage(0..header::LEN as u64);
-                (header::fresh(), 0)
+                (header::fresh(), 0, false)
             }
         };
 
-        // Taken after the header, so that a writer's later sync cannot make the file look cut.
-        let len = file.metadata()?.len();
-        let catalog = survey(&file, len, &mut condition)?;
-        let mut end = condition.torn_tail.as_ref().map_or(len, |torn| torn.start);
+        let committed = if appending { len.min(synced) } else { len };
+        let catalog = survey(&file, committed, &mut condition)?;
+        let mut end = condition.torn_tail.as_ref().map_or(committed, |torn| torn.start);
+        condition.torn_tail = (end < len).then_some(end..len);
         condition.missing = (end < synced).then_some(end..synced);
 
-        if writable && (end < len || end < synced) {
+        if writable && (end < len || end < synced || appending) {
             end = end.max(header::LEN as u64);
+            if appending {
+                // The header is all that disowns those bytes, so they must go first.
+                file.set_len(end)?;
+                file.sync_data()?;
+            }
             header = header::with_synced(header, end.min(synced));
             file.write_all_at(&header, 0)?;
             file.set_len(end)?;
         }
         Ok(Self {
             file,
+            origin: 0,
             writable,
-            lock: None,
+            _lock: lock,
             condition,
             tail: CachePadded::new(Tail::new(catalog.id_bounds()).into()),
             catalog: catalog.into(),
@@ -141,6 +140,23 @@ impl Store {
             sync: SyncState { header, failed: false }.into(),
         })
     }
+}
+
+/// A header and the length that goes with it, though a writer may be changing both. A length from
+/// before a sync would make the file look cut, and one from inside an import would show part of it.
+fn header_and_len(file: &File) -> Result<(Header, u64), Error> {
+    const ATTEMPTS: usize = 100;
+    let mut header = read_header(file)?;
+    for _ in 0..ATTEMPTS {
+        let len = file.metadata()?.len();
+        let again = read_header(file)?;
+        if again == header {
+            return Ok((header, len));
+        }
+        header = again;
+    }
+    // Only a writer that syncs without pause gets here, and it is no import.
+    Ok((header, file.metadata()?.len()))
 }
 
 fn read_header(file: &File) -> Result<Header, Error> {
@@ -211,7 +227,7 @@ fn lock(file: &File, path: &Path) -> Result<Lock, Error> {
         TryLockError::WouldBlock => Error::Locked,
         TryLockError::Error(error) => error.into(),
     })?;
-    // An import may have put a new file at `path` since this one was opened.
+    // Another program may have put a new file at `path` since this one was opened.
     let (ours, named) = (file.metadata()?, fs::metadata(path)?);
     if (ours.dev(), ours.ino()) == (named.dev(), named.ino()) {
         Ok(lock)

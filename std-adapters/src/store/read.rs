@@ -129,16 +129,14 @@ fn damaged(span: Range<u64>) -> Error {
 /// The records of a store, from [`Store::scan`].
 pub struct Scan<'a>(Walk<'a>);
 
-impl Iterator for Scan<'_> {
-    type Item = Result<(Position, Record), Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
+impl Scan<'_> {
+    /// Like `next`, and reuses the memory of `record`.
+    pub(crate) fn next_into(&mut self, record: &mut Record) -> Option<Result<Position, Error>> {
         loop {
             return Some(match self.0.step().transpose()? {
                 Ok(Step::Frame { span, kind: frame::RECORD, body }) => {
-                    let mut record = Record::default();
-                    match record::decode(body, &mut record) {
-                        Some(()) => Ok((Position(span.start), record)),
+                    match record::decode(body, record) {
+                        Some(()) => Ok(Position(span.start)),
                         None => Err(damaged(span)),
                     }
                 }
@@ -151,6 +149,15 @@ impl Iterator for Scan<'_> {
                 }
             });
         }
+    }
+}
+
+impl Iterator for Scan<'_> {
+    type Item = Result<(Position, Record), Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut record = Record::default();
+        Some(self.next_into(&mut record)?.map(|position| (position, record)))
     }
 }
 

@@ -126,7 +126,7 @@ impl Store {
     /// A failure keeps the buffer, and the next attempt writes the same bytes to the same place.
     fn write_out(&self, tail: &mut Tail) -> Result<(), Error> {
         let offset = self.written();
-        self.file.write_all_at(tail.bytes(), offset)?;
+        self.file.write_all_at(tail.bytes(), offset - self.origin)?;
         // Release: pairs with the load in `written`, whose caller goes on to read these bytes.
         self.written.store(offset + tail.len as u64, Ordering::Release);
         tail.len = 0;

@@ -1,7 +1,6 @@
 //! `sigring counters import`.
 
 use std::{
-    fs,
     io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
@@ -9,55 +8,88 @@ use std::{
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sigring::counters::{Error, Import, Outcome};
+use sigring::counters::{Counts, Error, Import, Inputs, Outcome};
 
 use super::{amounts, counted, shown, warn};
 use crate::terminal;
 
-pub fn run(files: &[PathBuf], store: &Path) -> anyhow::Result<ExitCode> {
-    let sizes: Vec<_> = files.iter().map(|file| size(file)).collect::<Result<_, _>>()?;
-    let mut import = Import::begin(store).with_context(|| shown(store))?;
+const STANDARD_INPUT: &str = "/dev/stdin";
+
+pub fn run(paths: &[PathBuf], store: &Path) -> anyhow::Result<ExitCode> {
+    let has_dash = paths.iter().any(|path| path == "-");
+    let name =
+        |file: &Path| if has_dash && file == STANDARD_INPUT { "-".into() } else { shown(file) };
+    let blame = |error| match error {
+        Error::File { path, source, .. } => anyhow::Error::new(source).context(name(&path)),
+        _ => anyhow::Error::new(error).context(shown(store)),
+    };
+    let sources =
+        paths.iter().map(|path| if path == "-" { STANDARD_INPUT.as_ref() } else { &**path });
+    let inputs = Inputs::find(sources).map_err(blame)?;
+    let import = Import::begin(store).map_err(blame)?;
     warn(store, import.condition());
     let (mut values, mut records) = (import.condition().values, import.condition().records);
 
-    let bar = progress_bar(sizes.iter().copied().sum())?;
-    let mut report = Vec::new();
-    for (file, size) in files.iter().zip(sizes) {
-        bar.set_message(terminal::fit(&file.to_string_lossy(), 30));
-        let outcome;
-        (import, outcome) = import.add(source(file), |bytes| bar.inc(bytes)).map_err(|error| {
-            let at_fault = if matches!(error, Error::Store(_)) { store } else { file };
-            anyhow::Error::new(error).context(shown(at_fault))
-        })?;
-        let Outcome::Added { source, counts, twin, .. } = outcome else {
-            bar.inc(size.unwrap_or(0));
-            report.push(format!("{}: skipped, already in the store", shown(file)));
-            continue;
-        };
-        (values, records) = (values + counts.values, records + counts.records);
-        let (held, shift) = (amounts(counts.values, counts.records), shift(source.dispatch_offset));
-        report.push(format!("{}: {held}{shift}", shown(file)));
-
-        let (blank, rounded) = (counted(counts.blank, "cell"), counted(counts.rounded, "value"));
-        let remarks = [
-            (counts.blank > 0).then(|| format!("{blank} with no value left out")),
-            (counts.rounded > 0).then(|| format!("{rounded} above 2^53 rounded to a 64-bit float")),
-            twin.map(|twin| format!("the same bytes as {twin}, so its values count twice")),
-        ];
-        let text_columns = counts.text_columns.iter().map(|name| {
-            format!("column \"{}\" has no numbers and was left out", terminal::fit(name, 48))
-        });
-        for remark in remarks.into_iter().flatten().chain(text_columns) {
-            bar.suspend(|| terminal::diagnose(format_args!("{}: {remark}", file.display())));
+    let (bar, mut current) = (progress_bar(inputs.bytes())?, PathBuf::new());
+    let progress = |file: &Path, bytes| {
+        if file != current {
+            current = file.into();
+            bar.set_message(terminal::fit(&name(file), 30));
         }
-    }
+        bar.inc(bytes);
+    };
+    let (import, outcomes) = import.add_all(inputs, progress).map_err(blame)?;
     import.commit().with_context(|| shown(store))?;
     drop(bar);
 
     // Only now: a closed pipe must not end the import, nor a line claim what may yet fail.
+    let mut report = Vec::new();
+    for (file, outcome) in outcomes {
+        let file = name(&file);
+        let line = match outcome {
+            Outcome::Added { source, counts, twin, overlap, .. } => {
+                (values, records) = (values + counts.values, records + counts.records);
+                for remark in remarks(&counts, twin, overlap) {
+                    terminal::diagnose(format_args!("{file}: {remark}"));
+                }
+                let copies = match counts.copies {
+                    0 => String::new(),
+                    copies => format!(", without {copies} that another file has"),
+                };
+                amounts(counts.values, counts.records) + &copies + &shift(source.dispatch_offset)
+            }
+            Outcome::Device => "the GPU's target and constants".into(),
+            Outcome::PassedOver(reason) => format!("skipped, {}", terminal::plain(&reason)),
+            _ => "skipped, already in the store".into(),
+        };
+        report.push(format!("{file}: {line}"));
+    }
     report.push(format!("{} holds {}", shown(store), amounts(values, records)));
     writeln!(io::stdout(), "{}", report.join("\n"))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn remarks(
+    counts: &Counts,
+    twin: Option<String>,
+    overlap: Option<String>,
+) -> impl Iterator<Item = String> {
+    let (blank, rounded) = (counted(counts.blank, "cell"), counted(counts.rounded, "value"));
+    let unnamed = "nothing tells what its SQ_ACCUM_PREV_HIRES accumulates, so that keeps its name";
+    let remarks = [
+        (counts.blank > 0).then(|| format!("{blank} with no value left out")),
+        (counts.rounded > 0).then(|| format!("{rounded} above 2^53 rounded to a 64-bit float")),
+        counts.unnamed_accumulator.then(|| unnamed.into()),
+        twin.map(|twin| format!("the same bytes as {twin}, so its values count twice")),
+        overlap.map(|other| {
+            let advice = "import their folder into a new store";
+            format!("the store has {other}; if that is of this run, values count twice: {advice}")
+        }),
+    ];
+    let text_columns = counts.text_columns.iter().map(|name| {
+        format!("column \"{}\" has no numbers and was left out", terminal::fit(name, 48))
+    });
+    remarks.into_iter().flatten().chain(text_columns)
 }
 
 pub fn shift(dispatch_offset: u64) -> String {
@@ -65,16 +97,6 @@ pub fn shift(dispatch_offset: u64) -> String {
         0 => String::new(),
         _ => format!(", dispatch ids raised by {dispatch_offset}"),
     }
-}
-
-fn source(file: &Path) -> &Path {
-    if file == "-" { Path::new("/dev/stdin") } else { file }
-}
-
-/// `None` for a pipe. Asking first also finds a mistyped name before any long read.
-fn size(file: &Path) -> anyhow::Result<Option<u64>> {
-    let metadata = fs::metadata(source(file)).with_context(|| shown(file))?;
-    Ok(metadata.is_file().then_some(metadata.len()))
 }
 
 /// It draws only on a terminal, and clears itself when dropped.

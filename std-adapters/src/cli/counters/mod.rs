@@ -1,5 +1,7 @@
 //! `sigring counters`.
 
+mod answers;
+mod derived;
 mod import;
 mod table;
 
@@ -17,10 +19,15 @@ use sigring::{
 
 use crate::terminal;
 
-/// Keep GPU counter values in a crash-safe store.
+/// Keep GPU counter values in a crash-safe store, and get answers from them.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  sigring counters import pmc_*/*_counter_collection.csv -o run.counters
+  sigring counters plan --target gfx90a L2CacheHit VALUBusy FETCH_SIZE > passes.txt
+  rocprofv3 -i passes.txt --output-format csv -d out -- ./app
+  sigring counters import out -o run.counters
+  sigring counters kernels run.counters
+  sigring counters metrics run.counters L2CacheHit VALUBusy FETCH_SIZE
+  sigring counters diff before.counters run.counters
   sigring counters summary run.counters --kernel gemm
   sigring counters export run.counters > run.csv
   sigring counters check run.counters")]
@@ -31,20 +38,96 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Add CSV files from rocprofv3, rocprof or rocprofiler-compute to a store.
+    /// Add files or output folders of rocprofv3, rocprof or rocprofiler-compute to a store.
     ///
-    /// Either every file goes in or the store stays as it was. Each file's dispatch ids are raised
+    /// Either every file goes in or the store stays as it was. Each run's dispatch ids are raised
     /// above those already there. A file whose name and bytes the store already has is skipped.
     #[command(after_help = "Examples:
-  sigring counters import pmc_perf.csv -o run.counters
-  zcat counters.csv.gz | sigring counters import - -o run.counters")]
+  sigring counters import workloads/gemm/MI300X -o run.counters
+  sigring counters import results_pmc_perf_0.csv.gz -o run.counters")]
     Import {
-        /// Counter files, long or wide; `-` is standard input.
+        /// Folders, or counter files: long or wide, plain or gzipped. `-` is standard input.
         #[arg(required = true)]
         csv: Vec<PathBuf>,
         /// The store to add to. It is made if it does not exist.
         #[arg(short, long, value_name = "STORE")]
         output: PathBuf,
+    },
+    /// Show each kernel's dispatches, time, registers and LDS, longest first.
+    ///
+    /// A dispatch that was replayed in several passes counts once, with its time in the first.
+    #[command(after_help = "Example:
+  sigring counters kernels run.counters")]
+    Kernels {
+        /// The store to read.
+        store: PathBuf,
+        #[command(flatten)]
+        kernels: KernelTexts,
+        #[command(flatten)]
+        layout: Layout,
+    },
+    /// Work out derived metrics for each kernel.
+    ///
+    /// Each counter is averaged over a kernel's dispatches, and the metric is worked out from those
+    /// means. So a rate is weighted by the work, and an amount is that of one dispatch.
+    #[command(after_help = "Examples:
+  sigring counters metrics run.counters L2CacheHit VALUBusy
+  sigring counters metrics run.counters --defs counter_defs.yaml --target gfx942 FETCH_SIZE
+  sigring counters metrics run.counters 'valu_per_wave=SQ_INSTS_VALU/SQ_WAVES'")]
+    Metrics {
+        /// The store to read.
+        store: PathBuf,
+        /// Metrics and counters by name, or your own as NAME=EXPRESSION.
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+        /// ROCm's counter_defs.yaml. By default, that of the installed ROCm.
+        #[arg(long, value_name = "FILE")]
+        defs: Option<PathBuf>,
+        /// The GPU, such as gfx942. By default, the one that the profiler's files name.
+        #[arg(long, value_name = "GFX")]
+        target: Option<String>,
+        /// A device constant, such as simd_count=1216 or CU_NUM=304. May be repeated.
+        #[arg(long, value_name = "NAME=NUMBER", value_parser = derived::constant)]
+        set: Vec<(String, f64)>,
+        #[command(flatten)]
+        kernels: KernelTexts,
+        #[command(flatten)]
+        layout: Layout,
+    },
+    /// Compare the time and counters of a dispatch in two stores, largest change first.
+    #[command(after_help = "Example:
+  sigring counters diff before.counters after.counters --kernel gemm")]
+    Diff {
+        /// The store from before the change.
+        old: PathBuf,
+        /// The store from after it.
+        new: PathBuf,
+        #[command(flatten)]
+        texts: Texts,
+        /// Show every counter, and not only the 20 that changed most.
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        layout: Layout,
+    },
+    /// Pack counters and metrics into the fewest passes, as an input file for rocprofv3.
+    ///
+    /// Plans follow AMD's published block limits, and have not run on a GPU.
+    #[command(after_help = "Example:
+  sigring counters plan --target gfx90a L2CacheHit VALUBusy FETCH_SIZE > passes.txt")]
+    Plan {
+        /// Counters and metrics by name, or your own as NAME=EXPRESSION.
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+        /// ROCm's counter_defs.yaml. By default, that of the installed ROCm.
+        #[arg(long, value_name = "FILE")]
+        defs: Option<PathBuf>,
+        /// The GPU, such as gfx942.
+        #[arg(long, value_name = "GFX")]
+        target: String,
+        /// Print JSON.
+        #[arg(long)]
+        json: bool,
     },
     /// Show the count, sum, mean, minimum and maximum of each counter in each kernel.
     #[command(after_help = "Examples:
@@ -53,18 +136,10 @@ enum Command {
     Summary {
         /// The store to read.
         store: PathBuf,
-        /// Only kernels whose names contain TEXT, in either letter case. May be repeated.
-        #[arg(short, long, value_name = "TEXT")]
-        kernel: Vec<String>,
-        /// Only counters whose names contain TEXT, in either letter case. May be repeated.
-        #[arg(short, long, value_name = "TEXT")]
-        counter: Vec<String>,
-        /// Do not shorten names to fit the terminal.
-        #[arg(long)]
-        full_names: bool,
-        /// Print JSON, with whole names and unrounded numbers.
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        texts: Texts,
+        #[command(flatten)]
+        layout: Layout,
     },
     /// Print a store as CSV, a row for each value.
     #[command(after_help = "Example:
@@ -82,13 +157,80 @@ enum Command {
     },
 }
 
+#[derive(clap::Args)]
+struct KernelTexts {
+    /// Only kernels whose names contain TEXT, in either letter case. May be repeated.
+    #[arg(short, long, value_name = "TEXT")]
+    kernel: Vec<String>,
+}
+
+impl KernelTexts {
+    fn filter(&self) -> Filter {
+        self.kernel.iter().fold(Filter::default(), |filter, text| filter.kernel(text))
+    }
+}
+
+#[derive(clap::Args)]
+struct Texts {
+    #[command(flatten)]
+    kernels: KernelTexts,
+    /// Only counters whose names contain TEXT, in either letter case. May be repeated.
+    #[arg(short, long, value_name = "TEXT")]
+    counter: Vec<String>,
+}
+
+impl Texts {
+    fn filter(&self) -> Filter {
+        self.counter.iter().fold(self.kernels.filter(), |filter, text| filter.counter(text))
+    }
+}
+
+#[derive(clap::Args)]
+struct Layout {
+    /// Do not shorten names to fit the terminal.
+    #[arg(long)]
+    full_names: bool,
+    /// Print JSON, with whole names and unrounded numbers.
+    #[arg(long)]
+    json: bool,
+}
+
+impl Layout {
+    /// Prints `answer` as JSON, or lets `tables` write it for a width.
+    fn print(
+        &self,
+        answer: &impl serde::Serialize,
+        tables: impl FnOnce(&mut dyn Write, usize) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        if self.json {
+            serde_json::to_writer_pretty(&mut out, answer)?;
+            writeln!(out)?;
+        } else {
+            tables(&mut out, if self.full_names { usize::MAX } else { terminal::width() })?;
+        }
+        out.flush()
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
         Command::Import { csv, output } => import::run(&csv, &output),
-        Command::Summary { store, kernel, counter, full_names, json } => {
-            let filter = kernel.iter().fold(Filter::default(), |filter, text| filter.kernel(text));
-            let filter = counter.iter().fold(filter, |filter, text| filter.counter(text));
-            with_store(&store, |store| summary(store, &filter, full_names, json))
+        Command::Kernels { store, kernels, layout } => {
+            with_store(&store, |store| answers::kernels(store, &kernels.filter(), &layout))
+        }
+        Command::Metrics { store, names, defs, target, set, kernels, layout } => {
+            let question = derived::Question { names, defs, target, constants: set };
+            derived::metrics(&store, question, &kernels.filter(), &layout)
+        }
+        Command::Diff { old, new, texts, all, layout } => {
+            answers::diff([&old, &new], &texts.filter(), all, &layout)
+        }
+        Command::Plan { names, defs, target, json } => {
+            derived::plan(&names, defs, &target, json).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Summary { store, texts, layout } => {
+            with_store(&store, |store| summary(store, &texts.filter(), &layout))
         }
         Command::Export { store } => {
             with_store(&store, |store| Ok(counters::export(store, io::stdout().lock())?))
@@ -112,20 +254,20 @@ fn with_store(
     Ok(status(store.condition()))
 }
 
-fn summary(store: &Store, filter: &Filter, full_names: bool, json: bool) -> anyhow::Result<()> {
+fn summary(store: &Store, filter: &Filter, layout: &Layout) -> anyhow::Result<()> {
     let summary = counters::summarize(store, filter)?;
-    let mut out = BufWriter::new(io::stdout().lock());
-    if json {
-        serde_json::to_writer_pretty(&mut out, &summary).map_err(io::Error::from)?;
-        writeln!(out)?;
-    } else if !summary.kernels.is_empty() {
-        table::write(&mut out, &summary, if full_names { usize::MAX } else { terminal::width() })?;
-    } else if store.condition().values == 0 {
-        terminal::diagnose("the store has no values");
-    } else {
-        terminal::diagnose("no kernel and counter pass the filters");
+    layout.print(&summary, |out, width| table::write_summary(out, &summary, width))?;
+    if summary.kernels.is_empty() && !layout.json {
+        explain_nothing(store);
     }
-    Ok(out.flush()?)
+    Ok(())
+}
+
+fn explain_nothing(store: &Store) {
+    terminal::diagnose(match store.condition().values {
+        0 => "the store has no values",
+        _ => "no kernel and counter pass the filters",
+    });
 }
 
 fn check(path: &Path) -> anyhow::Result<ExitCode> {

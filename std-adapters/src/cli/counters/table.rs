@@ -1,53 +1,82 @@
-//! A summary as a table for each kernel.
+//! Tables of names and numbers.
 
-use std::{
-    array,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
-use sigring::counters::{CounterSummary, KernelSummary, Summary};
+use sigring::counters::{CounterSummary, Summary};
 use unicode_width::UnicodeWidthStr;
 
 use crate::terminal;
 
 const HEADINGS: [&str; 6] = ["count", "sum", "mean", "min", "max", "NaN/inf"];
-const GAP: usize = 2;
+pub const GAP: usize = 2;
+pub const NONE: &str = "-";
 /// Below this, names are no use, and it is better that lines wrap.
 const NARROWEST_NAME: usize = 20;
 
-pub fn write(out: &mut impl Write, summary: &Summary, width: usize) -> io::Result<()> {
+/// A name, and as many cells as the other rows have.
+pub type Row<'a> = (&'a str, Vec<String>);
+
+pub fn write_summary(out: &mut dyn Write, summary: &Summary, width: usize) -> io::Result<()> {
     for (index, kernel) in summary.kernels.iter().enumerate() {
-        if index > 0 {
-            writeln!(out)?;
+        write_title(out, index, &kernel.name, width)?;
+        let mut rows = vec![("counter", HEADINGS.map(String::from).to_vec())];
+        rows.extend(kernel.counters.iter().map(|it| (it.name.as_str(), cells(it).to_vec())));
+        if kernel.counters.iter().all(|counter| counter.non_finite == 0) {
+            rows.iter_mut().for_each(|row| row.1.truncate(HEADINGS.len() - 1));
         }
-        // Numbered, because long names can look alike once shortened.
-        let number = format!("[{}] ", index + 1);
-        writeln!(out, "{number}{}", terminal::fit(&kernel.name, width - number.len()))?;
-        write_counters(out, kernel, width)?;
+        write_rows(out, &rows, GAP, width)?;
     }
     Ok(())
 }
 
-fn write_counters(out: &mut impl Write, kernel: &KernelSummary, width: usize) -> io::Result<()> {
-    let mut rows = vec![("counter", HEADINGS.map(String::from))];
-    rows.extend(kernel.counters.iter().map(|counter| (counter.name.as_str(), cells(counter))));
-    let widths: [usize; HEADINGS.len()] = array::from_fn(|column| {
-        rows.iter().map(|row| GAP + row.1[column].len()).fold(0, usize::max)
-    });
-    let all_finite = kernel.counters.iter().all(|counter| counter.non_finite == 0);
-    let widths = &widths[..widths.len() - usize::from(all_finite)];
+pub fn write_title(
+    out: &mut dyn Write,
+    index: usize,
+    kernel: &str,
+    width: usize,
+) -> io::Result<()> {
+    if index > 0 {
+        writeln!(out)?;
+    }
+    // Numbered, because long names can look alike once shortened.
+    let number = format!("[{}] ", index + 1);
+    writeln!(out, "{number}{}", terminal::fit(kernel, width - number.len()))
+}
 
-    let room = width.saturating_sub(GAP + widths.iter().sum::<usize>()).max(NARROWEST_NAME);
+pub fn write_rows(
+    out: &mut dyn Write,
+    rows: &[Row<'_>],
+    indent: usize,
+    width: usize,
+) -> io::Result<()> {
+    let widths = column_widths(rows);
+    let room = width.saturating_sub(indent + widths.iter().sum::<usize>()).max(NARROWEST_NAME);
     let names: Vec<_> = rows.iter().map(|row| terminal::fit(row.0, room)).collect();
     let name_width = names.iter().map(|name| name.width()).fold(0, usize::max);
-    for (name, (_, cells)) in names.iter().zip(&rows) {
-        write!(out, "{:GAP$}{name}{}", "", " ".repeat(name_width - name.width()))?;
-        for (cell, &width) in cells.iter().zip(widths) {
+    for (name, (_, cells)) in names.iter().zip(rows) {
+        write!(out, "{:indent$}{name}{}", "", " ".repeat(name_width - name.width()))?;
+        for (cell, &width) in cells.iter().zip(&widths) {
             write!(out, "{cell:>width$}")?;
         }
         writeln!(out)?;
     }
     Ok(())
+}
+
+/// Each with the gap before it.
+pub fn column_widths(rows: &[Row<'_>]) -> Vec<usize> {
+    let width =
+        |column: usize| rows.iter().map(|row| GAP + row.1[column].width()).fold(0, usize::max);
+    (0..rows[0].1.len()).map(width).collect()
+}
+
+/// Takes out the columns from `first` on that have nothing below their heading.
+pub fn drop_empty_columns(rows: &mut [Row<'_>], first: usize) {
+    for column in (first..rows[0].1.len()).rev() {
+        if rows[1..].iter().all(|row| row.1[column] == NONE) {
+            rows.iter_mut().for_each(|row| _ = row.1.remove(column));
+        }
+    }
 }
 
 fn cells(counter: &CounterSummary) -> [String; HEADINGS.len()] {
@@ -56,10 +85,10 @@ fn cells(counter: &CounterSummary) -> [String; HEADINGS.len()] {
 }
 
 /// At most 13 characters: whole numbers in full while they fit, and others to six digits or more.
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     let size = value.abs();
     if value.is_nan() {
-        "-".into()
+        NONE.into()
     } else if size >= 1e12 || size < 1e-4 && size > 0.0 {
         format!("{value:.5e}")
     } else if value.fract() == 0.0 {

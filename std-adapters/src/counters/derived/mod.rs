@@ -1,0 +1,13 @@
+//! Derived metrics: their definitions, their values, and the passes that they need.
+
+mod definitions;
+mod evaluate;
+mod expression;
+mod graph;
+mod metrics;
+mod packing;
+mod plan;
+
+pub use definitions::Definitions;
+pub use metrics::{KernelMetrics, MetricValue, Metrics, metrics};
+pub use plan::{Plan, plan};

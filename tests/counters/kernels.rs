@@ -1,0 +1,127 @@
+//! `kernels` and `diff`.
+
+use std::collections::HashMap;
+
+use proptest::prelude::*;
+use serde_json::json;
+use sigring::counters::Filter;
+
+use super::*;
+
+const HEADER: &str = "Dispatch_Id,Kernel_Name,pid,BeginNs,EndNs,Counter_Name,Counter_Value\n";
+
+/// The dispatches and time of all kernels, with each text imported as a file.
+fn totals(files: &[&str]) -> (u64, u64) {
+    let folder = Folder::with(&[]);
+    for (number, rows) in files.iter().enumerate() {
+        std::fs::write(
+            folder.path(&number.to_string()),
+            HEADER.to_owned() + &rows.replace(' ', "\n"),
+        )
+        .unwrap();
+        folder.run(&format!("import {number} -o s"));
+    }
+    let store = Store::open_read_only(folder.path("s")).unwrap();
+    let kernels = counters::kernels(&store, &Filter::default()).unwrap().kernels;
+    (kernels.iter().map(|it| it.dispatches).sum(), kernels.iter().filter_map(|it| it.time_ns).sum())
+}
+
+#[test]
+fn a_replayed_dispatch_counts_once_and_another_processes_does_not() {
+    assert_eq!(totals(&["1,k,7,1,11,A,0 2,k,7,1,21,A,0 2,k,8,1,99,B,0 1,k,8,1,99,B,0"]), (2, 30));
+    assert_eq!(totals(&["1,k,7,,,A,0 1,k,8,1,6,B,0 1,k,9,1,99,C,0"]), (1, 5));
+    assert_eq!(totals(&["1,k,7,1,11,A,0 1,k,8,1,21,A,0 1,k,5,1,99,B,0 1,k,6,1,99,B,0"]), (2, 30));
+    // Passes in files of their own, then two runs of two passes, then unlike dispatches.
+    let (a, b) = ("1,k,7,1,11,A,0 1,k,7,1,11,W,0", "1,k,8,1,99,B,0 1,k,8,1,99,W,0");
+    assert_eq!(totals(&[a, b]), (1, 10));
+    assert_eq!(totals(&[a, b, a, b]), (2, 20));
+    assert_eq!(totals(&[a, "1,k,8,1,21,B,0 2,k,8,1,21,B,0"]), (3, 50));
+}
+
+#[test]
+fn kernels_come_longest_first_with_their_share_and_resources() {
+    let folder = Folder::imported(
+        "Index,KernelName,BeginNs,EndNs,arch_vgpr,lds,A\n\
+         0,short,10,20,8,0,1\n1,long.kd,10,20,16,512,1\n2,long,10,30,16,1024,1\n3,untimed,,,,,1\n",
+    );
+    let kernels = folder.json("kernels s")["kernels"].clone();
+    let keys = ["name", "dispatches", "time_ns", "mean_ns", "share", "vgprs", "lds_bytes"];
+    let found: Vec<_> =
+        kernels.as_array().unwrap().iter().map(|it| keys.map(|key| &it[key])).collect();
+    let expected = json!([
+        ["long", 2, 30, 15.0, 0.75, 16, 1024],
+        ["short", 1, 10, 10.0, 0.25, 8, 0],
+        ["untimed", 1, null, null, null, null, null],
+    ]);
+    assert_eq!(json!(found), expected);
+    assert_eq!(folder.json("kernels s -k short")["kernels"][0]["share"], 0.25);
+}
+
+/// Compares with a map of every id.
+fn check_against_a_map(sightings: impl Iterator<Item = (u64, Option<u64>)>) {
+    let store = Store::temporary().unwrap();
+    let (kernel, values) = (store.kernel("k").unwrap(), [(store.counter("A").unwrap(), 0.0)]);
+    let mut first = HashMap::new();
+    for (id, time) in sightings {
+        let bare = Dispatch::new(id, kernel);
+        let timed = time.map(|time| bare.with(Detail::Start, 1).with(Detail::End, 1 + time));
+        store.append(&timed.unwrap_or(bare), &values).unwrap();
+        let kept: &mut Option<u64> = first.entry(id).or_default();
+        *kept = kept.or(time);
+    }
+    let found = &counters::kernels(&store, &Filter::default()).unwrap().kernels[0];
+    let time = first.values().flatten().copied().reduce(|a, b| a + b);
+    assert_eq!((found.dispatches, found.time_ns), (first.len() as u64, time));
+}
+
+#[test]
+fn ids_too_scattered_for_memory_still_count_once() {
+    let pass = |time| (0..40_000u64).map(move |n| (n.wrapping_mul(0x9e37_79b9_7f4a_7c15), time));
+    check_against_a_map(pass(None).chain(pass(Some(3)).rev().step_by(2)).chain(pass(Some(5))));
+}
+
+proptest! {
+    #![proptest_config(crate::support::seeded(48))]
+
+    #[test]
+    fn overlapping_passes_count_as_a_map_of_ids_does(passes in prop::collection::vec(
+        (0..1500u64, 1..2000u64, 1..3usize, prop::option::of(0..9u64)),
+        1..6,
+    )) {
+        check_against_a_map(passes.into_iter().flat_map(|(first, len, step, time)| {
+            (first..first + len).step_by(step).map(move |id| (id, time))
+        }));
+    }
+}
+
+#[test]
+fn a_diff_is_per_dispatch_and_has_the_largest_change_first() {
+    let folder = Folder::with(&[
+        (
+            "a.csv",
+            "Index,KernelName,BeginNs,EndNs,A,B,C\n0,same,1,101,1,1,1\n1,faster.kd,1,51,10,8,1\n2,gone,1,21,1,1,1\n",
+        ),
+        (
+            "b.csv",
+            "Index,KernelName,BeginNs,EndNs,A,B\n0,same,1,101,1,1\n1,same,1,101,1,nan\n2,faster,1,11,11,2\n3,added,1,31,1,1\n",
+        ),
+    ]);
+    folder.run("import a.csv -o a");
+    folder.run("import b.csv -o b");
+    let diff = folder.json("diff a b");
+    let kernels = diff["kernels"].as_array().unwrap();
+    let found: Vec<_> = kernels
+        .iter()
+        .map(|it| [&it["name"], &it["change_ns"], &it["new"]["dispatches"]])
+        .collect();
+    let expected =
+        json!([["faster", -40.0, 1], ["added", null, 1], ["gone", null, null], ["same", 0.0, 2]]);
+    assert_eq!(json!(found), expected);
+    let counters = json!([
+        {"name": "B", "old": 8.0, "new": 2.0},
+        {"name": "A", "old": 10.0, "new": 11.0},
+        {"name": "C", "old": 1.0, "new": null},
+    ]);
+    assert_eq!(kernels[0]["counters"], counters);
+    assert_eq!(kernels[3]["counters"][1], json!({"name": "B", "old": 1.0, "new": 1.0}));
+}
