@@ -8,12 +8,14 @@ fn main() -> Result<(), &'static str> {
     let count = arguments.get(2).and_then(|count| count.parse::<u64>().ok());
     match (arguments.get(1).map(String::as_str), count) {
         #[cfg(target_os = "linux")]
-        (Some("signals"), Some(count)) => storms::signals::run(count),
+        (Some("signals"), Some(count)) => {
+            storms::signals::run(count, arguments.get(3).is_none_or(|last| last != "--no-nesting"))
+        }
         #[cfg(target_os = "linux")]
         (Some("kills"), Some(count)) => storms::kills::run(count),
         #[cfg(target_os = "linux")]
         (Some("rules"), Some(count)) => storms::rules::kill_writers(count),
-        _ => return Err("usage, on Linux: storm signals|kills|rules COUNT"),
+        _ => return Err("usage, on Linux: storm signals|kills|rules COUNT [--no-nesting]"),
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 
 use std::{
     cell::Cell,
-    env, mem, panic, process, ptr,
+    mem, panic, process, ptr,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     thread,
 };
@@ -108,7 +108,9 @@ fn weather(thread: usize, mut step: impl FnMut()) {
     }
 }
 
-pub fn run(signals: u64) {
+/// Without `must_nest` it passes although no handler interrupted another, as under ThreadSanitizer,
+/// which holds a signal back until the running handler has returned.
+pub fn run(signals: u64, must_nest: bool) {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         report(panic);
@@ -140,7 +142,6 @@ pub fn run(signals: u64) {
     println!("{handled} signals on {THREADS} threads, {from_timers} of them from timers");
     println!("  handlers at depths 1, 2 and 3: {:?}", &by_depth[1..]);
     collector.finish();
-    // ThreadSanitizer holds a signal back until the running handler has returned.
-    let has_nested = by_depth[2] > 0 || env::var_os("TSAN_OPTIONS").is_some();
+    let has_nested = by_depth[2] > 0 || !must_nest;
     assert!(from_timers > 0 && has_nested, "the storm was too calm to show anything");
 }
