@@ -26,6 +26,13 @@ pub(crate) fn order_write_before_load() {
     fence(Ordering::SeqCst);
 }
 
+/// Keeps the compiler from moving memory accesses across it, so that whoever takes over from a
+/// caller that dies near here finds them in order. It compiles to nothing.
+#[inline(always)]
+pub(crate) fn order_for_a_successor() {
+    core::sync::atomic::compiler_fence(Ordering::SeqCst);
+}
+
 /// Defines a function that is `const` except under loom, whose types are built at run time.
 macro_rules! const_fn {
     ($(#[$attribute:meta])* $visibility:vis fn $($rest:tt)*) => {

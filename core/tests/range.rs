@@ -275,3 +275,23 @@ fn sixty_four_megabytes_are_built_in_place() {
         }
     });
 }
+
+#[test]
+fn a_take_over_keeps_the_draft_only_of_a_publisher_that_let_go() {
+    let table = RangeTable::<64>::new();
+    let range = |id| Range { start: 0x10 * id, size: 1 + id % 0x10, id };
+    let mut publisher = table.publisher().unwrap();
+    (1..40).for_each(|id| publisher.insert(range(id)).unwrap());
+    publisher.publish().unwrap();
+    publisher.insert(range(0)).unwrap();
+    drop(publisher);
+
+    // SAFETY: there is no publisher.
+    let publisher = unsafe { table.take_over() };
+    assert_eq!(publisher.ranges(), Vec::from_iter((0..40).map(range)));
+    std::mem::forget(publisher);
+    // SAFETY: it was forgotten.
+    let publisher = unsafe { table.take_over() };
+    assert_eq!(publisher.ranges(), Vec::from_iter((1..40).map(range)));
+    assert!(table.publisher().is_err());
+}

@@ -29,8 +29,13 @@ enum Step {
     PushSlice(usize),
     Pop,
     PopSlice(usize),
+    /// How many to ask for, and how many to commit.
+    WriteChunk(usize, usize),
+    ReadChunk(usize, usize),
+    CommitFrom(usize, usize),
     Clear,
     Reclaim,
+    TakeOver,
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
@@ -39,6 +44,10 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         4 => (0..11usize).prop_map(Step::PushSlice),
         6 => Just(Step::Pop),
         3 => (0..11usize).prop_map(Step::PopSlice),
+        2 => (0..11usize, 0..11usize).prop_map(|(most, len)| Step::WriteChunk(most, len)),
+        2 => (0..11usize, 0..11usize).prop_map(|(most, len)| Step::CommitFrom(most, len)),
+        4 => (0..11usize, 0..11usize).prop_map(|(most, len)| Step::ReadChunk(most, len)),
+        1 => Just(Step::TakeOver),
         1 => Just(Step::Clear),
         1 => Just(Step::Reclaim),
     ];
@@ -72,6 +81,41 @@ fn follow_model(ring: &SpscRingView<u32>, steps: &[Step]) {
                 let mut buffer = vec![0; len];
                 let popped = consumer.pop_slice(&mut buffer);
                 assert_eq!(buffer[..popped], Vec::from_iter(model.drain(..len.min(model.len()))));
+            }
+            Step::WriteChunk(most, len) => {
+                let mut chunk = producer.write_chunk(most);
+                assert_eq!(chunk.len(), most.min(room));
+                let items: Vec<u32> = numbers.by_ref().take(chunk.len()).collect();
+                let (first, second) = chunk.as_mut_slices();
+                for (slot, &item) in first.iter_mut().chain(second).zip(&items) {
+                    assert_eq!(mem::replace(slot, item), 0);
+                }
+                chunk.commit(len);
+                model.extend(items.iter().take(len));
+            }
+            Step::CommitFrom(most, len) => {
+                let start = numbers.start;
+                let items = numbers.by_ref().take(len);
+                assert_eq!(
+                    producer.write_chunk_uninit(most).commit_from(items),
+                    len.min(most).min(room)
+                );
+                model.extend(start..numbers.start);
+            }
+            Step::ReadChunk(most, len) => {
+                let chunk = consumer.read_chunk(most);
+                let (first, second) = chunk.as_slices();
+                assert!(first.iter().chain(second).eq(model.iter().take(most)));
+                model.drain(..len.min(chunk.len()));
+                chunk.commit(len);
+                assert_eq!(consumer.peek(), model.front());
+            }
+            Step::TakeOver => {
+                mem::forget((producer, consumer));
+                // SAFETY: both ends were forgotten.
+                (producer, consumer) =
+                    unsafe { (ring.take_over_producer(), ring.take_over_consumer()) };
+                assert!(ring.producer().is_err() && ring.consumer().is_err());
             }
             Step::Clear => assert_eq!(consumer.clear(), model.drain(..).count()),
             Step::Reclaim => {
@@ -245,4 +289,30 @@ fn racing_producers_account_for_every_item() {
         }
     });
     assert_eq!(delivered + consumer.clear() as u64 + ring.dropped(), 3 * EACH);
+}
+
+#[test]
+fn a_panic_in_a_chunks_commit_drops_nothing_twice() {
+    let drops = Drops::<4>::new();
+    let ring = SpscRing::<_, 4>::starting_at(3);
+    assert_eq!(
+        ring.producer().unwrap().write_chunk_uninit(9).commit_from(drops.items_with_panic(1)),
+        4
+    );
+    let mut consumer = ring.consumer().unwrap();
+    assert!(common::panics(|| consumer.read_chunk(3).commit(3)));
+    assert_eq!((consumer.len(), drops.counts()), (2, [1, 1, 0, 0]));
+    consumer.read_chunk(2).commit(1);
+    drop(consumer);
+    drop(ring);
+    assert_eq!(drops.counts(), [1; 4]);
+}
+
+#[test]
+fn an_iterator_that_goes_on_after_its_end_leaves_no_gap_in_a_chunk() {
+    let ring = SpscRing::<u8, 4>::starting_at(2);
+    let mut answers = [Some(1), None, Some(2), Some(3)].into_iter();
+    let items = std::iter::from_fn(|| answers.next().flatten());
+    assert_eq!(ring.producer().unwrap().write_chunk_uninit(4).commit_from(items), 1);
+    assert_eq!(ring.consumer().unwrap().read_chunk(4).as_slices(), (&[1][..], &[][..]));
 }

@@ -22,6 +22,9 @@ enum Step {
     PushSlice { held: bool, len: u8 },
     Pop,
     PopSlice(u8),
+    WriteChunk { most: u8, len: u8 },
+    ReadChunk { most: u8, len: u8 },
+    TakeOver,
     Clear,
 }
 
@@ -68,7 +71,28 @@ fn run(ring: &SpscRingView<u32>, steps: Vec<Step>) {
                 assert_eq!(buffer[..popped], expected);
             }
             (Step::Clear, _, Some(consumer)) => assert_eq!(consumer.clear(), model.drain(..).len()),
-            (Step::Pop | Step::PopSlice(_) | Step::Clear, _, None) => {}
+            (Step::WriteChunk { most, len }, Some(producer), _) => {
+                let batch: Vec<_> = items.by_ref().take(len.into()).collect();
+                let pushed = producer.write_chunk_uninit(most.into()).commit_from(batch.clone());
+                assert_eq!(pushed, room.min(most.min(len).into()));
+                model.extend(&batch[..pushed]);
+            }
+            (Step::ReadChunk { most, len }, _, Some(consumer)) => {
+                let chunk = consumer.read_chunk(most.into());
+                let (first, second) = chunk.as_slices();
+                assert!(first.iter().chain(second).eq(model.iter().take(most.into())));
+                model.drain(..chunk.len().min(len.into()));
+                chunk.commit(len.into());
+                assert_eq!(consumer.peek(), model.front());
+            }
+            (Step::TakeOver, producer, consumer) => {
+                std::mem::forget((producer.take(), consumer.take()));
+                // SAFETY: both ends were forgotten.
+                let ends = unsafe { (ring.take_over_producer(), ring.take_over_consumer()) };
+                (*producer, *consumer) = (Some(ends.0), Some(ends.1));
+            }
+            (Step::Pop | Step::PopSlice(_) | Step::ReadChunk { .. } | Step::Clear, _, None) => {}
+            (Step::WriteChunk { .. }, None, _) => {}
         }
         assert_eq!((ring.len(), ring.dropped()), (model.len(), dropped as u64));
     }

@@ -57,3 +57,10 @@ pass 0 is gone
 ";
     assert_eq!(library.run("core/capi/examples/passes.cpp"), expected);
 }
+
+#[test]
+fn the_stream_delivers_each_sample_once() {
+    let Some(library) = installed() else { return };
+    let expected = format!("4800 samples add up to {}\n", (0..4800).sum::<u32>());
+    assert_eq!(library.run("core/capi/examples/stream.c"), expected);
+}

@@ -28,6 +28,7 @@ pub fn cases() -> Vec<Case> {
     }
     cases.push(Case::new("range/90% repeats, 1k", || repeats(1 << 10)));
     cases.push(Case::new("range/pin, find and unpin, 1k", || pin_each(1 << 10)));
+    cases.push(Case::new("range/take over and publish, 1k", || take_over(1 << 10)));
     cases
 }
 
@@ -177,5 +178,29 @@ fn repeats(len: usize) -> Row {
 fn pin_each(len: usize) -> Row {
     let input = Input::new(len, 0);
     let ours = input.ours(|table, addresses| each(addresses, |address| table.pin().find(address)));
-    input.with_peers(ours).show(TREES).show(SORTED)
+    input.with_peers(ours).show(TREES).goal(1.2, SORTED)
+}
+
+/// Two ways to recover from a dead publisher. The second needs the caller to have kept the ranges.
+fn take_over(len: usize) -> Row {
+    const TIMES: u64 = 1024;
+    let laps = |builds_anew: bool| {
+        let mut ranges = Input::new(len, 0).ranges.clone();
+        let table = rig::boxed(RangeTableView::layout, RangeTableView::init, len);
+        table.publisher().unwrap().build(&mut ranges).unwrap();
+        let mut recover = move || {
+            // SAFETY: each publisher is dropped or forgotten before the next one comes.
+            let mut publisher = unsafe { table.take_over() };
+            if builds_anew {
+                publisher.build(&mut ranges).unwrap();
+            }
+            publisher.publish().unwrap();
+            if !builds_anew {
+                std::mem::forget(publisher);
+            }
+            table.pin().len() as u64
+        };
+        move || Lap::checked(TIMES, TIMES * len as u64, || (0..TIMES).map(|_| recover()).sum())
+    };
+    Row::ours(laps(false)).peer("build and publish", laps(true)).show(&["build and publish"])
 }

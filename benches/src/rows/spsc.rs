@@ -1,12 +1,13 @@
 //! Rows of the SPSC ring. An operation is one item pushed and popped.
 
+mod chunks;
 mod ends;
 
 use std::{array, hint};
 
 use ends::{Pop, Push};
 use ringbuf::traits::Split;
-use sigring::ring::spsc::SpscRingView;
+use sigring::ring::spsc::{Consumer, SpscRingView};
 
 use super::rig;
 use crate::{Case, Lap, Row};
@@ -38,8 +39,11 @@ pub fn cases() -> Vec<Case> {
             cases.push(Case::new(name("u64"), move || held::<1>(work)));
             cases.push(Case::new(name("64 B"), move || held::<8>(work)));
         }
+        let name = format!("spsc/u64, {threads}, in place");
+        cases.push(Case::new(name, move || chunks::row(two_threads)));
     }
     cases.push(Case::new("spsc/u64, one thread, claim per push", claim_per_push));
+    cases.push(Case::new("spsc/take over an end and give it back", take_over));
     cases
 }
 
@@ -49,54 +53,78 @@ fn ring<T: 'static>() -> Box<SpscRingView<T>> {
 
 fn held<const WORDS: usize>(work: Work) -> Row {
     let ring = ring::<Item<WORDS>>();
-    let mut turn = rig::in_turn(PLACES);
     let ours =
-        Row::ours(move || work.lap(turn(), &mut ring.producer().ok(), &mut ring.consumer().ok()));
-    with_peers::<WORDS>(ours, work).goal(1.0, PEERS)
+        work.laps(move |turn| turn.lap(&mut ring.producer().ok(), &mut ring.consumer().ok()));
+    with_peers::<WORDS>(Row::ours(ours), work).goal(1.0, PEERS)
 }
 
 fn claim_per_push() -> Row {
     let (ring, work) = (ring::<Item<1>>(), Work { two_threads: false, batched: false });
-    let mut turn = rig::in_turn(PLACES);
-    let ours = Row::ours(move || work.lap(turn(), &mut Some(&*ring), &mut ring.consumer().ok()));
-    with_peers::<1>(ours, work).show(PEERS)
+    let ours = work.laps(move |turn| turn.lap(&mut Some(&*ring), &mut ring.consumer().ok()));
+    with_peers::<1>(Row::ours(ours), work).show(PEERS)
+}
+
+fn take_over() -> Row {
+    fn laps(
+        claim: impl Fn(&SpscRingView<u64>) -> Option<Consumer<'_, u64>>,
+    ) -> impl FnMut() -> Lap {
+        const TIMES: u64 = 1 << 20;
+        let ring = ring();
+        let claims =
+            move || (0..TIMES).filter_map(|_| claim(hint::black_box(&ring))).count() as u64;
+        move || Lap::checked(TIMES, TIMES, &claims)
+    }
+    // SAFETY: each owner is dropped before the next one comes.
+    Row::ours(laps(|ring| Some(unsafe { ring.take_over_consumer() })))
+        .peer("an ordinary claim", laps(|ring| ring.consumer().ok()))
+        .show(&["an ordinary claim"])
 }
 
 fn with_peers<const WORDS: usize>(row: Row, work: Work) -> Row {
     let mut queue = Box::new(heapless::spsc::Queue::<Item<WORDS>, CAPACITY>::new());
-    let mut turn = rig::in_turn(PLACES);
-    row.peer("rtrb", work.laps::<WORDS>(rtrb::RingBuffer::new(CAPACITY)))
-        .peer("ringbuf", work.laps::<WORDS>(ringbuf::HeapRb::new(CAPACITY).split()))
-        .peer("heapless", move || {
-            let (producer, consumer) = queue.split();
-            work.lap(turn(), &mut Some(producer), &mut Some(consumer))
-        })
+    let heapless = move |turn: Turn| {
+        let (producer, consumer) = queue.split();
+        turn.lap(&mut Some(producer), &mut Some(consumer))
+    };
+    row.peer("rtrb", work.laps(owning::<WORDS>(rtrb::RingBuffer::new(CAPACITY))))
+        .peer("ringbuf", work.laps(owning::<WORDS>(ringbuf::HeapRb::new(CAPACITY).split())))
+        .peer("heapless", work.laps(heapless))
+}
+
+fn owning<const WORDS: usize>(
+    (producer, consumer): (impl Push<Item<WORDS>>, impl Pop<Item<WORDS>>),
+) -> impl FnMut(Turn) -> Lap {
+    let (mut producer, mut consumer) = (Some(producer), Some(consumer));
+    move |turn| turn.lap(&mut producer, &mut consumer)
 }
 
 impl Work {
-    fn laps<const WORDS: usize>(
-        self,
-        (producer, consumer): (impl Push<Item<WORDS>>, impl Pop<Item<WORDS>>),
-    ) -> impl FnMut() -> Lap {
-        let (mut producer, mut consumer) = (Some(producer), Some(consumer));
-        let mut turn = rig::in_turn(PLACES);
-        move || self.lap(turn(), &mut producer, &mut consumer)
+    /// Numbers the laps, so that every queue's items go through the same places.
+    fn laps(self, mut lap: impl FnMut(Turn) -> Lap) -> impl FnMut() -> Lap {
+        let mut number = rig::in_turn(PLACES);
+        move || lap(Turn { work: self, number: number() })
     }
+}
 
+struct Turn {
+    work: Work,
+    number: usize,
+}
+
+impl Turn {
     fn lap<const WORDS: usize>(
         self,
-        turn: usize,
         producer: &mut Option<impl Push<Item<WORDS>>>,
         consumer: &mut Option<impl Pop<Item<WORDS>>>,
     ) -> Lap {
         let mut memory = [(); 2].map(|()| vec![0; PLACES + size_of::<Round<WORDS>>() / 8]);
         let [round, buffer] = memory.each_mut();
-        let (round, buffer) = (place(round, 37 * turn), place(buffer, 101 * turn));
+        let (round, buffer) = (place(round, 37 * self.number), place(buffer, 101 * self.number));
         *round = array::from_fn(|place| [place as u64; WORDS]);
         let round: &Round<WORDS> = hint::black_box(round);
-        let rounds = if self.batched { 4096 } else { 1024 } / WORDS;
+        let rounds = if self.work.batched { 4096 } else { 1024 } / WORDS;
         let (items, sum) = ((rounds * round.len()) as u64, rounds as u64 * sum_of(round));
-        match (self.two_threads, self.batched) {
+        match (self.work.two_threads, self.work.batched) {
             (false, false) => Lap::checked(items, sum, || {
                 hold(producer, consumer, |p, c| alternate(p, c, round, rounds))
             }),

@@ -336,6 +336,51 @@ typedef struct sigring_lane {
 } sigring_lane;
 
 /**
+ * A stream of bytes from one producer to one consumer, copied or used in place. If every length
+ * is a multiple of an item size that is a power of two, then no item is ever split, and each is
+ * aligned to that size, up to 32.
+ */
+typedef struct sigring_spsc_ring {
+    uint64_t opaque[8];
+} sigring_spsc_ring;
+
+/**
+ * The reading end of an SPSC ring. One thread at a time.
+ */
+typedef struct sigring_spsc_consumer {
+    uint64_t opaque[12];
+} sigring_spsc_consumer;
+
+/**
+ * Bytes where they lie in an SPSC ring: those before its end, and those that go on from its start.
+ */
+typedef struct sigring_chunk {
+    /**
+     * Never null.
+     */
+    void *first;
+    /**
+     * 0 only if the chunk is empty.
+     */
+    size_t first_len;
+    /**
+     * Never null.
+     */
+    void *second;
+    /**
+     * 0 unless the chunk goes past the ring's end.
+     */
+    size_t second_len;
+} sigring_chunk;
+
+/**
+ * The writing end of an SPSC ring. One thread at a time.
+ */
+typedef struct sigring_spsc_producer {
+    uint64_t opaque[12];
+} sigring_spsc_producer;
+
+/**
  * Gives out the handles 1, 2, 3 and so on, each once. It needs no other memory.
  */
 typedef struct sigring_handle_counter {
@@ -823,6 +868,179 @@ sigring_status sigring_reservation_release(struct sigring_reservation *reservati
 SIGRING_NOEXCEPT;
 
 /**
+ * The memory for a ring of `capacity` bytes, a power of two up to 2^31.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_ring_layout(size_t capacity,
+                                        struct sigring_layout *layout)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `ring` as an empty ring in `memory`.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_spsc_ring_init(struct sigring_spsc_ring *ring,
+                                      void *memory,
+                                      size_t size,
+                                      size_t capacity)
+SIGRING_NOEXCEPT;
+
+/**
+ * Claims the producer's end for one `sigring_spsc_producer_push`. If it has an owner, the call
+ * gives `BUSY` and every byte counts as dropped.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_ring_push(struct sigring_spsc_ring *ring,
+                                      const void *bytes,
+                                      size_t len,
+                                      size_t *count)
+SIGRING_NOEXCEPT;
+
+/**
+ * About how many bytes it holds: exact only while neither end moves.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_ring_len(const struct sigring_spsc_ring *ring,
+                                     size_t *len)
+SIGRING_NOEXCEPT;
+
+/**
+ * How many bytes were refused.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_ring_dropped(const struct sigring_spsc_ring *ring,
+                                         uint64_t *dropped)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `consumer`, or gives `BUSY` while the ring has one.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_ring_consumer(struct sigring_spsc_ring *ring,
+                                          struct sigring_spsc_consumer *consumer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `consumer` even if the ring has one, on the proof that
+ * `sigring_spsc_ring_take_over_producer` asks for. Bytes that the old one had not committed are
+ * read again. Do not release its object.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_ring_take_over_consumer(struct sigring_spsc_ring *ring,
+                                                    struct sigring_spsc_consumer *consumer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Moves up to `most` of the oldest bytes to `buffer`, in one step, and sets `len` to how many. It
+ * is `BUSY` while a chunk is lent.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_consumer_pop(struct sigring_spsc_consumer *consumer,
+                                         void *buffer,
+                                         size_t most,
+                                         size_t *len)
+SIGRING_NOEXCEPT;
+
+/**
+ * Lends up to `most` of the oldest bytes, to use in place. Unless the chunk is empty, the consumer
+ * is `BUSY` until `sigring_spsc_consumer_commit`. To peek, commit 0.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_consumer_read_chunk(struct sigring_spsc_consumer *consumer,
+                                                size_t most,
+                                                struct sigring_chunk *chunk)
+SIGRING_NOEXCEPT;
+
+/**
+ * Frees the chunk's first `len` bytes, and leaves the rest in the ring. More than was lent is
+ * `TOO_LONG`, and leaves the chunk lent.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_consumer_commit(struct sigring_spsc_consumer *consumer,
+                                            size_t len)
+SIGRING_NOEXCEPT;
+
+/**
+ * Closes the consumer, so that the ring can have another. A chunk that is still lent stays in the
+ * ring.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_consumer_release(struct sigring_spsc_consumer *consumer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `producer`, or gives `BUSY` while the ring has one.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_ring_producer(struct sigring_spsc_ring *ring,
+                                          struct sigring_spsc_producer *producer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `producer` even if the ring has one. You need proof that whoever holds that end, or claims
+ * it during this call, will not run again, such as the end of its thread. A time-out is no proof.
+ * The bytes of its last call are all there or all gone. Do not release its object.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_ring_take_over_producer(struct sigring_spsc_ring *ring,
+                                                    struct sigring_spsc_producer *producer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Copies in as many bytes as fit, in one step, and counts them in the optional `count`, also after
+ * `FULL` or `BUSY`. The rest count as dropped. It is `BUSY` while a chunk is lent.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_producer_push(struct sigring_spsc_producer *producer,
+                                          const void *bytes,
+                                          size_t len,
+                                          size_t *count)
+SIGRING_NOEXCEPT;
+
+/**
+ * Lends up to `most` bytes of room, to fill in place. They are not cleared. Unless the chunk is
+ * empty, the producer is `BUSY` until `sigring_spsc_producer_commit`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_producer_write_chunk(struct sigring_spsc_producer *producer,
+                                                 size_t most,
+                                                 struct sigring_chunk *chunk)
+SIGRING_NOEXCEPT;
+
+/**
+ * Hands the chunk's first `len` bytes to the consumer, and takes the rest back. More than was lent
+ * is `TOO_LONG`, and leaves the chunk lent.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_producer_commit(struct sigring_spsc_producer *producer,
+                                            size_t len)
+SIGRING_NOEXCEPT;
+
+/**
+ * Closes the producer, so that the ring can have another. A chunk that is still lent is not pushed.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_producer_release(struct sigring_spsc_producer *producer)
+SIGRING_NOEXCEPT;
+
+/**
  * Opens `counter`, with 1 as its first handle.
  *
  * **Not for handlers.**
@@ -1070,10 +1288,22 @@ sigring_status sigring_range_table_publisher(struct sigring_range_table *table,
 SIGRING_NOEXCEPT;
 
 /**
+ * Opens `publisher` even if the table has one, whose edits since its last publication are then
+ * undone in O(n). You need proof that whoever is the publisher, or becomes it during this call,
+ * will not run again, such as the end of its thread. A time-out is no proof. Do not release its
+ * object.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_range_table_take_over(struct sigring_range_table *table,
+                                             struct sigring_publisher *publisher)
+SIGRING_NOEXCEPT;
+
+/**
  * Adds a range, or gives `BAD_RANGE`, `FULL` or `OVERLAP`. After `OVERLAP` the optional `other` is
  * the lowest range in its way.
  *
- * **Not for handlers.**
+ * **Handler-safe**, in O(n).
  */
 sigring_status sigring_publisher_insert(struct sigring_publisher *publisher,
                                         const struct sigring_range *range,
@@ -1097,7 +1327,7 @@ SIGRING_NOEXCEPT;
 /**
  * Moves the range that contains `address` to the optional `removed`, or gives `NOT_FOUND`.
  *
- * **Not for handlers.**
+ * **Handler-safe**, in O(n).
  */
 sigring_status sigring_publisher_remove(struct sigring_publisher *publisher,
                                         uint64_t address,
@@ -1108,7 +1338,7 @@ SIGRING_NOEXCEPT;
  * Removes, whole, every range that has one of the `size` addresses from `start`, and counts them
  * in the optional `count`.
  *
- * **Not for handlers.**
+ * **Handler-safe**, in O(n).
  */
 sigring_status sigring_publisher_remove_overlapping(struct sigring_publisher *publisher,
                                                     uint64_t start,
@@ -1117,10 +1347,10 @@ sigring_status sigring_publisher_remove_overlapping(struct sigring_publisher *pu
 SIGRING_NOEXCEPT;
 
 /**
- * Makes the draft what later pins see, in O(n). It gives `BUSY`, and keeps the draft, while three
+ * Makes the draft what later pins see. It gives `BUSY`, and keeps the draft, while three
  * older snapshots are pinned.
  *
- * **Not for handlers.**
+ * **Handler-safe**, in O(n).
  */
 sigring_status sigring_publisher_publish(struct sigring_publisher *publisher) SIGRING_NOEXCEPT;
 

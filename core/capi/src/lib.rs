@@ -18,6 +18,11 @@ mod ring;
 mod consumer;
 mod lane;
 
+mod spsc_ring;
+
+mod spsc_consumer;
+mod spsc_producer;
+
 mod counter;
 mod registry;
 

@@ -45,6 +45,9 @@ pub(crate) enum Kind {
     EventSet,
     Tracker,
     RuleCache,
+    SpscRing,
+    SpscProducer,
+    SpscConsumer,
 }
 
 #[repr(C)]

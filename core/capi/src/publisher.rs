@@ -38,10 +38,30 @@ pub unsafe extern "C" fn sigring_range_table_publisher(
     })
 }
 
+/// Opens `publisher` even if the table has one, whose edits since its last publication are then
+/// undone in O(n). You need proof that whoever is the publisher, or becomes it during this call,
+/// will not run again, such as the end of its thread. A time-out is no proof. Do not release its
+/// object.
+///
+/// **Handler-safe.**
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sigring_range_table_take_over(
+    table: *mut sigring_range_table,
+    publisher: *mut sigring_publisher,
+) -> sigring_status {
+    status(|| {
+        // SAFETY: the header's rules.
+        let (table, publisher) = unsafe { (shared(table)?, vacant(publisher)?) };
+        // SAFETY: the caller has the proof.
+        publisher.open(unsafe { table.take_over() });
+        Ok(())
+    })
+}
+
 /// Adds a range, or gives `BAD_RANGE`, `FULL` or `OVERLAP`. After `OVERLAP` the optional `other` is
 /// the lowest range in its way.
 ///
-/// **Not for handlers.**
+/// **Handler-safe**, in O(n).
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sigring_publisher_insert(
     publisher: *mut sigring_publisher,
@@ -100,7 +120,7 @@ fn explain(error: InsertError, in_the_way: Output<Range>) -> sigring_status {
 
 /// Moves the range that contains `address` to the optional `removed`, or gives `NOT_FOUND`.
 ///
-/// **Not for handlers.**
+/// **Handler-safe**, in O(n).
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sigring_publisher_remove(
     publisher: *mut sigring_publisher,
@@ -119,7 +139,7 @@ pub unsafe extern "C" fn sigring_publisher_remove(
 /// Removes, whole, every range that has one of the `size` addresses from `start`, and counts them
 /// in the optional `count`.
 ///
-/// **Not for handlers.**
+/// **Handler-safe**, in O(n).
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sigring_publisher_remove_overlapping(
     publisher: *mut sigring_publisher,
@@ -135,10 +155,10 @@ pub unsafe extern "C" fn sigring_publisher_remove_overlapping(
     })
 }
 
-/// Makes the draft what later pins see, in O(n). It gives `BUSY`, and keeps the draft, while three
+/// Makes the draft what later pins see. It gives `BUSY`, and keeps the draft, while three
 /// older snapshots are pinned.
 ///
-/// **Not for handlers.**
+/// **Handler-safe**, in O(n).
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sigring_publisher_publish(
     publisher: *mut sigring_publisher,

@@ -27,10 +27,13 @@
 //! # Ok::<(), Box<dyn core::error::Error>>(())
 //! ```
 //!
+//! A handler may edit and publish too, in a few hundred bytes of stack and in time that grows with
+//! the number of ranges. If it has interrupted another publisher, its claim is refused.
+//!
 //! | Never resumed | Cost |
 //! |---|---|
 //! | A pin | One of the [`SNAPSHOTS`](RangeTableView::SNAPSHOTS) |
-//! | The publisher | No more edits; readers keep the last whole publication |
+//! | The publisher | No more edits until it is [taken over](RangeTableView::take_over); readers keep the last whole publication. Inside `publish`, at most one snapshot too |
 
 mod edition;
 mod error;

@@ -6,9 +6,8 @@ use super::{InsertError, PublishError, Range, RangeTableView, search::Kernel};
 
 /// The one writer of a range table. Readers see its edits after [`publish`](Self::publish).
 ///
-/// The draft stays in the table, so the next publisher goes on from it, published or not. Edits
-/// take time in proportion to the draft and lose the publisher if they are never resumed, which is
-/// why they are not for handlers.
+/// The draft stays in the table, so the next publisher goes on from it, published or not. An edit
+/// that is refused drops nothing: it says why, and leaves the draft as it was.
 pub struct Publisher<'a> {
     table: &'a RangeTableView,
 }
@@ -30,17 +29,18 @@ impl<'a> Publisher<'a> {
     }
 
     /// Adds a range, moving those above it. For many, [`build`](Self::build) is faster.
-    /// **Not for handlers.**
+    /// **Handler-safe**, in O(n).
     pub fn insert(&mut self, range: Range) -> Result<(), InsertError> {
         range.check()?;
         let place = self.overlapping(range.start, range.last());
-        match self.ranges()[place.clone()].first() {
-            Some(&other) => Err(InsertError::Overlaps { range, other }),
+        match self.first_of(&place) {
+            Some(other) => Err(InsertError::Overlaps { range, other }),
             None => self.splice(place, &[range]),
         }
     }
 
     /// Replaces the whole draft in O(n log n), sorting `ranges` on the way. **Not for handlers.**
+    /// Sorting takes kilobytes of stack.
     pub fn build(&mut self, ranges: &mut [Range]) -> Result<(), InsertError> {
         ranges.iter().try_for_each(|range| range.check())?;
         ranges.sort_unstable_by_key(|range| range.start);
@@ -50,25 +50,45 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    /// Removes the range that contains `address`. **Not for handlers.**
+    /// Removes the range that contains `address`. **Handler-safe**, in O(n).
     pub fn remove(&mut self, address: u64) -> Option<Range> {
         let place = self.overlapping(address, address);
-        let removed = *self.ranges()[place.clone()].first()?;
+        let removed = self.first_of(&place)?;
         self.splice(place, &[]).ok().map(|()| removed)
     }
 
     /// Removes, whole, every range with an address in `start..start + size`, and returns how many.
-    /// A size that runs past the top of the address space stops there. **Not for handlers.**
+    /// A size that runs past the top of the address space stops there. **Handler-safe**, in O(n).
     pub fn remove_overlapping(&mut self, start: u64, size: u64) -> usize {
         let Some(extent) = size.checked_sub(1) else { return 0 };
         let place = self.overlapping(start, start.saturating_add(extent));
         self.splice(place.clone(), &[]).map_or(0, |()| place.len())
     }
 
-    /// Makes the draft what later pins see, in O(n). **Not for handlers.**
+    /// Makes the draft what later pins see. **Handler-safe**, in O(n).
     pub fn publish(&mut self) -> Result<(), PublishError> {
         // SAFETY: we hold the claim, and the kernel was detected on this CPU.
         unsafe { self.table.publish(self.ranges(), Kernel::detect()) }
+    }
+
+    /// Replaces the draft, whatever state it is in.
+    ///
+    /// # Safety
+    /// `ranges` are those of a publication of this table.
+    pub(super) unsafe fn restart_from(&mut self, ranges: impl Iterator<Item = Range>) {
+        let draft = self.table.draft_memory();
+        // SAFETY: the claim makes the draft ours, and a publication once fitted in it.
+        unsafe {
+            let len = ranges.fold(0, |len, range| {
+                draft.add(len).write(range);
+                len + 1
+            });
+            self.table.private().with_mut(|private| (*private).draft_len = len);
+        }
+    }
+
+    fn first_of(&self, places: &core::ops::Range<usize>) -> Option<Range> {
+        self.ranges().get(places.clone())?.first().copied()
     }
 
     /// The places of the ranges with an address in `first..=last`. If there are none, it is empty
@@ -81,7 +101,7 @@ impl<'a> Publisher<'a> {
 
     /// Puts `new` where the ranges at `old` are. Fails only if the draft would grow too long.
     fn splice(&mut self, old: core::ops::Range<usize>, new: &[Range]) -> Result<(), InsertError> {
-        let above = self.ranges()[old.end..].len();
+        let above = self.ranges().len() - old.end;
         let len = old.start + new.len() + above;
         if len > self.table.capacity() {
             return Err(InsertError::Full);

@@ -25,6 +25,8 @@ const SNAPSHOTS: usize = 4;
 const PIN: usize = SNAPSHOTS;
 /// Set in a count of unpins, so that it never again equals a count of pins.
 const STUCK: usize = 1;
+/// In place of a count of pins that was not saved. No count of unpins equals it.
+const UNKNOWN: usize = 2;
 /// With this many pins held, a snapshot is given up before its counts can meet by wrapping.
 const TOO_MANY_PINS: isize = isize::MAX / 2;
 
@@ -164,6 +166,41 @@ impl RangeTableView {
         Ok(unsafe { Publisher::new(self) })
     }
 
+    /// Like [`publisher`](Self::publisher), even if the table has one. That one may have died in
+    /// the middle of an edit, so the draft then goes back to the latest publication.
+    /// **Handler-safe**, in O(n).
+    ///
+    /// ```
+    /// # use sigring_core::range::{Range, RangeTable};
+    /// # let table = RangeTable::<4>::new();
+    /// let mut lost = table.publisher()?;
+    /// lost.insert(Range { start: 0x1000, size: 0x10, id: 1 })?;
+    /// std::mem::forget(lost);
+    ///
+    /// // SAFETY: the only publisher was forgotten.
+    /// let publisher = unsafe { table.take_over() };
+    /// assert_eq!(publisher.ranges(), []);
+    /// # Ok::<(), Box<dyn core::error::Error>>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// The caller has proof that whoever is the publisher, or becomes it during this call, will
+    /// neither use nor drop it again: its thread was joined, say, or did not come through a fork. A
+    /// time-out is no proof.
+    pub unsafe fn take_over(&self) -> Publisher<'_> {
+        let was_held = self.0.header.publisher.take_over();
+        // SAFETY: the claim is ours, and by the caller's proof nobody else's. So nobody replaces the
+        // latest tree.
+        unsafe {
+            let mut publisher = Publisher::new(self);
+            if was_held {
+                publisher.restart_from(self.tree(self.latest()).ranges());
+            }
+            publisher
+        }
+    }
+
     /// The latest publication, which stays as it is until the result is dropped. **Handler-safe.**
     #[inline]
     pub fn pin(&self) -> Snapshot<'_> {
@@ -178,12 +215,23 @@ impl RangeTableView {
         {
             unpins.fetch_or(STUCK, Ordering::Relaxed);
         }
-        // SAFETY: the pin keeps the publisher from this shape, and from the tree that it describes,
-        // until the snapshot is dropped.
-        let tree = unsafe {
-            Tree::new(self.tree_memory(number), header.shapes[number].with(|shape| *shape))
-        };
-        Snapshot::new(tree, Pin { header, number })
+        // SAFETY: the pin keeps the publisher away until the snapshot is dropped.
+        Snapshot::new(unsafe { self.tree(number) }, Pin { header, number })
+    }
+
+    /// # Safety
+    /// Snapshot `number` is not written while the result is in use.
+    #[inline(always)]
+    unsafe fn tree(&self, number: usize) -> Tree<'_> {
+        let shape = &self.0.header.shapes[number % SNAPSHOTS];
+        // SAFETY: `publish` wrote this shape together with its tree, or it is still empty.
+        unsafe { Tree::new(self.tree_memory(number), shape.with(|shape| *shape)) }
+    }
+
+    /// The number of the latest snapshot, for the publisher.
+    fn latest(&self) -> usize {
+        // Relaxed: only the publisher changes these bits.
+        self.0.header.latest.load(Ordering::Relaxed) % SNAPSHOTS
     }
 
     /// Where the tree of snapshot `number` starts, or for [`SNAPSHOTS`] the draft.
@@ -216,9 +264,8 @@ impl RangeTableView {
     ) -> Result<(), PublishError> {
         let header = &self.0.header;
         // SAFETY: the caller holds the claim.
-        let mut pins = header.private.with(|private| unsafe { (*private).pins });
-        // Relaxed: only the publisher changes these bits.
-        let latest = header.latest.load(Ordering::Relaxed) % SNAPSHOTS;
+        let pins = header.private.with(|private| unsafe { (*private).pins });
+        let latest = self.latest();
         // Acquire: pairs with the drop of `Pin`, so that every reader is done with the tree.
         let unpinned =
             |number: usize| header.unpins[number].load(Ordering::Acquire) == pins[number];
@@ -231,10 +278,16 @@ impl RangeTableView {
         header.shapes[spare].with_mut(|shape| unsafe {
             *shape = tree::write(self.tree_memory(spare), ranges, kernel);
         });
+        // SAFETY: the caller holds the claim. Volatile, since the first value is only for a successor.
+        let save = |count| unsafe {
+            header
+                .private
+                .with_mut(|private| (&raw mut (*private).pins[latest]).write_volatile(count));
+        };
+        // Dying right after the swap loses the old snapshot's count, and its readers must stay safe.
+        save(UNKNOWN);
         // Release: pairs with `pin`. The spare's count of pins goes on from where it stopped.
-        pins[latest] = header.latest.swap(pins[spare] | spare, Ordering::Release) & !(PIN - 1);
-        // SAFETY: the caller holds the claim.
-        header.private.with_mut(|private| unsafe { (*private).pins = pins });
+        save(header.latest.swap(pins[spare] | spare, Ordering::Release) & !(PIN - 1));
         Ok(())
     }
 

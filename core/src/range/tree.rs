@@ -5,7 +5,7 @@
 //! the next. Key `k` of an inner node is the highest key under child `k`, so the number of keys
 //! below an address is the child to take. Where no child follows, the key is the highest there is.
 
-use core::{array, marker::PhantomData, ptr::NonNull};
+use core::{marker::PhantomData, ptr::NonNull};
 
 use super::{Range, edition::Edition, search::Kernel};
 
@@ -91,27 +91,36 @@ impl Shape {
 /// `memory` is the caller's alone, aligned like a node and [`bytes`] long for that many ranges.
 pub(super) unsafe fn write(memory: NonNull<u8>, ranges: &[Range], kernel: Kernel) -> Shape {
     let leaves = memory.cast::<Leaf>();
-    for (number, ranges) in ranges.chunks(KEYS).enumerate() {
-        let range = |k: usize| ranges[k.min(ranges.len() - 1)];
-        let keys = array::from_fn(|k| key(range(k).last()));
-        let entries = array::from_fn(|k| Entry { start: range(k).start, id: range(k).id });
+    let Some(last) = ranges.last() else { return Shape::EMPTY };
+    let leaf_count = ranges.len().div_ceil(KEYS);
+    // One key at a time and in place, since a handler has little stack.
+    for place in 0..leaf_count * KEYS {
+        let range = ranges.get(place).unwrap_or(last);
         // SAFETY: `bytes` counts this leaf.
-        unsafe { leaves.add(number).write(Leaf { keys: Node(keys), entries }) };
+        unsafe {
+            let leaf = leaves.add(place / KEYS).as_ptr();
+            (*leaf).keys.0[place % KEYS] = key(range.last());
+            (*leaf).entries[place % KEYS] = Entry { start: range.start, id: range.id };
+        }
     }
 
-    let leaf_count = ranges.len().div_ceil(KEYS);
-    let height = leaf_count.saturating_sub(1).checked_ilog(CHILDREN).map_or(0, |log| log + 1);
+    // In 64 bits, since the root's keys may lie far past the last range.
+    let len = ranges.len() as u64;
+    let ranges_under = |height: u32| KEYS as u64 * (CHILDREN as u64).pow(height);
+    let height = (0..).take_while(|&height| ranges_under(height) < len).count() as u32;
     let mut level_start = 0;
     for level in (0..height).rev() {
-        // In 64 bits, since the root's keys may lie far past the last range.
-        let per_child = KEYS as u64 * (CHILDREN as u64).pow(level);
-        for number in 0..leaf_count.div_ceil(CHILDREN.pow(level + 1)) {
-            let keys = array::from_fn(|k| match (number * CHILDREN + k + 1) as u64 * per_child {
-                end if end < ranges.len() as u64 => key(ranges[end as usize - 1].last()),
-                _ => Key::MAX,
-            });
-            // SAFETY: `bytes` counts this node.
-            unsafe { leaves.add(leaf_count).cast().add(level_start + number).write(Node(keys)) };
+        let (per_child, per_node) = (ranges_under(level), ranges_under(level + 1));
+        for number in (0..).take_while(|&number| number as u64 * per_node < len) {
+            for k in 0..KEYS {
+                let end = (number * CHILDREN + k + 1) as u64 * per_child;
+                let highest = (end < len).then(|| ranges.get(end as usize - 1)).flatten();
+                // SAFETY: `bytes` counts this node.
+                unsafe {
+                    let node = leaves.add(leaf_count).cast::<Node>().add(level_start + number);
+                    (*node.as_ptr()).0[k] = highest.map_or(Key::MAX, |range| key(range.last()));
+                }
+            }
         }
         level_start = level_start * CHILDREN + 1;
     }

@@ -33,9 +33,17 @@ impl Claim {
         self.0.compare_exchange(0, 1, Ordering::Acquire, Ordering::Relaxed).is_ok()
     }
 
+    /// Takes the role whoever holds it, and says whether anybody did. What a dead holder did is
+    /// shown to the caller by its proof of that death.
+    #[inline]
+    pub(crate) fn take_over(&self) -> bool {
+        // Acquire: pairs with `give_back`, in case the last holder did let go.
+        self.0.swap(1, Ordering::Acquire) != 0
+    }
+
     #[inline]
     pub(crate) fn give_back(&self) {
-        // Release: pairs with `take`.
+        // Release: pairs with `take` and `take_over`.
         self.0.store(0, Ordering::Release);
     }
 }

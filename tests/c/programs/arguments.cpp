@@ -70,6 +70,32 @@ static void ring() {
     GIVES(CLOSED, sigring_tally_add(reinterpret_cast<sigring_tally *>(&ring), 0, 0, 1));
 }
 
+static void spsc() {
+    sigring_spsc_ring ring;
+    sigring_spsc_producer producer;
+    sigring_spsc_consumer consumer;
+    sigring_chunk chunk;
+    char buffer[4];
+    PROBE_INIT(spsc_ring, sigring_spsc_ring_init, &ring, 4);
+    PROBE(sigring_spsc_ring_push, Open{&ring}, "a", 1, Optional{&len});
+    PROBE(sigring_spsc_ring_producer, Open{&ring}, &producer);
+    PROBE(sigring_spsc_ring_take_over_producer, Open{&ring}, &producer);
+    PROBE(sigring_spsc_producer_push, Open{&producer}, "a", 1, Optional{&len});
+    PROBE(sigring_spsc_producer_write_chunk, Open{&producer}, 1, &chunk);
+    PROBE(sigring_spsc_producer_commit, Open{&producer}, 1);
+    PROBE(sigring_spsc_producer_release, Open{&producer});
+    PROBE(sigring_spsc_ring_len, Open{&ring}, &len);
+    CHECK(len == 3);
+    PROBE(sigring_spsc_ring_consumer, Open{&ring}, &consumer);
+    PROBE(sigring_spsc_ring_take_over_consumer, Open{&ring}, &consumer);
+    PROBE(sigring_spsc_consumer_read_chunk, Open{&consumer}, 1, &chunk);
+    PROBE(sigring_spsc_consumer_commit, Open{&consumer}, 1);
+    PROBE(sigring_spsc_consumer_pop, Open{&consumer}, buffer, 4, &len);
+    CHECK(len == 2);
+    PROBE(sigring_spsc_consumer_release, Open{&consumer});
+    PROBE(sigring_spsc_ring_dropped, Open{&ring}, &number);
+}
+
 static void handles() {
     sigring_handle_counter counter;
     PROBE(sigring_handle_counter_init, &counter);
@@ -118,6 +144,7 @@ static void ranges() {
     sigring_range first = {10, 5, 1}, second = {20, 5, 2}, range, other;
     PROBE_INIT(range_table, sigring_range_table_init, &table, 2);
     PROBE(sigring_range_table_publisher, Open{&table}, &publisher);
+    PROBE(sigring_range_table_take_over, Open{&table}, &publisher);
     PROBE(sigring_publisher_build, Open{&publisher}, &first, 1, Optional{&range}, Optional{&other});
     PROBE(sigring_publisher_insert, Open{&publisher}, &second, Optional{&other});
     PROBE(sigring_publisher_remove, Open{&publisher}, 20, Optional{&range});
@@ -220,5 +247,6 @@ static void waits() {
 }
 
 int main() {
-    for (auto family : {capacities, ring, handles, tally, ranges, events, walks, waits}) family();
+    for (auto family : {capacities, ring, spsc, handles, tally, ranges, events, walks, waits})
+        family();
 }

@@ -76,7 +76,23 @@ static void snapshots_keep_their_publication(void) {
     OK(sigring_snapshot_find(&full, 701, &found));
 }
 
+static void a_take_over_undoes_what_was_not_published(void) {
+    sigring_range_table table;
+    sigring_publisher lost, publisher;
+    sigring_range removed;
+    INIT(range_table, &table, 3);
+    OK(sigring_range_table_publisher(&table, &lost));
+    OK(sigring_publisher_insert(&lost, RANGE(100, 10, 1), NULL));
+    OK(sigring_publisher_publish(&lost));
+    OK(sigring_publisher_insert(&lost, RANGE(50, 10, 2), NULL));
+    OK(sigring_range_table_take_over(&table, &publisher));
+    GIVES(NOT_FOUND, sigring_publisher_remove(&publisher, 50, NULL));
+    OK(sigring_publisher_remove(&publisher, 109, &removed));
+    CHECK(removed.start == 100 && removed.size == 10 && removed.id == 1);
+}
+
 int main(void) {
+    a_take_over_undoes_what_was_not_published();
     edits_say_what_is_in_their_way();
     snapshots_keep_their_publication();
     puts("passed");

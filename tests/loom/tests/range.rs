@@ -64,3 +64,23 @@ fn the_draft_passes_between_publishers() {
         assert!(table.pin().iter().map(|range| range.start).eq(added.into_iter().flatten()));
     });
 }
+
+#[test]
+fn readers_see_whole_editions_across_a_take_over() {
+    explore(20, || {
+        let table = Rc::new(RangeTable::<2>::new());
+        let reading = spawn(&table, |table| [(); 2].map(|()| edition(table)));
+        let dying = spawn(&table, |table| {
+            publish_editions(table, 1);
+            let mut publisher = table.publisher().unwrap();
+            publisher.remove(0);
+            std::mem::forget(publisher);
+        });
+        dying.join().unwrap();
+        // SAFETY: the only publisher's thread was joined.
+        let mut publisher = unsafe { table.take_over() };
+        (0..2).for_each(|_| publisher.publish().unwrap());
+        assert!(reading.join().unwrap().is_sorted());
+        assert_eq!(edition(&table), 1);
+    });
+}

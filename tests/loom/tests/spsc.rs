@@ -3,7 +3,7 @@
 
 mod common;
 
-use std::rc::Rc;
+use std::{cell::Cell, rc::Rc};
 
 use common::spawn;
 use sigring_core::ring::spsc::SpscRing;
@@ -81,5 +81,58 @@ fn the_consumers_end_passes_between_threads() {
         let mut popped = [(); 2].map(|()| spawn(&ring, pop)).map(|t| t.join().unwrap()).concat();
         popped.sort_unstable();
         assert_eq!([popped, drain(&ring)].concat(), [1, 2]);
+    });
+}
+
+#[test]
+fn chunks_arrive_in_order_around_the_end() {
+    explore(10, || {
+        let ring = Rc::new(SpscRing::<u32, 4>::starting_at(u32::MAX - 1));
+        let pushing = spawn(&ring, |ring| {
+            let (mut producer, mut items) = (ring.producer().unwrap(), 0..);
+            (0..3).for_each(|_| _ = producer.write_chunk_uninit(3).commit_from(&mut items));
+            items.start
+        });
+        let popping = spawn(&ring, |ring| {
+            let mut consumer = ring.consumer().unwrap();
+            let pop = |most| {
+                let peeked = consumer.peek().copied();
+                let chunk = consumer.read_chunk(most);
+                let items = <[_; 2]>::from(chunk.as_slices()).concat();
+                assert!(peeked.is_none_or(|peeked| peeked == items[0]));
+                chunk.commit(most);
+                items
+            };
+            [3, 3].map(pop).concat()
+        });
+        let (pushed, popped) = (pushing.join().unwrap(), popping.join().unwrap());
+        assert_eq!([popped, drain(&ring)].concat(), Vec::from_iter(0..pushed));
+    });
+}
+
+/// The owner's word that it is done orders nothing, so the claim has to.
+#[test]
+fn an_end_is_taken_over_from_an_owner_that_let_go() {
+    explore(1, || {
+        let shared = Rc::new((SpscRing::<u32, 2>::new(), Cell::new(false)));
+        let first = spawn(&shared, |(ring, is_done)| is_done.set(ring.push(1).is_ok()));
+        let second = spawn(&shared, |(ring, is_done)| {
+            // SAFETY: the only other producer has returned.
+            is_done.get().then(|| unsafe { ring.take_over_producer() }.push(2).unwrap())
+        });
+        let pushed = second.join().unwrap().map_or(1, |()| 2);
+        first.join().unwrap();
+        assert_eq!(drain(&shared.0), [1, 2][..pushed]);
+    });
+}
+
+#[test]
+fn two_slices_that_are_refused_at_once_are_both_counted() {
+    explore(4, || {
+        let ring = Rc::new(SpscRing::<u32, 4>::new());
+        let _producer = ring.producer().unwrap();
+        let pushing = [(); 2].map(|()| spawn(&ring, |ring| ring.push_slice(&[1, 2, 3])));
+        assert_eq!(pushing.map(|thread| thread.join().unwrap()), [0, 0]);
+        assert_eq!((ring.dropped(), ring.refused_claims()), (6, 2));
     });
 }

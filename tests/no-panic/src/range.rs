@@ -10,6 +10,12 @@ pub fn link() {
         |memory: &mut Memory, capacity: usize| RangeTableView::init(memory, capacity);
         |table: &RangeTableView| (table.capacity(), table.publisher(), table.pin());
         |publisher: &Publisher| publisher.ranges();
+        // SAFETY: it is never run.
+        |table: &RangeTableView| unsafe { table.take_over() };
+        |publisher: &mut Publisher, range: Range| publisher.insert(range);
+        |publisher: &mut Publisher, address: u64| publisher.remove(address);
+        |publisher: &mut Publisher, start: u64, size: u64| publisher.remove_overlapping(start, size);
+        |publisher: &mut Publisher| publisher.publish();
         |snapshot: &Snapshot| (snapshot.len(), snapshot.is_empty(), snapshot.iter().for_each(keep));
         |snapshot: &Snapshot, address: u64| snapshot.find(address);
         |snapshot: &Snapshot, cursor: &mut Cursor, address: u64| snapshot.find_with(cursor, address);

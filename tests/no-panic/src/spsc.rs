@@ -1,10 +1,13 @@
-use sigring_core::ring::spsc::{Consumer, Producer, PushError, SpscRing, SpscRingView};
+use sigring_core::ring::spsc::{
+    Consumer, Producer, PushError, ReadChunk, SpscRing, SpscRingView, WriteChunk,
+};
 
 use crate::Memory;
 
 /// Of a size that is no power of two.
 type Item = [u32; 3];
 type Ring = SpscRingView<Item>;
+type UninitChunk<'a> = WriteChunk<'a, 'a, Item, core::mem::MaybeUninit<Item>>;
 
 pub fn link() {
     link! {
@@ -25,5 +28,19 @@ pub fn link() {
         |consumer: &Consumer<Item>| (consumer.len(), consumer.is_empty());
         |consumer: &mut Consumer<Item>| consumer.pop();
         |consumer: &mut Consumer<Item>, buffer: &mut [Item]| consumer.pop_slice(buffer);
+        |consumer: &mut Consumer<Item>| consumer.peek();
+        // SAFETY: it is never run.
+        |ring: &Ring| unsafe { (ring.take_over_producer(), ring.take_over_consumer()) };
+        |producer: &mut Producer<Item>, most: usize| producer.write_chunk(most);
+        |producer: &mut Producer<Item>, most: usize| producer.write_chunk_uninit(most);
+        |chunk: &mut WriteChunk<Item>| (chunk.len(), chunk.is_empty(), chunk.as_mut_slices());
+        |chunk: WriteChunk<Item>, len: usize| chunk.commit(len);
+        // SAFETY: it is never run.
+        |chunk: UninitChunk, len: usize| unsafe { chunk.commit(len) };
+        |chunk: UninitChunk, items: &[Item]| chunk.commit_from(items.iter().copied());
+        |consumer: &mut Consumer<Item>, most: usize| consumer.read_chunk(most);
+        |chunk: &ReadChunk<Item>| (chunk.len(), chunk.is_empty(), chunk.as_slices());
+        |chunk: &mut ReadChunk<Item>| chunk.as_mut_slices();
+        |chunk: ReadChunk<Item>, len: usize| chunk.commit(len);
     }
 }

@@ -11,7 +11,7 @@ use super::{
     tree::{KEYS, Key, Leaf, Node, Tree},
 };
 
-/// The instructions that a search uses. The publisher picks them, so a handler never probes the CPU.
+/// The instructions that a search uses. The publisher picks them, so a reader never probes the CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
 pub(super) enum Kernel {

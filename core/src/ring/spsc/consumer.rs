@@ -1,9 +1,9 @@
 //! The end that owns `head`, and only reads `tail`.
 
-use core::fmt;
+use core::{fmt, mem};
 
 use super::{SpscRingView, shared::Shared};
-use crate::sync::Ordering;
+use crate::sync::{Ordering, order_for_a_successor};
 
 /// The popping end of a ring. It crosses threads only if the items could:
 ///
@@ -21,14 +21,13 @@ pub struct Consumer<'a, T> {
 }
 
 impl<'a, T> Consumer<'a, T> {
+    /// # Safety
+    /// The caller has taken the consumer's claim, and hands it over.
     #[inline]
-    pub(super) fn claim(ring: &'a SpscRingView<T>) -> Option<Self> {
-        let header = &ring.0.header;
-        header.consumer.take().then(|| {
-            // Relaxed: the claim has shown us what the last consumer did.
-            let head = header.head.load(Ordering::Relaxed);
-            Self { ring, head, limit: head }
-        })
+    pub(super) unsafe fn new(ring: &'a SpscRingView<T>) -> Self {
+        // Relaxed: the claim has shown us what the last consumer did.
+        let head = ring.0.header.head.load(Ordering::Relaxed);
+        Self { ring, head, limit: head }
     }
 
     /// How many items can be popped now. The producer can only add to that. **Handler-safe.**
@@ -43,6 +42,13 @@ impl<'a, T> Consumer<'a, T> {
         self.len() == 0
     }
 
+    /// The oldest item, which stays in the ring. **Handler-safe.**
+    #[inline]
+    pub fn peek(&mut self) -> Option<&T> {
+        // SAFETY: the slots from `head` to `limit` hold items and are ours.
+        (self.len_up_to(1) != 0).then(|| unsafe { &*self.ring.0.slot(self.head) })
+    }
+
     /// Takes the oldest item. **Handler-safe.**
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
@@ -54,6 +60,10 @@ impl<'a, T> Consumer<'a, T> {
         // SAFETY: the slots from `head` to `limit` hold items and are ours.
         let item = unsafe { shared.slot(head).read() };
         self.advance(shared, head.wrapping_add(1));
+        if mem::needs_drop::<T>() {
+            // Whoever takes over from us must not find an item that we have begun to drop.
+            order_for_a_successor();
+        }
         Some(item)
     }
 
@@ -65,14 +75,14 @@ impl<'a, T> Consumer<'a, T> {
         T: Copy,
     {
         let mut len = buffer.len();
-        if (self.limit.wrapping_sub(self.head) as usize) < len {
+        if self.known_len() < len {
             len = len.min(self.refresh());
             // Storing an unchanged `head` would take its cache line from the producer.
             if len == 0 {
                 return 0;
             }
         }
-        let (first, second) = self.ring.0.runs(self.head, len);
+        let (first, second) = self.next_items(len);
         let buffer = buffer.as_mut_ptr();
         // SAFETY: the slots from `head` to `limit` hold items and are ours, and `buffer` has room
         // for `len`.
@@ -92,8 +102,34 @@ impl<'a, T> Consumer<'a, T> {
     /// ones stay in the ring. **Not for handlers.** It runs `Drop`.
     pub fn clear(&mut self) -> usize {
         let len = self.refresh();
-        (0..len).for_each(|_| drop(self.pop()));
+        self.discard(len);
         len
+    }
+
+    /// Like [`len`](Self::len), and leaves the producer's cache line alone if it can.
+    #[inline(always)]
+    pub(super) fn len_up_to(&mut self, most: usize) -> usize {
+        if self.known_len() < most { self.refresh().min(most) } else { most }
+    }
+
+    #[inline(always)]
+    pub(super) fn next_items(&self, len: usize) -> (*mut [T], *mut [T]) {
+        self.ring.0.runs(self.head, len)
+    }
+
+    /// Drops the next `len` items, which the caller has seen to be there.
+    #[inline(always)]
+    pub(super) fn discard(&mut self, len: usize) {
+        if mem::needs_drop::<T>() {
+            (0..len).for_each(|_| drop(self.pop()));
+        } else if len != 0 {
+            self.advance(&self.ring.0, self.head.wrapping_add(len as u32));
+        }
+    }
+
+    #[inline(always)]
+    fn known_len(&self) -> usize {
+        self.limit.wrapping_sub(self.head) as usize
     }
 
     #[inline(always)]

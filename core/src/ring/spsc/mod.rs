@@ -25,15 +25,37 @@
 //! # Ok::<(), Box<dyn core::error::Error>>(())
 //! ```
 //!
-//! An owner that is never resumed loses its end, and the other end goes on working. The items of
+//! Chunks lend slots and items where they lie, as two slices, so that nothing is copied:
+//!
+//! ```
+//! # let ring = sigring_core::ring::spsc::SpscRing::<f32, 256>::new();
+//! # let (mut producer, mut consumer) = (ring.producer()?, ring.consumer()?);
+//! let mut room = producer.write_chunk(64);
+//! let (first, second) = room.as_mut_slices();
+//! first.iter_mut().chain(second).for_each(|sample| *sample = 0.5);
+//! room.commit(64);
+//!
+//! assert_eq!(consumer.peek(), Some(&0.5));
+//! let samples = consumer.read_chunk(48);
+//! let (first, second) = samples.as_slices();
+//! assert_eq!(first.iter().chain(second).sum::<f32>(), 24.0);
+//! samples.commit(48);
+//! # assert_eq!(consumer.len(), 16);
+//! # Ok::<(), Box<dyn core::error::Error>>(())
+//! ```
+//!
+//! An owner that is never resumed keeps its end until that is
+//! [taken over](SpscRingView::take_over_producer), and the other end goes on working. The items of
 //! the call that it was in are either all there or all gone.
 
+mod chunks;
 mod consumer;
 mod error;
 mod producer;
 mod shared;
 mod storage;
 
+pub use chunks::{ReadChunk, WriteChunk};
 pub use consumer::Consumer;
 pub use error::PushError;
 pub use producer::Producer;

@@ -29,14 +29,13 @@ pub struct Producer<'a, T> {
 }
 
 impl<'a, T> Producer<'a, T> {
+    /// # Safety
+    /// The caller has taken the producer's claim, and hands it over.
     #[inline]
-    pub(super) fn claim(ring: &'a SpscRingView<T>) -> Option<Self> {
-        let header = &ring.0.header;
-        header.producer.claim.take().then(|| {
-            // Relaxed: the claim has shown us what the last producer did.
-            let tail = header.tail.load(Ordering::Relaxed);
-            Self { ring, tail, limit: tail }
-        })
+    pub(super) unsafe fn new(ring: &'a SpscRingView<T>) -> Self {
+        // Relaxed: the claim has shown us what the last producer did.
+        let tail = ring.0.header.tail.load(Ordering::Relaxed);
+        Self { ring, tail, limit: tail }
     }
 
     /// How many items fit now. The consumer can only add to that. **Handler-safe.**
@@ -80,7 +79,7 @@ impl<'a, T> Producer<'a, T> {
                 return 0;
             }
         }
-        let (first, second) = self.ring.0.runs(self.tail, len);
+        let (first, second) = self.next_slots(len);
         // SAFETY: the slots from `tail` to `limit` are empty and ours, and `items` has `len` or more.
         unsafe {
             if second.is_empty() {
@@ -92,6 +91,27 @@ impl<'a, T> Producer<'a, T> {
         }
         self.advance(&self.ring.0, self.tail.wrapping_add(len as u32));
         len
+    }
+
+    /// Like [`room`](Self::room), and leaves the consumer's cache line alone if it can.
+    #[inline(always)]
+    pub(super) fn room_up_to(&mut self, most: usize) -> usize {
+        if self.known_room() < most { self.room().min(most) } else { most }
+    }
+
+    #[inline(always)]
+    pub(super) fn next_slots(&self, len: usize) -> (*mut [T], *mut [T]) {
+        self.ring.0.runs(self.tail, len)
+    }
+
+    /// # Safety
+    /// The next `len` slots are within the room, and have been set.
+    #[inline(always)]
+    pub(super) unsafe fn hand_over(&mut self, len: usize) {
+        // Storing an unchanged `tail` would take its cache line from the consumer.
+        if len != 0 {
+            self.advance(&self.ring.0, self.tail.wrapping_add(len as u32));
+        }
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     ClaimError, MemoryError,
-    sync::{Ordering, Storage, array_of, const_fn},
+    sync::{Claim, Ordering, Storage, array_of, const_fn},
 };
 
 /// A ring that holds `N` items, a power of two up to 2³¹. Its methods are those of
@@ -143,13 +143,56 @@ impl<T> SpscRingView<T> {
     /// Claims the producer's end, until the result is dropped. **Handler-safe.**
     #[inline]
     pub fn producer(&self) -> Result<Producer<'_, T>, ClaimError> {
-        Producer::claim(self).ok_or_else(|| self.refuse_claim())
+        self.claim(&self.0.header.producer.claim)?;
+        // SAFETY: the claim was just taken.
+        Ok(unsafe { Producer::new(self) })
     }
 
     /// Claims the consumer's end, until the result is dropped. **Handler-safe.**
     #[inline]
     pub fn consumer(&self) -> Result<Consumer<'_, T>, ClaimError> {
-        Consumer::claim(self).ok_or_else(|| self.refuse_claim())
+        self.claim(&self.0.header.consumer)?;
+        // SAFETY: the claim was just taken.
+        Ok(unsafe { Consumer::new(self) })
+    }
+
+    /// Claims the producer's end even if it has an owner. The items of that one's last call are all
+    /// there, or all forgotten. **Handler-safe.**
+    ///
+    /// ```
+    /// # let ring = sigring_core::ring::spsc::SpscRing::<u8, 4>::new();
+    /// std::thread::scope(|scope| scope.spawn(|| std::mem::forget(ring.producer())).join()).unwrap();
+    /// assert!(ring.producer().is_err());
+    ///
+    /// // SAFETY: the only thread that pushed has been joined.
+    /// let mut producer = unsafe { ring.take_over_producer() };
+    /// assert!(producer.push(7).is_ok());
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// The caller has proof that whoever holds this end, or claims it during this call, will neither
+    /// use nor drop it again: its thread was joined, say, or did not come through a fork. A time-out
+    /// is no proof. A [`push`](Self::push) holds the end while it runs.
+    #[inline]
+    pub unsafe fn take_over_producer(&self) -> Producer<'_, T> {
+        self.0.header.producer.claim.take_over();
+        // SAFETY: the claim is ours, and by the caller's proof nobody else's.
+        unsafe { Producer::new(self) }
+    }
+
+    /// Claims the consumer's end even if it has an owner. What that one had not popped or committed
+    /// is still there. **Handler-safe.**
+    ///
+    /// # Safety
+    ///
+    /// As for [`take_over_producer`](Self::take_over_producer). If the old owner was changing items
+    /// in place, they must be valid as it left them.
+    #[inline]
+    pub unsafe fn take_over_consumer(&self) -> Consumer<'_, T> {
+        self.0.header.consumer.take_over();
+        // SAFETY: the claim is ours, and by the caller's proof nobody else's.
+        unsafe { Consumer::new(self) }
     }
 
     /// Claims the producer's end for one [`Producer::push`]. **Handler-safe.**
@@ -177,6 +220,11 @@ impl<T> SpscRingView<T> {
                 0
             }
         }
+    }
+
+    #[inline(always)]
+    fn claim(&self, end: &Claim) -> Result<(), ClaimError> {
+        if end.take() { Ok(()) } else { Err(self.refuse_claim()) }
     }
 
     #[cold]

@@ -28,6 +28,8 @@ pub enum Caller {
 /// A structure, and a ledger of what was done to it.
 pub trait World: Sized + 'static {
     const NAME: &str;
+    /// The bytes of stack that each handler-safe operation has to stay within.
+    const MOST_STACK: u32 = 8192;
     const STATES: &[State<Self>];
     const OPERATIONS: &[Operation<Self>];
 
@@ -77,7 +79,7 @@ pub struct Score(&'static [AtomicU32]);
 
 impl Score {
     fn new() -> Self {
-        Self(process::shared_counters(VERDICTS.len() + 2))
+        Self(process::shared_counters(VERDICTS.len() + 3))
     }
 
     pub fn trials(self, verdict: Verdict) -> u32 {
@@ -91,6 +93,10 @@ impl Score {
 
     pub fn most_instructions(self) -> &'static AtomicU32 {
         &self.0[VERDICTS.len() + 1]
+    }
+
+    pub fn most_stack(self) -> &'static AtomicU32 {
+        &self.0[VERDICTS.len() + 2]
     }
 }
 
@@ -111,6 +117,7 @@ impl<W: World> Scene<W> {
     fn run(&self, world: &'static W, operation: usize, caller: Caller, mode: Mode) {
         let steps = step::run(mode, || (W::OPERATIONS[operation].run)(world, caller));
         self.scores[operation].most_instructions().fetch_max(steps, Relaxed);
+        self.scores[operation].most_stack().fetch_max(step::stack_used(), Relaxed);
     }
 
     /// Waits for a trial and enters its verdict.

@@ -13,15 +13,16 @@ use explore::{World, explore};
 use process::{VERDICTS, Verdict};
 use worlds::{controls, counter, range, record, registry, spsc, tally};
 
-/// Every trial has to pass, and every operation has to have been stepped.
+/// Every trial has to pass, and every operation has to have been stepped, within its stack.
 fn prove<W: World>() -> bool {
     println!(
-        "\n{:<44}{:>8}{:>9}{:>8}{:>19}",
+        "\n{:<44}{:>8}{:>9}{:>8}{:>19}{:>7}",
         W::NAME,
         "points",
         "trials",
         "failed",
-        "most instructions"
+        "most instructions",
+        "stack"
     );
     let mut is_proven = true;
     for (operation, score) in W::OPERATIONS.iter().zip(explore::<W>(true)) {
@@ -29,8 +30,10 @@ fn prove<W: World>() -> bool {
         let failed = trials - score.trials(Verdict::Passed);
         let (points, most) =
             (score.points().load(Relaxed), score.most_instructions().load(Relaxed));
-        println!("  {:<42}{points:>8}{trials:>9}{failed:>8}{most:>19}", operation.name);
-        is_proven &= failed == 0 && points > 0;
+        let stack = score.most_stack().load(Relaxed);
+        println!("  {:<42}{points:>8}{trials:>9}{failed:>8}{most:>19}{stack:>7}", operation.name);
+        is_proven &=
+            failed == 0 && points > 0 && (stack <= W::MOST_STACK || !operation.is_handler_safe);
     }
     is_proven
 }

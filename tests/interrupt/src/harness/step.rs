@@ -5,6 +5,7 @@ use std::{arch::asm, cell::Cell, hint::black_box, mem, ptr};
 use super::process::{self, Verdict};
 
 const TRAP_FLAG: i64 = 1 << 8;
+const RED_ZONE: u32 = 128;
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// An operation that is still running after this many instructions is waiting for somebody.
 pub const BUDGET: u32 = 8_000;
@@ -16,6 +17,10 @@ pub type OnStep = &'static dyn Fn(u32) -> bool;
 #[derive(Clone, Copy, Default)]
 struct Frame {
     steps: u32,
+    /// The stack pointer before the call.
+    base: i64,
+    /// How far below that it has been.
+    stack: u32,
     made_system_call: bool,
     on_step: Option<OnStep>,
 }
@@ -35,6 +40,7 @@ thread_local! {
     static MODE: Cell<Mode> = const { Cell::new(Mode::Free) };
     static FRAME: Cell<Option<Frame>> = const { Cell::new(None) };
     static COUNTED: Cell<u32> = const { Cell::new(0) };
+    static STACK: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Runs `operation` with its [`stepped`] part in `mode`, and returns how many instructions of that
@@ -42,9 +48,15 @@ thread_local! {
 pub fn run(mode: Mode, operation: impl FnOnce()) -> u32 {
     MODE.set(mode);
     COUNTED.set(0);
+    STACK.set(0);
     operation();
     MODE.take();
     COUNTED.get()
+}
+
+/// The bytes of stack that the stepped part of the last [`run`] took, with the red zone.
+pub fn stack_used() -> u32 {
+    STACK.get()
 }
 
 /// Marks the call under test. Whatever surrounds it is bookkeeping, which no handler interrupts.
@@ -56,7 +68,10 @@ pub fn stepped<R>(call: impl FnOnce() -> R) -> R {
         Mode::Counted | Mode::Longest => None,
         Mode::Interrupted(on_step) => Some(on_step),
     };
-    FRAME.set(Some(Frame { on_step, ..Frame::default() }));
+    let base;
+    // SAFETY: it only reads a register.
+    unsafe { asm!("mov {}, rsp", out(reg) base) };
+    FRAME.set(Some(Frame { base, on_step, ..Frame::default() }));
     let result = opaque(call, TRAP_FLAG);
     let mut frame = FRAME.take().unwrap();
     if frame.made_system_call {
@@ -67,6 +82,7 @@ pub fn stepped<R>(call: impl FnOnce() -> R) -> R {
         frame.steps = frame.steps.max(COUNTED.get());
     }
     COUNTED.set(frame.steps);
+    STACK.set(frame.stack + RED_ZONE);
     result
 }
 
@@ -100,6 +116,8 @@ extern "C" fn on_trap(_: i32, _: *mut libc::siginfo_t, context: &mut libc::ucont
     let next = registers[libc::REG_RIP as usize] as *const [u8; 2];
     // SAFETY: code is readable, and no function ends its mapping with a one-byte instruction.
     frame.made_system_call |= unsafe { next.read() } == SYSCALL;
+    let pointer = registers[libc::REG_RSP as usize];
+    frame.stack = frame.stack.max((frame.base - pointer) as u32);
     frame.steps += 1;
     if frame.steps > BUDGET {
         process::exit(Verdict::Hang);

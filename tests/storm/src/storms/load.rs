@@ -119,6 +119,10 @@ pub fn use_everything(writer: usize, meanwhile: impl Fn()) {
     let producer = (random & 1 == 0).then(|| ITEMS.producer().ok()).flatten();
     midway(1);
     let pushed = match producer {
+        // A short chunk counts no loss. The ring's length can only fall while we hold this end.
+        Some(mut producer) if random & 2 == 0 && ITEMS.len() < ITEMS.capacity() => {
+            producer.write_chunk_uninit(2).commit_from([[id, random]]) == 1
+        }
         Some(mut producer) => producer.push_slice(&[[id, random]]) == 1,
         None => ITEMS.push([id, random]).is_ok(),
     };
@@ -189,9 +193,11 @@ impl Collector {
     pub fn step(&mut self) {
         self.records.drain(|record| RECORD_FLOW.delivered.enter(bytes::check(record.bytes())));
 
-        let mut items = [[0; 2]; 64];
+        let chunk = self.items.read_chunk(8);
+        let (in_place, mut items) = (<[_; 2]>::from(chunk.as_slices()).concat(), [[0; 2]; 64]);
+        chunk.commit(8);
         let len = self.items.pop_slice(&mut items);
-        for [id, hash] in items[..len].iter().copied().chain(self.items.pop()) {
+        for [id, hash] in in_place.iter().chain(&items[..len]).copied().chain(self.items.pop()) {
             assert_eq!(hash, scramble(id), "a torn item");
             let last = self.last_items[id as usize % WRITERS].replace(id);
             assert!(last < Some(id), "items came out of order");

@@ -17,6 +17,20 @@ impl Scalable for Spsc {
             let mut consumer = ring.consumer().unwrap();
             stepped(|| consumer.pop_slice(&mut [0; 3]));
         }),
+        ("write_chunk of 3, commit", |Self(ring)| {
+            let mut producer = ring.producer().unwrap();
+            stepped(|| producer.write_chunk(3).commit(3));
+        }),
+        ("peek, read_chunk of all, commit", |Self(ring)| {
+            let mut consumer = ring.consumer().unwrap();
+            stepped(|| {
+                (consumer.peek().copied(), consumer.read_chunk(usize::MAX).commit(usize::MAX))
+            });
+        }),
+        ("take over both ends, drop", |Self(ring)| {
+            // SAFETY: neither end has an owner.
+            stepped(|| drop(unsafe { (ring.take_over_producer(), ring.take_over_consumer()) }));
+        }),
         ("len, dropped", |Self(ring)| _ = stepped(|| (ring.len(), ring.dropped()))),
     ];
 

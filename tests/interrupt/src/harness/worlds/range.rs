@@ -1,9 +1,9 @@
-//! The range table. An abandoned pin costs one snapshot. An abandoned edit costs the publisher, and
-//! readers keep a whole publication.
+//! The range table. An abandoned pin costs one snapshot. An abandoned edit costs the publisher until
+//! it is taken over, and readers keep a whole publication.
 
 use std::{
     cell::{Cell, RefCell},
-    iter,
+    iter, mem,
     ops::RangeInclusive,
 };
 
@@ -41,10 +41,11 @@ impl Ranges {
     /// Publishes, with `pinned` earlier publications held.
     fn published(self, pinned: usize) -> Self {
         self.publish(Caller::Setup);
-        for _ in 0..pinned {
-            self.held.borrow_mut().push((self.table.pin(), self.finished.get()));
-            self.publish(Caller::Setup);
-        }
+        (0..pinned).fold(self, |world, _| world.pinned().published(0))
+    }
+
+    fn pinned(self) -> Self {
+        self.held.borrow_mut().push((self.table.pin(), self.finished.get()));
         self
     }
 
@@ -111,6 +112,17 @@ impl Ranges {
         (0..RangeTableView::SNAPSHOTS).for_each(|_| self.publish(caller));
     }
 
+    /// A handler has no proof that the main caller is dead, so only that one takes over.
+    fn take_over(&self, caller: Caller) {
+        let table = self.table;
+        if caller == Caller::Main {
+            mem::forget(self.publisher(caller));
+            // SAFETY: the only publisher was forgotten.
+            let publisher = stepped(move || unsafe { table.take_over() });
+            assert!(publisher.ranges().iter().copied().eq(table.pin().iter()));
+        }
+    }
+
     /// Edits a draft of two ranges, which readers must never see.
     fn edit(&self, caller: Caller, left: &[u64], call: impl FnOnce(&mut Publisher<'_>)) {
         let Some(mut publisher) = self.publisher(caller) else { return };
@@ -125,13 +137,15 @@ const fn unpublished(start: u64) -> Range {
 }
 
 impl World for Ranges {
-    const NAME: &str = "Range table, 3 ranges and 5,000";
+    const NAME: &str = "Range table, 3 ranges and 40";
+    const MOST_STACK: u32 = 2048;
     const STATES: &[State<Self>] = &[
         State::new("empty", || Self::new(3, 1, 0)),
         State::new("partly full, one spare snapshot", || Self::new(3, 2, 0).published(2)),
         State::new("full, no spare snapshot", || Self::new(3, 3, 0).published(3)),
+        State::new("the latest pinned", || Self::new(3, 1, 0).published(0).pinned()),
         State::new("pin counts about to wrap", || Self::new(3, 1, 1).published(0)),
-        State::large("5,000 ranges", || Self::new(5000, 5000, 0).published(0)),
+        State::large("40 ranges", || Self::new(40, 40, 0).published(0)),
     ];
     const OPERATIONS: &[Operation<Self>] = &[
         Operation::handler_safe("pin, find, drop", |world, _| {
@@ -144,14 +158,15 @@ impl World for Ranges {
         }),
         Operation::handler_safe("pin, find_batch of 2, drop", Self::find_batch),
         Operation::not_for_handlers("publisher, drop, then publish 4 times", Self::publish_often),
-        Operation::not_for_handlers("Publisher::publish", Self::publish),
-        Operation::not_for_handlers("Publisher::insert", |world, caller| {
+        Operation::handler_safe("Publisher::publish", Self::publish),
+        Operation::handler_safe("take_over", Self::take_over),
+        Operation::handler_safe("Publisher::insert", |world, caller| {
             world.edit(caller, &[1, 2, ADDRESS], |draft| draft.insert(unpublished(2)).unwrap());
         }),
-        Operation::not_for_handlers("Publisher::remove", |world, caller| {
+        Operation::handler_safe("Publisher::remove", |world, caller| {
             world.edit(caller, &[ADDRESS], |draft| _ = draft.remove(1));
         }),
-        Operation::not_for_handlers("Publisher::remove_overlapping", |world, caller| {
+        Operation::handler_safe("Publisher::remove_overlapping", |world, caller| {
             world.edit(caller, &[], |draft| _ = draft.remove_overlapping(0, u64::MAX));
         }),
         Operation::not_for_handlers("Publisher::build", |world, caller| {
@@ -163,13 +178,21 @@ impl World for Ranges {
     fn check(&'static self, abandoned: bool) {
         let is_whole =
             |snapshot: &Snapshot<'_>, publication| snapshot.iter().eq(self.ranges(publication));
+        let possible = [self.finished.get(), self.begun.get()];
+        let latest = possible.into_iter().find(|&one| is_whole(&self.table.pin(), one));
+        // Only a publisher that died once its publication had taken effect may cost a snapshot.
+        let may_lose = abandoned && (!self.main_edits.get() || latest != Some(possible[0]));
+        self.finished.set(latest.expect("a mixture"));
+        if self.table.publisher().is_err() {
+            assert!(abandoned && self.main_edits.get(), "the publisher is lost");
+            // SAFETY: the main caller never resumes.
+            let publisher = unsafe { self.table.take_over() };
+            let draft = publisher.ranges().iter().copied();
+            assert!(draft.eq(self.ranges(self.finished.get())), "the draft is not the publication");
+        }
+        (0..RangeTableView::SNAPSHOTS).for_each(|_| self.publish(Caller::Check));
         for (snapshot, publication) in self.held.take() {
             assert!(is_whole(&snapshot, publication), "a pinned snapshot changed");
-        }
-        let possible = [self.finished.get(), self.begun.get()];
-        assert!(possible.iter().any(|&one| is_whole(&self.table.pin(), one)), "a mixture");
-        if self.table.publisher().is_err() {
-            return assert!(abandoned && self.main_edits.get(), "the publisher is lost");
         }
 
         // The first publication moves on from a snapshot that an abandoned pin may hold.
@@ -182,10 +205,7 @@ impl World for Ranges {
             .take(RangeTableView::SNAPSHOTS),
         );
         let lost = RangeTableView::SNAPSHOTS - pins.len();
-        assert!(
-            lost <= usize::from(abandoned && !self.main_edits.get()),
-            "{lost} snapshots are lost"
-        );
+        assert!(lost <= usize::from(may_lose), "{lost} snapshots are lost");
         assert!(pins.iter().all(|(snapshot, publication)| is_whole(snapshot, *publication)));
         self.look_up(|table| table.pin().find(ADDRESS));
     }

@@ -1,4 +1,4 @@
-//! The SPSC ring. An abandoned call costs the end that it was on.
+//! The SPSC ring. An abandoned call costs the end that it was on, until that is taken over.
 
 use std::cell::Cell;
 
@@ -81,6 +81,45 @@ impl Spsc {
         self.offer(caller, |&[item]| stepped(|| producer.push(item)).is_ok().into());
     }
 
+    /// Asks only for what fits, since a short chunk counts no loss.
+    fn write_chunk(&self, caller: Caller) {
+        let Ok(mut producer) = self.ring.producer() else { return };
+        if CAPACITY - self.ring.len() >= 2 {
+            self.offer::<2>(caller, |&items| {
+                stepped(|| producer.write_chunk_uninit(2).commit_from(items))
+            });
+        }
+    }
+
+    fn read_chunk(&self, caller: Caller) {
+        self.using(caller, End::Consumer(BATCH));
+        let Ok(mut consumer) = self.ring.consumer() else { return };
+        let buffer = &mut [Item::default(); BATCH];
+        let (peeked, len) = stepped(|| {
+            let peeked = consumer.peek().copied();
+            let chunk = consumer.read_chunk(BATCH);
+            let ((first, second), len) = (chunk.as_slices(), chunk.len());
+            buffer
+                .iter_mut()
+                .zip(first.iter().chain(second))
+                .for_each(|(copy, item)| *copy = *item);
+            chunk.commit(len);
+            (peeked, len)
+        });
+        assert!(peeked.is_none_or(|peeked| peeked == buffer[0]));
+        buffer[..len].iter().for_each(|&item| self.ledger.take(caller, item));
+    }
+
+    /// A handler has no proof that the main caller is dead, so only that one takes over.
+    fn take_over(&self, caller: Caller) {
+        let ring = self.ring;
+        if caller == Caller::Main {
+            self.using(caller, End::Producer);
+            // SAFETY: a handler gives back what it claims before this goes on.
+            stepped(move || drop(unsafe { ring.take_over_producer() }));
+        }
+    }
+
     fn pop(&self, caller: Caller) {
         self.using(caller, End::Consumer(1));
         let ring = self.ring;
@@ -125,6 +164,9 @@ impl World for Spsc {
         Operation::handler_safe("consumer, pop, drop", Self::pop),
         Operation::handler_safe("Consumer::pop", Self::pop_held),
         Operation::handler_safe("Consumer::pop_slice of 3", Self::pop_slice),
+        Operation::handler_safe("write_chunk_uninit, commit_from of 2", Self::write_chunk),
+        Operation::handler_safe("peek, read_chunk of 3, commit", Self::read_chunk),
+        Operation::handler_safe("take_over_producer, drop", Self::take_over),
         Operation::handler_safe("len, dropped", Self::counts),
     ];
 
@@ -145,20 +187,28 @@ impl World for Spsc {
             "{len} items, and not {inside} or {if_finished}"
         );
 
-        for _ in 0..2 {
+        for round in 0..3 {
+            let is_taken_over = round > 0 && abandoned;
+            if is_taken_over {
+                // SAFETY: the main caller never resumes.
+                drop(unsafe { (ring.take_over_producer(), ring.take_over_consumer()) });
+            }
             let items = ledger.offer::<{ CAPACITY + 1 }>(Caller::Check);
-            let room = if has_producer { CAPACITY - ring.len() } else { 0 };
+            let room = if has_producer || is_taken_over { CAPACITY - ring.len() } else { 0 };
             assert_eq!(ring.push_slice(&items), room);
             ledger.settle(&items, room);
             match ring.consumer() {
                 Ok(mut end) => std::iter::from_fn(|| end.pop())
                     .for_each(|item| ledger.take(Caller::Check, item)),
                 Err(_) => {
-                    assert!(matches!(lost, Some(End::Consumer(_))), "the consumer's end is lost")
+                    assert!(
+                        matches!(lost, Some(End::Consumer(_))) && !is_taken_over,
+                        "the consumer's end is lost"
+                    )
                 }
             }
         }
-        assert_eq!(ledger.inside(), ring.len() + inside.saturating_sub(len), "items went missing");
+        assert_eq!(ledger.inside(), inside.saturating_sub(len), "items went missing");
         ledger.check_dropped(ring.dropped());
         ledger.check_order();
     }
