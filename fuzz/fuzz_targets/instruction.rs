@@ -1,9 +1,10 @@
 //! Any text through the instruction parser, on each target. A comment or the mnemonic's letter case
 //! changes nothing, and the tracker agrees with `Instruction::fate` on what each wait retires.
+//! Registers stay in range, and read back as they print.
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use sigring_core::waitcnt::{Fate, Instruction, Lane, Target, Tracker};
+use sigring_core::waitcnt::{Fate, Instruction, Lane, Operands, Registers, Target, Tracker};
 
 const TARGETS: [Target; 5] =
     [Target::Gfx9, Target::Gfx10, Target::Gfx11, Target::Gfx12, Target::Gfx1250];
@@ -13,10 +14,25 @@ fn is_outside_word(c: char) -> bool {
     c != '_' && !c.is_ascii_alphanumeric()
 }
 
+fn check_registers(line: &str, target: Target) {
+    let operands = match Operands::decode(line, target) {
+        Ok(operands) => operands,
+        Err(error) => return assert!(line.contains(error.text())),
+    };
+    let late = operands.late_write().map(|write| write.registers());
+    for registers in operands.uses().flatten().chain(operands.overwrites()).chain(late) {
+        assert!(!registers.units().is_empty() && registers.units().end <= Registers::UNITS);
+        let printed = format!("s_mov_b32 {registers}");
+        let read_back = Vec::from_iter(Operands::decode(&printed, target).unwrap().uses());
+        assert_eq!(read_back, [Ok(registers)], "{line:?}");
+    }
+}
+
 fn follow(text: &str, target: Target) {
     let mut tracker = Tracker::<{ LINES as usize }>::new();
     let mut pending: Vec<(u32, Lane, u8)> = Vec::new();
     for (id, line) in (0..LINES).zip(text.lines()) {
+        check_registers(line, target);
         let decoded = Instruction::decode(line, target);
         let (mnemonic, operands) = line.split_at(line.find(is_outside_word).unwrap_or(line.len()));
         let shouted = format!("\t{}{operands} ; s_waitcnt 0", mnemonic.to_ascii_uppercase());

@@ -100,11 +100,18 @@ impl Lane {
         self.counter
     }
 
+    /// Whether its operations finish in issue order. If not, only a wait for 0 retires them.
+    ///
+    /// **Handler-safe.**
+    pub const fn is_ordered(self) -> bool {
+        self.index != 0
+    }
+
     /// The rule: whether a wait for `count` proves finished an operation of this lane that has
     /// `younger` ones behind it.
     #[inline]
     pub(super) const fn is_finished(self, count: u8, younger: usize) -> bool {
-        count == 0 || (self.index != 0 && younger >= count as usize)
+        count == 0 || (self.is_ordered() && younger >= count as usize)
     }
 
     /// The index, in a form that needs no bounds check.

@@ -14,6 +14,8 @@ pub enum DecodeError<'a> {
     Unevaluated(&'a str),
     /// The target has no such wait, counter or kind of memory operation.
     NotOnTarget(&'a str),
+    /// A register is missing, out of range or numbered by a symbol.
+    Register(&'a str),
 }
 
 impl<'a> DecodeError<'a> {
@@ -24,7 +26,8 @@ impl<'a> DecodeError<'a> {
         let (Self::Malformed(text)
         | Self::OutOfRange(text)
         | Self::Unevaluated(text)
-        | Self::NotOnTarget(text)) = self;
+        | Self::NotOnTarget(text)
+        | Self::Register(text)) = self;
         text
     }
 }
@@ -36,6 +39,7 @@ impl fmt::Display for DecodeError<'_> {
             Self::OutOfRange(_) => "has a count that is negative or too large for its counter",
             Self::Unevaluated(_) => "has a count that cannot be evaluated; write it as a number",
             Self::NotOnTarget(_) => "does not exist on this target",
+            Self::Register(_) => "does not name registers by their numbers",
         };
         write!(f, "`{:.120}` {cause}", self.text())
     }

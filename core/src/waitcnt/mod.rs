@@ -1,7 +1,8 @@
 //! AMDGPU wait counters: which memory operations does each `s_waitcnt` or `s_wait_*` retire?
 //!
 //! [`Instruction::decode`] reads a line of assembly once, into eight bytes. A [`Tracker`] takes
-//! those in executed order and never sees text.
+//! those in executed order and never sees text. [`Operands::decode`] reads the same line for its
+//! registers, to tell whether it uses one that a pending operation has yet to write.
 //!
 //! A memory operation joins one [`Lane`] on each [`Counter`] that it raises. A wait for N retires
 //! it from a counter when N is 0, or when its lane finishes in issue order and holds at least N
@@ -30,7 +31,9 @@ mod counter;
 mod error;
 mod expression;
 mod instruction;
+mod operands;
 mod operation;
+mod registers;
 mod rules;
 mod target;
 mod text;
@@ -40,5 +43,7 @@ mod wait;
 pub use counter::{Counter, Lane};
 pub use error::DecodeError;
 pub use instruction::{Fate, Instruction};
+pub use operands::{LateWrite, Operands};
+pub use registers::Registers;
 pub use target::Target;
 pub use tracker::{Retired, Tracker, TrackerView};

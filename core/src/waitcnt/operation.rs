@@ -8,7 +8,7 @@ use super::{
 
 /// What an instruction does, whatever the generation.
 #[derive(Clone, Copy)]
-enum Class {
+pub(super) enum Class {
     Load,
     Store,
     /// A load if it returns a value, else a store.
@@ -91,7 +91,10 @@ fn by_prefix(table: &[(&[u8], Class)], name: &[u8]) -> Option<Class> {
     table.iter().find(|(prefix, _)| name.starts_with(prefix)).map(|(_, class)| *class)
 }
 
-fn classify(mnemonic: &[u8], operands: &str) -> Option<Class> {
+pub(super) fn classify(mnemonic: &[u8], operands: &str) -> Option<Class> {
+    if mnemonic.starts_with(b"v_") {
+        return None;
+    }
     if let Some(verb) = VECTOR_SPACES.iter().find_map(|space| mnemonic.strip_prefix(*space)) {
         return vector_class(verb);
     }
@@ -102,10 +105,11 @@ fn classify(mnemonic: &[u8], operands: &str) -> Option<Class> {
     }
 }
 
-fn returns_a_value(operands: &str) -> bool {
+pub(super) fn returns_a_value(operands: &str) -> bool {
     let hint = after_word(operands, "th").and_then(|rest| after(rest, ":"));
     hint.is_some_and(|hint| split_word(hint).0.as_bytes().ends_with(b"RETURN"))
         || after_word(operands, "glc").is_some()
+        || after_word(operands, "sc0").is_some()
 }
 
 fn export_lane(operands: &str) -> Lane {

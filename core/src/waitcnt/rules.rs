@@ -17,6 +17,9 @@ pub(super) struct Rules {
     pub message: Lane,
     /// Whether each half of a `flat_` operation joins its lane, or is unordered.
     pub orders_flat: bool,
+    /// Whether vector loads of one kind write their registers in issue order.
+    pub orders_vector_results: bool,
+    pub has_wave32: bool,
     /// The counters that a wait can name, with their widths in bits.
     pub counters: &'static [(Counter, u8)],
     /// Where `s_waitcnt` keeps its counts; empty if there is no such instruction.
@@ -110,6 +113,8 @@ const GFX9: Rules = Rules {
     scalar: Lane::unordered(Lgkm),
     message: Lane::ordered(Lgkm, 3),
     orders_flat: false,
+    orders_vector_results: true,
+    has_wave32: false,
     counters: &[(Vm, 6), (Exp, 3), (Lgkm, 4)],
     waitcnt_fields: &[SPLIT_VMCNT, Field::new(Exp, 4, 3), Field::new(Lgkm, 8, 4)],
     waitcnt_is_idle: false,
@@ -122,6 +127,7 @@ const GFX10: Rules = Rules {
     store: Lane::ordered(Vs, 1),
     bvh: Some(Lane::ordered(Vm, 1)),
     orders_flat: true,
+    has_wave32: true,
     counters: &[(Vm, 6), (Vs, 6), (Exp, 3), (Lgkm, 6)],
     waitcnt_fields: &[SPLIT_VMCNT, Field::new(Exp, 4, 3), Field::new(Lgkm, 8, 6)],
     single_wait: SingleWait::RegisterPlusCount,
@@ -145,6 +151,7 @@ const GFX12: Rules = Rules {
     gds: None,
     scalar: Lane::unordered(Km),
     message: Lane::ordered(Km, 1),
+    orders_vector_results: false,
     counters: &[(Load, 6), (Store, 6), (Sample, 6), (Bvh, 3), (Ds, 6), (Km, 5), (Exp, 3)],
     waitcnt_is_idle: true,
     single_wait: SingleWait::Count,

@@ -2,6 +2,11 @@
 
 use core::fmt;
 
+use super::{
+    Counter,
+    rules::{Rules, all_ones},
+};
+
 /// A family of GPUs whose wait counters work alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
@@ -37,6 +42,15 @@ impl Target {
             b"12-5" | b"1250" | b"1251" => Self::Gfx1250,
             _ => return None,
         })
+    }
+
+    /// The most that `counter` holds, if the family has it. A further operation stalls until an
+    /// earlier one has finished.
+    ///
+    /// **Handler-safe.**
+    pub fn largest_count(self, counter: Counter) -> Option<u8> {
+        let found = Rules::of(self).counters.iter().find(|(named, _)| *named == counter);
+        found.map(|(_, width)| all_ones(*width))
     }
 
     /// The family's name.

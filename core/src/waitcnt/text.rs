@@ -18,6 +18,11 @@ pub(super) fn after<'a>(text: &'a str, token: &str) -> Option<&'a str> {
     (head == token).then(|| rest.trim_ascii_start())
 }
 
+/// What follows the first `token` in `text`, without leading space.
+pub(super) fn after_first<'a>(text: &'a str, token: &str) -> Option<&'a str> {
+    (0..text.len()).find_map(|start| after(text.get(start..)?, token))
+}
+
 /// The part of `text` that was read to leave `rest`.
 pub(super) fn before<'a>(text: &'a str, rest: &str) -> &'a str {
     text.get(..text.len().saturating_sub(rest.len())).unwrap_or(text).trim_ascii_end()

@@ -3,6 +3,7 @@
 mod amd_faults;
 #[path = "../common/mod.rs"]
 mod common;
+mod operands;
 mod ordering;
 mod syntax;
 mod tracker;

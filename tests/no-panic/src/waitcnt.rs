@@ -1,5 +1,5 @@
 use sigring_core::waitcnt::{
-    Counter, DecodeError, Instruction, Lane, Target, Tracker, TrackerView,
+    Counter, DecodeError, Instruction, Lane, LateWrite, Operands, Registers, Target, Tracker, TrackerView,
 };
 
 use crate::{Memory, keep};
@@ -13,6 +13,12 @@ pub fn link() {
         |it: &Instruction| (it.is_operation(), it.is_wait(), it.has_unknown_count());
         |it: &Instruction, counter: Counter| (it.lanes().for_each(keep), it.count(counter));
         |it: &Instruction, lane: Lane, younger: u8| it.fate(lane, younger);
+        |target: Target, counter: Counter, lane: Lane| (target.largest_count(counter), lane.is_ordered());
+        |line: &str, target: Target| Operands::decode(line, target);
+        |it: &Operands| (it.late_write(), it.is_indexed(), it.uses().for_each(keep));
+        |it: &Operands| it.overwrites().for_each(keep);
+        |it: LateWrite, earlier: LateWrite, lane: Lane| (it.registers(), it.arrives_after(earlier, lane));
+        |it: Registers, other: Registers| (it.units(), it.overlap(other));
         | | Tracker::<4>::new();
         |tracker: &mut Tracker<64>, it: &Instruction, id: u32| tracker.step(it, id, keep);
         |capacity: usize| TrackerView::layout(capacity);
