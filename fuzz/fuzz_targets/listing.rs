@@ -1,8 +1,12 @@
-//! Any text as a listing. A wait lists only operations of the report, and CRLF changes nothing.
+//! Any text as a listing. A wait lists only operations of the report, CRLF changes nothing, and
+//! the check changes no wait and suggests only waits that the target has.
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use sigring::{waitcnt::Target, waits::analyze_listing_text};
+use sigring::{
+    waitcnt::{Instruction, Target},
+    waits::{Options, analyze_listing_text, analyze_text},
+};
 
 fn check(text: &str, target: Option<Target>) {
     let report = match analyze_listing_text(text, target) {
@@ -16,6 +20,16 @@ fn check(text: &str, target: Option<Target>) {
     }
     if !text.contains('\r') {
         assert_eq!(analyze_listing_text(&text.replace('\n', "\r\n"), target).unwrap(), report);
+    }
+    let mut options = Options::default();
+    (options.check, options.target) = (true, target.map(|target| target.name().into()));
+    let Ok(checked) = analyze_text(text, &options) else { return };
+    assert!(
+        checked.functions.iter().map(|f| &f.waits).eq(report.functions.iter().map(|f| &f.waits))
+    );
+    for (missing, target) in checked.check.unwrap().missing.iter().zip(target.iter().cycle()) {
+        let wait = Instruction::decode(&missing.wait(), *target).unwrap();
+        assert_eq!(wait.count(missing.counter), Some(missing.count));
     }
 }
 

@@ -8,9 +8,9 @@ use crate::support::{succeed, test_data, tool};
 
 const TARGETS: [&str; 7] =
     ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"];
-const CONTROL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/waits/control.cl");
+pub const CONTROL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/waits/control.cl");
 
-fn compile(clang: &Path, source: &Path, target: &str, flags: &str, output: &Path) {
+pub fn compile(clang: &Path, source: &Path, target: &str, flags: &str, output: &Path) {
     let common = "-x cl -cl-std=CL2.0 -target amdgcn-amd-amdhsa -nogpulib";
     let flags = format!("{common} -mcpu={target} {flags}");
     succeed(Command::new(clang).args(flags.split(' ')).arg(source).arg("-o").arg(output));

@@ -54,6 +54,72 @@ fn a_thousand_branches_in_a_row() {
 }
 
 #[test]
+fn each_load_ends_in_every_later_exit() {
+    for exits in [40, 300] {
+        let loads = (0..1000).map(|n| format!("{LOAD}\ns_cbranch_scc1 .L{}\n", n % exits));
+        let ends = (0..exits).map(|n| format!("s_endpgm\n.L{n}: {WAIT}\n"));
+        for (exit, found) in
+            waits_for(&String::from_iter(loads.chain(ends))).into_iter().enumerate()
+        {
+            let last = (0..1000).rfind(|n| n % exits == exit as u32).unwrap();
+            assert_eq!(found, Vec::from_iter((0..=last).map(|n| 2 * n + 1)));
+        }
+    }
+}
+
+#[test]
+fn preloading_hardware_enters_after_the_padding() {
+    for padding in [".p2align 8", ".fill 61, 4, 0xbf800000", "s_nop 0"] {
+        assert_eq!(
+            waits_for(&format!("k: s_branch on\n{padding}\npreloaded: {LOAD}\non: {WAIT}")),
+            [[3]]
+        );
+    }
+    let code = format!(
+        "s_branch 65 // 1000: BF820041\n{LOAD} // 1100: DC508000 01000000\n{WAIT} // 1108: BF8C0F70"
+    );
+    assert_eq!(waits_for(&code), [[2]]);
+}
+
+#[test]
+fn what_is_not_understood_leaves_its_function_incomplete() {
+    for line in [
+        ".long 0xDC508000",
+        "fetch v1",
+        "global_fetch v1",
+        "#ifdef FAST",
+        "s_setpc_b64 s[4:5]",
+        "s_swappc_b64 s[4:5], s[6:7]",
+        "s_cbranch_scc1 3",
+    ] {
+        let text = format!("f: {LOAD}\n{line}\ns_endpgm\ng: {WAIT}\ns_endpgm\n.rodata\n.long 1");
+        let report = analyze_listing_text(&text, Some(Target::Gfx9)).unwrap();
+        assert_eq!(
+            Vec::from_iter(report.functions.iter().map(|f| f.is_complete)),
+            [false, true],
+            "{line}"
+        );
+        assert!(
+            matches!(&report.notes[..], [note] if note.starts_with("line 2: ")),
+            "{:?}",
+            report.notes
+        );
+    }
+}
+
+#[test]
+fn padding_and_headers_in_an_old_disassembly_are_not_code() {
+    let text = format!(
+        "0000000000000ffc <.text>:\ns_nop 0 // 0FFC: BF800000\n0000000000001000 <k>:\n.byte 0x1\n\
+         {LOAD} // 1100: DC508000 01000000\ns_endpgm // 1108: BF810000\n\
+         v_illegal // 110C: 00000000\n0000000000001110 <next>:\n{WAIT} // 1110: BF8C0F70"
+    );
+    let report = analyze_listing_text(&text, Some(Target::Gfx9)).unwrap();
+    assert_eq!(Vec::from_iter(report.functions.iter().map(|f| &*f.name)), ["k", "next"]);
+    assert_eq!(report.notes, [""; 0]);
+}
+
+#[test]
 fn faults_are_named() {
     for (text, expected) in [
         ("main:\n movl $1, %eax\n", "no AMDGPU code"),

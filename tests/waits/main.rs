@@ -1,7 +1,10 @@
 //! Tests of `waits`.
 
+mod check;
 mod compiled;
 mod listing;
+mod mutants;
+mod shipped;
 #[path = "../support/mod.rs"]
 mod support;
 mod trace;

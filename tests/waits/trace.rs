@@ -38,6 +38,13 @@ fn every_real_wave_has_the_dependencies_that_amd_stored() {
         let report = json_of(&folder);
         let unattributed = report["unattributed_stall"].as_u64().unwrap();
         assert_eq!(stall(&report["blame"]) + unattributed, stall(&report["waits"]));
+        let time = report["time"].as_object().unwrap();
+        assert_eq!(
+            report["wave_cycles"],
+            time.values().map(|cycles| cycles.as_u64().unwrap()).sum::<u64>()
+        );
+        let checked = sigring::waits::check_trace(&folder, None, |_, _| ()).unwrap();
+        assert_eq!((checked.check.unwrap().missing, checked.notes), (vec![], vec![]));
     }
     assert_eq!(waves, 28);
 }
@@ -90,5 +97,69 @@ fn bad_waves_are_named_and_left_out() {
         let output = support::sigring().arg("waits").arg(path).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(support::stderr(&output).contains(expected), "{output:?}");
+    }
+}
+
+/// One wave of 1,000 cycles. Each step is `[time, category, stall, duration, line]`.
+fn trace_of(mut index: Value, rows: Value, steps: Value) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    index["wave_filenames"] = json!({"0": {"0": {"0": {"0": ["w", 0, 1]}}}});
+    let wave = json!({"wave": {"begin": 0, "end": 1000, "instructions": steps}});
+    for (name, content) in
+        [("filenames.json", index), ("code.json", json!({ "code": rows })), ("w", wave)]
+    {
+        fs::write(folder.path().join(name), content.to_string()).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn wave_time_is_split_by_kind_and_the_code_is_checked() {
+    let code = [
+        "; k",
+        "ds_read_b32 v1, v0",
+        "s_barrier",
+        "v_mov_b32 v2, v1",
+        "s_waitcnt lgkmcnt(0)",
+        "s_endpgm",
+    ];
+    let rows = (0..).zip(code).map(|(n, text)| json!([text, 0, n, "", 1, 4 * n, 0, 0])).collect();
+    // The move overlaps the wait, and the end outlasts the wave.
+    let steps = json!([
+        [20, 5, 6, 10, 1],
+        [30, 9, 700, 700, 2],
+        [740, 6, 0, 20, 3],
+        [750, 9, 200, 200, 4],
+        [950, 9, 0, 54, 5]
+    ]);
+    let folder = trace_of(json!({"gfxip": 9}), rows, steps);
+    let expected = json!({
+        "issuing": 14, "lgkmcnt": 200, "waiting_for_nothing": 0, "barriers": 700, "other_stalls": 6,
+        "ending": 50, "idle": 30,
+    });
+    assert_eq!(json_of(folder.path())["time"], expected);
+    let report = sigring::waits::check_trace(folder.path(), None, |_, _| ()).unwrap();
+    let [missing] = &report.check.unwrap().missing[..] else { panic!() };
+    assert_eq!((missing.user.number, missing.operation.number, &*missing.kernel), (3, 1, "k"));
+}
+
+#[test]
+fn the_older_layout_has_rows_by_position_and_stalls_as_durations() {
+    for (family, wait, target) in
+        [("vega", "s_waitcnt lgkmcnt(0)", "gfx9"), ("navi", "s_wait_kmcnt 0x0", "gfx12")]
+    {
+        let code =
+            ["; Begin ATT ASM", "; k", "; Addr #0x1000", "s_load_dword s2, s[0:1], 0x0", wait];
+        let rows = code.iter().map(|text| json!([text, 100, null, null, 0, 0, 0, 0, 0])).collect();
+        let folder =
+            trace_of(json!({ "gfxv": family }), rows, json!([[0, 1, 0, 4, 3], [4, 9, 0, 100, 4]]));
+        let report = json_of(folder.path());
+        let found = json!([
+            report["target"],
+            report["waits"][0]["kernel"],
+            report["blame"][0]["line"],
+            stall(&report["blame"])
+        ]);
+        assert_eq!(found, json!([target, "k", 3, 100]));
     }
 }

@@ -4,12 +4,13 @@ use std::{collections::BTreeMap, fmt::Write, rc::Rc};
 
 use sigring::{
     waitcnt::{Instruction, Target, Tracker},
-    waits::{self, Trace},
+    waits::{self, Options, Trace},
 };
 
 use crate::{Case, Lap, Row};
 
 const BASELINE: &str = "ordered map, text per wait";
+const PLAIN: &str = "the plain analysis";
 const TENTH: &str = "a tenth of the input";
 
 pub fn cases() -> Vec<Case> {
@@ -17,6 +18,9 @@ pub fn cases() -> Vec<Case> {
         Case::new("waits/executed instruction", executed),
         Case::new("waits/40 waves", || scaling(waves, 4)),
         Case::new("waits/20k branches", || scaling(branches, 2000)),
+        Case::new("waits/16k loads, 40 exits", || scaling(exits, 1600)),
+        Case::new("waits/check 100k instructions", || check(kernel(100_000))),
+        Case::new("waits/check 16k loads, 40 exits", || check(loads_and_exits(16_000))),
     ]
 }
 
@@ -137,4 +141,55 @@ fn branches(count: u64) -> Box<dyn FnMut() -> Lap> {
             report.functions[0].waits[1].waits_for.len() as u64
         })
     })
+}
+
+/// A branch after each load, to one of 40 exits that each wait.
+fn loads_and_exits(count: u64) -> String {
+    let load = |n| {
+        format!("global_load_dword v{}, v0, s[0:1]\ns_cbranch_scc1 .L{}\n", 1 + n % 200, n % 40)
+    };
+    let exit = |n| format!("s_endpgm\n.L{n}: s_waitcnt vmcnt(0)\n");
+    (0..count).map(load).chain((0..40).map(exit)).collect()
+}
+
+fn exits(count: u64) -> Box<dyn FnMut() -> Lap> {
+    let listing = loads_and_exits(count);
+    Box::new(move || {
+        Lap::checked(count, count, || {
+            let report = waits::analyze_listing_text(&listing, Some(Target::Gfx9)).unwrap();
+            report.functions[0].waits[39].waits_for.len() as u64
+        })
+    })
+}
+
+/// One loop that keeps 16 loads and some LDS reads in flight, and lacks no wait.
+fn kernel(instructions: usize) -> String {
+    let step = |n: usize| {
+        let (tile, part) = (16 + n % 16 * 4, 80 + n % 2 * 4);
+        let (tile, part) = (format!("v[{tile}:{}]", tile + 3), format!("v[{part}:{}]", part + 3));
+        let product = format!("v_mfma_f32_16x16x32_f16 a[0:3], {tile}, {part}, a[0:3]\n").repeat(7);
+        format!(
+            "s_waitcnt vmcnt(15) lgkmcnt(1)\n{product}\
+             buffer_load_dwordx4 {tile}, v0, s[4:7], 0 offen\nds_read_b128 {part}, v1\n"
+        )
+    };
+    format!("top:\n{}s_cbranch_scc1 top\n", String::from_iter((0..instructions / 10).map(step)))
+}
+
+/// The check, which includes the plain analysis, may take three times as long as that alone.
+fn check(listing: String) -> Row {
+    let lap = |check: bool| {
+        let (listing, mut options) = (listing.clone(), Options::default());
+        (options.check, options.target) = (check, Some("gfx950".into()));
+        let count = |wanted| listing.matches(wanted).count() as u64;
+        let (lines, waits) = (count("\n"), count("s_waitcnt"));
+        move || {
+            Lap::checked(lines, waits, || {
+                let report = waits::analyze_text(&listing, &options).unwrap();
+                let missing = report.check.map_or(0, |check| check.missing.len());
+                (report.functions[0].waits.len() + missing) as u64
+            })
+        }
+    };
+    Row::ours(lap(true)).peer(PLAIN, lap(false)).goal(1.0 / 3.0, &[PLAIN])
 }

@@ -19,12 +19,45 @@ pub enum Error {
     /// A file cannot be read.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// A file is binary, or in an encoding that it does not announce.
-    #[error("no AMDGPU listing: not UTF-8 text; disassemble a code object with `llvm-objdump -d`")]
+    /// A file is binary but of no known kind, or in an encoding that it does not announce.
+    #[error("no AMDGPU listing or code object: not UTF-8 text, and not an ELF file or a bundle")]
     NotText,
     /// A listing holds no AMDGPU instruction.
     #[error("no AMDGPU code; expected an assembly listing or a thread-trace folder")]
     NoCode,
+    /// A binary file holds no code object.
+    #[error("no AMDGPU code object with code in it")]
+    NoCodeObject,
+    /// A binary file holds code objects, but none for the target that was asked for.
+    #[error("no code object for {wanted:.80}; there are some for {}", found.join(", "))]
+    NoSuchTarget {
+        /// What was asked for.
+        wanted: String,
+        /// The processors that it has code for.
+        found: Vec<String>,
+    },
+    /// No function has the name that was asked for.
+    #[error("no kernel's name contains `{wanted:.80}`; its names include {examples:.80?}")]
+    NoKernel {
+        /// What was asked for.
+        wanted: String,
+        /// A few of the names that there are.
+        examples: Vec<String>,
+    },
+    /// One of LLVM's tools is needed, and is not installed.
+    #[error(
+        "this needs LLVM's `{0}`, which is not on the PATH or in a ROCm installation; install the \
+         package `llvm` or ROCm's `rocm-llvm`, or set ROCM_PATH"
+    )]
+    NoTool(&'static str),
+    /// One of LLVM's tools failed.
+    #[error("{} {reason}", tool.display())]
+    Tool {
+        /// The program.
+        tool: PathBuf,
+        /// What it said.
+        reason: String,
+    },
     /// Neither the input nor the caller names a target.
     #[error("names no target; give one, such as `--target gfx942`")]
     NoTarget,
@@ -50,7 +83,7 @@ pub enum Error {
     /// A folder is not the output of one traced dispatch.
     #[error("not a thread-trace folder: {0}")]
     NotATrace(String),
-    /// A file of a trace is cut off or does not have the expected shape.
+    /// A code object, or a file of a trace, is cut off or does not have the expected shape.
     #[error("{0}")]
     Format(String),
     /// The trace caught no wave or no code.
@@ -70,13 +103,12 @@ impl Error {
     pub(super) fn within(self, path: impl Into<PathBuf>) -> Self {
         Self::In { path: path.into(), cause: Box::new(self) }
     }
+}
 
-    pub(super) fn undecodable(line: u32, error: DecodeError, target: Target) -> Self {
-        let reason = match error {
-            DecodeError::NotOnTarget(_) => format!("{error} ({target})"),
-            _ => error.to_string(),
-        };
-        Self::Line { line, reason }
+pub(super) fn undecodable(error: DecodeError, target: Target) -> String {
+    match error {
+        DecodeError::NotOnTarget(_) => format!("{error} ({target})"),
+        _ => error.to_string(),
     }
 }
 

@@ -1,10 +1,6 @@
 //! Reads a user's file as text.
 
-use std::{
-    fs::File,
-    io::{ErrorKind, Read},
-    path::Path,
-};
+use std::{fs::File, io::Read, path::Path};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -18,13 +14,17 @@ pub(super) fn check_size(bytes: usize) -> Result<(), Error> {
 
 pub(super) fn read_text(path: &Path) -> Result<String, Error> {
     let file = File::open(path)?;
-    let size = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
-    check_size(size)?;
-    let mut text = String::with_capacity(size);
+    check_size(usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX))?;
+    read_from(DecodeReaderBytesBuilder::new().build(file))
+}
+
+/// Bytes that are not UTF-8, as in a comment from another code page, are replaced.
+pub(super) fn read_from(reader: impl Read) -> Result<String, Error> {
+    let mut bytes = Vec::new();
     // A pipe has no size to check beforehand.
-    let decoded = DecodeReaderBytesBuilder::new().build(file);
-    match decoded.take(MAX_BYTES as u64 + 1).read_to_string(&mut text) {
-        Err(error) if error.kind() == ErrorKind::InvalidData => Err(Error::NotText),
-        read => check_size(read?).map(|()| text),
-    }
+    check_size(reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?)?;
+    String::from_utf8(bytes).or_else(|error| match error.as_bytes() {
+        bytes if bytes.contains(&0) => Err(Error::NotText),
+        bytes => Ok(String::from_utf8_lossy(bytes).into_owned()),
+    })
 }

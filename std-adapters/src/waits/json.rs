@@ -1,20 +1,26 @@
 //! The reports as JSON.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, Write},
 };
 
 use serde::{Serialize, Serializer};
 
-use super::{Blame, LeftOut, Line, ListingReport, SourceBlame, TraceReport, Wait};
+use super::{
+    Blame, Check, Hazard, LeftOut, Line, ListingReport, SourceBlame, TraceReport, Wait, WaveTime,
+};
 
 #[derive(Serialize)]
 struct WaitEntry<'a> {
     #[serde(flatten)]
     line: &'a Line,
     kernel: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    processor: Option<&'static str>,
     waits_for: Vec<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operation_indices: Option<Vec<u32>>,
     counters: BTreeMap<&'static str, Vec<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     executions: Option<u64>,
@@ -28,9 +34,69 @@ impl<'a> WaitEntry<'a> {
         for dependency in &wait.waits_for {
             counters.entry(dependency.counter.name()).or_default().push(dependency.line);
         }
+        counters.values_mut().for_each(Vec::dedup);
         let waits_for = wait.operation_lines();
-        Self { line: &wait.line, kernel, waits_for, counters, executions: None, stall: None }
+        Self {
+            line: &wait.line,
+            kernel,
+            processor: None,
+            waits_for,
+            operation_indices: None,
+            counters,
+            executions: None,
+            stall: None,
+        }
     }
+}
+
+#[derive(Serialize)]
+struct MissingEntry<'a> {
+    #[serde(flatten)]
+    user: &'a Line,
+    kernel: &'a str,
+    operation: u32,
+    producer: &'a Line,
+    hazard: Hazard,
+    register: Option<String>,
+    counter: &'static str,
+    count: u8,
+    wait: String,
+    certain: bool,
+}
+
+fn check_keys(check: &Check) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Keys<'a, M> {
+        missing: M,
+        retire_nothing: &'a [Line],
+        not_modelled: &'a [String],
+    }
+    let missing = Streamed(check.missing.iter().map(|missing| MissingEntry {
+        user: &missing.user,
+        kernel: &missing.kernel,
+        operation: missing.operation.number,
+        producer: &missing.operation,
+        hazard: missing.hazard,
+        register: missing.registers.map(|registers| registers.to_string()),
+        counter: missing.counter.name(),
+        count: missing.count,
+        wait: missing.wait(),
+        certain: missing.is_certain,
+    }));
+    Keys { missing, retire_nothing: &check.retire_nothing, not_modelled: &check.not_modelled }
+}
+
+/// One flat object, so that its values add up to the whole.
+fn time_keys(time: &WaveTime) -> BTreeMap<&'static str, u64> {
+    let kinds = [
+        ("issuing", time.issuing),
+        ("waiting_for_nothing", time.waiting_for_nothing),
+        ("barriers", time.barriers),
+        ("other_stalls", time.other_stalls),
+        ("ending", time.ending),
+        ("idle", time.idle),
+    ];
+    time.waiting.iter().map(|(counter, cycles)| (counter.name(), *cycles)).chain(kinds).collect()
 }
 
 /// A list whose entries are made as they are written.
@@ -50,16 +116,44 @@ fn write_line(mut out: impl Write, document: impl Serialize) -> io::Result<()> {
 impl ListingReport {
     /// Writes what `sigring waits --json` prints.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
+        write_line(out, self)
+    }
+}
+
+impl Serialize for ListingReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
-        struct Document<'a, W> {
+        struct Document<'a, W, C> {
             waits: W,
             operations: &'a [Line],
+            #[serde(flatten)]
+            check: Option<C>,
             notes: &'a [String],
+            complete: bool,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            incomplete: Vec<&'a str>,
         }
+        let indices = |wait: &Wait| {
+            let indices = wait.waits_for.iter().map(|dependency| dependency.operation);
+            Vec::from_iter(BTreeSet::from_iter(indices))
+        };
         let waits = Streamed(self.functions.iter().flat_map(|function| {
-            function.waits.iter().map(|wait| WaitEntry::new(wait, &function.name))
+            function.waits.iter().map(|wait| WaitEntry {
+                processor: function.processor,
+                operation_indices: self.is_expanded.then(|| indices(wait)),
+                ..WaitEntry::new(wait, &function.name)
+            })
         }));
-        write_line(out, Document { waits, operations: &self.operations, notes: &self.notes })
+        let incomplete = self.functions.iter().filter(|function| !function.is_complete);
+        let document = Document {
+            waits,
+            operations: &self.operations,
+            check: self.check.as_ref().map(check_keys),
+            notes: &self.notes,
+            complete: self.is_complete(),
+            incomplete: incomplete.map(|function| function.name.as_str()).collect(),
+        };
+        document.serialize(serializer)
     }
 }
 
@@ -67,17 +161,20 @@ impl TraceReport {
     /// Writes what `sigring waits --json` prints.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
         #[derive(Serialize)]
-        struct Document<'a, W> {
+        struct Document<'a, W, C> {
             target: &'a str,
             waves: u64,
             instructions: u64,
             wave_cycles: u64,
+            time: BTreeMap<&'static str, u64>,
             waits: W,
             blame: &'a [Blame],
             sources: &'a [SourceBlame],
             unattributed_stall: u64,
             dropped_operations: u64,
             left_out: &'a [LeftOut],
+            #[serde(flatten)]
+            check: Option<C>,
             notes: &'a [String],
         }
         let waits = self.waits.iter().map(|traced| WaitEntry {
@@ -90,7 +187,9 @@ impl TraceReport {
             waves: self.waves,
             instructions: self.instructions,
             wave_cycles: self.wave_cycles,
+            time: time_keys(&self.time),
             waits: Streamed(waits),
+            check: self.check.as_ref().map(check_keys),
             blame: &self.blame,
             sources: &self.sources,
             unattributed_stall: self.unattributed_stall,

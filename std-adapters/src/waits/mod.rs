@@ -1,8 +1,9 @@
-//! Which memory operation an AMD GPU kernel waits for.
+//! Which memory operation an AMD GPU kernel waits for, and which waits it lacks.
 //!
-//! [`analyze_listing`] follows every branch of an assembly listing. [`analyze_trace`] replays the
-//! waves of a rocprofv3 thread trace and charges each stall to the operations that its wait
-//! retired. Both apply the rule of [`waitcnt`](crate::waitcnt).
+//! [`analyze_file`] follows every branch of a listing, a source or a code object, and a [`Batch`]
+//! does so for a folder of them. [`analyze_trace`] replays the waves of a rocprofv3 thread trace and
+//! charges each stall to the operations that its wait retired. All apply the rule of
+//! [`waitcnt`](crate::waitcnt).
 //!
 //! ```
 //! use sigring::{waitcnt::Target, waits};
@@ -16,17 +17,27 @@
 //! # Ok::<(), waits::Error>(())
 //! ```
 
+mod batch;
 mod error;
 mod file;
+mod findings;
+mod input;
 mod json;
+mod kernel;
 mod listing;
+mod llvm;
+mod object;
+mod parallel;
+mod processor;
 mod report;
 mod trace;
 
+pub use batch::{Batch, Summary};
 pub use error::{Error, parse_target};
-pub use listing::{analyze_listing, analyze_listing_text};
+pub use findings::{Check, Hazard, Missing};
+pub use input::{Options, analyze_file, analyze_listing, analyze_listing_text, analyze_text};
 pub use report::{
     Blame, Dependency, Function, LeftOut, Line, ListingReport, Payment, SourceBlame, TraceReport,
-    TracedWait, Wait,
+    TracedWait, Wait, WaveTime,
 };
-pub use trace::{ExecutedWait, Trace, analyze_trace};
+pub use trace::{ExecutedWait, Trace, analyze_trace, check_trace};

@@ -1,22 +1,49 @@
 //! The results of an analysis.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 
+use super::Check;
 use crate::waitcnt::{Counter, Target};
 
 /// One instruction of a listing or a trace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Line {
-    /// The line of a listing, from 1, or a trace's own line number.
+    /// The line of a listing or a source, from 1, or a trace's own line number. For a macro it is
+    /// the line that calls it, and for a code object a line of its disassembly.
     #[serde(rename = "line")]
     pub number: u32,
     /// Its text, without the comment.
     pub instruction: String,
     /// `file:line` in the kernel's source, if there is debug information.
     pub source: Option<String>,
+    /// The file that it is in, if that is an included one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// `file:line` in the body of the macro that it comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expanded_from: Option<String>,
+    /// Its address in a code object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<u64>,
+}
+
+impl Line {
+    pub(super) fn new(number: u32, instruction: &str, source: Option<String>) -> Self {
+        let instruction = instruction.into();
+        Self { number, instruction, source, file: None, expanded_from: None, address: None }
+    }
+
+    /// Where it is, as a note says it.
+    pub(super) fn place(&self) -> String {
+        match (self.address, &self.file) {
+            (Some(address), _) => format!("address {address:#x}"),
+            (None, Some(file)) => format!("{file}: line {}", self.number),
+            (None, None) => format!("line {}", self.number),
+        }
+    }
 }
 
 /// An operation that a wait retires, and the counter on which it does.
@@ -27,6 +54,8 @@ pub struct Dependency {
     pub line: u32,
     /// The counter.
     pub counter: Counter,
+    /// Its position in [`ListingReport::operations`]; 0 in a trace.
+    pub(super) operation: u32,
 }
 
 /// A wait, with all that it retires on any path or in any wave.
@@ -56,8 +85,12 @@ pub struct Function {
     pub name: String,
     /// What it was read as.
     pub target: Target,
+    /// The processor that its code object names.
+    pub processor: Option<&'static str>,
     /// Every wait in it, in order.
     pub waits: Vec<Wait>,
+    /// Whether all of it was understood. If not, a note says where.
+    pub is_complete: bool,
 }
 
 /// What each wait of a listing waits for.
@@ -70,13 +103,64 @@ pub struct ListingReport {
     pub operations: Vec<Line>,
     /// What the analysis could not follow or had to assume.
     pub notes: Vec<String>,
+    /// The missing waits, if [asked for](super::Options::check).
+    pub check: Option<Check>,
+    /// Whether it was assembled, so that operations may share a line.
+    pub(super) is_expanded: bool,
+    /// Whether one of the file's code objects could not be read.
+    pub(super) has_left_out: bool,
+    /// The last line with an instruction.
+    pub(super) lines: u32,
 }
 
 impl ListingReport {
-    /// The memory operation on a line.
+    /// The memory operation on a line, or the first one if a source has several there.
     pub fn operation(&self, line: u32) -> Option<&Line> {
+        if self.is_expanded {
+            return self.operations.iter().find(|operation| operation.number == line);
+        }
         let found = self.operations.binary_search_by_key(&line, |operation| operation.number);
         self.operations.get(found.ok()?)
+    }
+
+    /// The very operation that one of this report's dependencies is on.
+    pub fn operation_of(&self, dependency: &Dependency) -> Option<&Line> {
+        self.operations.get(dependency.operation as usize)
+    }
+
+    /// Whether everything was understood. If not, the notes say what was not.
+    pub fn is_complete(&self) -> bool {
+        !self.has_left_out && self.functions.iter().all(|function| function.is_complete)
+    }
+
+    pub(super) fn for_each_line(&mut self, mut change: impl FnMut(&mut Line)) {
+        let waits = self.functions.iter_mut().flat_map(|function| &mut function.waits);
+        waits.map(|wait| &mut wait.line).chain(&mut self.operations).for_each(&mut change);
+        if let Some(check) = &mut self.check {
+            let missing = check.missing.iter_mut().flat_map(|m| [&mut m.user, &mut m.operation]);
+            missing.chain(&mut check.retire_nothing).for_each(change);
+        }
+    }
+
+    /// Adds the report of another code object, as if its disassembly followed.
+    pub(super) fn append(&mut self, mut other: Self) {
+        let (lines, operations) = (self.lines, self.operations.len() as u32);
+        other.for_each_line(|line| line.number = line.number.saturating_add(lines));
+        let waits = other.functions.iter_mut().flat_map(|function| &mut function.waits);
+        for dependency in waits.flat_map(|wait| &mut wait.waits_for) {
+            dependency.line = dependency.line.saturating_add(lines);
+            dependency.operation += operations;
+        }
+        if let (Some(ours), Some(mut theirs)) = (&mut self.check, other.check) {
+            theirs.not_modelled.retain(|what| !ours.not_modelled.contains(what));
+            ours.missing.extend(theirs.missing);
+            ours.retire_nothing.extend(theirs.retire_nothing);
+            ours.not_modelled.extend(theirs.not_modelled);
+        }
+        self.lines = lines.saturating_add(other.lines);
+        self.functions.extend(other.functions);
+        self.operations.extend(other.operations);
+        self.notes.extend(other.notes);
     }
 }
 
@@ -139,6 +223,26 @@ pub struct LeftOut {
     pub reason: String,
 }
 
+/// Wave time by kind, in cycles. The parts add up to [`TraceReport::wave_cycles`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WaveTime {
+    /// An instruction was issuing or executing.
+    pub issuing: u64,
+    /// Stalled in waits, by the counters on which they retired something.
+    pub waiting: BTreeMap<Counter, u64>,
+    /// Stalled in waits that retired nothing.
+    pub waiting_for_nothing: u64,
+    /// Stalled at barriers.
+    pub barriers: u64,
+    /// Stalled at any other instruction, as when its unit is busy or its counter full.
+    pub other_stalls: u64,
+    /// In `s_endpgm`.
+    pub ending: u64,
+    /// No instruction was under way.
+    pub idle: u64,
+}
+
 /// Where the waves of a trace stalled, and on what.
 ///
 /// The stall of one executed wait is split evenly among the counters on which it retired
@@ -154,6 +258,8 @@ pub struct TraceReport {
     pub instructions: u64,
     /// Their lifetimes, summed.
     pub wave_cycles: u64,
+    /// The same, by kind.
+    pub time: WaveTime,
     /// Every wait that ran, by line.
     pub waits: Vec<TracedWait>,
     /// Every operation that a wait retired, the costliest first.
@@ -169,6 +275,8 @@ pub struct TraceReport {
     pub left_out: Vec<LeftOut>,
     /// What else limits the result.
     pub notes: Vec<String>,
+    /// The missing waits of its code, from [`check_trace`](super::check_trace).
+    pub check: Option<Check>,
 }
 
 impl TraceReport {
@@ -178,7 +286,6 @@ impl TraceReport {
     }
 }
 
-pub(super) fn unknown_count_note(line: &Line) -> String {
-    let Line { number, instruction, .. } = line;
-    format!("line {number}: the count of `{instruction:.80}` is unknown, so it retires nothing")
+pub(super) fn unknown_count(instruction: &str) -> String {
+    format!("the count of `{instruction:.80}` is unknown, so it retires nothing")
 }

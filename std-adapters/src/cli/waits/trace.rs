@@ -31,9 +31,10 @@ pub fn print(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
     for wave in &report.left_out {
         writeln!(out, "Left out {}: {}", plain(&wave.file), plain(&wave.reason))?;
     }
+    print_time(out, report)?;
     writeln!(
         out,
-        "Waits stall {}, {} of wave time; {} of them in waits that retire nothing",
+        "\nWaits stall {}, {} of wave time; {} of them in waits that retire nothing",
         counted(report.stall(), "cycle"),
         share(report.stall(), report),
         HumanCount(report.unattributed_stall),
@@ -41,6 +42,32 @@ pub fn print(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
     if !report.blame.is_empty() {
         print_operations(out, report)?;
         print_sources(out, report)?;
+    }
+    Ok(())
+}
+
+fn print_time(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
+    let time = &report.time;
+    let mut kinds = vec![("issuing".to_owned(), time.issuing)];
+    kinds.extend(
+        time.waiting.iter().map(|(counter, cycles)| (format!("waiting on {counter}"), *cycles)),
+    );
+    kinds.extend([
+        ("waits that retire nothing".into(), time.waiting_for_nothing),
+        ("barriers".into(), time.barriers),
+        ("other stalls".into(), time.other_stalls),
+        ("ending, in s_endpgm".into(), time.ending),
+        ("idle".into(), time.idle),
+    ]);
+    writeln!(out, "\n{COST_HEADER} WAVE TIME")?;
+    for (kind, cycles) in kinds {
+        writeln!(out, "{} {kind}", cost(cycles, report))?;
+    }
+    if time.barriers > report.stall() {
+        writeln!(
+            out,
+            "Barriers cost more than all the waits below: look at why waves arrive unevenly."
+        )?;
     }
     Ok(())
 }

@@ -2,73 +2,203 @@
 
 use std::ops::Range;
 
-use super::{branches::Flow, scan::Scan};
+use super::{
+    Notes,
+    branches::{Flows, Transfer},
+    calls,
+    describe::Describer,
+    functions, gaps,
+    scan::Statement,
+};
 use crate::{
-    waitcnt::{Instruction, Target},
-    waits::{Error, error::within_limit},
+    waitcnt::{DecodeError, Instruction, Target},
+    waits::{
+        Error,
+        error::{undecodable, within_limit},
+        report::unknown_count,
+    },
 };
 
-const MAX_POINTS: usize = 1_000_000;
+pub(super) const MAX_POINTS: usize = 1_000_000;
 
-/// A memory operation, a wait, a branch or an exit.
+/// What a point means for pending operations, apart from its instruction.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Crossing {
+    Straight,
+    /// A branch, or something that is not understood.
+    Uncertain,
+    /// A call under LLVM's convention: the callee waits for everything.
+    Call,
+    /// A return under that convention: the caller will use the results.
+    Return,
+}
+
+/// A run of statements that ends in a memory operation, a wait, a branch or an exit, or just before
+/// a branch's destination.
+#[derive(Clone, Copy)]
 pub(super) struct Point {
     pub instruction: Instruction,
-    pub statement: usize,
+    pub first: u32,
+    /// The last of the run. It is before `first` in a point that only forks.
+    pub statement: u32,
     /// The points that can come next.
     pub next: [Option<u32>; 2],
-    /// Whether a path leads here from the function's entry.
+    pub crossing: Crossing,
+    /// Whether a path leads here from an entry of the function.
     pub is_reached: bool,
 }
 
 pub(super) struct Graph {
+    pub target: Target,
+    pub statements: Range<usize>,
+    /// The function's own points in order, then a copy of each routine for each call of it.
     pub points: Vec<Point>,
+    /// How many are the function's own.
+    pub own: usize,
+    /// Whether it starts as LLVM's convention has a called function start.
+    pub is_callable: bool,
+    /// For each statement, its own point.
+    point_of: Vec<u32>,
+    /// For each own point, whether it or a copy is reached.
+    runs: Vec<bool>,
 }
 
 impl Graph {
     pub fn new(
-        scan: &Scan,
-        flows: &[Flow],
+        describer: Describer,
+        flows: &Flows,
         function: Range<usize>,
         target: Target,
+        notes: &mut Notes,
     ) -> Result<Self, Error> {
-        let mut points = Vec::new();
-        // For each statement, the first point at or after it.
-        let mut point_from = Vec::with_capacity(function.len());
-        for at in function.clone() {
-            let (statement, flow) = (&scan.statements[at], flows[at]);
-            let instruction = Instruction::decode(statement.text, target)
-                .map_err(|error| Error::undecodable(statement.line, error, target))?;
-            point_from.push(points.len() as u32);
-            if instruction != Instruction::default() || !flow.falls_through || flow.jump.is_some() {
+        let second_entry = functions::second_entry(describer.scan, flows, &function);
+        let mut is_destination = vec![false; function.len() + 1];
+        let jumps = within(&flows.jumps, &function, |(from, _)| *from).iter().map(|(_, j)| j.to);
+        let taken =
+            within(&flows.taken, &function, |taken| taken.statement).iter().map(|t| t.jump.to);
+        for to in jumps.chain(taken).chain(second_entry).filter(|to| function.contains(to)) {
+            is_destination[to - function.start] = true;
+        }
+        is_destination[function.len()] = true;
+
+        let (mut points, mut point_of) = (Vec::new(), Vec::with_capacity(function.len()));
+        let mut first = function.start as u32;
+        for (at, ends_run) in function.clone().zip(&is_destination[1..]) {
+            let instruction = decode(describer, at, target, notes)?;
+            point_of.push(points.len() as u32);
+            let is_straight = instruction.is_some() && flows.transfers[at] == Transfer::Next;
+            let instruction = instruction.unwrap_or_default();
+            if instruction != Instruction::default() || !is_straight || *ends_run {
+                let crossing = if is_straight { Crossing::Straight } else { Crossing::Uncertain };
+                let (statement, next) = (at as u32, [None; 2]);
                 points.push(Point {
                     instruction,
-                    statement: at,
-                    next: [None; 2],
+                    first,
+                    statement,
+                    next,
+                    crossing,
                     is_reached: false,
                 });
+                first = statement + 1;
             }
         }
         let what = "memory operations, waits and branches in one function";
         within_limit(points.len(), MAX_POINTS, what)?;
 
-        let count = points.len() as u32;
-        let point_at = |statement: usize| {
-            let point = *point_from.get(statement.checked_sub(function.start)?)?;
-            (point < count).then_some(point)
-        };
-        for point in &mut points {
-            let flow = flows[point.statement];
-            let following = flow.falls_through.then_some(point.statement + 1);
-            point.next = [following, flow.jump.map(|jump| jump.to)].map(|to| point_at(to?));
-        }
+        let (own, runs) = (points.len(), Vec::new());
+        let is_callable = calls::is_callable(describer.scan, flows, &function, target);
+        let mut graph =
+            Self { target, statements: function, points, own, is_callable, point_of, runs };
+        graph.link(flows);
+        calls::enter_routines(&mut graph, describer.scan, flows);
+        graph.mark_reached([Some(graph.statements.start), second_entry]);
+        gaps::note(&graph, describer.scan, flows, notes);
+        Ok(graph)
+    }
 
-        let mut open = Vec::from_iter(point_at(function.start));
+    /// The own point that holds a statement, if that is in this function.
+    pub fn point_at(&self, statement: usize) -> Option<u32> {
+        self.point_of.get(statement.checked_sub(self.statements.start)?).copied()
+    }
+
+    /// Whether a path leads to a statement of this function.
+    pub fn runs(&self, statement: usize) -> bool {
+        self.point_at(statement).is_some_and(|point| self.runs[point as usize])
+    }
+
+    fn link(&mut self, flows: &Flows) {
+        for index in 0..self.own {
+            let at = self.points[index].statement as usize;
+            let jump = match flows.transfers[at] {
+                Transfer::Next | Transfer::Call | Transfer::End => None,
+                _ => flows.jump(at).map(|jump| jump.to),
+            };
+            let following = flows.falls_through(at).then_some(at + 1);
+            self.points[index].next = [following, jump].map(|to| self.point_at(to?));
+        }
+    }
+
+    fn mark_reached(&mut self, entries: [Option<usize>; 2]) {
+        self.runs = vec![false; self.own];
+        let mut open =
+            Vec::from_iter(entries.into_iter().filter_map(|entry| self.point_at(entry?)));
         while let Some(point) = open.pop() {
-            let point = &mut points[point as usize];
+            let point = &mut self.points[point as usize];
             if !std::mem::replace(&mut point.is_reached, true) {
                 open.extend(point.next.into_iter().flatten());
+                let own = self.point_of[point.statement as usize - self.statements.start];
+                self.runs[own as usize] = true;
             }
         }
-        Ok(Self { points })
     }
+}
+
+/// The part of `items`, which rise by `statement`, that is in `function`.
+pub(super) fn within<'i, T>(
+    items: &'i [T],
+    function: &Range<usize>,
+    statement: fn(&T) -> usize,
+) -> &'i [T] {
+    let before = |end| items.partition_point(|item| statement(item) < end);
+    &items[before(function.start)..before(function.end)]
+}
+
+/// `None` if the statement is not understood.
+fn decode(
+    describer: Describer,
+    at: usize,
+    target: Target,
+    notes: &mut Notes,
+) -> Result<Option<Instruction>, Error> {
+    let statement = &describer.scan.statements[at];
+    if !statement.is_read() {
+        return Ok(None);
+    }
+    let text = statement.text;
+    let gap = match Instruction::decode(text, target) {
+        Ok(instruction) if instruction.has_unknown_count() => {
+            notes.gap(at, unknown_count(text));
+            return Ok(Some(instruction));
+        }
+        Ok(instruction) if instruction == Instruction::default() && is_memory(statement) => {
+            format!("`{text:.80}` is no known memory operation, and counts as nothing")
+        }
+        Ok(instruction) => return Ok(Some(instruction)),
+        // Data in a code object can disassemble to anything.
+        Err(error) if describer.object.is_some() => {
+            undecodable(error, target) + ", and counts as nothing"
+        }
+        Err(error) => {
+            notes.wants_assembler |= matches!(error, DecodeError::Unevaluated(_));
+            return Err(describer.error(at, undecodable(error, target)));
+        }
+    };
+    notes.gap(at, gap);
+    Ok(None)
+}
+
+/// Whether its name says that it should raise a counter.
+fn is_memory(statement: &Statement) -> bool {
+    let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| statement.starts_with(prefix));
+    !is(&["v_", "s_", "buffer_gl0_inv", "buffer_gl1_inv", "buffer_wbinvl1", "buffer_invl2"])
 }

@@ -1,82 +1,88 @@
-//! Sets of waits that share their parts, so that a union costs little however large they are.
+//! Sets of waits that share their parts.
+//!
+//! A set is a binary trie with 64 members to a leaf, and equal subtrees are one node. So a union
+//! looks only at where its parts differ, and listing a set takes time in proportion to its size.
 
-use hashbrown::{HashMap, HashSet};
-
-/// Up to this size a set is spelled out, so that equal sets are one and unions of them collapse.
-const SPELLED_OUT: usize = 32;
+use hashbrown::HashMap;
 
 pub(super) type SetId = u32;
 
-enum Set {
-    Members(Box<[u32]>),
-    Union(Box<[SetId]>),
-}
+const LEAF_BITS: u32 = u64::BITS.ilog2();
 
 pub(super) struct Sets {
-    sets: Vec<Set>,
-    spelled_out: HashMap<Box<[u32]>, SetId>,
+    /// How many levels there are above the leaves.
+    height: u32,
+    /// A leaf's members, or the lower and the upper half of a branch. Its level says which.
+    nodes: Vec<u64>,
+    ids: HashMap<u64, SetId>,
+    unions: HashMap<(u32, SetId, SetId), SetId>,
 }
 
 impl Sets {
     pub const EMPTY: SetId = 0;
 
-    pub fn new() -> Self {
-        Self { sets: vec![Set::Members(Box::new([]))], spelled_out: HashMap::new() }
+    /// For members below `bound`.
+    pub fn new(bound: usize) -> Self {
+        let height = bound.next_power_of_two().ilog2().saturating_sub(LEAF_BITS);
+        let ids = HashMap::from([(0, Self::EMPTY)]);
+        Self { height, nodes: vec![0], ids, unions: HashMap::new() }
     }
 
-    /// The set of `members`, which are sorted and distinct.
-    pub fn of(&mut self, members: &[u32]) -> SetId {
-        if let Some(&known) = self.spelled_out.get(members) {
+    pub fn single(&mut self, member: u32) -> SetId {
+        let leaf = self.node(1 << (member % u64::BITS));
+        (0..self.height).fold(leaf, |set, level| {
+            let is_upper = member >> (LEAF_BITS + level) & 1;
+            self.node(u64::from(set) << (32 * is_upper))
+        })
+    }
+
+    pub fn union(&mut self, a: SetId, b: SetId) -> SetId {
+        self.union_at(self.height, a, b)
+    }
+
+    /// Replaces `members` with those of a set, in order.
+    pub fn list(&self, set: SetId, members: &mut Vec<u32>) {
+        members.clear();
+        self.list_at(self.height, set, 0, members);
+    }
+
+    fn union_at(&mut self, level: u32, a: SetId, b: SetId) -> SetId {
+        let (a, b) = (a.min(b), a.max(b));
+        if a == b || a == Self::EMPTY {
+            return b;
+        }
+        let (left, right) = (self.nodes[a as usize], self.nodes[b as usize]);
+        if level == 0 {
+            return if left | right == right { b } else { self.node(left | right) };
+        }
+        if let Some(&known) = self.unions.get(&(level, a, b)) {
             return known;
         }
-        let id = self.add(Set::Members(members.into()));
-        self.spelled_out.insert(members.into(), id);
-        id
+        let lower = self.union_at(level - 1, left as SetId, right as SetId);
+        let upper = self.union_at(level - 1, (left >> 32) as SetId, (right >> 32) as SetId);
+        let union = self.node(u64::from(upper) << 32 | u64::from(lower));
+        self.unions.insert((level, a, b), union);
+        union
     }
 
-    /// The union of `parts`, which it reorders.
-    pub fn union(&mut self, parts: &mut Vec<SetId>) -> SetId {
-        parts.retain(|part| *part != Self::EMPTY);
-        parts.sort_unstable();
-        parts.dedup();
-        match parts[..] {
-            [] => Self::EMPTY,
-            [only] => only,
-            _ => match self.few_members(parts) {
-                Some(members) => self.of(&members),
-                None => self.add(Set::Union(parts[..].into())),
-            },
-        }
-    }
-
-    /// The members of a set, sorted.
-    pub fn members(&self, set: SetId) -> Vec<u32> {
-        let mut members = Vec::new();
-        let (mut open, mut seen) = (vec![set], HashSet::<SetId>::new());
-        while let Some(set) = open.pop() {
-            match &self.sets[set as usize] {
-                Set::Members(some) => members.extend(some),
-                Set::Union(parts) => open.extend(parts.iter().filter(|part| seen.insert(**part))),
+    fn list_at(&self, level: u32, set: SetId, base: u32, members: &mut Vec<u32>) {
+        let mut node = self.nodes[set as usize];
+        if level == 0 {
+            while node != 0 {
+                members.push(base + node.trailing_zeros());
+                node &= node - 1;
             }
+        } else if set != Self::EMPTY {
+            let upper_base = base + (u64::BITS << (level - 1));
+            self.list_at(level - 1, node as SetId, base, members);
+            self.list_at(level - 1, (node >> 32) as SetId, upper_base, members);
         }
-        members.sort_unstable();
-        members.dedup();
-        members
     }
 
-    fn few_members(&self, parts: &[SetId]) -> Option<Vec<u32>> {
-        let mut members = Vec::new();
-        for &part in parts {
-            let Set::Members(some) = &self.sets[part as usize] else { return None };
-            members.extend(some);
-        }
-        members.sort_unstable();
-        members.dedup();
-        (members.len() <= SPELLED_OUT).then_some(members)
-    }
-
-    fn add(&mut self, set: Set) -> SetId {
-        self.sets.push(set);
-        (self.sets.len() - 1) as SetId
+    fn node(&mut self, content: u64) -> SetId {
+        *self.ids.entry(content).or_insert_with(|| {
+            self.nodes.push(content);
+            (self.nodes.len() - 1) as SetId
+        })
     }
 }

@@ -23,15 +23,17 @@ use crate::{
     waits::Error,
 };
 
-/// Calls `found` with each operation's point, a counter, and the points of the waits that can
-/// retire it there.
+/// Calls `found` with each operation's point, a counter, and the waits that can retire it there.
+/// A wait is named by its point's entry in `names`, which is below `waits`.
 pub(super) fn solve(
     graph: &Graph,
+    names: &[u32],
+    waits: usize,
     mut found: impl FnMut(usize, Counter, &[u32]) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let lanes: BTreeSet<_> = graph.points.iter().flat_map(|p| p.instruction.lanes()).collect();
     for lane in lanes {
-        let Some(mut solver) = Solver::new(graph, lane) else { continue };
+        let Some(mut solver) = Solver::new(graph, names, waits, lane) else { continue };
         // Neighbouring operations mostly end in the same waits.
         let (mut last, mut waits) = (Sets::EMPTY, Vec::new());
         for (at, point) in graph.points.iter().enumerate() {
@@ -40,7 +42,8 @@ pub(super) fn solve(
             {
                 let ends = solver.ends(solver.state(next, 0));
                 if ends != last {
-                    (last, waits) = (ends, solver.sets.members(ends));
+                    last = ends;
+                    solver.sets.list(ends, &mut waits);
                 }
                 found(at, lane.counter(), &waits)?;
             }
@@ -49,7 +52,7 @@ pub(super) fn solve(
     Ok(())
 }
 
-/// `younger * points + point`: at most 63 million.
+/// A point in the high bits, and the younger operations in the low: at most 64 million.
 type State = u32;
 
 /// A mark is 0 for a state not seen yet, a position in `unsolved` from 1, or this bit and a set.
@@ -57,13 +60,16 @@ const SOLVED: u32 = 1 << 31;
 
 struct Solver<'a> {
     graph: &'a Graph,
+    names: &'a [u32],
     lane: Lane,
     /// The largest count of any wait. More younger operations than that make no difference.
     enough: u8,
+    /// How many low bits a state has.
+    age_bits: u32,
     marks: Vec<u32>,
     unsolved: Vec<State>,
     sets: Sets,
-    parts: Vec<SetId>,
+    path: Vec<Visit>,
 }
 
 /// A state on the path of the depth-first search.
@@ -77,32 +83,32 @@ struct Visit {
 
 impl<'a> Solver<'a> {
     /// `None` if nothing waits on the lane's counter.
-    fn new(graph: &'a Graph, lane: Lane) -> Option<Self> {
+    fn new(graph: &'a Graph, names: &'a [u32], waits: usize, lane: Lane) -> Option<Self> {
         let enough =
             graph.points.iter().filter_map(|p| p.instruction.count(lane.counter())).max()?;
-        let marks = vec![0; graph.points.len() * (usize::from(enough) + 1)];
-        let (unsolved, sets, parts) = (Vec::new(), Sets::new(), Vec::new());
-        Some(Self { graph, lane, enough, marks, unsolved, sets, parts })
+        let age_bits = u8::BITS - enough.leading_zeros();
+        let marks = vec![0; graph.points.len() << age_bits];
+        let (unsolved, sets, path) = (Vec::new(), Sets::new(waits), Vec::new());
+        Some(Self { graph, names, lane, enough, age_bits, marks, unsolved, sets, path })
     }
 
     fn state(&self, point: u32, younger: u8) -> State {
-        u32::from(younger.min(self.enough)) * self.graph.points.len() as u32 + point
+        point << self.age_bits | u32::from(younger.min(self.enough))
     }
 
     /// The states that follow one, or else the wait that it ends in.
     fn step(&self, state: State) -> Result<[Option<State>; 2], u32> {
-        let points = self.graph.points.len() as u32;
-        let (at, younger) = (state % points, (state / points) as u8);
+        let (at, younger) = (state >> self.age_bits, (state & !(!0 << self.age_bits)) as u8);
         let point = &self.graph.points[at as usize];
         match point.instruction.fate(self.lane, younger) {
             Fate::Pending(younger) => Ok(point.next.map(|next| Some(self.state(next?, younger)))),
             Fate::Drained => Ok([None; 2]),
-            Fate::Retired => Err(at),
+            Fate::Retired => Err(self.names[at as usize]),
         }
     }
 
     fn ends(&mut self, start: State) -> SetId {
-        let mut path = Vec::new();
+        let mut path = std::mem::take(&mut self.path);
         if self.marks[start as usize] == 0 {
             path.push(self.enter(start));
         }
@@ -123,6 +129,7 @@ impl<'a> Solver<'a> {
                 parent.lowest = parent.lowest.min(lowest);
             }
         }
+        self.path = path;
         self.marks[start as usize] & !SOLVED
     }
 
@@ -135,17 +142,18 @@ impl<'a> Solver<'a> {
 
     /// Solves `unsolved[first..]`, which all lead to each other, and otherwise to solved states.
     fn solve_component(&mut self, first: usize) {
-        self.parts.clear();
+        let mut ends = Sets::EMPTY;
         for &state in &self.unsolved[first..] {
             match self.step(state) {
                 Ok(following) => {
                     let marks = following.into_iter().flatten().map(|s| self.marks[s as usize]);
-                    self.parts.extend(marks.filter_map(|mark| mark.checked_sub(SOLVED)));
+                    let parts = marks.filter_map(|mark| mark.checked_sub(SOLVED));
+                    ends = parts.fold(ends, |ends, part| self.sets.union(ends, part));
                 }
-                Err(wait) => self.parts.push(self.sets.of(&[wait])),
+                // It leads nowhere, so it is alone in its component.
+                Err(wait) => ends = self.sets.single(wait),
             }
         }
-        let ends = self.sets.union(&mut self.parts);
         for state in self.unsolved.drain(first..) {
             self.marks[state as usize] = SOLVED | ends;
         }

@@ -7,6 +7,8 @@ use serde::{
     de::{self, IgnoredAny, SeqAccess, Visitor},
 };
 
+use serde_json::Value;
+
 use crate::waits::Error;
 
 pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Error> {
@@ -22,6 +24,8 @@ type ByNumber<T> = BTreeMap<String, Option<T>>;
 #[derive(Deserialize)]
 pub(super) struct Index {
     pub gfxip: Option<u32>,
+    gfxv: Option<String>,
+    version: Option<IgnoredAny>,
     /// By engine, SIMD, slot and wave.
     wave_filenames: Option<ByNumber<ByNumber<ByNumber<ByNumber<WaveEntry>>>>>,
 }
@@ -31,6 +35,11 @@ pub(super) struct Index {
 struct WaveEntry(String, #[serde(default)] IgnoredAny, #[serde(default)] IgnoredAny);
 
 impl Index {
+    /// `vega` or `navi`, if the trace has the layout from before rocprofv3.
+    pub fn old_family(&self) -> Option<&str> {
+        self.gfxv.as_deref().filter(|_| self.gfxip.is_none() && self.version.is_none())
+    }
+
     /// The wave files, sorted and each once.
     pub fn into_wave_files(self) -> Vec<String> {
         fn values<T>(map: ByNumber<T>) -> impl Iterator<Item = T> {
@@ -51,11 +60,13 @@ pub(super) struct CodeFile {
     pub code: Option<Vec<CodeRow>>,
 }
 
-/// The columns that both layouts start with.
+/// The columns that every layout starts with.
 pub(super) struct CodeRow {
     pub text: String,
-    pub line: u32,
+    /// The old layout has a branch's destination here, or nothing.
+    pub line: Option<u32>,
     pub source: String,
+    pub address: Option<u64>,
 }
 
 impl<'de> Deserialize<'de> for CodeRow {
@@ -77,10 +88,13 @@ impl<'de> Visitor<'de> for CodeRowVisitor {
         let short = |length| de::Error::invalid_length(length, &self);
         let text = columns.next_element()?.ok_or_else(|| short(0))?;
         columns.next_element::<IgnoredAny>()?.ok_or_else(|| short(1))?;
-        let line = columns.next_element()?.ok_or_else(|| short(2))?;
+        let line: Value = columns.next_element()?.ok_or_else(|| short(2))?;
         let source: Option<String> = columns.next_element()?.ok_or_else(|| short(3))?;
+        columns.next_element::<IgnoredAny>()?;
+        let address = columns.next_element::<Value>()?.and_then(|address| address.as_u64());
         while columns.next_element::<IgnoredAny>()?.is_some() {}
-        Ok(CodeRow { text, line, source: source.unwrap_or_default() })
+        let line = line.as_u64().and_then(|line| line.try_into().ok());
+        Ok(CodeRow { text, line, source: source.unwrap_or_default(), address })
     }
 }
 
@@ -102,4 +116,4 @@ pub(super) struct Wave {
 }
 
 /// `[time, category, stall, duration, line]`.
-pub(super) type Executed = (IgnoredAny, IgnoredAny, u32, IgnoredAny, i64);
+pub(super) type Executed = (i64, IgnoredAny, u32, i64, i64);

@@ -6,13 +6,14 @@ use hashbrown::HashMap;
 
 use super::{
     code::Code,
+    time,
     wave::{CAPACITY, Step, Wave},
 };
 use crate::{
     waitcnt::{Counter, Retired},
     waits::{
-        Blame, Dependency, LeftOut, Payment, SourceBlame, TraceReport, TracedWait, Wait,
-        report::unknown_count_note,
+        Blame, Dependency, LeftOut, Payment, SourceBlame, TraceReport, TracedWait, Wait, WaveTime,
+        report::unknown_count,
     },
 };
 
@@ -37,6 +38,7 @@ pub(super) struct Ledger {
     pub left_out: Vec<LeftOut>,
     partial_waves: u64,
     cycles: u64,
+    time: WaveTime,
     unattributed: u64,
     dropped: u64,
     waits: HashMap<u32, WaitTotal>,
@@ -56,6 +58,7 @@ impl Ledger {
         self.instructions += wave.steps.len() as u64;
         self.partial_waves += u64::from(wave.is_partial);
         self.cycles = self.cycles.saturating_add(wave.cycles);
+        time::add(&mut self.time, &wave.time);
         self.dropped += wave.replay(code, |wait, retired| self.charge(wait, retired));
     }
 
@@ -82,6 +85,7 @@ impl Ledger {
         self.left_out.extend(other.left_out);
         self.partial_waves += other.partial_waves;
         self.cycles = self.cycles.saturating_add(other.cycles);
+        time::add(&mut self.time, &other.time);
         self.unattributed += other.unattributed;
         self.dropped += other.dropped;
         for (row, WaitTotal { executions, stall }) in other.waits {
@@ -100,7 +104,11 @@ impl Ledger {
         rows.sort_unstable_by_key(|row| code.line(*row));
         let unknown =
             rows.iter().filter(|row| code.instructions[**row as usize].has_unknown_count());
-        notes.extend(unknown.map(|row| unknown_count_note(&code.describe(*row))));
+        notes.extend(
+            unknown
+                .map(|row| code.describe(*row))
+                .map(|line| format!("{}: {}", line.place(), unknown_count(&line.instruction))),
+        );
         if self.partial_waves > 0 {
             notes.push(format!(
                 "in {} of {} waves rocprofv3 matched only part of the instructions to the code",
@@ -115,11 +123,22 @@ impl Ledger {
             ));
         }
         let blame = self.blame(code);
+        let mut time = WaveTime { waiting_for_nothing: self.unattributed, ..self.time.clone() };
+        for (pair, stall) in &self.charges {
+            *time.waiting.entry(pair.counter).or_default() += stall;
+        }
+        let stall: u64 = self.waits.values().map(|total| total.stall).sum();
+        if stall > self.cycles {
+            notes.push(
+                "the waits stall for longer than the waves live, so the times do not add up".into(),
+            );
+        }
         TraceReport {
             target: code.target,
             waves: self.waves,
             instructions: self.instructions,
             wave_cycles: self.cycles,
+            time,
             waits: self.traced_waits(&rows, code),
             sources: by_source(&blame),
             blame,
@@ -127,6 +146,7 @@ impl Ledger {
             dropped_operations: self.dropped,
             left_out: self.left_out,
             notes,
+            check: None,
         }
     }
 
@@ -134,7 +154,7 @@ impl Ledger {
         let mut dependencies = HashMap::<_, Vec<_>>::new();
         for &Pair { wait, operation, counter } in self.charges.keys() {
             let line = code.line(operation);
-            dependencies.entry(wait).or_default().push(Dependency { line, counter });
+            dependencies.entry(wait).or_default().push(Dependency { line, counter, operation: 0 });
         }
         let traced = |&row: &u32| {
             let mut waits_for = dependencies.remove(&row).unwrap_or_default();

@@ -1,9 +1,11 @@
 //! Waits in a rocprofv3 thread trace.
 
+mod check;
 mod code;
 mod folder;
 mod format;
 mod ledger;
+mod time;
 mod wave;
 
 use std::{
@@ -14,7 +16,8 @@ use std::{
     thread,
 };
 
-pub use self::folder::analyze_trace;
+pub(super) use self::folder::is_or_holds_a_trace;
+pub use self::folder::{analyze_trace, check_trace};
 use self::{
     code::Code,
     format::{CodeFile, Index},
@@ -59,7 +62,10 @@ impl Trace {
     pub fn parse(filenames: &str, code: &str, target: Option<Target>) -> Result<Self, Error> {
         file::check_size(code.len())?;
         let index: Index = format::parse(filenames).map_err(|error| error.within(INDEX))?;
-        let stated = index.gfxip.map(|major| format!("gfx{major}"));
+        let is_old = index.old_family().is_some();
+        let is_navi = index.old_family() == Some("navi");
+        let major = index.gfxip.or((index.old_family() == Some("vega")).then_some(9));
+        let stated = major.map(|major| format!("gfx{major}"));
         let wave_files = index.into_wave_files();
         if wave_files.is_empty() {
             return Err(Error::EmptyCapture("filenames.json names no wave"));
@@ -69,21 +75,27 @@ impl Trace {
         let rows = rows.ok_or(Error::EmptyCapture("code.json holds no code"))?;
 
         let mut notes = Vec::new();
-        let (target, alternative) = match (target, stated) {
+        if is_old {
+            notes.push("this older layout records no stalls: a wait or a barrier is charged its whole duration, and other stalls count as issuing".into());
+        }
+        let (target, alternatives): (_, &[Target]) = match (target, stated) {
             (Some(given), stated) => {
                 if let Some(other) = stated.filter(|name| !given.name().starts_with(name)) {
                     notes.push(format!("the trace is from {other}, but is read as {given}"));
                 }
-                (given, None)
+                (given, &[])
             }
             // A trace has the major number only, which gfx12 and gfx1250 share.
             (None, Some(name)) => {
                 let stated = parse_target(&name).map_err(|error| error.within(INDEX))?;
-                (stated, (stated == Target::Gfx12).then_some(Target::Gfx1250))
+                (stated, if stated == Target::Gfx12 { &[Target::Gfx1250] } else { &[] })
             }
+            // Disassembled waits mean the same on gfx10 and gfx11.
+            (None, None) if is_navi => (Target::Gfx10, &[Target::Gfx11, Target::Gfx12]),
             (None, None) => return Err(Error::NoTarget.within(INDEX)),
         };
-        let code = Code::new(rows, target, alternative).map_err(|error| error.within(CODE))?;
+        let code =
+            Code::new(rows, is_old, target, alternatives).map_err(|error| error.within(CODE))?;
         Ok(Self { code, wave_files, notes })
     }
 
@@ -101,6 +113,7 @@ impl Trace {
             let named = operations.iter().map(|operation| Dependency {
                 line: code.line(operation.id),
                 counter: operation.counter,
+                operation: 0,
             });
             retired.clear();
             retired.extend(named);

@@ -2,11 +2,12 @@
 
 use super::{
     code::Code,
-    format::{self, WaveFile},
+    format::{self, Executed, WaveFile},
+    time::{self, Stall},
 };
 use crate::{
     waitcnt::{Retired, Tracker},
-    waits::{Error, file},
+    waits::{Error, WaveTime, file},
 };
 
 /// Operations kept per counter. The hardware has at most 63 in flight.
@@ -21,6 +22,8 @@ pub(super) struct Step {
 pub(super) struct Wave {
     pub steps: Vec<Step>,
     pub cycles: u64,
+    /// All but its waits.
+    pub time: WaveTime,
     /// Whether rocprofv3 could not match all that the wave executed to the code.
     pub is_partial: bool,
 }
@@ -33,13 +36,26 @@ impl Wave {
         if wave.end < wave.begin {
             return Err(Error::Format(format!("ends at {}, before {}", wave.end, wave.begin)));
         }
-        let step = |(_, _, stall, _, line)| match code.row(line) {
-            Some(row) => Ok(Step { row, stall }),
-            None => Err(Error::Format(format!("executes line {line}, which is not in code.json"))),
+        let locate = |mut executed: Executed| {
+            let (_, _, stall, duration, line) = &mut executed;
+            let row = code.row(*line);
+            let row = row.ok_or_else(|| {
+                Error::Format(format!("executes line {line}, which is not in code.json"))
+            })?;
+            // All of the time that these take is stall.
+            if code.is_old && matches!(code.stalls[row as usize], Stall::Wait | Stall::Barrier) {
+                *stall = (*duration).clamp(0, u32::MAX.into()) as u32;
+            }
+            Ok((executed, row))
         };
-        let steps = wave.instructions.unwrap_or_default().into_iter().map(step);
+        let executed = wave.instructions.unwrap_or_default().into_iter().map(locate);
+        let executed = executed.collect::<Result<Vec<_>, Error>>()?;
         Ok(Self {
-            steps: steps.collect::<Result<_, _>>()?,
+            time: time::split(&executed, wave.begin, wave.end, code),
+            steps: executed
+                .into_iter()
+                .map(|((_, _, stall, _, _), row)| Step { row, stall })
+                .collect(),
             cycles: wave.end.abs_diff(wave.begin),
             is_partial: num_stitched.zip(num_insts).is_some_and(|(stitched, all)| stitched < all),
         })

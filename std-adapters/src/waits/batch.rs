@@ -1,0 +1,130 @@
+//! Every kernel file under a folder.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::Serialize;
+
+use super::{Error, ListingReport, Options, input, llvm::Llvm, object, parallel, trace};
+
+const SOURCE_EXTENSIONS: [&str; 4] = ["s", "asm", "amdgcn", "dis"];
+const OBJECT_EXTENSIONS: [&str; 2] = ["co", "hsaco"];
+
+/// The files under a folder that may hold kernels.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    files: Vec<PathBuf>,
+}
+
+/// What became of the files of a [`Batch`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Files that were analysed.
+    pub analysed: usize,
+    /// Files that could not be.
+    pub failed: usize,
+    /// Files with no GPU code, or without the kernel or the target that was asked for.
+    pub skipped: usize,
+    /// The functions of the analysed files.
+    pub functions: usize,
+    /// Those of them whose answer is incomplete.
+    pub incomplete: usize,
+    /// Their waits.
+    pub waits: usize,
+    /// Missing waits that are certain.
+    pub certain: usize,
+    /// Waits that are missing on some path.
+    pub on_some_path: usize,
+}
+
+impl Summary {
+    /// The figures of one file.
+    pub fn of(report: &ListingReport) -> Self {
+        let mut summary = Self::default();
+        summary.add(report);
+        summary
+    }
+
+    fn add(&mut self, report: &ListingReport) {
+        self.analysed += 1;
+        for function in &report.functions {
+            self.functions += 1;
+            self.incomplete += usize::from(!function.is_complete);
+            self.waits += function.waits.len();
+        }
+        for missing in report.check.iter().flat_map(|check| &check.missing) {
+            *if missing.is_certain { &mut self.certain } else { &mut self.on_some_path } += 1;
+        }
+    }
+}
+
+impl Batch {
+    /// Finds the sources and listings (`.s`, `.asm`, `.amdgcn`, `.dis`), the code objects and the
+    /// other binaries in and below `folder`. `None` if there are none, or if the folder is a thread
+    /// trace or holds one.
+    pub fn find(folder: &Path) -> Result<Option<Self>, Error> {
+        if trace::is_or_holds_a_trace(folder).map_err(|error| error.within(folder))? {
+            return Ok(None);
+        }
+        let (mut files, mut open) = (Vec::new(), vec![folder.to_owned()]);
+        while let Some(folder) = open.pop() {
+            // Reading it as a file will say what is wrong, in its turn.
+            let Ok(entries) = fs::read_dir(&folder) else {
+                files.push(folder);
+                continue;
+            };
+            for entry in entries.flatten() {
+                let path = entry.path();
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    open.push(path);
+                } else if is_named_as_kernel(&path) || object::is_binary(&path).unwrap_or(false) {
+                    files.extend((path.is_file() || !path.exists()).then_some(path));
+                }
+            }
+        }
+        // A library has several names. Its own comes first.
+        files.sort_by_cached_key(|path| (path.is_symlink(), path.clone()));
+        let mut seen = hashbrown::HashSet::new();
+        files.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+        files.sort();
+        Ok((!files.is_empty()).then_some(Self { files }))
+    }
+
+    /// The files, sorted.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Analyses the files on every core, and calls `each` for each in order: with `None` for one
+    /// that is [skipped](Summary::skipped). Only an error from `each` stops it.
+    pub fn analyze<E>(
+        &self,
+        options: &Options,
+        mut each: impl FnMut(&Path, Option<Result<ListingReport, Error>>) -> Result<(), E>,
+    ) -> Result<Summary, E> {
+        let (llvm, mut summary) = (Llvm::default(), Summary::default());
+        let analyze = |path: &PathBuf| match input::analyze_with(&llvm, path, options, |_, _| ()) {
+            Err(Error::NoKernel { .. } | Error::NoSuchTarget { .. }) => None,
+            Err(Error::NoCodeObject) if !is_named_as_kernel(path) => None,
+            result => Some(result),
+        };
+        parallel::in_order(&self.files, analyze, |path, result| {
+            match &result {
+                Some(Ok(report)) => summary.add(report),
+                Some(Err(_)) => summary.failed += 1,
+                None => summary.skipped += 1,
+            }
+            each(path, result)
+        })?;
+        Ok(summary)
+    }
+}
+
+fn is_named_as_kernel(path: &Path) -> bool {
+    let mut known = SOURCE_EXTENSIONS.iter().chain(&OBJECT_EXTENSIONS);
+    path.extension()
+        .is_some_and(|extension| known.any(|known| extension.eq_ignore_ascii_case(known)))
+}

@@ -1,0 +1,98 @@
+//! From a file of any kind to its report.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    Error, ListingReport, file,
+    listing::{self, Notes, Request},
+    llvm::{self, Llvm},
+    object, parse_target,
+};
+use crate::waitcnt::Target;
+
+/// How to read kernels, and what to find out.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// A processor such as `gfx942`, or a family such as `gfx9`. It replaces the one that a listing
+    /// or a source names, and picks among the code objects of a binary file.
+    pub target: Option<String>,
+    /// Whether to look for missing waits.
+    pub check: bool,
+    /// Only the functions of this name or, if there are none, those whose name contains it.
+    pub kernel: Option<String>,
+    /// Where `.include` looks, after the folder of the file that has it.
+    pub include_folders: Vec<PathBuf>,
+    /// Symbols for a source, each as `NAME=VALUE`, or as `NAME` for 1.
+    pub defines: Vec<String>,
+}
+
+impl Options {
+    fn for_target(target: Option<Target>) -> Self {
+        Self { target: target.map(|target| target.name().into()), ..Self::default() }
+    }
+
+    pub(super) fn request(&self) -> Result<Request<'_>, Error> {
+        let target = self.target.as_deref().map(parse_target).transpose()?;
+        Ok(Request { target, check: self.check, kernel: self.kernel.as_deref(), object: None })
+    }
+}
+
+/// [`analyze_file`] with only a target.
+pub fn analyze_listing(path: &Path, target: Option<Target>) -> Result<ListingReport, Error> {
+    analyze_file(path, &Options::for_target(target), |_, _| ())
+}
+
+/// [`analyze_text`] with only a target.
+pub fn analyze_listing_text(text: &str, target: Option<Target>) -> Result<ListingReport, Error> {
+    analyze_text(text, &Options::for_target(target))
+}
+
+/// Finds, for each wait in compiler output or `llvm-objdump -d` output, the operations that it
+/// retires on some path through its function. It reads no file and runs no program, so it refuses
+/// what only an assembler can expand.
+pub fn analyze_text(text: &str, options: &Options) -> Result<ListingReport, Error> {
+    listing::analyze(text, options.request()?, &mut Notes::default())
+}
+
+/// Analyses a listing, an assembly source, a code object, or the code objects inside a library or
+/// a program. All but a plain listing need LLVM's `llvm-objdump`, and a source `llvm-mc` too.
+/// `progress` is called with how many code objects are done and how many there are.
+pub fn analyze_file(
+    path: &Path,
+    options: &Options,
+    progress: impl FnMut(usize, usize),
+) -> Result<ListingReport, Error> {
+    analyze_with(&Llvm::default(), path, options, progress).map_err(|error| error.within(path))
+}
+
+pub(super) fn analyze_with(
+    llvm: &Llvm,
+    path: &Path,
+    options: &Options,
+    progress: impl FnMut(usize, usize),
+) -> Result<ListingReport, Error> {
+    if object::is_binary(path)? {
+        return object::analyze(llvm, path, options, progress);
+    }
+    let text = file::read_text(path)?;
+    let mut notes = Notes::default();
+    let plain = listing::analyze(&text, options.request()?, &mut notes);
+    if let (Ok(first), true) = (&plain, notes.wants_disassembler) {
+        let again = llvm::analyze_again(llvm, path, &text, first, options);
+        return again.ok().filter(|again| again.notes.len() < first.notes.len()).map_or(plain, Ok);
+    } else if !notes.wants_assembler {
+        return plain;
+    }
+    match (llvm::analyze_source(llvm, path, &text, options), plain) {
+        (Ok(report), _) => Ok(report),
+        (Err(error), Ok(mut report)) => {
+            report.notes.push(format!("assembling it would tell more, but: {error}"));
+            Ok(report)
+        }
+        (Err(missing @ Error::NoTool(_)), Err(Error::Line { line, reason })) => {
+            Err(Error::Line { line, reason: format!("{reason}: {missing}") })
+        }
+        (Err(error), Err(_)) => Err(error),
+    }
+}

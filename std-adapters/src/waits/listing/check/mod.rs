@@ -1,0 +1,247 @@
+//! Missing waits: uses of a register that a memory operation may still be writing.
+
+mod convention;
+mod limits;
+mod pending;
+mod sources;
+mod walk;
+
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use self::{
+    pending::{Pending, Write},
+    walk::Followed,
+};
+use super::{
+    Notes,
+    describe::Describer,
+    graph::{Crossing, Graph, Point},
+};
+use crate::{
+    waitcnt::{Counter, DecodeError, Operands, Registers, Target},
+    waits::{Check, Error, Function, Hazard, Line, Missing, error::within_limit},
+};
+
+const MAX_FINDINGS: usize = 2_000_000;
+/// How many operations one instruction is reported against, for each operand.
+const MAX_PER_OPERAND: usize = 32;
+
+struct Finding {
+    hazard: Hazard,
+    user: u32,
+    operation: u32,
+    registers: Option<Registers>,
+    counter: Counter,
+    count: u8,
+    is_certain: bool,
+}
+
+impl Finding {
+    fn new(hazard: Hazard, user: u32, write: &Write) -> Self {
+        Self {
+            hazard,
+            user,
+            operation: write.statement,
+            registers: write.registers(),
+            counter: write.lane.counter(),
+            count: if write.lane.is_ordered() { write.age } else { 0 },
+            is_certain: false,
+        }
+    }
+}
+
+struct Checker<'s, 'a> {
+    describer: Describer<'s, 'a>,
+    graph: &'s Graph,
+    notes: &'s mut Notes,
+    findings: Vec<Finding>,
+}
+
+/// Adds a function's missing waits to `check`.
+pub(super) fn find_missing(
+    describer: Describer,
+    graph: &Graph,
+    name: &str,
+    check: &mut Check,
+    notes: &mut Notes,
+) -> Result<(), Error> {
+    if !limits::declare(describer.scan, graph, &mut check.not_modelled, notes) {
+        return Ok(());
+    }
+    let mut checker = Checker { describer, graph, notes, findings: Vec::new() };
+    let writes = graph.points.iter().map(|point| checker.late_write(point));
+    let writes = writes.collect::<Result<Vec<_>, _>>()?;
+    walk::walk(graph, &writes, |point, pending| {
+        checker.visit(point, pending)?;
+        within_limit(check.missing.len() + checker.findings.len(), MAX_FINDINGS, "missing waits")
+    })?;
+    if graph.is_callable {
+        checker.check_entry()?;
+    }
+    if graph.target == Target::Gfx1250 {
+        checker.check_sources()?;
+    }
+    check.missing.extend(checker.into_missing(name.into()));
+    Ok(())
+}
+
+impl<'a> Checker<'_, 'a> {
+    fn late_write(&mut self, point: &Point) -> Result<Followed, Error> {
+        if !point.instruction.is_operation() {
+            return Ok(None);
+        }
+        let write = self.operands(point.statement)?.and_then(|operands| operands.late_write());
+        let text = self.describer.scan.statements[point.statement as usize].text;
+        let must_finish = || self.graph.is_callable && convention::must_finish(text);
+        Ok((write.is_some() || must_finish()).then_some(write))
+    }
+
+    fn operands(&mut self, at: u32) -> Result<Option<Operands<'a>>, Error> {
+        let statement = &self.describer.scan.statements[at as usize];
+        match Operands::decode(statement.text, self.graph.target) {
+            _ if !statement.is_read() => Ok(None),
+            Ok(operands) => Ok(Some(operands)),
+            Err(error) => self.unreadable(at, error).map(|()| None),
+        }
+    }
+
+    /// In a source the assembler can work the register out. In a disassembly nothing can.
+    fn unreadable(&mut self, at: u32, error: DecodeError) -> Result<(), Error> {
+        let at = at as usize;
+        if self.describer.scan.statements[at].extent.is_none() {
+            self.notes.wants_assembler = true;
+            return Err(self.describer.error(at, error.to_string()));
+        }
+        self.notes.gap(at, format_args!("{error}, and is not checked"));
+        Ok(())
+    }
+
+    fn visit(&mut self, point: &Point, pending: &Pending) -> Result<(), Error> {
+        for at in point.first..=point.statement {
+            let Some(operands) = self.operands(at)? else { continue };
+            if operands.is_indexed() {
+                let text = self.describer.scan.statements[at as usize].text;
+                let note =
+                    format_args!("`{text:.80}` indexes registers; only those named are checked");
+                self.notes.gap(at as usize, note);
+            }
+            for used in operands.uses() {
+                match used {
+                    Ok(used) => self.report(at, point.is_reached, pending.to(used)),
+                    Err(error) => self.unreadable(at, error)?,
+                }
+            }
+            if let Some(later) = operands.late_write() {
+                let overwritten = pending.to(later.registers());
+                let may_race = |(earlier, _): &(&Write, _)| {
+                    earlier.write.is_some_and(|write| !later.arrives_after(write, earlier.lane))
+                };
+                self.report(at, point.is_reached, overwritten.filter(may_race));
+            }
+        }
+        if point.crossing == Crossing::Return {
+            let all = pending
+                .all()
+                .iter()
+                .map(|write| Finding::new(Hazard::Return, point.statement, write));
+            self.findings.extend(all);
+        }
+        Ok(())
+    }
+
+    fn report<'w>(
+        &mut self,
+        user: u32,
+        runs: bool,
+        writes: impl Iterator<Item = (&'w Write, Registers)>,
+    ) {
+        let first = self.findings.len();
+        self.findings.extend(writes.map(|(write, registers)| Finding {
+            registers: Some(registers),
+            is_certain: runs && write.is_straight,
+            ..Finding::new(Hazard::Result, user, write)
+        }));
+        if self.findings.len() > first + MAX_PER_OPERAND {
+            self.findings[first..].sort_by_key(|finding| (!finding.is_certain, finding.count));
+            self.findings.truncate(first + MAX_PER_OPERAND);
+        }
+    }
+
+    /// One finding for each use, operation and counter, however often its lines are expanded.
+    fn into_missing(mut self, kernel: Arc<str>) -> Vec<Missing> {
+        self.findings.sort_by_key(|finding| (finding.operation, finding.user, finding.counter));
+        let (mut missing, mut positions) = (Vec::<Missing>::new(), HashMap::new());
+        let mut places = HashMap::new();
+        let mut place_of =
+            |line: &Line| match self.describer.object.and_then(|object| object.origins) {
+                None => line.number,
+                Some(_) => {
+                    let next = places.len() as u32;
+                    *places.entry((line.place(), line.expanded_from.clone())).or_insert(next)
+                }
+            };
+        for Finding { hazard, user, operation, registers, counter, count, is_certain } in
+            self.findings
+        {
+            let [user, operation] = [user, operation].map(|at| self.describer.line(at as usize));
+            let key = (place_of(&user), place_of(&operation), counter);
+            let position = *positions.entry(key).or_insert(missing.len());
+            match missing.get_mut(position) {
+                Some(same) => {
+                    same.count = same.count.min(count);
+                    same.is_certain |= is_certain;
+                }
+                None => {
+                    let (kernel, target) = (kernel.clone(), self.graph.target);
+                    missing.push(Missing {
+                        kernel,
+                        hazard,
+                        user,
+                        operation,
+                        registers,
+                        counter,
+                        count,
+                        is_certain,
+                        target,
+                    });
+                }
+            }
+        }
+        missing
+    }
+}
+
+/// The waits that retire nothing on any path, in any expansion of their line.
+pub(super) fn waits_for_nothing(
+    graph: &Graph,
+    function: &Function,
+    describer: Describer,
+) -> Vec<Line> {
+    // Stores may be pending from a caller, or from a callee.
+    let has_unseen_stores =
+        graph.is_callable || graph.points.iter().any(|point| point.crossing == Crossing::Call);
+    let points = graph.points[..graph.own].iter().filter(|point| point.instruction.is_wait());
+    let mut idle = Vec::new();
+    for ((rank, point), wait) in points.enumerate().zip(&function.waits) {
+        let at = point.statement as usize;
+        let is_for_the_caller = graph.is_callable && at == graph.statements.start + rank;
+        let is_for_stores =
+            [Counter::Vs, Counter::Store].map(|c| point.instruction.count(c)) != [None; 2];
+        let is_built_in = describer.scan.statements[at].starts_with("v_");
+        let is_excused = is_for_the_caller || (is_for_stores && has_unseen_stores) || is_built_in;
+        if wait.waits_for.is_empty() && !is_excused && graph.runs(at) {
+            idle.push(&wait.line);
+        }
+    }
+    fn place(line: &Line) -> (Option<&str>, u32) {
+        match &line.expanded_from {
+            Some(body) => (Some(body), 0),
+            None => (line.file.as_deref(), line.number),
+        }
+    }
+    let busy = function.waits.iter().filter(|wait| !idle.is_empty() && !wait.waits_for.is_empty());
+    let mut seen: HashSet<_> = busy.map(|wait| place(&wait.line)).collect();
+    idle.into_iter().filter(|line| seen.insert(place(line))).cloned().collect()
+}

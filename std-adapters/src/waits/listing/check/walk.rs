@@ -1,0 +1,157 @@
+//! Carries pending writes along every path.
+//!
+//! A wait retires a write by its age, and an older write is never worse off than a younger. So
+//! where paths meet the least age decides, and the result is exactly the union over all paths.
+//! Code outside loops is walked once, and a loop until nothing changes.
+
+use std::collections::BTreeSet;
+
+use super::pending::{Pending, Write};
+use crate::{
+    waitcnt::{Counter, Instruction, LateWrite},
+    waits::{
+        Error,
+        listing::graph::{Crossing, Graph, Point},
+    },
+};
+
+/// An operation's late write, or `Some(None)` for one that has none and is followed all the same.
+pub(super) type Followed = Option<Option<LateWrite>>;
+
+/// Calls `visit` once for each point that anything is pending at. `writes` has each point's own.
+pub(super) fn walk(
+    graph: &Graph,
+    writes: &[Followed],
+    mut visit: impl FnMut(&Point, &Pending) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut walker = Walker::new(graph, writes);
+    let mut start = 0;
+    while start < graph.points.len() {
+        let mut end = start + 1;
+        if walker.loop_ends[start] > 0 {
+            let mut at = start;
+            while at < end {
+                end = end.max(walker.loop_ends[at] as usize);
+                at += 1;
+            }
+            walker.settle(start, end)?;
+        }
+        for head in start..end {
+            if let Some(entering) = walker.entering[head].as_mut() {
+                walker.pending = std::mem::take(entering);
+                walker.block(head, head + 1, &mut visit, |_| ())?;
+            }
+        }
+        start = end;
+    }
+    Ok(())
+}
+
+struct Walker<'a> {
+    graph: &'a Graph,
+    writes: &'a [Followed],
+    /// What is pending at each point that starts a block.
+    entering: Vec<Option<Pending>>,
+    /// For each point, one past the last point that branches back to it, or 0.
+    loop_ends: Vec<u32>,
+    pending: Pending,
+    scratch: [Vec<Write>; 2],
+}
+
+impl<'a> Walker<'a> {
+    fn new(graph: &'a Graph, writes: &'a [Followed]) -> Self {
+        let count = graph.points.len();
+        let (mut entering, mut loop_ends) = (vec![None; count + 1], vec![0; count]);
+        entering[0] = Some(Pending::default());
+        for (at, point) in graph.points.iter().enumerate() {
+            let mut goes_on = false;
+            for next in successors(graph, point) {
+                goes_on |= next == at + 1;
+                if next != at + 1 {
+                    entering[next] = Some(Pending::default());
+                }
+                if next <= at {
+                    loop_ends[next] = at as u32 + 1;
+                    entering[at + 1] = Some(Pending::default());
+                }
+            }
+            if !goes_on {
+                entering[at + 1] = Some(Pending::default());
+            }
+        }
+        let (pending, scratch) = Default::default();
+        Self { graph, writes, entering, loop_ends, pending, scratch }
+    }
+
+    /// Walks the blocks of a nest of loops, round by round, until nothing changes.
+    fn settle(&mut self, start: usize, end: usize) -> Result<(), Error> {
+        let mut changed: BTreeSet<_> =
+            (start..end).filter(|at| self.entering[*at].is_some()).collect();
+        let mut last = start;
+        while let Some(&head) = changed.range(last..).next().or(changed.first()) {
+            changed.remove(&head);
+            last = head + 1;
+            self.entering[head].iter().for_each(|entering| entering.copy_to(&mut self.pending));
+            self.block(head, 0, &mut |_, _| Ok(()), |next| {
+                changed.extend((next < end).then_some(next))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Walks one block, and hands what is pending to the blocks from point `first_open` on.
+    fn block(
+        &mut self,
+        head: usize,
+        first_open: usize,
+        visit: &mut impl FnMut(&Point, &Pending) -> Result<(), Error>,
+        mut on_change: impl FnMut(usize),
+    ) -> Result<(), Error> {
+        for (at, point) in self.graph.points.iter().enumerate().skip(head) {
+            if !self.pending.all().is_empty() {
+                visit(point, &self.pending)?;
+            }
+            self.step(at, point);
+            for next in successors(self.graph, point).filter(|next| *next >= first_open) {
+                if let Some(entering) = &mut self.entering[next]
+                    && entering.join(&self.pending, &mut self.scratch)
+                {
+                    on_change(next);
+                }
+            }
+            if self.entering[at + 1].is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, at: usize, point: &Point) {
+        if point.instruction != Instruction::default() {
+            self.pending.step(&point.instruction);
+        }
+        if let Some(write) = self.writes[at] {
+            // xcnt counts the reading of sources, and so does expcnt beside another counter.
+            let is_result = |counter| match counter {
+                Counter::X => false,
+                Counter::Exp => point.instruction.lanes().count() == 1,
+                Counter::Vs | Counter::Store | Counter::Async | Counter::Tensor => false,
+                _ => true,
+            };
+            for lane in point.instruction.lanes().filter(|lane| is_result(lane.counter())) {
+                self.pending.add(Write::new(point.statement, write, lane, self.graph.target));
+            }
+        }
+        match point.crossing {
+            Crossing::Straight => {}
+            Crossing::Uncertain | Crossing::Return => self.pending.cross_branch(),
+            Crossing::Call => self.pending.clear(),
+        }
+    }
+}
+
+/// Code that nothing reaches hands nothing to code that runs.
+fn successors(graph: &Graph, point: &Point) -> impl Iterator<Item = usize> {
+    let next = point.next.into_iter().flatten().map(|next| next as usize);
+    next.filter(|next| point.is_reached || !graph.points[*next].is_reached)
+}

@@ -1,0 +1,306 @@
+//! Sources, code objects, libraries and folders, read through LLVM's tools.
+
+use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{self, stderr, succeed, tool};
+
+const TARGET: &str = ".amdgcn_target \"amdgcn-amd-amdhsa--gfx90a\"";
+const FAULTY: &str = "\
+.globl good
+.type good,@function
+good: global_load_dword v1, v0, s[0:1]
+  s_waitcnt vmcnt(0)
+  v_mov_b32 v2, v1
+  s_endpgm
+.globl _Z4goofPf
+.type _Z4goofPf,@function
+_Z4goofPf: global_load_dword v1, v0, s[0:1]
+  v_mov_b32 v2, v1
+  s_waitcnt vmcnt(0)
+  s_endpgm
+";
+
+/// A folder with these files, if LLVM is installed.
+fn folder(files: &[(&str, &str)]) -> Option<TempDir> {
+    tool("llvm-mc-22").and(tool("llvm-objdump-22"))?;
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text.replace("TARGET", TARGET)).unwrap();
+    }
+    Some(folder)
+}
+
+fn waits(folder: &TempDir, arguments: &str) -> Command {
+    let mut command = support::sigring();
+    command.current_dir(folder).arg("waits").args(arguments.split(' '));
+    command
+}
+
+fn report(folder: &TempDir, arguments: &str) -> Value {
+    let output = waits(folder, arguments).arg("--json").output().unwrap();
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", stderr(&output)))
+}
+
+#[track_caller]
+fn refuses(command: &mut Command, expected: &str) {
+    let output = command.output().unwrap();
+    assert!(
+        output.status.code() == Some(1) && stderr(&output).contains(expected),
+        "{}",
+        stderr(&output)
+    );
+}
+
+fn columns(list: &Value, keys: &[&str]) -> Value {
+    let row = |entry: &Value| Value::from_iter(keys.iter().map(|key| entry[key].clone()));
+    list.as_array().unwrap().iter().map(row).collect()
+}
+
+fn run(folder: &TempDir, line: &str) -> String {
+    let mut words = line.split(' ');
+    succeed(Command::new(words.next().unwrap()).args(words).current_dir(folder))
+}
+
+fn assemble(folder: &TempDir, source: &str, target: &str, output: &str) {
+    run(
+        folder,
+        &format!(
+            "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={target} -filetype=obj -g {source} -o {output}"
+        ),
+    );
+}
+
+#[test]
+fn a_source_is_reported_by_its_own_files_and_lines() {
+    let source = "\
+TARGET
+.include \"macros.inc\"
+k: fetch first
+.rept DEPTH
+  ds_read_b32 v[first+1], v0
+.endr
+.irp n, 0, 1 /* a comment
+   of two lines */
+  v_mov_b32 v9, v[first+\\n]
+.endr
+.if .option.machine_version_major == 9
+  .include \"end.inc\"
+.else
+  .include \"absent.inc\"
+.endif
+.amdhsa_kernel k
+  .amdhsa_no_such_field 1
+.end_amdhsa_kernel
+";
+    let macros =
+        ".set first, 4\r\n.macro fetch to\r\n  global_load_dword v[\\to], v0, s[0:1]\r\n.endm\r\n";
+    let end = "\u{feff}.long 0xBF8C0070 ; s_waitcnt vmcnt(0) lgkmcnt(0)\ns_endpgm";
+    let Some(folder) =
+        folder(&[("src/k.s", source), ("inc/macros.inc", macros), ("src/end.inc", end)])
+    else {
+        return;
+    };
+    let found = report(&folder, "src/k.s -I inc -D DEPTH=2 --check");
+    let keys = ["line", "file", "kernel", "waits_for", "operation_indices"];
+    assert_eq!(
+        columns(&found["waits"], &keys),
+        json!([[1, "src/end.inc", "k", [3, 5], [0, 1, 2]]])
+    );
+    assert_eq!(found["operations"][0]["expanded_from"], "inc/macros.inc:3");
+    let keys = ["line", "operation", "register", "wait", "certain"];
+    let expected = json!([
+        [9, 3, "v4", "s_waitcnt vmcnt(0)", true],
+        [9, 5, "v5", "s_waitcnt lgkmcnt(0)", true]
+    ]);
+    assert_eq!((columns(&found["missing"], &keys), &found["complete"]), (expected, &json!(true)));
+
+    refuses(
+        &mut waits(&folder, "src/k.s -D DEPTH"),
+        "src/k.s: line 2: Could not find include file 'macros.inc'; name its folder with -I",
+    );
+    refuses(&mut waits(&folder, "src/k.s -I inc"), "src/k.s: line 4: ");
+    refuses(
+        &mut waits(&folder, "src/k.s -I inc -D DEPTH=99999999"),
+        "line 4: more than 4000000 repetitions",
+    );
+}
+
+#[test]
+fn a_file_that_includes_itself_is_refused() {
+    let Some(folder) = folder(&[("k.s", "TARGET\n.include \"k.s\"")]) else { return };
+    refuses(&mut waits(&folder, "k.s"), "line 2: more than 64 nested includes");
+}
+
+#[test]
+fn tools_are_found_by_suffix_or_in_rocm_and_plain_listings_need_none() {
+    let words = "TARGET\nk: .long 0xDC508000, 0x02000000\ns_waitcnt vmcnt(0)";
+    let files =
+        [("plain.s", FAULTY), ("words.s", words), ("rept.s", "TARGET\n.rept 2\ns_nop 0\n.endr")];
+    let Some(folder) = folder(&files) else { return };
+    if Path::new("/opt/rocm").exists() {
+        return;
+    }
+    let bare = |arguments| {
+        let mut command = waits(&folder, arguments);
+        command.env_clear().env("PATH", folder.path().join("bin"));
+        command
+    };
+    succeed(&mut bare("plain.s --target gfx90a --kernel good --check"));
+    refuses(&mut bare("rept.s"), "line 2: `.rept` is not expanded: this needs LLVM's `llvm-mc`");
+    let output = bare("words.s").output().unwrap();
+    for expected in
+        ["line 2: `.long 0xDC508000, 0x02000000` is not decoded", "install", "incomplete"]
+    {
+        assert!(stderr(&output).contains(expected), "{output:?}");
+    }
+    for (place, suffix) in [("rocm/llvm/bin", ""), ("bin", "-17")] {
+        fs::create_dir_all(folder.path().join(place)).unwrap();
+        for name in ["llvm-mc", "llvm-objdump"] {
+            let link = folder.path().join(format!("{place}/{name}{suffix}"));
+            symlink(tool(&format!("{name}-22")).unwrap(), link).unwrap();
+        }
+        let root = if suffix.is_empty() { "rocm" } else { "nowhere" };
+        assert!(succeed(bare("words.s").env("ROCM_PATH", root)).contains("global_load_dword v2"));
+    }
+}
+
+#[test]
+fn a_code_object_names_its_target_its_kernels_and_its_source_lines() {
+    let Some(folder) = folder(&[("k.s", FAULTY)]) else { return };
+    for target in [
+        "gfx900",
+        "gfx90a",
+        "gfx942",
+        "gfx950",
+        "gfx1030",
+        "gfx1100",
+        "gfx1151",
+        "gfx1201",
+        "gfx11-generic",
+    ] {
+        assemble(&folder, "k.s", target, "k.co");
+        let found = report(&folder, "k.co --check");
+        assert_eq!(
+            columns(&found["waits"], &["kernel", "processor"]),
+            json!([["good", target], ["_Z4goofPf", target]])
+        );
+        assert!(found["missing"][0]["source"].as_str().unwrap().ends_with("k.s:10"), "{found}");
+    }
+    for (name, kernels) in [("good", 1), ("goof", 1), ("goof(float*)", 1), ("goo", 2)] {
+        assert_eq!(
+            report(&folder, &format!("k.co --kernel {name}"))["waits"].as_array().unwrap().len(),
+            kernels
+        );
+    }
+    refuses(&mut waits(&folder, "k.co --kernel bad"), "no kernel's name contains `bad`");
+    refuses(
+        &mut waits(&folder, "k.co --target gfx942"),
+        "no code object for gfx942; there are some for gfx11-generic",
+    );
+}
+
+#[test]
+fn code_objects_are_found_in_plain_and_in_compressed_bundles() {
+    let (Some(folder), Some(_)) =
+        (folder(&[("k.s", FAULTY), ("host", "")]), tool("clang-offload-bundler-22"))
+    else {
+        return;
+    };
+    assemble(&folder, "k.s", "gfx90a", "a.co");
+    assemble(&folder, "k.s", "gfx1100", "b.co");
+    let targets = "host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx90a,hipv4-amdgcn-amd-amdhsa--gfx1100";
+    for flag in ["-bundle-align=4096", "-compress"] {
+        run(
+            &folder,
+            &format!(
+                "clang-offload-bundler-22 -type=o -targets={targets} -input=host -input=a.co -input=b.co -output=k.hipfb {flag}"
+            ),
+        );
+        fs::write(folder.path().join("host.s"), ".section .hip_fatbin,\"a\"\n.incbin \"k.hipfb\"")
+            .unwrap();
+        run(&folder, "llvm-mc-22 -triple=x86_64-linux-gnu -filetype=obj host.s -o host.o");
+        for file in ["k.hipfb", "host.o"] {
+            let found = report(&folder, &format!("{file} --kernel good"));
+            assert_eq!(columns(&found["waits"], &["processor"]), json!([["gfx90a"], ["gfx1100"]]));
+            assert_eq!(found["waits"][1]["waits_for"][0], found["operations"][1]["line"]);
+        }
+        assert_eq!(
+            report(&folder, "host.o --target gfx11 --check")["missing"].as_array().unwrap().len(),
+            1
+        );
+    }
+}
+
+#[test]
+fn a_bad_file_does_not_stop_a_folder() {
+    let Some(folder) =
+        folder(&[("k.txt", FAULTY), ("all/sub/junk.hsaco", "\0"), ("all/notes.md", "")])
+    else {
+        return;
+    };
+    assemble(&folder, "k.txt", "gfx942", "all/z.co");
+    let whole = fs::read(folder.path().join("all/z.co")).unwrap();
+    fs::write(folder.path().join("all/cut.co"), &whole[..whole.len() / 2]).unwrap();
+    refuses(&mut waits(&folder, "all"), "all/cut.co: damaged or cut off");
+    let found = report(&folder, "all --check");
+    assert_eq!(
+        columns(&found["files"], &["path"]),
+        json!([["all/cut.co"], ["all/sub/junk.hsaco"], ["all/z.co"]])
+    );
+    assert_eq!(
+        columns(&json!([found["summary"]]), &["analysed", "failed", "certain"]),
+        json!([[1, 2, 1]])
+    );
+}
+
+#[test]
+fn long_jumps_are_followed_in_the_source_and_in_its_code_object() {
+    let start = |label| format!("s_getpc_b64 s[8:9]\ns_add_i32 s10, {label}, 4");
+    let ahead = "s_add_u32 s8, s8, s10\ns_addc_u32 s9, s9, 0\ns_setpc_b64 s[8:9]";
+    let back =
+        "s_abs_i32 s10, s10\ns_sub_u32 s8, s8, s10\ns_subb_u32 s9, s9, 0\ns_setpc_b64 s[8:9]";
+    let either =
+        format!("s_cmp_ge_i32 s10, 0\ns_cbranch_scc1 positive\n{back}\npositive:\n{ahead}");
+    for to_top in [back, &either] {
+        let (far, top) = (start("far"), start("top"));
+        let source = format!(
+            "TARGET\n.globl k\nk: s_nop 0\ntop: s_waitcnt lgkmcnt(0)\nglobal_load_dword v1, v0, s[0:1]\n{far}\n{ahead}\n\
+             far: s_waitcnt vmcnt(0)\nds_read_b32 v2, v0\n{top}\n{to_top}"
+        );
+        let Some(folder) = folder(&[("k.s", &source)]) else { return };
+        assemble(&folder, "k.s", "gfx90a", "k.co");
+        for file in ["k.s", "k.co"] {
+            let found = report(&folder, file);
+            let lines = columns(&found["operations"], &["line"]);
+            assert_eq!(
+                columns(&found["waits"], &["waits_for"]),
+                json!([[lines[1]], [lines[0]]]),
+                "{file}"
+            );
+            assert_eq!(found["notes"], json!([]));
+        }
+    }
+}
+
+#[test]
+fn words_that_an_older_disassembler_did_not_know_are_decoded() {
+    let listing = "\
+0000000000001000 k:
+; /src/k.cl:7
+\t.long 0xdc508000 // 000000001000: DC508000
+\tv_add_f32_e32 v0, s0, v0 // 000000001004: 02000000
+\ts_waitcnt vmcnt(0) // 000000001008: BF8C0F70
+\ts_endpgm // 00000000100C: BF810000
+";
+    let Some(folder) = folder(&[("k.dis", listing)]) else { return };
+    let found = report(&folder, "k.dis --target gfx90a");
+    assert_eq!(
+        columns(&found["waits"], &["kernel", "line", "waits_for", "source"]),
+        json!([["k", 5, [3], "/src/k.cl:7"]])
+    );
+}
