@@ -263,3 +263,89 @@ fn bad_memory_is_refused_with_its_cause() {
         assert_eq!(error(0..4096, Geometry { lanes, lane_bytes }), Some(MemoryError::BadCapacity));
     }
 }
+
+#[test]
+fn an_inherited_reservation_neither_writes_nor_counts() {
+    let (ring, owner) = (RecordRing::<1, 64>::new(), Owner::new(id(1)));
+    let mut inherited = ring.view().with_owner(&owner).reserve(8).unwrap();
+    owner.set(id(1));
+    assert_eq!(inherited.len(), 8);
+    owner.set(id(2));
+    assert!(inherited.is_empty() && inherited.as_mut().is_empty());
+    drop(inherited);
+    assert_eq!((ring.dropped(), ring.lane().is_none()), (0, true));
+}
+
+#[test]
+fn an_id_that_comes_round_again_revives_nothing() {
+    let (ring, owner) = (RecordRing::<2, 64>::new(), Owner::new(id(1)));
+    let (view, mut consumer) = (ring.view().with_owner(&owner), ring.consumer().unwrap());
+    let (mut old_lane, mut old_reservation) = (view.lane().unwrap(), view.reserve(4).unwrap());
+    owner.set(id(2));
+    // SAFETY: the owner has given up all that it held under that id.
+    assert_eq!(unsafe { consumer.reclaim(|owner| owner == id(1)) }, 2);
+    owner.set(id(1));
+
+    let mut heirs = [view.reserve(4).unwrap(), view.reserve(4).unwrap()];
+    heirs.iter_mut().for_each(|heir| heir.copy_from_slice(b"heir"));
+    assert_eq!(old_lane.push(b"late"), Err(PushError::Disowned));
+    old_reservation.fill(0);
+    old_reservation.commit();
+    drop(old_lane);
+    assert!(view.lane().is_none());
+    heirs.into_iter().for_each(|heir| heir.commit());
+    assert_eq!((drained(&mut consumer), ring.dropped()), (vec![b"heir".to_vec(); 2], 2));
+}
+
+#[test]
+fn a_dead_consumer_is_taken_over_only_on_proof() {
+    let (ring, dead, heir) = (RecordRing::<1, 64>::new(), Owner::new(id(7)), Owner::new(id(8)));
+    let mut cursors = [0];
+    let consumer = ring.view().with_owner(&dead).consumer().unwrap();
+    let mut consumer = consumer.with_private_cursors(&mut cursors);
+    (1..=3).for_each(|byte| ring.push(&[byte]).unwrap());
+    assert!(common::panics(|| _ = consumer.drain(|record| assert_eq!(record.bytes(), [1]))));
+    mem::forget(consumer);
+
+    // SAFETY: the consumer with id 7 was forgotten, and no other ever has that id.
+    let take_over = || unsafe { ring.view().with_owner(&heir).take_over(|owner| owner == id(7)) };
+    assert!(ring.consumer().is_err());
+    let mut consumer = take_over().unwrap();
+    assert!(take_over().is_err());
+    assert_eq!((drained(&mut consumer), consumer.damaged()), (vec![vec![2], vec![3]], 0));
+    drop(consumer);
+    assert!(take_over().is_ok());
+}
+
+#[test]
+fn a_lone_writer_fills_many_lanes_in_order_round_after_round() {
+    let ring = RecordRing::<128, 128>::new();
+    let (mut consumer, _kept) = (ring.consumer().unwrap(), ring.lane());
+    for records in [300, 7, 250, 300] {
+        let record = |number: usize| vec![number as u8; number * 7 % 33];
+        (0..records).for_each(|number| ring.push(&record(number)).unwrap());
+        assert_eq!(drained(&mut consumer), Vec::from_iter((0..records).map(record)));
+    }
+}
+
+#[test]
+fn the_hint_hides_no_room() {
+    let ring = RecordRing::<8, 32>::new();
+    let mut kept: Vec<_> = (0..3).map(|_| ring.lane().unwrap()).collect();
+    let fill = || (0..).take_while(|_| ring.push(&[1; 8]).is_ok()).count();
+    assert_eq!(fill(), 10);
+    while kept.pop().is_some() {
+        assert_eq!(fill(), 2);
+    }
+    assert_eq!((ring.push(&[]), ring.dropped()), (Err(PushError::Full), 5));
+}
+
+#[test]
+fn a_writer_keeps_its_lane_through_a_drain_that_leaves_records_there() {
+    let ring = RecordRing::<8, 64>::new();
+    let mut consumer = ring.consumer().unwrap();
+    (0..5).for_each(|number| ring.push(&[number]).unwrap());
+    consumer.drain(|record| _ = (record.bytes() == [4]).then(|| ring.push(&[5])));
+    ring.push(&[6]).unwrap();
+    assert_eq!(drained(&mut consumer), [[5], [6]]);
+}

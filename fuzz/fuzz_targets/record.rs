@@ -19,6 +19,7 @@ enum Step {
     Release(u8),
     DieHoldingLane,
     Reclaim,
+    ReplaceConsumer,
     Drain,
 }
 
@@ -68,7 +69,7 @@ fn place(lanes: &[ModelLane], usable: &[usize], len: usize) -> Result<usize, Pus
 
 fuzz_target!(|input: (u8, u8, u8, Vec<Step>)| {
     let (lanes, lane_log, before_wrap, steps) = input;
-    let geometry = Geometry { lanes: 1 + usize::from(lanes % 4), lane_bytes: 32 << (lane_log % 5) };
+    let geometry = Geometry { lanes: 1 + usize::from(lanes % 8), lane_bytes: 32 << (lane_log % 5) };
     let mut memory = Memory::new(RecordRingView::layout(geometry).unwrap());
     let ring = RecordRingView::init(memory.bytes(), geometry).unwrap();
     let start = (8 * u32::from(before_wrap)).wrapping_neg();
@@ -78,31 +79,41 @@ fuzz_target!(|input: (u8, u8, u8, Vec<Step>)| {
     let empty =
         ModelLane { records: vec![], holder, bytes, offset: start as usize % bytes, used: 0 };
     let (mut model, mut dropped) = (vec![empty; geometry.lanes], 0);
+    let mut first_lane = 0;
     let mortal = Owner::new(NonZeroU32::MIN);
     let (mut consumer, mut kept, mut open) = (ring.consumer().unwrap(), Vec::new(), Vec::new());
 
     for (number, step) in steps.into_iter().chain([Step::Drain]).enumerate() {
         let record = |len: u8| (0..len).map(|byte| byte ^ number as u8).collect::<Vec<_>>();
         let free: Vec<_> = (0..model.len()).filter(|&n| model[n].holder == holder).collect();
+        let mut search = |len: u8| {
+            let mut free = free.clone();
+            let before_first = free.partition_point(|&lane| lane < first_lane);
+            free.rotate_left(before_first);
+            // More than four lanes are searched from where the last search past a full one ended.
+            place(&model, &free, len.into()).inspect(|&lane| {
+                if model.len() > 4 && lane != free[0] {
+                    first_lane = lane;
+                }
+            })
+        };
         match step {
             Step::Push(len) => {
-                let lane = place(&model, &free, len.into());
+                let lane = search(len);
                 assert_eq!(ring.push(&record(len)), lane.map(drop));
                 lane.map_or_else(|_| dropped += 1, |n| model[n].commit(len.into(), &record(len)));
             }
-            Step::Reserve(len) => {
-                match (ring.reserve(len.into()), place(&model, &free, len.into())) {
-                    (Ok(mut reservation), Ok(lane)) => {
-                        reservation.copy_from_slice(&record(len));
-                        model[lane].holder = Holder::Live;
-                        open.push((reservation, lane, record(len)));
-                    }
-                    (result, expected) => {
-                        assert_eq!(result.err(), expected.err());
-                        dropped += 1;
-                    }
+            Step::Reserve(len) => match (ring.reserve(len.into()), search(len)) {
+                (Ok(mut reservation), Ok(lane)) => {
+                    reservation.copy_from_slice(&record(len));
+                    model[lane].holder = Holder::Live;
+                    open.push((reservation, lane, record(len)));
                 }
-            }
+                (result, expected) => {
+                    assert_eq!(result.err(), expected.err());
+                    dropped += 1;
+                }
+            },
             Step::Commit { choice, len } => {
                 let Some((mut reservation, lane, record)) = take_one(&mut open, choice) else {
                     continue;
@@ -144,7 +155,14 @@ fuzz_target!(|input: (u8, u8, u8, Vec<Step>)| {
                 // SAFETY: every lane with that id was forgotten.
                 assert_eq!(unsafe { consumer.reclaim(|id| id == NonZeroU32::MIN) }, expected);
             }
+            Step::ReplaceConsumer => {
+                mem::forget(consumer);
+                assert!(ring.consumer().is_err());
+                // SAFETY: the consumer was just forgotten.
+                consumer = unsafe { ring.take_over(|id| id == NonZeroU32::MAX) }.unwrap();
+            }
             Step::Drain => {
+                first_lane = 0;
                 let (mut seen, mut expected) = (Vec::new(), Vec::new());
                 consumer.drain(|record| seen.push(record.bytes().to_vec()));
                 for lane in &mut model {

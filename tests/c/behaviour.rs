@@ -13,7 +13,7 @@ macro_rules! programs {
     )*};
 }
 
-programs!(ring, spsc, handles, tally, ranges, events, waits, walk, nested);
+programs!(ring, flight, spsc, handles, tally, ranges, events, waits, walk, nested);
 
 #[test]
 fn every_function_refuses_bad_arguments() {

@@ -64,3 +64,18 @@ fn the_stream_delivers_each_sample_once() {
     let expected = format!("4800 samples add up to {}\n", (0..4800).sum::<u32>());
     assert_eq!(library.run("core/capi/examples/stream.c"), expected);
 }
+
+#[test]
+fn the_sleeper_wakes_to_a_whole_batch() {
+    let Some(library) = installed() else { return };
+    assert_eq!(library.run("core/capi/examples/wakeup.c"), "woke to 10 records of signal 14\n");
+}
+
+#[test]
+fn the_flight_recorder_has_a_killed_process_last_steps() {
+    let Some(library) = installed() else { return };
+    assert_eq!(
+        library.run("core/capi/examples/flight.c"),
+        "step 996\nstep 997\nstep 998\nstep 999\n996 earlier steps were overwritten\n"
+    );
+}

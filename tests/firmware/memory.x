@@ -1,8 +1,11 @@
 /* The micro:bit's memory, which the MPS2 board has too. */
 MEMORY {
   FLASH : ORIGIN = 0x00000000, LENGTH = 256K
-  RAM : ORIGIN = 0x20000000, LENGTH = 16K
+  RAM : ORIGIN = 0x20000000, LENGTH = 15K
 }
+
+/* The last 1K, which neither start-up nor a loader knows of, and so a reset leaves alone. */
+kept_ram = ORIGIN(RAM) + LENGTH(RAM);
 
 /* Brackets each profiled function, so that the firmware knows where they are. */
 SECTIONS {

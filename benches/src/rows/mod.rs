@@ -5,6 +5,7 @@ mod counters;
 mod event;
 #[cfg(feature = "profile")]
 mod profile;
+mod pushes;
 mod range;
 mod record;
 mod registry;
@@ -25,6 +26,7 @@ pub fn cases() -> Vec<crate::Case> {
     [
         spsc::cases(),
         record::cases(),
+        pushes::cases(),
         registry::cases(),
         tally::cases(),
         range::cases(),

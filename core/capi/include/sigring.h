@@ -318,14 +318,14 @@ typedef struct sigring_consumer {
 } sigring_consumer;
 
 /**
+ * Says whether it is proven that no writer or consumer with this id will run again.
+ */
+typedef bool (*sigring_is_gone_fn)(void *context, uint32_t owner) SIGRING_NOEXCEPT;
+
+/**
  * Gets a record, which is 8-aligned and stays in the ring until this returns.
  */
 typedef void (*sigring_visit_fn)(void *context, const void *record, size_t len) SIGRING_NOEXCEPT;
-
-/**
- * Says whether it is proven that no writer with this id will run again.
- */
-typedef bool (*sigring_is_gone_fn)(void *context, uint32_t owner) SIGRING_NOEXCEPT;
 
 /**
  * A lane that one writer keeps. Its records stay in order, and cost no compare-and-swap. One
@@ -379,6 +379,76 @@ typedef struct sigring_chunk {
 typedef struct sigring_spsc_producer {
     uint64_t opaque[12];
 } sigring_spsc_producer;
+
+/**
+ * Where any number of writers meet one sleeping consumer, so that no wake-up is lost. The system
+ * calls are yours, in callbacks: `examples/wakeup.c` has Linux's.
+ *
+ * Unlike an object it is never opened. It starts as all zero, and may lie in memory that processes
+ * share.
+ */
+typedef struct sigring_wakeup {
+    uint32_t opaque[2];
+} sigring_wakeup;
+
+/**
+ * Wakes whoever blocks on `word`, as `FUTEX_WAKE` does.
+ */
+typedef void (*sigring_wake_fn)(void *context, const uint32_t *word) SIGRING_NOEXCEPT;
+
+/**
+ * Says how much waits in the rings already.
+ */
+typedef size_t (*sigring_waiting_fn)(void *context) SIGRING_NOEXCEPT;
+
+/**
+ * Blocks if `word` still holds `value`, as `FUTEX_WAIT` does. It may return early.
+ */
+typedef void (*sigring_block_fn)(void *context, const uint32_t *word, uint32_t value) SIGRING_NOEXCEPT;
+
+/**
+ * A flight recorder: a ring that overwrites its oldest records, and that anybody may read at any
+ * time. A writer takes the first free lane, and order holds within a lane. Each process has its
+ * own `sigring_flight`; only the memory is shared.
+ */
+typedef struct sigring_flight {
+    uint64_t opaque[16];
+} sigring_flight;
+
+/**
+ * A lane of a flight recorder that one writer keeps. Its records stay in order, and no other
+ * writer overwrites them meanwhile. One thread at a time.
+ */
+typedef struct sigring_flight_lane {
+    uint64_t opaque[24];
+} sigring_flight_lane;
+
+/**
+ * A record in a snapshot.
+ */
+typedef struct sigring_flight_record {
+    /**
+     * In the snapshot's buffer, and 8-aligned if that is.
+     */
+    const void *bytes;
+    /**
+     * How many bytes.
+     */
+    size_t len;
+    /**
+     * The index of its lane.
+     */
+    size_t lane;
+    /**
+     * How many records its lane had before it.
+     */
+    uint64_t number;
+} sigring_flight_record;
+
+/**
+ * Gets a record, which lasts until this returns.
+ */
+typedef void (*sigring_flight_visit_fn)(void *context, const struct sigring_flight_record *record) SIGRING_NOEXCEPT;
 
 /**
  * Gives out the handles 1, 2, 3 and so on, each once. It needs no other memory.
@@ -705,17 +775,19 @@ sigring_status sigring_ring_attach(struct sigring_ring *ring,
 SIGRING_NOEXCEPT;
 
 /**
- * Sets the id, such as a process id, that this object leaves on the lanes that it claims. It is
- * not 0, and starts as `UINT32_MAX`. Lanes and reservations held under the old id are given up
- * without being touched, so a forked child calls this first.
+ * Sets the id, such as a process id, that this object leaves on the lanes and the consumer's end
+ * that it claims. It is not 0, and starts as `UINT32_MAX`. Lanes and reservations held under the
+ * old id are given up for good without being touched, so a forked child calls this first. That
+ * cannot take back a reservation's `record` pointer: the child must not write through it.
  *
  * **Handler-safe.**
  */
 sigring_status sigring_ring_set_owner(struct sigring_ring *ring, uint32_t owner) SIGRING_NOEXCEPT;
 
 /**
- * Copies a record into the first free lane that has room. A record that is refused as `TOO_LONG`,
- * `FULL` or `BUSY` is counted as dropped.
+ * Copies a record into the first free lane that has room. With more than four lanes, the search
+ * starts past those that have filled up. A record that is refused as `TOO_LONG`, `FULL` or `BUSY`
+ * is counted as dropped.
  *
  * **Handler-safe.**
  */
@@ -770,6 +842,23 @@ sigring_status sigring_ring_consumer(struct sigring_ring *ring,
 SIGRING_NOEXCEPT;
 
 /**
+ * Like `sigring_ring_consumer`, and also takes the end from a consumer that `is_gone`, which gets
+ * the id that its ring had when it was opened. The death or exec of its process is proof; a
+ * time-out is not. Several may try at once, and one wins, if none has the dead one's id.
+ *
+ * No record is lost. The one that the dead consumer was visiting is delivered again.
+ *
+ * **Handler-safe**, if `is_gone` is.
+ */
+sigring_status sigring_ring_take_over(struct sigring_ring *ring,
+                                      uint32_t *cursors,
+                                      size_t len,
+                                      sigring_is_gone_fn is_gone,
+                                      void *context,
+                                      struct sigring_consumer *consumer)
+SIGRING_NOEXCEPT;
+
+/**
  * Passes each committed record to `visit`, lane by lane and oldest first, and counts them in the
  * optional `count`. It reads at most one ring's worth, however fast the writers are.
  *
@@ -791,6 +880,15 @@ sigring_status sigring_consumer_reclaim(struct sigring_consumer *consumer,
                                         sigring_is_gone_fn is_gone,
                                         void *context,
                                         size_t *count)
+SIGRING_NOEXCEPT;
+
+/**
+ * The bytes that committed records take up, with their prefixes and padding.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_consumer_unread_bytes(const struct sigring_consumer *consumer,
+                                             size_t *bytes)
 SIGRING_NOEXCEPT;
 
 /**
@@ -860,7 +958,8 @@ sigring_status sigring_reservation_commit(struct sigring_reservation *reservatio
 SIGRING_NOEXCEPT;
 
 /**
- * Counts the record as dropped, and closes the reservation.
+ * Closes the reservation, and counts the record as dropped. If the ring's owner has changed it
+ * counts nothing, since the record is the old owner's.
  *
  * **Handler-safe.**
  */
@@ -1038,6 +1137,185 @@ SIGRING_NOEXCEPT;
  * **Handler-safe.**
  */
 sigring_status sigring_spsc_producer_release(struct sigring_spsc_producer *producer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Says that `amount` more was just pushed, in the unit that the consumer counts in; 0 counts as 1.
+ * It calls `wake` only if the consumer sleeps, and now has all that it waits for.
+ *
+ * **Handler-safe**, if `wake` is.
+ */
+sigring_status sigring_wakeup_notify(struct sigring_wakeup *wakeup,
+                                     size_t amount,
+                                     sigring_wake_fn wake,
+                                     void *context)
+SIGRING_NOEXCEPT;
+
+/**
+ * Ends the consumer's sleep whatever the amount, or its next sleep if it is awake.
+ *
+ * **Handler-safe**, if `wake` is.
+ */
+sigring_status sigring_wakeup_notify_now(struct sigring_wakeup *wakeup,
+                                         sigring_wake_fn wake,
+                                         void *context)
+SIGRING_NOEXCEPT;
+
+/**
+ * Announces a sleep until `amount` waits, asks `waiting`, and calls `block` once unless that is
+ * enough. The optional `is_over` is false if `block` returned sooner, as at a time-out.
+ *
+ * One caller sleeps at a time. Keep `amount` well below what the ring holds.
+ *
+ * **Handler-safe**, if both callbacks are.
+ */
+sigring_status sigring_wakeup_sleep(struct sigring_wakeup *wakeup,
+                                    size_t amount,
+                                    sigring_waiting_fn waiting,
+                                    sigring_block_fn block,
+                                    void *context,
+                                    bool *is_over)
+SIGRING_NOEXCEPT;
+
+/**
+ * The memory for a flight recorder. The sizes are as for `sigring_ring_layout`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_layout(size_t lanes,
+                                     size_t lane_bytes,
+                                     struct sigring_layout *layout)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `flight` as an empty recorder in `memory`.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_flight_init(struct sigring_flight *flight,
+                                   void *memory,
+                                   size_t size,
+                                   size_t lanes,
+                                   size_t lane_bytes)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `flight` on memory that other processes may be using or have left, and leaves that as it
+ * is. It may be read-only, for snapshots. All-zero memory is an empty recorder. Garbage reads as
+ * empty, and records nothing until `sigring_flight_recover`. A recorder with other lanes is
+ * `BAD_CAPACITY`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_attach(struct sigring_flight *flight,
+                                     void *memory,
+                                     size_t size,
+                                     size_t lanes,
+                                     size_t lane_bytes)
+SIGRING_NOEXCEPT;
+
+/**
+ * Frees every lane, keeps the records, and clears whatever is garbage. Call it after a reset or
+ * restart, while no writer runs. The optional `was_used` says whether it found a used recorder.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_flight_recover(struct sigring_flight *flight,
+                                      bool *was_used)
+SIGRING_NOEXCEPT;
+
+/**
+ * Like `sigring_ring_set_owner`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_set_owner(struct sigring_flight *flight,
+                                        uint32_t owner)
+SIGRING_NOEXCEPT;
+
+/**
+ * Copies a record into the first free lane, over that lane's oldest. One that is refused as
+ * `TOO_LONG` or `BUSY` is counted as dropped.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_push(struct sigring_flight *flight,
+                                   const void *record,
+                                   size_t len)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `lane` on a free lane of the recorder, or gives `BUSY`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_keep_lane(struct sigring_flight *flight,
+                                        struct sigring_flight_lane *lane)
+SIGRING_NOEXCEPT;
+
+/**
+ * Copies a record into the lane. One that is refused as `TOO_LONG` or `DISOWNED` is counted as
+ * dropped. If the caller has interrupted the lane's writer, this is `sigring_flight_push`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_lane_push(struct sigring_flight_lane *lane,
+                                        const void *record,
+                                        size_t len)
+SIGRING_NOEXCEPT;
+
+/**
+ * Gives the lane back, and closes it.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_lane_release(struct sigring_flight_lane *lane) SIGRING_NOEXCEPT;
+
+/**
+ * Passes each record to `visit`, lane by lane and oldest first, and leaves them in the recorder.
+ * It stops no writer, and no record is torn. The optional `overwritten` counts the older records.
+ *
+ * It copies one lane at a time into `buffer`, so `size` is at least `lane_bytes`. Records that a
+ * writer reaches during that copy count as overwritten.
+ *
+ * **Handler-safe**, if `visit` is.
+ */
+sigring_status sigring_flight_snapshot(const struct sigring_flight *flight,
+                                       void *buffer,
+                                       size_t size,
+                                       sigring_flight_visit_fn visit,
+                                       void *context,
+                                       uint64_t *overwritten)
+SIGRING_NOEXCEPT;
+
+/**
+ * Frees each lane whose owner `is_gone`, and counts them in the optional `count`. Its records
+ * stay. The death or exec of its process is proof; a time-out is not.
+ *
+ * **Handler-safe**, if `is_gone` is.
+ */
+sigring_status sigring_flight_reclaim(struct sigring_flight *flight,
+                                      sigring_is_gone_fn is_gone,
+                                      void *context,
+                                      size_t *count)
+SIGRING_NOEXCEPT;
+
+/**
+ * The longest record that the recorder takes: half a lane, less 8 bytes.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_max_record_len(const struct sigring_flight *flight,
+                                             size_t *len)
+SIGRING_NOEXCEPT;
+
+/**
+ * How many records were refused, in all processes. Those that were overwritten are not.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_flight_dropped(const struct sigring_flight *flight,
+                                      uint64_t *dropped)
 SIGRING_NOEXCEPT;
 
 /**

@@ -1,6 +1,6 @@
 //! Reading the record ring.
 
-use core::{ffi::c_void, mem::MaybeUninit};
+use core::{ffi::c_void, mem::MaybeUninit, num::NonZeroU32};
 
 use sigring_core::ring::record::Consumer;
 
@@ -26,7 +26,7 @@ impl Object for sigring_consumer {
 pub type sigring_visit_fn =
     Option<unsafe extern "C" fn(context: *mut c_void, record: *const c_void, len: usize)>;
 
-/// Says whether it is proven that no writer with this id will run again.
+/// Says whether it is proven that no writer or consumer with this id will run again.
 pub type sigring_is_gone_fn =
     Option<unsafe extern "C" fn(context: *mut c_void, owner: u32) -> bool>;
 
@@ -44,6 +44,40 @@ pub unsafe extern "C" fn sigring_ring_consumer(
     len: usize,
     consumer: *mut sigring_consumer,
 ) -> sigring_status {
+    // SAFETY: the header's rules.
+    unsafe { open(ring, cursors, len, |_| false, consumer) }
+}
+
+/// Like `sigring_ring_consumer`, and also takes the end from a consumer that `is_gone`, which gets
+/// the id that its ring had when it was opened. The death or exec of its process is proof; a
+/// time-out is not. Several may try at once, and one wins, if none has the dead one's id.
+///
+/// No record is lost. The one that the dead consumer was visiting is delivered again.
+///
+/// **Handler-safe**, if `is_gone` is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sigring_ring_take_over(
+    ring: *mut sigring_ring,
+    cursors: *mut u32,
+    len: usize,
+    is_gone: sigring_is_gone_fn,
+    context: *mut c_void,
+    consumer: *mut sigring_consumer,
+) -> sigring_status {
+    let Some(is_gone) = is_gone else { return SIGRING_ERROR_NULL };
+    // SAFETY: the header's rules. The caller's function gets its own context, and answers on proof.
+    unsafe { open(ring, cursors, len, |owner| is_gone(context, owner.get()), consumer) }
+}
+
+/// # Safety
+/// The pointers follow the header's rules, and `is_gone` answers only on proof.
+unsafe fn open(
+    ring: *mut sigring_ring,
+    cursors: *mut u32,
+    len: usize,
+    is_gone: impl FnOnce(NonZeroU32) -> bool,
+    consumer: *mut sigring_consumer,
+) -> sigring_status {
     status(|| {
         // SAFETY: the header's rules.
         let (ring, cursors, consumer) = unsafe {
@@ -56,7 +90,8 @@ pub unsafe extern "C" fn sigring_ring_consumer(
         let needed = if cursors.is_empty() { 0 } else { ring.geometry().lanes };
         require(len >= needed, SIGRING_ERROR_TOO_SMALL)?;
         // Claimed first: until then the cursors may be those of the consumer that exists.
-        let claimed = ring.consumer().map_err(|_| SIGRING_ERROR_BUSY)?;
+        // SAFETY: the contracts are the same.
+        let claimed = unsafe { ring.take_over(is_gone) }.map_err(|_| SIGRING_ERROR_BUSY)?;
         cursors.fill(MaybeUninit::new(0));
         // SAFETY: they were all just set.
         consumer.open(claimed.with_private_cursors(unsafe { cursors.assume_init_mut() }));
@@ -107,6 +142,18 @@ pub unsafe extern "C" fn sigring_consumer_reclaim(
         count.set(unsafe { consumer.reclaim(|owner| is_gone(context, owner.get())) });
         Ok(())
     })
+}
+
+/// The bytes that committed records take up, with their prefixes and padding.
+///
+/// **Handler-safe.**
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sigring_consumer_unread_bytes(
+    consumer: *const sigring_consumer,
+    bytes: *mut usize,
+) -> sigring_status {
+    // SAFETY: the header's rules.
+    unsafe { query_exclusive(consumer, bytes, Consumer::unread_bytes) }
 }
 
 /// How often a lane held something that no writer would write. Its unread records were skipped.

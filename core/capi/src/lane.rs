@@ -43,6 +43,8 @@ impl Object for sigring_reservation {
 
 pub(crate) struct Reserved {
     bytes: Reservation<'static>,
+    /// What was reserved. `bytes` is empty once the owner has changed.
+    len: usize,
     /// The kept lane that `bytes` borrows. It comes second, so that it is dropped last.
     _lane: Option<Exclusive<Kept>>,
 }
@@ -52,11 +54,12 @@ impl Reserved {
     pub(crate) fn open(
         place: Place<Self>,
         mut bytes: Reservation<'static>,
+        len: usize,
         lane: Option<Exclusive<Kept>>,
         record: Output<*mut c_void>,
     ) {
         record.set(bytes.as_mut_ptr().cast());
-        place.open(Self { bytes, _lane: lane });
+        place.open(Self { bytes, len, _lane: lane });
     }
 }
 
@@ -127,7 +130,7 @@ pub unsafe extern "C" fn sigring_lane_reserve(
             unsafe { (vacant(reservation)?, output(record)?, writer(lane)?) };
         // SAFETY: the borrow is kept together with `kept`, which is not used while it lasts.
         let borrowed = unsafe { &mut *ptr::from_mut(&mut kept.lane) };
-        Reserved::open(reservation, borrowed.reserve(len)?, Some(kept), record);
+        Reserved::open(reservation, borrowed.reserve(len)?, len, Some(kept), record);
         Ok(())
     })
 }
@@ -153,7 +156,7 @@ pub unsafe extern "C" fn sigring_reservation_commit(
 ) -> sigring_status {
     status(|| {
         // SAFETY: the header's rules.
-        require(len <= unsafe { shared(reservation) }?.bytes.len(), SIGRING_ERROR_TOO_LONG)?;
+        require(len <= unsafe { shared(reservation) }?.len, SIGRING_ERROR_TOO_LONG)?;
         // SAFETY: the header's rules.
         let mut reserved = unsafe { close(reservation) }?;
         reserved.bytes.truncate(len);
@@ -162,7 +165,8 @@ pub unsafe extern "C" fn sigring_reservation_commit(
     })
 }
 
-/// Counts the record as dropped, and closes the reservation.
+/// Closes the reservation, and counts the record as dropped. If the ring's owner has changed it
+/// counts nothing, since the record is the old owner's.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

@@ -23,6 +23,10 @@ mod spsc_ring;
 mod spsc_consumer;
 mod spsc_producer;
 
+mod wakeup;
+
+mod flight;
+
 mod counter;
 mod registry;
 

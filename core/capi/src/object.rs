@@ -48,6 +48,8 @@ pub(crate) enum Kind {
     SpscRing,
     SpscProducer,
     SpscConsumer,
+    Flight,
+    FlightLane,
 }
 
 #[repr(C)]

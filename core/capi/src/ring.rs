@@ -106,9 +106,10 @@ pub unsafe extern "C" fn sigring_ring_attach(
     })
 }
 
-/// Sets the id, such as a process id, that this object leaves on the lanes that it claims. It is
-/// not 0, and starts as `UINT32_MAX`. Lanes and reservations held under the old id are given up
-/// without being touched, so a forked child calls this first.
+/// Sets the id, such as a process id, that this object leaves on the lanes and the consumer's end
+/// that it claims. It is not 0, and starts as `UINT32_MAX`. Lanes and reservations held under the
+/// old id are given up for good without being touched, so a forked child calls this first. That
+/// cannot take back a reservation's `record` pointer: the child must not write through it.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]
@@ -124,8 +125,9 @@ pub unsafe extern "C" fn sigring_ring_set_owner(
     })
 }
 
-/// Copies a record into the first free lane that has room. A record that is refused as `TOO_LONG`,
-/// `FULL` or `BUSY` is counted as dropped.
+/// Copies a record into the first free lane that has room. With more than four lanes, the search
+/// starts past those that have filled up. A record that is refused as `TOO_LONG`, `FULL` or `BUSY`
+/// is counted as dropped.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]
@@ -156,7 +158,7 @@ pub unsafe extern "C" fn sigring_ring_reserve(
         // SAFETY: the header's rules.
         let (ring, reservation, record) =
             unsafe { (shared(ring)?, vacant(reservation)?, output(record)?) };
-        Reserved::open(reservation, ring.view().reserve(len)?, None, record);
+        Reserved::open(reservation, ring.view().reserve(len)?, len, None, record);
         Ok(())
     })
 }

@@ -66,7 +66,9 @@ static void ring() {
     CHECK(len == 3);
     PROBE(sigring_consumer_reclaim, Open{&consumer}, is_gone, context, Optional{&len});
     PROBE(sigring_consumer_damaged, Open{&consumer}, &number);
+    PROBE(sigring_consumer_unread_bytes, Open{&consumer}, &len);
     PROBE(sigring_consumer_release, Open{&consumer});
+    PROBE(sigring_ring_take_over, Open{&ring}, cursors, 2, is_gone, context, &consumer);
     GIVES(CLOSED, sigring_tally_add(reinterpret_cast<sigring_tally *>(&ring), 0, 0, 1));
 }
 
@@ -94,6 +96,42 @@ static void spsc() {
     CHECK(len == 2);
     PROBE(sigring_spsc_consumer_release, Open{&consumer});
     PROBE(sigring_spsc_ring_dropped, Open{&ring}, &number);
+}
+
+static void wakeup() {
+    sigring_wakeup wakeup = {};
+    bool is_over;
+    auto wake = [](void *, const uint32_t *) noexcept { CHECK(!"anybody sleeps"); };
+    auto waiting = [](void *) noexcept { return size_t(0); };
+    auto block = [](void *, const uint32_t *word, uint32_t value) noexcept { CHECK(*word == value); };
+    PROBE(sigring_wakeup_notify, &wakeup, 1, wake, context);
+    PROBE(sigring_wakeup_sleep, &wakeup, 1, waiting, block, context, Optional{&is_over});
+    CHECK(!is_over);
+    PROBE(sigring_wakeup_notify_now, &wakeup, wake, context);
+    OK(sigring_wakeup_sleep(&wakeup, 1, waiting, block, nullptr, &is_over));
+    CHECK(is_over);
+}
+
+static void flight() {
+    sigring_flight flight;
+    sigring_flight_lane lane;
+    char buffer[64];
+    bool was_used;
+    auto visit = [](void *, const sigring_flight_record *) noexcept {};
+    auto is_gone = [](void *, uint32_t) noexcept { return false; };
+    PROBE_INIT(flight, sigring_flight_attach, &flight, 2, 64);
+    PROBE_INIT(flight, sigring_flight_init, &flight, 2, 64);
+    PROBE(sigring_flight_recover, Open{&flight}, Optional{&was_used});
+    PROBE(sigring_flight_set_owner, Open{&flight}, 1);
+    PROBE(sigring_flight_push, Open{&flight}, "a", 1);
+    PROBE(sigring_flight_keep_lane, Open{&flight}, &lane);
+    PROBE(sigring_flight_lane_push, Open{&lane}, "a", 1);
+    PROBE(sigring_flight_lane_release, Open{&lane});
+    GIVES(TOO_SMALL, sigring_flight_snapshot(&flight, buffer, 63, visit, nullptr, nullptr));
+    PROBE(sigring_flight_snapshot, Open{&flight}, buffer, 64, visit, context, Optional{&number});
+    PROBE(sigring_flight_reclaim, Open{&flight}, is_gone, context, Optional{&len});
+    PROBE(sigring_flight_max_record_len, Open{&flight}, &len);
+    PROBE(sigring_flight_dropped, Open{&flight}, &number);
 }
 
 static void handles() {
@@ -247,6 +285,7 @@ static void waits() {
 }
 
 int main() {
-    for (auto family : {capacities, ring, spsc, handles, tally, ranges, events, walks, waits})
+    for (auto family : {capacities, ring, spsc, wakeup, flight, handles, tally, ranges,
+                        events, walks, waits})
         family();
 }

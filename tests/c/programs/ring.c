@@ -124,7 +124,44 @@ static void a_killed_process_costs_nothing_that_it_committed(void) {
     CHECK(damaged > 0);
 }
 
+static void a_child_spoils_nothing_that_it_inherits_and_can_be_succeeded(void) {
+    sigring_layout layout;
+    OK(sigring_ring_layout(2, 64, &layout));
+    void *memory = mmap(NULL, layout.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    sigring_ring ring;
+    sigring_consumer consumer;
+    sigring_reservation reservation;
+    void *record;
+    OK(sigring_ring_attach(&ring, memory, layout.size, 2, 64));
+    OK(sigring_ring_reserve(&ring, 6, &reservation, &record));
+    memcpy(record, "parent", 6);
+    pid_t child = fork(), nobody = 0;
+    CHECK(child >= 0);
+    if (child == 0) {
+        OK(sigring_ring_set_owner(&ring, getpid()));
+        OK(sigring_reservation_release(&reservation));
+        OK(sigring_ring_consumer(&ring, NULL, 0, &consumer));
+        raise(SIGKILL);
+    }
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
+    OK(sigring_reservation_commit(&reservation, 6));
+    ANSWERS(sigring_ring_dropped, &ring, uint64_t, 0);
+
+    GIVES(BUSY, sigring_ring_consumer(&ring, NULL, 0, &consumer));
+    GIVES(BUSY, sigring_ring_take_over(&ring, NULL, 0, is_child, &nobody, &consumer));
+    OK(sigring_ring_take_over(&ring, NULL, 0, is_child, &child, &consumer));
+    CHECK(drains(&consumer, "parent,"));
+
+    OK(sigring_ring_reserve(&ring, 6, &reservation, &record));
+    OK(sigring_ring_set_owner(&ring, 7));
+    OK(sigring_reservation_commit(&reservation, 6));
+    ANSWERS(sigring_ring_dropped, &ring, uint64_t, 1);
+}
+
 int main(void) {
+    a_child_spoils_nothing_that_it_inherits_and_can_be_succeeded();
     records_arrive_or_are_counted();
     a_kept_lane_has_one_writer();
     a_killed_process_costs_nothing_that_it_committed();

@@ -3,12 +3,14 @@
 #![no_std]
 #![no_main]
 
+mod exit;
 mod sampler;
 mod work;
 
 use cortex_m::peripheral::{Peripherals, syst::SystClkSource};
 use cortex_m_rt::entry;
 use cortex_m_semihosting::{debug, hprintln};
+use exit::exit;
 use sampler::{CODE, ELSEWHERE, HOT_SPOTS, TIMELINE};
 use work::TASKS;
 
@@ -63,16 +65,4 @@ fn main() -> ! {
     assert!(samples == [0; 4], "the tally and the ring disagree");
     assert!(HOT_SPOTS.dropped() + TIMELINE.dropped() == 0, "samples were dropped");
     exit(debug::EXIT_SUCCESS)
-}
-
-fn exit(status: debug::ExitStatus) -> ! {
-    loop {
-        debug::exit(status);
-    }
-}
-
-#[panic_handler]
-fn panic(panic: &core::panic::PanicInfo<'_>) -> ! {
-    hprintln!("{}", panic.message().as_str().unwrap_or("panic"));
-    exit(debug::EXIT_FAILURE)
 }

@@ -9,10 +9,19 @@ use std::sync::{
 /// Explores `model` with up to three preemptions, and fails if that took fewer than `at_least`
 /// executions: a model that loom runs only once proves nothing.
 pub fn explore(at_least: usize, model: impl Fn() + Send + Sync + 'static) {
+    explore_within(3, at_least, model);
+}
+
+/// Like [`explore`], for a model whose many relaxed loads leave time for fewer `preemptions`.
+pub fn explore_within(
+    preemptions: usize,
+    at_least: usize,
+    model: impl Fn() + Send + Sync + 'static,
+) {
     let executions = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&executions);
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(3);
+    builder.preemption_bound.get_or_insert(preemptions);
     builder.check(move || {
         counter.fetch_add(1, Ordering::Relaxed);
         model();

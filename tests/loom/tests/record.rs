@@ -116,3 +116,62 @@ fn a_reclaimed_lane_keeps_what_its_dead_writer_committed() {
         assert_eq!(seen, accepted);
     });
 }
+
+#[test]
+fn one_of_two_heirs_takes_over_from_a_dead_consumer() {
+    static DEAD: Owner = Owner::new(NonZeroU32::MIN);
+    explore(4, || {
+        let ring = Arc::new(RecordRing::<1, 32>::new());
+        ring.push(&[1; 8]).unwrap();
+        mem::forget(ring.view().with_owner(&DEAD).consumer());
+        let heirs = [(); 2].map(|()| {
+            spawn(&ring, |ring| {
+                // SAFETY: the only consumer with that id was forgotten.
+                let heir = unsafe { ring.view().take_over(|owner| owner == NonZeroU32::MIN) };
+                heir.map(|heir| first_bytes(&mut mem::ManuallyDrop::new(heir))).ok()
+            })
+        });
+        let winners: Vec<_> = heirs.into_iter().filter_map(|heir| heir.join().unwrap()).collect();
+        assert_eq!(winners, [[1]]);
+    });
+}
+
+#[test]
+fn a_moving_hint_refuses_no_record_that_has_room() {
+    explore(100, || {
+        let ring = Arc::new(RecordRing::<5, 32>::new());
+        (1..=3).for_each(|n| ring.push(&[n; 8]).unwrap());
+        let writer = spawn(&ring, |ring| (4..=5).for_each(|n| ring.push(&[n; 8]).unwrap()));
+        let mut seen = drain_once(&ring);
+        writer.join().unwrap();
+        seen.extend(drain_once(&ring));
+        seen.sort_unstable();
+        assert_eq!(seen, [1, 2, 3, 4, 5]);
+    });
+}
+
+/// Each writer is refused `refusals` times, while the count is read.
+fn the_count_of_drops_only_grows(start: usize, refusals: &'static [usize]) {
+    explore(10, move || {
+        let ring = Arc::new(RecordRing::<1, 32>::new());
+        ring.view().start_dropped_at(start);
+        let refuse =
+            |&times| spawn(&ring, move |ring| (0..times).for_each(|_| _ = ring.reserve(99)));
+        let writers: Vec<_> = refusals.iter().map(refuse).collect();
+        let meanwhile = spawn(&ring, RecordRing::dropped).join().unwrap();
+        writers.into_iter().for_each(|writer| writer.join().unwrap());
+        let end = start.saturating_add(refusals.iter().sum()) as u64;
+        assert!((start as u64..=end).contains(&meanwhile), "{meanwhile}");
+        assert_eq!(ring.dropped(), end);
+    });
+}
+
+#[test]
+fn the_count_of_drops_never_reads_small_as_it_overflows() {
+    the_count_of_drops_only_grows(usize::MAX - 1, &[1, 1]);
+}
+
+#[test]
+fn the_count_of_drops_is_exact_half_way() {
+    the_count_of_drops_only_grows(usize::MAX / 2, &[2]);
+}

@@ -16,7 +16,9 @@ macro_rules! link {
 }
 
 mod event;
+mod flight;
 mod handle;
+mod lanes;
 mod range;
 mod record;
 mod spsc;
@@ -35,7 +37,9 @@ fn keep<T>(value: T) {
 #[unsafe(no_mangle)]
 extern "C" fn _start() {
     event::link();
+    flight::link();
     handle::link();
+    lanes::link();
     range::link();
     record::link();
     spsc::link();

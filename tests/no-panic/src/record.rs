@@ -1,4 +1,4 @@
-use core::{hint::black_box, num::NonZeroU32, ptr::NonNull};
+use core::{hint::black_box, ptr::NonNull};
 
 use sigring_core::ring::record::{
     Consumer, Geometry, Lane, Owner, Record, RecordRing, RecordRingView, Reservation,
@@ -22,7 +22,8 @@ pub fn link() {
         |ring: RecordRingView, record: &[u8]| ring.push(record);
         |ring: RecordRingView, len: usize| ring.reserve(len);
         |ring: RecordRingView| (ring.lane(), ring.consumer());
-        |owner: &Owner, id: NonZeroU32| (Owner::new(id), owner.set(id));
+        // SAFETY: it is never run.
+        |ring: RecordRingView| unsafe { ring.take_over(|id| black_box(id).get() == 1) };
         |lane: &mut Lane, record: &[u8]| lane.push(record);
         |lane: &mut Lane, len: usize| lane.reserve(len);
         |reservation: &mut Reservation, len: usize| reservation.truncate(len);

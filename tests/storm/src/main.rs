@@ -15,7 +15,11 @@ fn main() -> Result<(), &'static str> {
         (Some("kills"), Some(count)) => storms::kills::run(count),
         #[cfg(target_os = "linux")]
         (Some("rules"), Some(count)) => storms::rules::kill_writers(count),
-        _ => return Err("usage, on Linux: storm signals|kills|rules COUNT [--no-nesting]"),
+        #[cfg(target_os = "linux")]
+        (Some("survivors"), Some(count)) => storms::survivors::run(count),
+        _ => {
+            return Err("usage, on Linux: storm signals|kills|rules|survivors COUNT [--no-nesting]");
+        }
     }
     Ok(())
 }

@@ -4,19 +4,44 @@ use core::{fmt, marker::PhantomData, num::NonZeroU32, ptr::NonNull, slice};
 
 use super::{
     RecordRingView,
-    layout::{FREE, PREFIX, WRAP, footprint},
-    view::{LaneView, max_record_len},
+    layout::{LaneState, PREFIX, WRAP, footprint},
+    view::LaneView,
 };
-use crate::{ClaimError, sync::Ordering};
+use crate::{ClaimError, ring::lanes::max_record_len, sync::Ordering};
 
 impl<'a> RecordRingView<'a> {
     /// Claims the reading end, which fails while another [`Consumer`] exists. One that is never
-    /// dropped is lost: writers then fill the ring and count their drops.
+    /// dropped holds it until it is [taken over](Self::take_over): writers fill the ring meanwhile,
+    /// and count their drops.
     ///
     /// **Handler-safe.**
     pub fn consumer(&self) -> Result<Consumer<'a>, ClaimError> {
-        let is_free = self.header.consumer.take();
-        is_free.then(|| Consumer { ring: *self, cursors: &mut [], damaged: 0 }).ok_or(ClaimError)
+        // SAFETY: it claims no proof.
+        unsafe { self.take_over(|_| false) }
+    }
+
+    /// Like [`consumer`](Self::consumer), and also takes the end from a holder that `is_gone`. That
+    /// gets the id which the holder's [`Owner`](super::Owner) had when it claimed the end.
+    ///
+    /// No record is lost. The one that the dead consumer was visiting is delivered again.
+    ///
+    /// **Handler-safe**, if `is_gone` is.
+    ///
+    /// # Safety
+    ///
+    /// `is_gone` returns true only on proof that the consumer with that id will not run again, such
+    /// as the death or exec of its process and of any child that goes on with it. A time-out is no
+    /// proof. Several may try at once, and one wins, if none of them has the dead one's id.
+    pub unsafe fn take_over(
+        &self,
+        is_gone: impl FnOnce(NonZeroU32) -> bool,
+    ) -> Result<Consumer<'a>, ClaimError> {
+        let end = &self.header.consumer;
+        let holder = end.get();
+        let holder_id = holder.and_then(|negated| NonZeroU32::new(negated.get().wrapping_neg()));
+        let is_ours =
+            holder_id.is_none_or(is_gone) && end.take(holder, self.owner.id().wrapping_neg());
+        is_ours.then(|| Consumer { ring: *self, cursors: &mut [], damaged: 0 }).ok_or(ClaimError)
     }
 }
 
@@ -72,7 +97,22 @@ impl<'a> Consumer<'a> {
                 self.advance(index, &lane, tail);
             }
         }
+        self.send_writers_back();
         records
+    }
+
+    /// Starts the search for room at the first lane again, which keeps a lone writer's records in
+    /// the order of the lanes. Not while the lane that it is in has unread ones.
+    #[inline]
+    fn send_writers_back(&self) {
+        let hint = &self.ring.header.first_lane;
+        let index = hint.load(Ordering::Relaxed) as usize;
+        let is_empty = |lane: &LaneState| {
+            lane.writer.head.load(Ordering::Relaxed) == lane.tail.load(Ordering::Relaxed)
+        };
+        if index != 0 && self.ring.lanes.get(index).is_none_or(is_empty) {
+            hint.store(0, Ordering::Relaxed);
+        }
     }
 
     #[inline]
@@ -114,17 +154,7 @@ impl<'a> Consumer<'a> {
     /// `is_gone` returns true only on proof that no writer with that id will run again, such as the
     /// death or exec of its process. A time-out is no proof.
     pub unsafe fn reclaim(&mut self, mut is_gone: impl FnMut(NonZeroU32) -> bool) -> usize {
-        let lanes = self.ring.lanes.iter().map(|lane| &lane.writer.owner);
-        lanes
-            .filter(|holder| {
-                let id = holder.load(Ordering::Relaxed);
-                // Release: pairs with the Acquire in `claims`, passing on what the proof showed us.
-                NonZeroU32::new(id).is_some_and(&mut is_gone)
-                    && holder
-                        .compare_exchange(id, FREE, Ordering::Release, Ordering::Relaxed)
-                        .is_ok()
-            })
-            .count()
+        self.ring.lanes.iter().filter(|lane| lane.writer.holder.reclaim(&mut is_gone)).count()
     }
 }
 

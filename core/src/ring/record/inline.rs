@@ -2,14 +2,13 @@
 
 use core::{cell::UnsafeCell, fmt, ptr::NonNull};
 
-use crossbeam_utils::CachePadded;
-
 use super::{
     Consumer, Geometry, Lane, PushError, RecordRingView, Reservation,
     layout::{Header, LaneState},
 };
 use crate::{
     ClaimError,
+    ring::lanes::Line,
     sync::{Shadow, array_of, const_fn},
 };
 
@@ -20,7 +19,7 @@ use crate::{
 /// static NOT_A_POWER_OF_TWO: RecordRing<4, 1000> = RecordRing::new();
 /// ```
 pub struct RecordRing<const LANES: usize, const LANE_BYTES: usize> {
-    header: CachePadded<Header>,
+    header: Line<Header>,
     lanes: [LaneState; LANES],
     data: Data<[[u8; LANE_BYTES]; LANES]>,
     shadow: Shadow,
@@ -43,7 +42,7 @@ impl<const LANES: usize, const LANE_BYTES: usize> RecordRing<LANES, LANE_BYTES> 
                 assert!(geometry.is_valid(), "a record ring does not come in this geometry");
             }
             Self {
-                header: CachePadded::new(Header::new()),
+                header: Line(Header::new()),
                 lanes: array_of![LaneState::new(); LANES],
                 data: Data(UnsafeCell::new([[0; LANE_BYTES]; LANES])),
                 shadow: Shadow::new(LANES * LANE_BYTES),

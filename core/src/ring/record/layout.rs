@@ -1,20 +1,16 @@
 //! The ring's bytes: a header, each lane's state, then each lane's data. All-zero is empty.
-
-use core::alloc::Layout;
-
-use crossbeam_utils::CachePadded;
+//!
+//! Processes of different releases share these bytes, as `docs/shared-memory.md` lays them out.
 
 use crate::{
-    MemoryError,
-    sync::{AtomicU32, Claim, Losses, const_fn},
+    ring::lanes::{Holder, Line, UNIT},
+    sync::{AtomicU32, Losses, const_fn},
 };
 
 /// A record starts with its length as a `u32`, padded so that its bytes are 8-aligned.
-pub(super) const PREFIX: u32 = 8;
+pub(super) const PREFIX: u32 = UNIT;
 /// In place of a length: the record did not fit here, and starts at the lane's beginning.
 pub(super) const WRAP: u32 = u32::MAX;
-/// In `WriterState::owner`: nobody.
-pub(super) const FREE: u32 = 0;
 
 /// The bytes that a record of `len` takes in its lane.
 #[inline]
@@ -22,54 +18,27 @@ pub(super) const fn footprint(len: u32) -> u32 {
     len.wrapping_add(2 * PREFIX - 1) & !(PREFIX - 1)
 }
 
-/// How many lanes a ring has, and how long each is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Geometry {
-    /// How many writers can be active at once, nested handlers included: 1 to 65,536.
-    pub lanes: usize,
-    /// A power of two from 32 to 2<sup>30</sup>.
-    pub lane_bytes: usize,
-}
-
-impl Geometry {
-    pub(super) const fn is_valid(self) -> bool {
-        matches!(self.lanes, 1..=0x1_0000)
-            && matches!(self.lane_bytes as u64, 32..=0x4000_0000)
-            && self.lane_bytes.is_power_of_two()
-    }
-
-    /// The whole ring's layout, and the offsets of the lanes' states and data.
-    pub(super) fn parts(self) -> Result<(Layout, usize, usize), MemoryError> {
-        let parts = || {
-            let states = Layout::array::<LaneState>(self.lanes).ok()?;
-            let data = self.lanes.checked_mul(self.lane_bytes)?;
-            let data = Layout::from_size_align(data, PREFIX as usize).ok()?;
-            let (layout, states) = Layout::new::<CachePadded<Header>>().extend(states).ok()?;
-            let (layout, data) = layout.extend(data).ok()?;
-            Some((layout.pad_to_align(), states, data))
-        };
-        self.is_valid().then(parts).flatten().ok_or(MemoryError::BadCapacity)
-    }
-}
-
 #[repr(C)]
 pub(super) struct Header {
     pub(super) dropped: Losses,
-    pub(super) consumer: Claim,
+    /// The consumer's id, negated, which makes it 1 for one that was given no owner.
+    pub(super) consumer: Holder,
+    /// Where a search for room starts. Only a hint: the search goes round all the lanes.
+    pub(super) first_lane: AtomicU32,
 }
 
 /// Positions count bytes, run freely through all of `u32`, and are multiples of 8.
 #[repr(C)]
 pub(super) struct LaneState {
-    pub(super) writer: CachePadded<WriterState>,
+    pub(super) writer: Line<WriterState>,
     /// Where the consumer reads next. It trails `head` by at most a lane's length.
-    pub(super) tail: CachePadded<AtomicU32>,
+    pub(super) tail: Line<AtomicU32>,
 }
 
 #[repr(C)]
 pub(super) struct WriterState {
-    /// [`FREE`], or the id of the writer that alone may change this struct and the free bytes.
-    pub(super) owner: AtomicU32,
+    /// The writer that alone may change this struct and the free bytes.
+    pub(super) holder: Holder,
     /// The end of the last committed record.
     pub(super) head: AtomicU32,
     /// A past `tail`, which understates the room. It keeps writers off the consumer's cache line.
@@ -79,7 +48,7 @@ pub(super) struct WriterState {
 impl Header {
     const_fn! {
         pub(super) fn new() -> Self {
-            Self { dropped: Losses::new(), consumer: Claim::new() }
+            Self { dropped: Losses::new(), consumer: Holder::new(), first_lane: AtomicU32::new(0) }
         }
     }
 }
@@ -88,14 +57,26 @@ impl LaneState {
     const_fn! {
         pub(super) fn new() -> Self {
             let writer = WriterState {
-                owner: AtomicU32::new(FREE),
+                holder: Holder::new(),
                 head: AtomicU32::new(0),
                 cached_tail: AtomicU32::new(0),
             };
-            Self { writer: CachePadded::new(writer), tail: CachePadded::new(AtomicU32::new(0)) }
+            Self { writer: Line(writer), tail: Line(AtomicU32::new(0)) }
         }
     }
 }
 
 #[cfg(not(loom))]
-static_assertions::assert_eq_size!(LaneState, [CachePadded<WriterState>; 2]);
+const _: () = {
+    use core::mem::offset_of;
+
+    use crate::ring::lanes::LINE;
+
+    const WORD: usize = size_of::<usize>();
+    assert!(size_of::<Line<Header>>() == LINE && size_of::<LaneState>() == 2 * LINE);
+    assert!(offset_of!(Header, dropped) == 0 && offset_of!(Header, consumer) == 2 * WORD);
+    assert!(offset_of!(Header, first_lane) == 2 * WORD + 4);
+    assert!(offset_of!(LaneState, writer) == 0 && offset_of!(LaneState, tail) == LINE);
+    assert!(offset_of!(WriterState, holder) == 0 && offset_of!(WriterState, head) == 4);
+    assert!(offset_of!(WriterState, cached_tail) == 8);
+};

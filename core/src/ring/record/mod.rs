@@ -8,7 +8,8 @@
 //! Order holds within a lane, so keep a [`Lane`] where order matters.
 //!
 //! A writer that never resumes costs its lane and nothing that it had committed. The consumer can
-//! [reclaim](Consumer::reclaim) the lane once it has proof that the [`Owner`] is gone.
+//! [reclaim](Consumer::reclaim) the lane once it has proof that the [`Owner`] is gone. With the same
+//! proof, another consumer can [take over](RecordRingView::take_over) from one that has died.
 //!
 //! ```
 //! use sigring_core::ring::record::RecordRing;
@@ -32,13 +33,14 @@
 mod consumer;
 mod inline;
 mod layout;
-mod owner;
+mod reservation;
 mod view;
 mod writer;
 
 pub use consumer::{Consumer, Record};
 pub use inline::RecordRing;
-pub use layout::Geometry;
-pub use owner::Owner;
+pub use reservation::Reservation;
 pub use view::RecordRingView;
-pub use writer::{Lane, PushError, Reservation};
+pub use writer::Lane;
+
+pub use super::lanes::{Geometry, Owner, PushError};

@@ -5,10 +5,10 @@ use core::{alloc::Layout, fmt, ops::Range, ptr::NonNull};
 use super::{
     Geometry, Owner,
     layout::{Header, LaneState, PREFIX},
-    owner::ANONYMOUS,
 };
 use crate::{
     MemoryError,
+    ring::lanes::{ANONYMOUS, max_record_len},
     sync::{Ordering, Shadow},
 };
 
@@ -50,7 +50,7 @@ impl<'a> RecordRingView<'a> {
     ///
     /// **Handler-safe.**
     pub fn layout(geometry: Geometry) -> Result<Layout, MemoryError> {
-        Ok(geometry.parts()?.0)
+        Ok(geometry.parts::<Header, LaneState>()?.0)
     }
 
     /// Sets up an empty ring in `memory`.
@@ -82,19 +82,19 @@ impl<'a> RecordRingView<'a> {
     /// [`Record::copy_to`](super::Record::copy_to).
     #[cfg(not(loom))]
     pub unsafe fn attach(memory: NonNull<[u8]>, geometry: Geometry) -> Result<Self, MemoryError> {
-        let (layout, states, data) = geometry.parts()?;
+        let (layout, states, data) = geometry.parts::<Header, LaneState>()?;
         let start = crate::memory::fit(memory, layout)?;
         // SAFETY: `fit` found room for `layout`, which places these three parts. The header and the
         // states are atomics, valid at any value. The caller vouches for the memory's life.
         unsafe {
-            let header = start.cast::<crossbeam_utils::CachePadded<Header>>().as_ref();
+            let header = start.cast::<Header>().as_ref();
             let lanes = NonNull::slice_from_raw_parts(start.add(states).cast(), geometry.lanes);
             let shadow = const { &Shadow::new(0) };
             Ok(Self::new(header, lanes.as_ref(), start.add(data), geometry.lane_bytes, shadow))
         }
     }
 
-    /// The same ring, claiming lanes in `owner`'s name.
+    /// The same ring, claiming lanes and the consumer's end in `owner`'s name.
     ///
     /// **Handler-safe.**
     #[must_use]
@@ -140,19 +140,25 @@ impl<'a> RecordRingView<'a> {
         }
     }
 
+    /// Sets an unused ring's count of drops, so that tests can reach its overflow.
+    #[doc(hidden)]
+    pub fn start_dropped_at(&self, dropped: usize) {
+        self.header.dropped.start_at(dropped);
+    }
+
     /// Each lane, in order.
     #[inline]
     pub(super) fn lane_views(self) -> impl Iterator<Item = LaneView<'a>> {
-        self.lanes.iter().enumerate().map(move |(index, state)| {
-            let first_byte = index * self.lane_bytes as usize;
-            LaneView {
-                state,
-                // SAFETY: `data` holds `lane_bytes` for each of `lanes`.
-                data: unsafe { self.data.add(first_byte) },
-                len: self.lane_bytes,
-                shadow: (self.shadow, first_byte),
-            }
-        })
+        (0..self.lanes.len()).map_while(move |index| self.lane_view(index))
+    }
+
+    #[inline]
+    pub(super) fn lane_view(&self, index: usize) -> Option<LaneView<'a>> {
+        let state = self.lanes.get(index)?;
+        let first_byte = index * self.lane_bytes as usize;
+        // SAFETY: `data` holds `lane_bytes` for each of `lanes`.
+        let data = unsafe { self.data.add(first_byte) };
+        Some(LaneView { state, data, len: self.lane_bytes, shadow: (self.shadow, first_byte) })
     }
 }
 
@@ -163,11 +169,6 @@ impl fmt::Debug for RecordRingView<'_> {
             .field("dropped", &self.dropped())
             .finish_non_exhaustive()
     }
-}
-
-#[inline]
-pub(super) fn max_record_len(lane_bytes: u32) -> usize {
-    (lane_bytes / 2).wrapping_sub(PREFIX) as usize
 }
 
 /// One lane's state and bytes.

@@ -1,74 +1,40 @@
-//! Claiming a lane and writing records into it.
+//! Claiming a lane and finding room in it.
 
-use core::{
-    fmt,
-    mem::ManuallyDrop,
-    ops::{Deref, DerefMut},
-    ptr::NonNull,
-    slice,
-};
+use core::fmt;
 
 use super::{
-    Owner, RecordRingView,
-    layout::{FREE, Header, PREFIX, WRAP, footprint},
-    view::{LaneView, max_record_len},
+    PushError, RecordRingView, Reservation,
+    layout::{Header, PREFIX, WRAP, footprint},
+    view::LaneView,
 };
-use crate::sync::Ordering;
+use crate::{
+    ring::lanes::{Tenure, max_record_len},
+    sync::Ordering,
+};
 
-/// Why a record was refused. Each refusal is counted in [`RecordRingView::dropped`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum PushError {
-    /// The record is longer than [`RecordRingView::max_record_len`].
-    TooLong,
-    /// No lane that this writer could use had room.
-    Full,
-    /// Other writers held every lane.
-    Busy,
-    /// The lane was claimed before [`Owner::set`], so it is somebody else's.
-    Disowned,
-}
-
-impl fmt::Display for PushError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::TooLong => "the record is longer than this ring takes",
-            Self::Full => "the ring is full",
-            Self::Busy => "other writers hold every lane",
-            Self::Disowned => "the lane belongs to another owner",
-        })
-    }
-}
-
-impl core::error::Error for PushError {}
+/// A ring of up to this many lanes is searched from its first, which is as quick as any hint.
+const FEW_LANES: usize = 4;
 
 impl<'a> RecordRingView<'a> {
-    /// Copies a record into the first free lane that has room.
+    /// Copies a record into the first free lane that has room. In a ring of more than four lanes,
+    /// the search starts past those that have filled up since it was drained, and goes round.
     ///
-    /// **Handler-safe.** It tries each lane once.
+    /// **Handler-safe.** It makes one pass over the lanes, and claims none that it sees is full.
     #[inline]
     pub fn push(&self, record: &[u8]) -> Result<(), PushError> {
-        self.reserve(record.len())?.commit_copy(record)
+        match self.reserve_at_once(record.len()) {
+            Some(reservation) => reservation.commit_copy(record),
+            None => self.search(record.len())?.commit_copy(record),
+        }
     }
 
-    /// Reserves `len` bytes in the first free lane that has room, and holds that lane until the
-    /// reservation ends.
+    /// Reserves `len` bytes in the lane that [`push`](Self::push) would take, and holds that lane
+    /// until the reservation ends.
     ///
-    /// **Handler-safe.** It tries each lane once.
+    /// **Handler-safe.** It makes one pass over the lanes, and claims none that it sees is full.
     #[inline]
     pub fn reserve(&self, len: usize) -> Result<Reservation<'a>, PushError> {
-        if len > self.max_record_len() {
-            return Err(refuse(self.header, PushError::TooLong));
-        }
-        let mut error = PushError::Busy;
-        for claim in self.claims() {
-            if let Some(reservation) = claim.reserve(len as u32, true) {
-                return Ok(reservation);
-            }
-            claim.release();
-            error = PushError::Full;
-        }
-        Err(refuse(self.header, error))
+        self.reserve_at_once(len).map_or_else(|| self.search(len), Ok)
     }
 
     /// Claims a lane to keep, or `None` if all are held. Its records stay in order, and cost no
@@ -76,57 +42,123 @@ impl<'a> RecordRingView<'a> {
     ///
     /// **Handler-safe.** It tries each lane once.
     pub fn lane(&self) -> Option<Lane<'a>> {
-        self.claims().next().map(Lane)
+        let mut free = self.lane_views().filter(|lane| lane.is_free());
+        free.find_map(|lane| self.claim(lane)).map(Lane)
     }
 
-    /// Claims each free lane as the iterator reaches it.
     #[inline]
-    fn claims(&self) -> impl Iterator<Item = LaneClaim<'a>> + use<'a> {
-        let Self { header, owner, .. } = *self;
-        self.lane_views().filter_map(move |lane| {
-            // Read for each lane, or an `Owner::set` on the way would strand all that follow.
-            let id = owner.id();
-            let holder = &lane.state.writer.owner;
-            // Acquire: pairs with the Release in `LaneClaim::release` and `Consumer::reclaim`.
-            let claimed = holder.load(Ordering::Relaxed) == FREE
-                && holder.compare_exchange(FREE, id, Ordering::Acquire, Ordering::Relaxed).is_ok();
-            claimed.then_some(LaneClaim { lane, header, owner, id })
+    fn first_lane(&self) -> usize {
+        let has_hint = self.lanes.len() > FEW_LANES;
+        if has_hint { self.header.first_lane.load(Ordering::Relaxed) as usize } else { 0 }
+    }
+
+    /// The usual case: the first lane to try is free, and far from full.
+    #[inline(always)]
+    fn reserve_at_once(&self, len: usize) -> Option<Reservation<'a>> {
+        let lane = self.lane_view(self.first_lane())?;
+        let is_easy =
+            len <= self.max_record_len() && lane.is_free() && lane.has_ample_room(len as u32);
+        is_easy.then(|| self.reserve_in(lane, len as u32).ok())?
+    }
+
+    /// Takes the view by value, so that the usual case can keep it in registers.
+    #[inline(never)]
+    fn search(self, len: usize) -> Result<Reservation<'a>, PushError> {
+        if len > self.max_record_len() {
+            return Err(PushError::TooLong.counted_in(&self.header.dropped));
+        }
+        let (lanes, mut error) = (self.lanes.len(), PushError::Busy);
+        let first = self.first_lane().min(lanes);
+        for index in (first..lanes).chain(0..first) {
+            let Some(lane) = self.lane_view(index).filter(LaneView::is_free) else { continue };
+            if lane.is_surely_full(len as u32) {
+                error = PushError::Full;
+                continue;
+            }
+            match self.reserve_in(lane, len as u32) {
+                Ok(reservation) => {
+                    // Not past lanes that were only busy, or writers would fight over the hint.
+                    if lanes > FEW_LANES && error == PushError::Full {
+                        self.header.first_lane.store(index as u32, Ordering::Relaxed);
+                    }
+                    return Ok(reservation);
+                }
+                Err(PushError::Full) => error = PushError::Full,
+                Err(_) => {}
+            }
+        }
+        Err(error.counted_in(&self.header.dropped))
+    }
+
+    #[inline(always)]
+    fn reserve_in(&self, lane: LaneView<'a>, len: u32) -> Result<Reservation<'a>, PushError> {
+        let claim = self.claim(lane).ok_or(PushError::Busy)?;
+        claim.reserve(len, true).ok_or_else(|| {
+            claim.release();
+            PushError::Full
         })
+    }
+
+    #[inline]
+    fn claim(&self, lane: LaneView<'a>) -> Option<LaneClaim<'a>> {
+        let tenure = self.owner.claim(&lane.state.writer.holder)?;
+        Some(LaneClaim { lane, header: self.header, tenure })
     }
 }
 
-#[cold]
-fn refuse(header: &Header, error: PushError) -> PushError {
-    header.dropped.add(1);
-    error
+impl LaneView<'_> {
+    #[inline]
+    fn is_free(&self) -> bool {
+        self.state.writer.holder.get().is_none()
+    }
+
+    /// For a record of `len` at `head`: the bytes that it skips to stay in one piece, and the most
+    /// that may be unread. `len` is at most `max_record_len`, so both leave room for it.
+    #[inline]
+    fn placement(&self, head: u32, len: u32) -> (u32, u32) {
+        let size = footprint(len);
+        let before_end = self.len.wrapping_sub(self.offset(head));
+        let skipped = if size > before_end { before_end } else { 0 };
+        (skipped, self.len.wrapping_sub(skipped).wrapping_sub(size))
+    }
+
+    /// Room for the record twice, and so for what it may skip, as far as the writers know.
+    #[inline]
+    fn has_ample_room(&self, len: u32) -> bool {
+        let writer = &self.state.writer;
+        let head = writer.head.load(Ordering::Relaxed);
+        let used = head.wrapping_sub(writer.cached_tail.load(Ordering::Relaxed));
+        used <= self.len.wrapping_sub(footprint(len).wrapping_mul(2))
+    }
+
+    /// Asked without a claim, so a cursor may move on meanwhile. A tail that has passed the head
+    /// that was read gives no answer.
+    #[inline]
+    fn is_surely_full(&self, len: u32) -> bool {
+        let head = self.state.writer.head.load(Ordering::Relaxed);
+        let (_, most_used) = self.placement(head, len);
+        head.wrapping_sub(self.state.writer.cached_tail.load(Ordering::Relaxed)) > most_used && {
+            let used = head.wrapping_sub(self.state.tail.load(Ordering::Relaxed));
+            used > most_used && used <= self.len
+        }
+    }
 }
 
 /// The right to write to a lane. `Lane` and `Reservation` see to it that one copy is in use.
 #[derive(Clone, Copy)]
-struct LaneClaim<'a> {
-    lane: LaneView<'a>,
-    header: &'a Header,
-    owner: &'a Owner,
-    id: u32,
+pub(super) struct LaneClaim<'a> {
+    pub(super) lane: LaneView<'a>,
+    pub(super) header: &'a Header,
+    pub(super) tenure: Tenure<'a>,
 }
 
 impl<'a> LaneClaim<'a> {
-    #[inline]
-    fn is_ours(&self) -> bool {
-        self.owner.id() == self.id
-    }
-
-    /// `len` is at most `max_record_len`, so a record that does not fit before the lane's end fits
-    /// at its beginning.
     #[inline]
     fn reserve(self, len: u32, ends_claim: bool) -> Option<Reservation<'a>> {
         let Self { lane, .. } = self;
         let writer = &lane.state.writer;
         let head = writer.head.load(Ordering::Relaxed);
-        let size = footprint(len);
-        let before_end = lane.len.wrapping_sub(lane.offset(head));
-        let skipped = if size > before_end { before_end } else { 0 };
-        let most_used = lane.len.wrapping_sub(skipped).checked_sub(size)?;
+        let (skipped, most_used) = lane.placement(head, len);
 
         if head.wrapping_sub(writer.cached_tail.load(Ordering::Relaxed)) > most_used {
             // Acquire: pairs with the Release in `Consumer::advance`, after its last read.
@@ -141,16 +173,13 @@ impl<'a> LaneClaim<'a> {
             unsafe { lane.writable(head, PREFIX).cast().write(WRAP) };
         }
         let position = head.wrapping_add(skipped);
-        let prefix = lane.writable(position, size);
+        let prefix = lane.writable(position, footprint(len));
         Some(Reservation { claim: self, ends_claim, prefix, position, len })
     }
 
     #[inline]
     fn release(&self) {
-        if self.is_ours() {
-            // Release: pairs with the Acquire in `claims`, handing over the cursors and free bytes.
-            self.lane.state.writer.owner.store(FREE, Ordering::Release);
-        }
+        self.tenure.end(&self.lane.state.writer.holder);
     }
 }
 
@@ -179,123 +208,25 @@ impl Lane<'_> {
     pub fn reserve(&mut self, len: usize) -> Result<Reservation<'_>, PushError> {
         let error = if len > max_record_len(self.0.lane.len) {
             PushError::TooLong
-        } else if !self.0.is_ours() {
+        } else if !self.0.tenure.lasts() {
             PushError::Disowned
         } else if let Some(reservation) = self.0.reserve(len as u32, false) {
             return Ok(reservation);
         } else {
             PushError::Full
         };
-        Err(refuse(self.0.header, error))
+        Err(error.counted_in(&self.0.header.dropped))
     }
 }
 
 impl fmt::Debug for Lane<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lane").field("owner", &self.0.id).finish_non_exhaustive()
+        f.debug_struct("Lane").field("owner", &self.0.tenure.id).finish_non_exhaustive()
     }
 }
 
 impl Drop for Lane<'_> {
     fn drop(&mut self) {
         self.0.release();
-    }
-}
-
-/// A record's bytes, to fill in place. They are 8-aligned, and start out as whatever the lane held
-/// before. Dropping this without a [`commit`](Self::commit) counts the record as dropped.
-#[must_use = "the record is dropped unless it is committed"]
-pub struct Reservation<'a> {
-    claim: LaneClaim<'a>,
-    /// Whether the lane was claimed for this record alone.
-    ends_claim: bool,
-    prefix: NonNull<u8>,
-    position: u32,
-    len: u32,
-}
-
-impl Reservation<'_> {
-    /// Shortens the record to `len`, if it is longer.
-    ///
-    /// **Handler-safe.**
-    #[inline]
-    pub fn truncate(&mut self, len: usize) {
-        self.len = len.min(self.len as usize) as u32;
-    }
-
-    /// Hands the record to the consumer. After an [`Owner::set`] it is counted as dropped instead.
-    ///
-    /// **Handler-safe.**
-    #[inline]
-    pub fn commit(self) {
-        let _ = self.try_commit();
-    }
-
-    #[inline]
-    fn try_commit(self) -> Result<(), PushError> {
-        if !self.claim.is_ours() {
-            return Err(PushError::Disowned);
-        }
-        let this = ManuallyDrop::new(self);
-        // SAFETY: the prefix is aligned, and the first of the bytes reserved.
-        unsafe { this.prefix.cast().write(this.len) };
-        let head = this.position.wrapping_add(footprint(this.len));
-        // Release: pairs with the Acquire in `Consumer::drain`, publishing the record.
-        this.claim.lane.state.writer.head.store(head, Ordering::Release);
-        this.end();
-        Ok(())
-    }
-
-    #[inline]
-    fn commit_copy(self, record: &[u8]) -> Result<(), PushError> {
-        let len = record.len().min(self.len as usize);
-        // SAFETY: both hold `len` bytes, and the reserved ones are borrowed by nobody else.
-        unsafe { self.start().copy_from_nonoverlapping(NonNull::from(record).cast(), len) };
-        self.try_commit()
-    }
-
-    #[inline]
-    fn start(&self) -> NonNull<u8> {
-        // SAFETY: the reserved bytes include the prefix.
-        unsafe { self.prefix.add(PREFIX as usize) }
-    }
-
-    #[inline]
-    fn end(&self) {
-        if self.ends_claim {
-            self.claim.release();
-        }
-    }
-}
-
-impl Deref for Reservation<'_> {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        // SAFETY: as in `deref_mut`.
-        unsafe { slice::from_raw_parts(self.start().as_ptr(), self.len as usize) }
-    }
-}
-
-impl DerefMut for Reservation<'_> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: `LaneClaim::reserve` found these bytes free, in one piece, in a lane that is ours.
-        unsafe { slice::from_raw_parts_mut(self.start().as_ptr(), self.len as usize) }
-    }
-}
-
-impl fmt::Debug for Reservation<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reservation").field("len", &self.len).finish_non_exhaustive()
-    }
-}
-
-impl Drop for Reservation<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.claim.header.dropped.add(1);
-        self.end();
     }
 }

@@ -100,9 +100,11 @@ impl Wakeup {
     #[inline]
     #[must_use = "the consumer sleeps on unless it is woken"]
     pub fn notify_now(&self) -> Option<Wake<'_>> {
-        // Release: pairs with the two places where the consumer clears `DUE`.
-        let word = self.word.fetch_or(DUE, Ordering::Release) | DUE;
-        (word & SLEEPING != 0).then_some(Wake { wakeup: self, word })
+        // Release: pairs with the two places where the consumer clears `DUE`. The result is not
+        // used, since on x86 that would make it a loop of compare-and-swap.
+        self.word.fetch_or(DUE, Ordering::Release);
+        let word = self.word.load(Ordering::Relaxed);
+        (word & (SLEEPING | DUE) == SLEEPING | DUE).then_some(Wake { wakeup: self, word })
     }
 
     /// Announces a sleep until `amount` waits: at least 1, and at most `i32::MAX`. It then asks

@@ -62,6 +62,9 @@ type Subject = (&'static str, fn() -> bool);
 const SUBJECTS: &[Subject] = &[
     ("spsc", prove::<spsc::Spsc>),
     ("record", prove::<record::Records>),
+    ("lanes", prove::<record::ManyLanes>),
+    ("wakeup", prove::<worlds::wakeup::Wakeups>),
+    ("flight", prove::<worlds::flight::Flight>),
     ("counter", prove::<counter::Counter>),
     ("registry", prove::<registry::Objects>),
     ("tally", prove::<tally::Counts>),

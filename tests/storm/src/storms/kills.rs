@@ -61,7 +61,7 @@ pub fn kill(process: libc::pid_t) {
     assert_eq!(libc::WTERMSIG(status), libc::SIGKILL, "a writer died of something else");
 }
 
-fn owner_id(writer: usize) -> NonZeroU32 {
+pub fn owner_id(writer: usize) -> NonZeroU32 {
     NonZeroU32::MIN.saturating_add(writer as u32)
 }
 

@@ -6,6 +6,7 @@ use sigring_core::{
     handle::{Handle, HandleCounter, PinError, Registry},
     range::{Publisher, Range, RangeTable},
     ring::{
+        flight::FlightRecorder,
         record::{self, RecordRing},
         spsc::{self, SpscRing},
     },
@@ -25,6 +26,7 @@ const KEYS: usize = 160;
 
 // All small, so that they are often full, busy and wrapping.
 static RECORDS: RecordRing<3, 4096> = RecordRing::new();
+static FLIGHT: FlightRecorder<2, 1024> = FlightRecorder::new();
 static ITEMS: SpscRing<[u64; 2], 64> = SpscRing::starting_at(u32::MAX - 1000);
 static TALLY: Tally<256> = Tally::new();
 static RANGES: RangeTable<{ RANGE_COUNT as usize }> = RangeTable::new();
@@ -116,6 +118,13 @@ pub fn use_everything(writer: usize, meanwhile: impl Fn()) {
         RECORD_FLOW.accepted.enter(id);
     }
 
+    let record = &mut [0; bytes::MAX_LEN][..bytes::len(id)];
+    bytes::fill(id, record);
+    let _ = FLIGHT.push(record);
+    if random.is_multiple_of(64) {
+        read_flight_recorder();
+    }
+
     let producer = (random & 1 == 0).then(|| ITEMS.producer().ok()).flatten();
     midway(1);
     let pushed = match producer {
@@ -142,6 +151,12 @@ pub fn use_everything(writer: usize, meanwhile: impl Fn()) {
     rules::walk_a_stack(random);
     use_registry(id, || _ = midway(3));
     NUMBERS_GIVEN.enter(NUMBERS.next().unwrap().get());
+}
+
+/// Checks each record, and returns how many were ever pushed.
+fn read_flight_recorder() -> u64 {
+    let summary = FLIGHT.snapshot(&mut [0; 1024], |record| _ = bytes::check(record.bytes()));
+    summary.map(|summary| summary.records as u64 + summary.overwritten).unwrap()
 }
 
 fn use_registry(id: u64, midway: impl Fn()) {
@@ -224,6 +239,9 @@ impl Collector {
         let offered = CALLS.iter().map(|calls| calls.load(Relaxed)).sum();
         RECORD_FLOW.balance("record ring", offered, RECORDS.dropped());
         assert_eq!(self.records.damaged(), 0);
+        let (pushed, dropped) = (read_flight_recorder(), FLIGHT.dropped());
+        println!("  flight recorder: {offered} offered, {pushed} recorded, {dropped} dropped");
+        assert_eq!(offered, pushed + dropped, "flight recorder: unaccounted for");
         ITEM_FLOW.balance("SPSC ring", offered, ITEMS.dropped());
         OBJECT_FLOW.balance("registry", offered, OBJECTS.dropped());
 

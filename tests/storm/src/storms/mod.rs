@@ -4,6 +4,7 @@ pub mod kills;
 mod load;
 pub mod rules;
 pub mod signals;
+pub mod survivors;
 
 /// SplitMix64's finalizer.
 fn scramble(number: u64) -> u64 {

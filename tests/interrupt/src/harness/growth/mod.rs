@@ -4,8 +4,10 @@
 //! are documented to visit everything are not listed.
 
 mod controls;
+mod flight;
 mod measure;
 mod range;
+mod record;
 mod registry;
 mod rules;
 mod spsc;
@@ -15,6 +17,9 @@ use measure::{convict, hold};
 /// One for each structure that has a capacity.
 const CHECKS: &[fn() -> bool] = &[
     hold::<spsc::Spsc>,
+    hold::<record::LongLanes>,
+    hold::<record::ManyLanes>,
+    hold::<flight::Flight>,
     hold::<registry::Objects>,
     hold::<range::Ranges>,
     hold::<rules::Rules>,

@@ -2,6 +2,7 @@
 
 pub mod controls;
 pub mod counter;
+pub mod flight;
 mod ledger;
 pub mod range;
 pub mod record;
@@ -9,6 +10,7 @@ pub mod registry;
 pub mod rules;
 pub mod spsc;
 pub mod tally;
+pub mod wakeup;
 
 use std::{
     alloc::{self, Layout},

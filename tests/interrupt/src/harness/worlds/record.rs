@@ -1,5 +1,5 @@
 //! The record ring. An abandoned write costs one lane until it is reclaimed, and an abandoned read
-//! costs the consumer.
+//! costs the consumer's end until it is taken over.
 
 use std::{cell::Cell, iter, mem, num::NonZeroU32};
 
@@ -29,6 +29,8 @@ pub struct Records {
     ring: RecordRingView<'static>,
     ledger: Ledger,
     main_reads: Cell<bool>,
+    /// How many records the main caller's drain has begun to visit.
+    taken_by_main: Cell<usize>,
     /// Whether the main caller's owner has taken a new id, which gives up its lane.
     is_renamed: Cell<bool>,
 }
@@ -50,14 +52,15 @@ impl Records {
         let ring = RecordRingView::init(memory, geometry).unwrap();
         // SAFETY: the ring is new.
         unsafe { ring.start_at(position) };
-        let (ledger, main_reads, is_renamed) = Default::default();
-        let world = Self { ring, ledger, main_reads, is_renamed };
+        let (ledger, main_reads, taken_by_main, is_renamed) = Default::default();
+        let world = Self { ring, ledger, main_reads, taken_by_main, is_renamed };
         (0..records).for_each(|_| world.push(Caller::Setup));
         world
     }
 
-    fn with_dead_writer(self) -> Self {
-        mem::forget(self.ring.with_owner(&DEAD_OWNER).lane());
+    fn with_dead_writer_and_consumer(self) -> Self {
+        let ring = self.ring.with_owner(&DEAD_OWNER);
+        mem::forget((ring.lane(), ring.consumer()));
         self
     }
 
@@ -82,7 +85,10 @@ impl Records {
         let record = &bytes(item)[..];
         let result = stepped(move || {
             ring.reserve(record.len()).map(|mut reservation| {
-                reservation.copy_from_slice(record);
+                // It is empty if the lane has been given up.
+                if let Some(place) = reservation.get_mut(..record.len()) {
+                    place.copy_from_slice(record);
+                }
                 reservation.commit();
             })
         });
@@ -94,9 +100,12 @@ impl Records {
 
     fn reserve_and_drop(&self, caller: Caller) {
         let ring = self.view(caller);
-        self.offer(caller, |record| {
-            stepped(move || ring.reserve(record.len()).map(drop)).and(Err(PushError::Full))
-        });
+        let [item] = self.ledger.offer(caller);
+        let result = stepped(move || ring.reserve(LEN).map(drop));
+        // One that has been given up is not counted.
+        if result.is_err() || !self.is_renamed.get() {
+            self.ledger.settle(&[item], 0);
+        }
     }
 
     fn push_kept(&self, caller: Caller) {
@@ -129,17 +138,21 @@ impl Records {
         let Some(mut consumer) = self.consumer(caller) else { return };
         let mut copies = vec![(0, [0; LEN]); self.ring.geometry().lanes * PER_LANE];
         let mut places = copies.iter_mut();
-        let records =
-            stepped(|| consumer.drain(|record| *places.next().unwrap() = copy_out(&record)));
+        let records = stepped(|| {
+            consumer.drain(|record| {
+                self.taken_by_main.update(|taken| taken + usize::from(caller == Caller::Main));
+                *places.next().unwrap() = copy_out(&record);
+            })
+        });
         copies[..records].iter().for_each(|&copy| self.take(caller, copy));
         assert_eq!(consumer.damaged(), 0);
     }
 
-    fn reclaim(&self, caller: Caller) {
+    fn take_over_and_reclaim(&self, caller: Caller) {
         drop(self.consumer(caller));
-        let ring = self.ring;
-        // SAFETY: the only lane with that id was forgotten.
-        stepped(move || ring.consumer().map(|mut end| unsafe { end.reclaim(|id| id == DEAD) }))
+        let (ring, is_gone) = (self.ring, |id| id == DEAD);
+        // SAFETY: all that has that id was forgotten.
+        stepped(move || unsafe { ring.take_over(is_gone).map(|mut end| end.reclaim(is_gone)) })
             .ok();
     }
 
@@ -157,7 +170,9 @@ impl World for Records {
     const NAME: &str = "Record ring, 2 lanes";
     const STATES: &[State<Self>] = &[
         State::new("empty", || Self::new(2, 0, 0)),
-        State::new("partly full, with a dead writer", || Self::new(2, 0, 1).with_dead_writer()),
+        State::new("partly full, with the dead", || {
+            Self::new(2, 0, 1).with_dead_writer_and_consumer()
+        }),
         State::new("full", || Self::new(2, 0, 2 * PER_LANE)),
         State::new("about to wrap", || Self::new(2, 16u32.wrapping_neg(), 1)),
     ];
@@ -169,17 +184,24 @@ impl World for Records {
         Operation::handler_safe("Lane::push of 24 bytes", Self::push_kept),
         Operation::handler_safe("Owner::set", Self::rename),
         Operation::handler_safe("Consumer::drain of up to 4", Self::drain),
-        Operation::handler_safe("consumer, reclaim, drop", Self::reclaim),
+        Operation::handler_safe("take_over, reclaim, drop", Self::take_over_and_reclaim),
     ];
 
     fn check(&'static self, abandoned: bool) {
         let Self { ring, ledger, .. } = self;
         let lanes = ring.geometry().lanes;
-        let Ok(mut consumer) = ring.consumer() else {
+        // SAFETY: the consumer with that id was forgotten.
+        let Ok(mut consumer) = (unsafe { ring.take_over(|id| id == DEAD) }) else {
             assert!(abandoned && self.main_reads.get(), "the consumer is lost");
             // Writers go on until the ring is full, and count what they drop.
             assert!(self.fill() > 0);
-            return ledger.check_dropped(ring.dropped());
+            ledger.check_dropped(ring.dropped());
+            // SAFETY: the main caller never returns.
+            let mut heir = unsafe { ring.take_over(|_| true) }.unwrap();
+            let unseen = ledger.inside();
+            let found = heir.drain(|record| self.take(Caller::Check, copy_out(&record)));
+            assert!(unseen - found <= self.taken_by_main.get(), "records went missing");
+            return assert_eq!(heir.damaged(), 0);
         };
         let drain = |consumer: &mut Consumer<'_>| {
             consumer.drain(|record| self.take(Caller::Check, copy_out(&record)));
@@ -200,5 +222,54 @@ impl World for Records {
         assert_eq!(self.fill(), lanes);
         assert!(ledger.inside() >= lanes, "a reclaimed lane refused a record");
         drain(&mut consumer);
+    }
+}
+
+/// A ring that is long enough to keep a hint, and whose count of drops is about to overflow.
+pub struct ManyLanes(Records);
+
+impl ManyLanes {
+    const LANES: usize = 5;
+    const DROPPED: u64 = u64::MAX - 1;
+
+    fn new(records: usize) -> Self {
+        let world = Records::new(Self::LANES, 0, records);
+        world.ring.start_dropped_at(Self::DROPPED as usize);
+        Self(world)
+    }
+
+    fn dropped(&self, _: Caller) {
+        let (ring, least) = (self.0.ring, Self::DROPPED.saturating_add(self.0.ledger.refused()));
+        assert!(stepped(move || ring.dropped()) >= least, "the count of drops went back");
+    }
+}
+
+impl World for ManyLanes {
+    const NAME: &str = "Record ring, 5 lanes";
+    const STATES: &[State<Self>] = &[
+        State::new("two lanes full", || Self::new(2 * PER_LANE)),
+        State::new("full", || Self::new(Self::LANES * PER_LANE)),
+    ];
+    const OPERATIONS: &[Operation<Self>] = &[
+        Operation::handler_safe("push of 24 bytes", |world, caller| world.0.push(caller)),
+        Operation::handler_safe("dropped", Self::dropped),
+        Operation::not_for_handlers("nothing, after a whole drain", |world, caller| {
+            let mut consumer = world.0.ring.consumer().unwrap();
+            consumer.drain(|record| world.0.take(caller, copy_out(&record)));
+            drop(consumer);
+            stepped(|| ());
+        }),
+    ];
+
+    fn check(&'static self, abandoned: bool) {
+        let Records { ring, ledger, .. } = &self.0;
+        self.dropped(Caller::Check);
+        // Whatever the hint, the room in every lane that is not held is found.
+        (0..=Self::LANES * PER_LANE).for_each(|_| self.0.push(Caller::Check));
+        let held = Self::LANES - iter::from_fn(|| ring.lane()).collect::<Vec<_>>().len();
+        assert!(held <= usize::from(abandoned), "{held} lanes are lost");
+        assert!(ledger.inside() + ledger.in_doubt() >= (Self::LANES - held) * PER_LANE);
+        ring.consumer().unwrap().drain(|record| self.0.take(Caller::Check, copy_out(&record)));
+        assert_eq!((ledger.inside(), ring.dropped()), (0, u64::MAX));
     }
 }

@@ -1,0 +1,127 @@
+//! A record that is being filled.
+
+use core::{
+    fmt,
+    mem::ManuallyDrop,
+    ops::{Deref, DerefMut},
+    ptr::NonNull,
+    slice,
+};
+
+use super::{
+    PushError,
+    layout::{PREFIX, footprint},
+    writer::LaneClaim,
+};
+use crate::sync::Ordering;
+
+/// A record's bytes, to fill in place. They are 8-aligned, and start out as whatever the lane held
+/// before. Dropping this without a [`commit`](Self::commit) counts the record as dropped.
+///
+/// After an [`Owner::set`](super::Owner::set) the record is the old id's, such as a forked child's
+/// parent's. This then derefs to an empty slice, and dropping it counts nothing.
+#[must_use = "the record is dropped unless it is committed"]
+pub struct Reservation<'a> {
+    pub(super) claim: LaneClaim<'a>,
+    /// Whether the lane was claimed for this record alone.
+    pub(super) ends_claim: bool,
+    pub(super) prefix: NonNull<u8>,
+    pub(super) position: u32,
+    pub(super) len: u32,
+}
+
+impl Reservation<'_> {
+    /// Shortens the record to `len`, if it is longer.
+    ///
+    /// **Handler-safe.**
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.len = len.min(self.len as usize) as u32;
+    }
+
+    /// Hands the record to the consumer. After an [`Owner::set`](super::Owner::set) it is counted
+    /// as dropped instead.
+    ///
+    /// **Handler-safe.**
+    #[inline]
+    pub fn commit(self) {
+        let _ = self.try_commit();
+    }
+
+    #[inline]
+    fn try_commit(self) -> Result<(), PushError> {
+        let this = ManuallyDrop::new(self);
+        if !this.claim.tenure.lasts() {
+            return Err(PushError::Disowned.counted_in(&this.claim.header.dropped));
+        }
+        // SAFETY: the prefix is aligned, and the first of the bytes reserved.
+        unsafe { this.prefix.cast().write(this.len) };
+        let head = this.position.wrapping_add(footprint(this.len));
+        // Release: pairs with the Acquire in `Consumer::drain`, publishing the record.
+        this.claim.lane.state.writer.head.store(head, Ordering::Release);
+        this.end();
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn commit_copy(self, record: &[u8]) -> Result<(), PushError> {
+        let len = record.len().min(self.len as usize);
+        // SAFETY: both hold `len` bytes, and the reserved ones are borrowed by nobody else.
+        unsafe { self.start().copy_from_nonoverlapping(NonNull::from(record).cast(), len) };
+        self.try_commit()
+    }
+
+    #[inline]
+    fn start(&self) -> NonNull<u8> {
+        // SAFETY: the reserved bytes include the prefix.
+        unsafe { self.prefix.add(PREFIX as usize) }
+    }
+
+    /// How many of the reserved bytes are still ours.
+    #[inline]
+    fn own_len(&self) -> usize {
+        if self.claim.tenure.lasts() { self.len as usize } else { 0 }
+    }
+
+    /// The caller has just seen that the lane is still ours.
+    #[inline]
+    fn end(&self) {
+        if self.ends_claim {
+            self.claim.lane.state.writer.holder.give_back();
+        }
+    }
+}
+
+impl Deref for Reservation<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        // SAFETY: as in `deref_mut`.
+        unsafe { slice::from_raw_parts(self.start().as_ptr(), self.own_len()) }
+    }
+}
+
+impl DerefMut for Reservation<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: `LaneClaim::reserve` found these bytes free, in one piece, in a lane that is ours.
+        unsafe { slice::from_raw_parts_mut(self.start().as_ptr(), self.own_len()) }
+    }
+}
+
+impl fmt::Debug for Reservation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reservation").field("len", &self.len).finish_non_exhaustive()
+    }
+}
+
+impl Drop for Reservation<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.claim.tenure.lasts() {
+            self.claim.header.dropped.add(1);
+            self.end();
+        }
+    }
+}
