@@ -15,8 +15,9 @@ use sampler::{CODE, ELSEWHERE, HOT_SPOTS, TIMELINE};
 use work::TASKS;
 
 const SAMPLES: u32 = 5000;
-/// In clock cycles. A prime, so that it does not fall into step with the tasks.
-const PERIOD: u32 = 1009;
+/// In clock cycles. Each round lengthens it by another amount, since any fixed period falls into
+/// step with the tasks at some length of the handler.
+const PERIOD: u32 = 900;
 
 #[entry]
 fn main() -> ! {
@@ -41,7 +42,10 @@ fn main() -> ! {
         }
         samples.iter().sum::<u32>()
     };
+    let mut extra = 0;
     while collect() < SAMPLES {
+        extra = (extra + 83) % 217;
+        timer.set_reload(PERIOD + extra);
         for task in &TASKS {
             task.run();
             collect();

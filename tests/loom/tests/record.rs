@@ -5,7 +5,7 @@ use std::{mem, num::NonZeroU32};
 
 use loom::{sync::Arc, thread};
 use sigring_core::ring::record::{Consumer, Owner, RecordRing};
-use sigring_loom::explore;
+use sigring_loom::{explore, explore_within};
 
 fn first_bytes(consumer: &mut Consumer<'_>) -> Vec<u8> {
     let mut seen = Vec::new();
@@ -152,7 +152,7 @@ fn a_moving_hint_refuses_no_record_that_has_room() {
 
 /// Each writer is refused `refusals` times, while the count is read.
 fn the_count_of_drops_only_grows(start: usize, refusals: &'static [usize]) {
-    explore(10, move || {
+    explore_within(1, 10, move || {
         let ring = Arc::new(RecordRing::<1, 32>::new());
         ring.view().start_dropped_at(start);
         let refuse =
