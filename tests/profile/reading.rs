@@ -144,6 +144,7 @@ fn folded_stacks_as_people_save_them_give_the_clean_result() {
 fn weights_that_count_samples_are_noticed() {
     let counts = "app;main;parse 3\napp;main 1\n";
     assert!(read(counts).coverage().gaps()[0].contains("--unit"));
+    assert_eq!(read("").coverage().gaps(), ["it holds no samples"]);
     assert_eq!(read(CLEAN).coverage().gaps(), [""; 0]);
     let profile =
         Reader::new().unit(Duration::from_millis(10)).read(counts.as_bytes()).unwrap().finish();

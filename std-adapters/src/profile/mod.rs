@@ -1,7 +1,7 @@
 //! CPU time by thread and stack: its tables, its files, and the difference between two. Nothing here
 //! needs the sampler, or any one platform.
 
-#[allow(dead_code, reason = "the sampler's part")]
+#[cfg_attr(not(sampler), allow(dead_code, reason = "only the sampler has a timeline"))]
 pub(crate) mod builder;
 mod clock;
 mod coverage;
@@ -18,7 +18,7 @@ mod pprof;
 mod read;
 mod replace;
 mod threads;
-#[allow(dead_code, reason = "the sampler's part")]
+#[cfg_attr(not(sampler), allow(dead_code, reason = "only the sampler has a timeline"))]
 mod timeline;
 
 use std::{

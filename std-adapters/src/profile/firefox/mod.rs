@@ -121,7 +121,10 @@ impl<'a> Writer<'a> {
                 self.track(id, at);
             }
             (Subject::Thread(id), false) => {
-                let track = self.track(id, at);
+                // An end may carry the name that the thread started with, so it renames nothing.
+                let thread = &self.profile.threads[id as usize];
+                let known = self.process(thread.pid, at).threads.get(&thread.tid).copied();
+                let track = known.unwrap_or_else(|| self.track(id, at));
                 self.end(track, at);
             }
         }

@@ -44,6 +44,7 @@ fn service() -> Profile {
     builder.thread_started(shell, ms(1));
     builder.thread_started(worker, ms(20));
     builder.thread_ended(worker, ms(30));
+    builder.thread_ended(shell, ms(400));
     builder.process_ended(7, ms(400));
     builder.process_started(7, ms(500));
     finish(builder)

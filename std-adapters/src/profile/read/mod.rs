@@ -82,13 +82,15 @@ impl Reader {
 
     /// Adds one profile's bytes.
     pub fn read(mut self, input: impl Read) -> Result<Self, ReadError> {
-        let (start, input) = peek(input)?;
+        let ((start, input), nanos_before) = (peek(input)?, self.nanos);
         let facts = if start.starts_with(&gzip::MAGIC) {
             self.read_unpacked(&mut gzip::Unpacked::buffered(input))
         } else {
             self.read_unpacked(&mut { input })
         };
-        self.files.push(facts?);
+        let mut facts = facts?;
+        facts.remarks.extend((self.nanos == nanos_before).then(|| "it holds no samples".into()));
+        self.files.push(facts);
         Ok(self)
     }
 
