@@ -86,6 +86,11 @@ fn a_change_of_everything_is_marked_and_a_few_samples_are_not() {
         ["f", "g"]
     );
     assert_eq!(significant(&read("t;f 900000\nt;g 1000"), &read("t;f 900000\nt;g 5000")), [""; 0]);
+    // One sample can stand for a long system call.
+    assert_eq!(
+        significant(&read("t;f 900000\nt;g 1000"), &read("t;f 900000\nt;g 1000\nt;munmap 30000")),
+        [""; 0]
+    );
     let on_the_timer = |f: u32| read(format!("t;f {f}\nt;g 400000\nt;h 4000\nt;i 4000"));
     assert_eq!(significant(&on_the_timer(600_000), &on_the_timer(900_000)), ["f"]);
     assert_eq!(significant(&on_the_timer(60_000), &on_the_timer(120_000)), [""; 0]);

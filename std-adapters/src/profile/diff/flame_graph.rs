@@ -8,11 +8,7 @@ use inferno::flamegraph::{
     color::{BackgroundColor, Color, PaletteMap},
 };
 
-use super::{
-    Diff,
-    noise::{Measure, Test},
-    stable_name,
-};
+use super::{Diff, noise::Measure, stable_name};
 use crate::profile::{
     flame_graph::{self, Tree},
     folded,
@@ -25,13 +21,12 @@ pub(super) fn write(diff: &Diff<'_>, out: &mut dyn Write) -> io::Result<()> {
     for (side, profile) in diff.profiles.into_iter().enumerate() {
         tree.add(profile, side, false, |name| folded::escaped(&stable_name(name), false));
     }
-    let test = Test::new(diff.wholes, diff.functions.len());
     // Colours go by name, so a changed frame's name holds its times.
     let mut colors = PaletteMap::default();
     colors.insert("", UNCHANGED);
     let lines = tree.lines(|name, nanos| {
         let [old, new] = nanos.map(|nanos| nanos as f64 / 1e9);
-        let (label, color) = if test.is_significant(nanos.map(Measure::of)) {
+        let (label, color) = if diff.test.is_significant(nanos.map(Measure::of)) {
             (format!("{name} [{old:.3} s → {new:.3} s]"), color(old, new))
         } else {
             (name.into(), UNCHANGED)

@@ -32,6 +32,7 @@ pub struct FunctionChange {
 pub struct Diff<'a> {
     profiles: [&'a Profile; 2],
     wholes: [Measure; 2],
+    test: Test,
     functions: Vec<FunctionChange>,
 }
 
@@ -51,7 +52,8 @@ impl<'a> Diff<'a> {
                 wholes[side].add(total);
             }
         }
-        let test = Test::new(wholes, measures.len());
+        let test =
+            Test::new(wholes, measures.len(), old.has_estimated_counts || new.has_estimated_counts);
         let mut functions: Vec<_> = (measures.into_iter())
             .map(|(name, measures)| FunctionChange {
                 name: std::mem::take(&mut names.values[name as usize]),
@@ -64,7 +66,7 @@ impl<'a> Diff<'a> {
             let size = |it: &FunctionChange| Reverse((it.old.abs_diff(it.new), it.new));
             (size(a), &a.name).cmp(&(size(b), &b.name))
         });
-        Self { profiles: [old, new], wholes, functions }
+        Self { profiles: [old, new], wholes, test, functions }
     }
 
     /// Every function with self time in either profile, largest change first.
@@ -76,9 +78,7 @@ impl<'a> Diff<'a> {
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         for ((profile, whole), side) in self.profiles.iter().zip(self.wholes).zip(["old", "new"]) {
-            if whole.nanos == 0 {
-                notes.push(format!("the {side} profile has no samples"));
-            } else if profile.has_estimated_counts {
+            if whole.nanos > 0 && profile.has_estimated_counts {
                 notes.push(format!(
                     "the {side} profile does not count its samples, so one is taken to be {:.3} ms. pprof files count them",
                     whole.period() / 1e6

@@ -10,6 +10,10 @@ const DRIFT: f64 = 1.25;
 /// In standard deviations. The error in the speed of the rest matters only beside the few largest
 /// parts, so this bar need not rise with the number of parts.
 const SCALE_THRESHOLD: f64 = 2.0;
+/// One sample can stand for a whole system call. Where samples are not counted, that cannot be seen,
+/// so any time is in doubt by this many periods, up to `MOST_DOUBT` nanoseconds.
+const DOUBT: f64 = 12.0;
+const MOST_DOUBT: f64 = 12e6;
 
 /// Some time, and the size of the samples that it was measured in.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,16 +40,22 @@ impl Measure {
     }
 }
 
+#[derive(Debug)]
 pub struct Test {
     wholes: [Measure; 2],
     /// In standard deviations.
     threshold: f64,
+    /// In nanoseconds.
+    doubt: f64,
 }
 
 impl Test {
     /// The more parts are tested, the further the worst of them strays by chance.
-    pub fn new(wholes: [Measure; 2], parts: usize) -> Self {
-        Self { wholes, threshold: (2.0 * (parts.max(1) as f64 / FALSE_ALARMS).ln()).sqrt() }
+    pub fn new(wholes: [Measure; 2], parts: usize, has_estimated_counts: bool) -> Self {
+        let threshold = (2.0 * (parts.max(1) as f64 / FALSE_ALARMS).ln()).sqrt();
+        let period = wholes[0].period().max(wholes[1].period());
+        let doubt = if has_estimated_counts { (DOUBT * period).min(MOST_DOUBT) } else { 0.0 };
+        Self { wholes, threshold, doubt }
     }
 
     pub fn is_significant(&self, part: [Measure; 2]) -> bool {
@@ -57,7 +67,7 @@ impl Test {
         // Whether `new` is too far from `scale` times `old`, where `scale` has an error of its own.
         let strays = |scale: f64, relative_variance: f64| {
             let expected = (old + new) / (1.0 + scale) * scale;
-            let variance = expected * (periods[1] + scale * periods[0]);
+            let variance = expected * (periods[1] + scale * periods[0]) + self.doubt.powi(2);
             let with_scale = variance + expected.powi(2) * relative_variance;
             let bar = (self.threshold * variance.sqrt()).max(SCALE_THRESHOLD * with_scale.sqrt());
             direction * (new - scale * old) > bar
