@@ -22,6 +22,7 @@ extern crate std;
 
 pub mod event;
 pub mod handle;
+pub mod interval;
 pub mod range;
 pub mod ring;
 pub mod stack;

@@ -3,10 +3,11 @@
 mod claim;
 pub(crate) mod count;
 mod losses;
+mod rotation;
 mod storage;
 
 pub use claim::ClaimError;
-pub(crate) use {claim::Claim, losses::Losses, storage::Storage};
+pub(crate) use {claim::Claim, losses::Losses, rotation::Rotation, storage::Storage};
 
 #[cfg(loom)]
 pub(crate) use loom::{

@@ -99,6 +99,17 @@ fn stacks_with_the_same_hash_stay_apart() {
 }
 
 #[test]
+fn a_difference_in_any_one_frame_makes_another_stack() {
+    for len in 1..40 {
+        for changed in 0..len {
+            let other = (0..len).map(|at| u64::from(at == changed) << 40).collect();
+            let adds = [(vec![0; len], 1), (other, 2)];
+            follow_model(&StackTable::<128>::new(), &[adds.clone(), adds].concat());
+        }
+    }
+}
+
+#[test]
 fn counts_stop_instead_of_wrapping() {
     let table = StackTable::<16>::new();
     assert!(table.add_weighted(&[8], StackTableView::MAX_COUNT - 1).is_some());

@@ -99,6 +99,22 @@ fn a_full_table_counts_what_it_refused_and_keeps_its_keys() {
 }
 
 #[test]
+fn merging_with_itself_doubles_each_count() {
+    for address in 0..100 {
+        let tally = Tally::<64>::new();
+        (0..4).for_each(|number| assert!(tally.shard(number, 4).add(0, address)));
+        assert!(tally.merge(&tally));
+        assert_eq!((all(&tally), tally.len()), (vec![Entry { index: 0, address, count: 8 }], 4));
+    }
+
+    let (tally, over_half) = (Tally::<2>::new(), TallyView::MAX_COUNT / 2 + 1);
+    assert_eq!(tally.add_pairs(0, &[(1, over_half), (2, over_half - 1), (3, 5)]), 2);
+    assert!(!tally.merge(&tally));
+    let counts: Vec<_> = all(&tally).iter().map(|entry| entry.count).collect();
+    assert_eq!((counts, tally.dropped()), (vec![over_half, 2 * over_half - 2], 10 + over_half));
+}
+
+#[test]
 fn counts_stop_instead_of_wrapping() {
     let tally = Tally::<4>::new();
     assert!(tally.add_weighted(0, 8, TallyView::MAX_COUNT - 1));

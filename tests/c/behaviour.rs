@@ -14,6 +14,7 @@ macro_rules! programs {
 }
 
 programs!(ring, flight, spsc, handles, tally, ranges, events, waits, walk, nested);
+programs!(stack_table, intervals);
 
 #[test]
 fn every_function_refuses_bad_arguments() {

@@ -13,6 +13,7 @@ mod rig;
 #[cfg(feature = "sampler")]
 mod sampler;
 mod spsc;
+mod stack_table;
 #[cfg(feature = "store")]
 mod store;
 mod tally;
@@ -29,6 +30,7 @@ pub fn cases() -> Vec<crate::Case> {
         pushes::cases(),
         registry::cases(),
         tally::cases(),
+        stack_table::cases(),
         range::cases(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         walk::cases(),

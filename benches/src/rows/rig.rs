@@ -2,7 +2,7 @@
 
 use std::{
     alloc::{self, Layout},
-    hint,
+    hint, iter,
     mem::{self, MaybeUninit},
     slice,
     sync::atomic::{AtomicUsize, Ordering},
@@ -38,6 +38,20 @@ pub fn boxed<View: ?Sized>(
 pub fn in_turn(stretches: usize) -> impl FnMut() -> usize {
     let mut turns = (0..stretches).cycle();
     move || turns.next().expect("at least one stretch")
+}
+
+/// Ranks below `count`, drawn by Zipf's law with exponent 1.
+pub fn zipf(count: usize, random: &mut fastrand::Rng) -> impl Iterator<Item = usize> {
+    let mut total = 0.0;
+    let add_share = |rank| {
+        total += 1.0 / rank as f64;
+        total
+    };
+    let shares: Vec<f64> = (1..=count).map(add_share).collect();
+    iter::repeat_with(move || {
+        let point = random.f64() * total;
+        shares.partition_point(|share| *share < point)
+    })
 }
 
 /// Starts both jobs at once on a CPU each, and times the slower. Their results must add up to

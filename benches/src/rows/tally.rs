@@ -1,11 +1,12 @@
 //! Rows of the tally. An operation counts one sample, drawn by Zipf's law with exponent 1 from keys
-//! that are all in the table already. With two threads, the time is that of each.
+//! that are all in the table already, unless the row says otherwise. With two threads, the time is
+//! that of each.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, ops::AddAssign, rc::Rc, sync::Mutex};
 
 use dashmap::DashMap;
 use foldhash::fast::FixedState;
-use sigring::tally::TallyView;
+use sigring::{interval::Intervals, tally::TallyView};
 
 use super::rig;
 use crate::{Case, Lap, Row};
@@ -19,11 +20,14 @@ type Key = (u32, u64);
 
 pub fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
-    for (size, keys, times_dashmap) in [("4k", 1 << 12, 1.5), ("1M", 1 << 20, 3.0)] {
+    for (size, keys) in [("4k", 1 << 12), ("1M", 1 << 20)] {
         let name = |threads| format!("tally/Zipf, {size} keys, {threads}");
-        cases.push(Case::new(name("one thread"), move || one_thread(keys, times_dashmap)));
+        cases.push(Case::new(name("one thread"), move || one_thread(keys)));
         cases.push(Case::new(name("two threads, sharded"), move || two_threads(keys)));
     }
+    cases.push(Case::new("tally/64k new keys", new_keys));
+    cases.push(Case::new("tally/refused when full, 4k slots", refused));
+    cases.push(Case::new("tally/intervals of 4k keys, with each take", intervals));
     cases
 }
 
@@ -42,17 +46,8 @@ impl Input {
             })
             .collect();
         random.shuffle(&mut keys);
-        let mut total = 0.0;
-        let mut add_share = |rank| {
-            total += 1.0 / rank as f64;
-            total
-        };
-        let shares: Vec<f64> = (1..=keys.len()).map(&mut add_share).collect();
-        let mut draw = |_| {
-            let point = random.f64() * total;
-            keys[shares.partition_point(|share| *share < point)]
-        };
-        let samples = (0..SAMPLES_PER_LAP * STRETCHES).map(&mut draw).collect();
+        let ranks = rig::zipf(keys.len(), &mut random).take(SAMPLES_PER_LAP * STRETCHES);
+        let samples = ranks.map(|rank| keys[rank]).collect();
         Rc::new(Self { keys, samples })
     }
 
@@ -103,8 +98,8 @@ fn count(samples: &[Key], mut add: impl FnMut(Key) -> bool) -> u64 {
 }
 
 #[inline(always)]
-fn bump(count: &mut u64) -> bool {
-    *count += 1;
+fn bump<Count: AddAssign + From<bool>>(count: &mut Count) -> bool {
+    *count += true.into();
     true
 }
 
@@ -117,7 +112,12 @@ fn dashmap(keys: usize) -> DashMap<Key, u64, FixedState> {
     DashMap::with_capacity_and_hasher(keys, FixedState::default())
 }
 
-fn one_thread(keys: usize, times_dashmap: f64) -> Row {
+/// Each row has another type of count. With several callers, `entry` would no longer be inlined.
+fn hashbrown<Count>(keys: usize) -> hashbrown::HashMap<Key, Count, FixedState> {
+    hashbrown::HashMap::with_capacity_and_hasher(keys, FixedState::default())
+}
+
+fn one_thread(keys: usize) -> Row {
     let input = Input::new(keys);
     let ours = input.laps(
         tally(keys),
@@ -131,11 +131,11 @@ fn one_thread(keys: usize, times_dashmap: f64) -> Row {
     );
     let dashmap = input.laps(
         dashmap(keys),
-        |map, key| bump(&mut map.entry(key).or_default()),
+        |map, key| bump(&mut *map.entry(key).or_default()),
         |map| map.iter().map(|entry| *entry.value()).sum(),
     );
     let hashbrown = input.laps(
-        hashbrown::HashMap::with_capacity_and_hasher(keys, FixedState::default()),
+        hashbrown::<u64>(keys),
         |map, key| bump(map.entry(key).or_default()),
         |map| map.values().sum(),
     );
@@ -144,7 +144,7 @@ fn one_thread(keys: usize, times_dashmap: f64) -> Row {
         .peer("dashmap", dashmap)
         .peer("hashbrown", hashbrown)
         .goal(4.0, &[BTREE])
-        .goal(times_dashmap, &["dashmap"])
+        .goal(3.0, &["dashmap"])
         .show(&["hashbrown"])
 }
 
@@ -155,7 +155,69 @@ fn two_threads(keys: usize) -> Row {
         count(samples, |(index, address)| shard.add(index, address))
     });
     let dashmap = input.paired_laps(move |_, samples| {
-        count(samples, |key| bump(&mut map.entry(key).or_default()))
+        count(samples, |key| bump(&mut *map.entry(key).or_default()))
     });
     Row::ours(ours).peer("dashmap", dashmap).goal(3.0, &["dashmap"])
+}
+
+/// Both have their room reserved. Emptying is not timed.
+fn new_keys() -> Row {
+    const KEYS: usize = 1 << 16;
+    let (input, mut map, all) = (Input::new(KEYS), hashbrown::<i64>(KEYS), KEYS as u64);
+    let ours = Rc::clone(&input);
+    Row::ours(move || {
+        let tally = tally(KEYS);
+        Lap::checked(all, all, || count(&ours.keys, |(index, address)| tally.add(index, address)))
+    })
+    .peer("hashbrown", move || {
+        // Ours has just been zeroed, so this brings the peer's buckets into the cache too.
+        map.extend(input.keys.iter().map(|key| (*key, 0)));
+        map.clear();
+        Lap::checked(all, all, || count(&input.keys, |key| bump(map.entry(key).or_default())))
+    })
+    .goal(0.8, &["hashbrown"])
+}
+
+/// The peer only finds that the key is absent.
+fn refused() -> Row {
+    const SLOTS: usize = 1 << 12;
+    let (input, tally, map) = (Input::new(4 * SLOTS), tally(SLOTS / 2), dashmap(SLOTS));
+    let (early, late) = input.keys.split_at(3 * SLOTS);
+    count(early, |key| tally.add(key.0, key.1) && map.insert(key, 1).is_none());
+    let (ours, theirs, all) = (late.to_vec(), late.to_vec(), SLOTS as u64);
+    Row::ours(move || Lap::checked(all, 0, || count(&ours, |key| tally.add(key.0, key.1))))
+        .peer("dashmap", move || {
+            Lap::checked(all, 0, || count(&theirs, |key| map.get_mut(&key).is_some()))
+        })
+        .show(&["dashmap"])
+}
+
+/// A lap is one interval: its adds from empty, each under its own pin or lock, and then the take.
+fn intervals() -> Row {
+    const KEYS: usize = 1 << 12;
+    const MAP: &str = "Mutex<hashbrown>";
+    fn laps<F: Fn(&[Key]) -> u64>(input: &Rc<Input>, interval: F) -> impl FnMut() -> Lap + use<F> {
+        let (input, mut turn) = (Rc::clone(input), rig::in_turn(STRETCHES));
+        move || {
+            let (samples, all) = (input.stretch(turn()), SAMPLES_PER_LAP as u64);
+            Lap::checked(all, all, || interval(samples))
+        }
+    }
+    let (input, map) = (Input::new(KEYS), Mutex::new(hashbrown::<usize>(KEYS)));
+    let intervals = Intervals::new([(); 3].map(|()| Box::leak(tally(KEYS))));
+    Row::ours(laps(&input, move |samples| {
+        count(samples, |(index, address)| intervals.pin().add(index, address));
+        let mut taken = 0;
+        intervals.take(|entry| taken += entry.count).expect("nobody else takes");
+        taken
+    }))
+    .peer(
+        MAP,
+        laps(&input, move |samples| {
+            let lock = || map.lock().expect("no add panics");
+            count(samples, |key| bump(lock().entry(key).or_default()));
+            lock().drain().map(|(_, count)| count as u64).sum()
+        }),
+    )
+    .show(&[MAP])
 }

@@ -493,6 +493,71 @@ typedef struct sigring_entry {
 } sigring_entry;
 
 /**
+ * Counts by whole stack, and gives each stack one small id.
+ */
+typedef struct sigring_stack_table {
+    uint64_t opaque[8];
+} sigring_stack_table;
+
+/**
+ * What became of a stack that was added.
+ */
+typedef struct sigring_added {
+    /**
+     * Less than an eighth of the table's capacity.
+     */
+    uint32_t id;
+    /**
+     * Whether this add is the one that put the stack in.
+     */
+    bool is_new;
+    /**
+     * The stack's count, with this add.
+     */
+    uint64_t count;
+} sigring_added;
+
+/**
+ * A stack in a table, and its count.
+ */
+typedef struct sigring_stack_entry {
+    uint32_t id;
+    uint64_t count;
+    /**
+     * In the table's memory. If you do not trust every process that has that, copy them before
+     * you check them.
+     */
+    const uint64_t *frames;
+    size_t len;
+} sigring_stack_entry;
+
+/**
+ * Three stack tables that take turns, for a profiler that never stops. Each add is in exactly one
+ * interval, and the capacity has to hold one interval only.
+ */
+typedef struct sigring_stack_intervals {
+    uint64_t opaque[8];
+} sigring_stack_intervals;
+
+/**
+ * Gets an entry, which lasts with its frames until this returns.
+ */
+typedef void (*sigring_stack_visit_fn)(void *context, const struct sigring_stack_entry *entry) SIGRING_NOEXCEPT;
+
+/**
+ * Three tallies that take turns, for a profiler that never stops. Each add is in exactly one
+ * interval, and the capacity has to hold one interval only.
+ */
+typedef struct sigring_tally_intervals {
+    uint64_t opaque[8];
+} sigring_tally_intervals;
+
+/**
+ * Gets an entry, which lasts until this returns.
+ */
+typedef void (*sigring_tally_visit_fn)(void *context, const struct sigring_entry *entry) SIGRING_NOEXCEPT;
+
+/**
  * Disjoint address ranges. One publisher edits a draft, while readers search snapshots.
  */
 typedef struct sigring_range_table {
@@ -1533,6 +1598,188 @@ SIGRING_NOEXCEPT;
  */
 sigring_status sigring_tally_dropped(const struct sigring_tally *tally,
                                      uint64_t *dropped)
+SIGRING_NOEXCEPT;
+
+/**
+ * The memory for a table of `capacity` 8-byte words, a power of two from 16 to 2^30. An eighth of
+ * them are an index, and a stack takes two of the rest more than it has frames.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_table_layout(size_t capacity,
+                                          struct sigring_layout *layout)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `table` as an empty table in `memory`.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_stack_table_init(struct sigring_stack_table *table,
+                                        void *memory,
+                                        size_t size,
+                                        size_t capacity)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `table` on memory that other processes may be using, and leaves that as it is. All-zero
+ * memory is an empty table, and no content leads a call outside it. Seal a file behind it against
+ * shrinking.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_table_attach(struct sigring_stack_table *table,
+                                          void *memory,
+                                          size_t size,
+                                          size_t capacity)
+SIGRING_NOEXCEPT;
+
+/**
+ * Adds `weight` to the count of a stack of up to 65,536 frames, and sets the optional `added`.
+ * After `FULL` the weight is counted as dropped.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_table_add(struct sigring_stack_table *table,
+                                       const uint64_t *frames,
+                                       size_t len,
+                                       uint64_t weight,
+                                       struct sigring_added *added)
+SIGRING_NOEXCEPT;
+
+/**
+ * The stack that has this id, or `NOT_FOUND`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_table_get(const struct sigring_stack_table *table,
+                                       uint32_t id,
+                                       struct sigring_stack_entry *entry)
+SIGRING_NOEXCEPT;
+
+/**
+ * Lists the stacks by id, while writers run. After `TOO_SMALL`, `len` is a capacity that is enough
+ * until more stacks are added. It visits each slot of the index.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_table_read(const struct sigring_stack_table *table,
+                                        struct sigring_stack_entry *entries,
+                                        size_t capacity,
+                                        size_t *len)
+SIGRING_NOEXCEPT;
+
+/**
+ * The total weight that was refused.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_table_dropped(const struct sigring_stack_table *table,
+                                           uint64_t *dropped)
+SIGRING_NOEXCEPT;
+
+/**
+ * The memory for intervals. `capacity` is that of each table, as in `sigring_stack_table_layout`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_intervals_layout(size_t capacity,
+                                              struct sigring_layout *layout)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `intervals` with nothing counted, in `memory`.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_stack_intervals_init(struct sigring_stack_intervals *intervals,
+                                            void *memory,
+                                            size_t size,
+                                            size_t capacity)
+SIGRING_NOEXCEPT;
+
+/**
+ * As `sigring_stack_table_add`, in the current interval. It gives no id, since a take ends those.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_intervals_add(struct sigring_stack_intervals *intervals,
+                                           const uint64_t *frames,
+                                           size_t len,
+                                           uint64_t weight)
+SIGRING_NOEXCEPT;
+
+/**
+ * Ends the interval, and visits what was counted in it, in no order. A stack may come more than
+ * once, with a part of its count each time. An add that overlaps the call is in this interval or a
+ * later one. It gives `BUSY` while another take is under way. It looks at every slot.
+ *
+ * **Handler-safe**, if `visit` is.
+ */
+sigring_status sigring_stack_intervals_take(struct sigring_stack_intervals *intervals,
+                                            sigring_stack_visit_fn visit,
+                                            void *context)
+SIGRING_NOEXCEPT;
+
+/**
+ * The total weight that was refused, in all intervals.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_stack_intervals_dropped(const struct sigring_stack_intervals *intervals,
+                                               uint64_t *dropped)
+SIGRING_NOEXCEPT;
+
+/**
+ * The memory for intervals. `capacity` is that of each table, as in `sigring_tally_layout`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_tally_intervals_layout(size_t capacity,
+                                              struct sigring_layout *layout)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `intervals` with nothing counted, in `memory`.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_tally_intervals_init(struct sigring_tally_intervals *intervals,
+                                            void *memory,
+                                            size_t size,
+                                            size_t capacity)
+SIGRING_NOEXCEPT;
+
+/**
+ * As `sigring_tally_add`, in the current interval.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_tally_intervals_add(struct sigring_tally_intervals *intervals,
+                                           uint32_t index,
+                                           uint64_t address,
+                                           uint64_t weight)
+SIGRING_NOEXCEPT;
+
+/**
+ * Ends the interval, and visits what was counted in it, in no order. A key may come more than
+ * once, with a part of its count each time. An add that overlaps the call is in this interval or a
+ * later one. It gives `BUSY` while another take is under way. It looks at every slot.
+ *
+ * **Handler-safe**, if `visit` is.
+ */
+sigring_status sigring_tally_intervals_take(struct sigring_tally_intervals *intervals,
+                                            sigring_tally_visit_fn visit,
+                                            void *context)
+SIGRING_NOEXCEPT;
+
+/**
+ * The total weight that was refused, in all intervals.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_tally_intervals_dropped(const struct sigring_tally_intervals *intervals,
+                                               uint64_t *dropped)
 SIGRING_NOEXCEPT;
 
 /**

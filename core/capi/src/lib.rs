@@ -32,6 +32,10 @@ mod registry;
 
 mod tally;
 
+mod stack_table;
+
+mod intervals;
+
 mod range_table;
 
 mod publisher;

@@ -31,6 +31,7 @@
 //! An add that is never resumed costs at most one slot, and its weight is either counted whole or
 //! absent.
 
+mod intervals;
 mod read;
 mod shard;
 mod slot;
@@ -147,9 +148,15 @@ impl TallyView {
     }
 
     /// Adds the counts of `other`, and what it dropped, to this tally's. Says whether every count
-    /// had room. It visits each slot of `other`. **Handler-safe.**
+    /// had room. It visits each slot of `other`. Merging a tally with itself doubles each count.
+    /// **Handler-safe.**
     pub fn merge(&self, other: &Self) -> bool {
         self.0.header.add(other.dropped());
+        if ptr::eq(self, other) {
+            // In place: a count that went to a twin further on would be read again there.
+            let refused = self.0.slots.iter().filter_map(|slot| slot.double().err());
+            return refused.map(|weight| self.0.header.add(weight as u64)).count() == 0;
+        }
         let add = |entry: Entry| self.add_weighted(entry.index, entry.address, entry.count);
         other.iter().fold(true, |had_room, entry| add(entry) & had_room)
     }

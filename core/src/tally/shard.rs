@@ -4,7 +4,7 @@ use super::{
     TallyView,
     slot::{Offer, Slot},
 };
-use crate::sync::count::MAX_COUNT;
+use crate::sync::count::{LIGHT, MAX_COUNT};
 
 /// The most slots that one add looks at.
 const PROBES: usize = 64;
@@ -63,8 +63,16 @@ impl<'a> Shard<'a> {
     #[inline]
     pub fn add_weighted(&self, index: u32, address: u64, weight: u64) -> bool {
         let home = self.first | hash(index, address) & self.mask;
-        self.tally.slot(home).bump(index, address, weight)
-            || self.tally.probe(home, index, address, weight)
+        // Nearly every add ends in one of two slots, so those are tried without a call.
+        if (1..=LIGHT as u64).contains(&weight) {
+            let offer = |place| self.tally.slot(place).offer(index, address, weight as usize);
+            match offer(home) {
+                Offer::Counted => return true,
+                Offer::Passed if offer(home + 1) == Offer::Counted => return true,
+                Offer::Passed | Offer::Refused => {}
+            }
+        }
+        self.tally.probe(home, index, address, weight)
     }
 
     /// As [`TallyView::add_slice`]. **Handler-safe.**
@@ -89,6 +97,7 @@ impl TallyView {
 
     /// Offers the weight to one slot after another. The steps grow by one, which avoids long runs
     /// and reaches every slot of a small table. Passing a busy slot may give a key a twin.
+    #[inline(never)]
     fn probe(&self, home: usize, index: u32, address: u64, weight: u64) -> bool {
         if weight == 0 {
             return true;

@@ -1,19 +1,23 @@
-//! One key and its count: claimed, written, then published, and never taken back.
+//! One key and its count: claimed, written, then published, and taken back only when nobody else
+//! uses the tally.
 
 use super::Entry;
 use crate::sync::{
     AtomicUsize, Ordering, UnsafeCell, const_fn,
-    count::{self, LIGHT, MAX_COUNT, NotAdded},
+    count::{self, MAX_COUNT, NotAdded},
 };
 
 const EMPTY: usize = 0;
 /// Claimed by an add that is writing the key. Everyone else passes the slot by.
 const BUSY: usize = 1;
+/// A key with a count of zero, as a take leaves it.
+const PUBLISHED: usize = 2;
+const LIMIT: usize = PUBLISHED + MAX_COUNT;
 
 pub(super) struct Slot {
-    /// [`EMPTY`], [`BUSY`], or `BUSY` plus a count of at least one.
+    /// [`EMPTY`], [`BUSY`], or [`PUBLISHED`] plus a count.
     word: AtomicUsize,
-    /// Plain memory, since not every target has 64-bit atomics. Fixed once the word has a count.
+    /// Plain memory, since not every target has 64-bit atomics. Fixed once it is published.
     key: UnsafeCell<(u32, u64)>,
 }
 
@@ -37,58 +41,79 @@ impl Slot {
         }
     }
 
-    /// The published key and count.
+    /// The word, and the key if that is published.
     #[inline(always)]
-    pub(super) fn entry(&self) -> Option<Entry> {
+    fn look(&self) -> (usize, Option<(u32, u64)>) {
         // Acquire: pairs with the store in `offer`, to see the key.
         let word = self.word.load(Ordering::Acquire);
-        (word > BUSY).then(|| {
-            // SAFETY: the key was published, and nobody writes it again.
-            let (index, address) = self.key.with(|key| unsafe { *key });
-            Entry { index, address, count: (word - BUSY) as u64 }
-        })
+        // SAFETY: the key was published, and nobody writes it again while we use the tally.
+        (word, (word >= PUBLISHED).then(|| self.key.with(|key| unsafe { *key })))
     }
 
-    /// The common case: adds a light weight if this is the key's slot, with room to spare.
+    /// The key and count, if there is a count.
     #[inline(always)]
-    pub(super) fn bump(&self, index: u32, address: u64, weight: u64) -> bool {
-        let ours = weight <= LIGHT as u64
-            && self.entry().is_some_and(|entry| {
-                entry.address == address
-                    && entry.index == index
-                    && entry.count <= MAX_COUNT as u64 - weight
-            });
-        if ours {
-            // Relaxed: a count guards nothing, and an addition keeps the key published.
-            self.word.fetch_add(weight as usize, Ordering::Relaxed);
-        }
-        ours
+    pub(super) fn entry(&self) -> Option<Entry> {
+        let (word, key) = self.look();
+        let (index, address) = key?;
+        (word > PUBLISHED).then(|| Entry { index, address, count: (word - PUBLISHED) as u64 })
     }
 
     /// Counts a `weight` from 1 to [`MAX_COUNT`] if the slot is empty or this key's.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer(&self, index: u32, address: u64, weight: usize) -> Offer {
-        // Relaxed: an empty slot has no past to see.
-        let claim =
-            || self.word.compare_exchange(EMPTY, BUSY, Ordering::Relaxed, Ordering::Relaxed);
-        if self.word.load(Ordering::Relaxed) == EMPTY && claim().is_ok() {
-            // SAFETY: the claim is ours, and nobody reads the key of a busy slot.
-            self.key.with_mut(|key| unsafe { *key = (index, address) });
-            // Release: pairs with `entry`.
-            self.word.store(BUSY + weight, Ordering::Release);
-            return Offer::Counted;
-        }
-        match self.entry() {
-            Some(entry) if (entry.index, entry.address) == (index, address) => {
-                match count::add(&self.word, BUSY + entry.count as usize, weight, BUSY + MAX_COUNT)
-                {
-                    Ok(_) => Offer::Counted,
-                    Err(NotAdded::Full) => Offer::Refused,
-                    // Contention is no reason to refuse: a twin further on takes the weight.
-                    Err(NotAdded::Contended) => Offer::Passed,
-                }
+        let (mut word, mut key) = self.look();
+        if word == EMPTY {
+            // Relaxed: an empty slot has no past to see.
+            if self.word.compare_exchange(EMPTY, BUSY, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+            {
+                // SAFETY: the claim is ours, and nobody reads the key of a busy slot.
+                self.key.with_mut(|key| unsafe { *key = (index, address) });
+                // Release: pairs with `look`.
+                self.word.store(PUBLISHED + weight, Ordering::Release);
+                return Offer::Counted;
             }
-            _ => Offer::Passed,
+            (word, key) = self.look();
+        }
+        if key.is_none_or(|key| key.1 != address || key.0 != index) {
+            return Offer::Passed;
+        }
+        match count::add(&self.word, word, weight, LIMIT) {
+            Ok(_) => Offer::Counted,
+            Err(NotAdded::Full) => Offer::Refused,
+            // Contention is no reason to refuse: a twin further on takes the weight.
+            Err(NotAdded::Contended) => Offer::Passed,
+        }
+    }
+
+    /// Adds the count to itself, or gives it back.
+    pub(super) fn double(&self) -> Result<(), usize> {
+        let word = self.word.load(Ordering::Relaxed);
+        match word.saturating_sub(PUBLISHED) {
+            0 => Ok(()),
+            weight @ ..=MAX_COUNT => {
+                count::add(&self.word, word, weight, LIMIT).map(drop).map_err(|_| weight)
+            }
+            weight => Err(weight),
+        }
+    }
+
+    /// The key and count, leaving a count of zero. Only one caller takes at a time.
+    #[inline]
+    pub(super) fn take(&self) -> Option<Entry> {
+        let entry = self.entry()?;
+        // Relaxed: a count guards nothing, and the key stays published.
+        let count = self.word.swap(PUBLISHED, Ordering::Relaxed).wrapping_sub(PUBLISHED);
+        Some(Entry { count: count as u64, ..entry })
+    }
+
+    /// Pages that were never written stay so.
+    ///
+    /// # Safety
+    /// Nobody else uses the slot, and the caller orders this between their uses.
+    #[inline]
+    pub(super) unsafe fn clear(&self) {
+        if self.word.load(Ordering::Relaxed) != EMPTY {
+            self.word.store(EMPTY, Ordering::Relaxed);
         }
     }
 }

@@ -34,6 +34,9 @@ static void capacities() {
         for (auto ask : {sigring_registry_layout, sigring_tally_layout, sigring_range_table_layout,
                          sigring_event_set_layout, sigring_tracker_layout})
             GIVES(BAD_CAPACITY, ask(bad, &layout));
+        for (auto ask : {sigring_stack_table_layout, sigring_tally_intervals_layout,
+                         sigring_stack_intervals_layout})
+            GIVES(BAD_CAPACITY, ask(bad, &layout));
     }
 }
 
@@ -176,6 +179,37 @@ static void tally() {
     PROBE(sigring_tally_dropped, Open{&tally}, &number);
 }
 
+static void stack_table() {
+    sigring_stack_table table;
+    sigring_added added;
+    sigring_stack_entry entry;
+    const uint64_t frame = 5;
+    PROBE_INIT(stack_table, sigring_stack_table_attach, &table, 16);
+    PROBE_INIT(stack_table, sigring_stack_table_init, &table, 16);
+    PROBE(sigring_stack_table_add, Open{&table}, &frame, 1, 1, Optional{&added});
+    PROBE(sigring_stack_table_get, Open{&table}, added.id, &entry);
+    PROBE(sigring_stack_table_read, Open{&table}, &entry, 1, &len);
+    CHECK(entry.count == 1);
+    PROBE(sigring_stack_table_dropped, Open{&table}, &number);
+}
+
+static void intervals() {
+    sigring_tally_intervals keys;
+    auto visit_key = [](void *, const sigring_entry *) noexcept {};
+    PROBE_INIT(tally_intervals, sigring_tally_intervals_init, &keys, 1);
+    PROBE(sigring_tally_intervals_add, Open{&keys}, 0, 5, 1);
+    PROBE(sigring_tally_intervals_take, Open{&keys}, visit_key, context);
+    PROBE(sigring_tally_intervals_dropped, Open{&keys}, &number);
+
+    sigring_stack_intervals stacks;
+    auto visit_stack = [](void *, const sigring_stack_entry *) noexcept {};
+    const uint64_t frame = 5;
+    PROBE_INIT(stack_intervals, sigring_stack_intervals_init, &stacks, 16);
+    PROBE(sigring_stack_intervals_add, Open{&stacks}, &frame, 1, 1);
+    PROBE(sigring_stack_intervals_take, Open{&stacks}, visit_stack, context);
+    PROBE(sigring_stack_intervals_dropped, Open{&stacks}, &number);
+}
+
 static void ranges() {
     sigring_range_table table;
     sigring_publisher publisher;
@@ -288,4 +322,5 @@ int main() {
     for (auto family : {capacities, ring, spsc, wakeup, flight, handles, tally, ranges,
                         events, walks, waits})
         family();
+    for (auto family : {stack_table, intervals}) family();
 }

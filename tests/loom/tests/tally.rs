@@ -64,3 +64,32 @@ fn heavy_weights_race_without_passing_the_limit() {
         assert_eq!((counts(&tally), tally.dropped()), (vec![(8, 1 + HEAVY)], HEAVY));
     });
 }
+
+/// Every search of a one-slot shard starts at that slot. The first ones are taken by other keys.
+#[test]
+fn keys_that_land_past_their_home_are_counted_whole() {
+    for taken in [1, 2] {
+        explore(20, move || {
+            let tally = Rc::new(Tally::<4>::new());
+            (0..taken).for_each(|other| assert!(tally.shard(0, 4).add(0, other)));
+            let add = |tally: &Tally<4>, at| assert!(tally.shard(0, 4).add_weighted(1, at, at));
+            let adding =
+                [3, 5].map(|at| spawn(&tally, move |tally| [(); 2].map(|()| add(tally, at))));
+            let is_whole = |&(at, count): &(u64, u64)| count == at || count == 2 * at;
+            assert!(counts(&tally).iter().all(is_whole));
+            adding.into_iter().for_each(|thread| _ = thread.join().unwrap());
+            assert_eq!((counts(&tally), tally.len()), (vec![(3, 6), (5, 10)], taken as usize + 2));
+        });
+    }
+}
+
+#[test]
+fn twins_past_their_home_add_up_to_one_key() {
+    explore(10, || {
+        let tally = Rc::new(Tally::<4>::new());
+        tally.shard(0, 4).add(0, 8);
+        let add = |weight| spawn(&tally, move |tally| tally.shard(0, 4).add_weighted(1, 8, weight));
+        assert_eq!([10, 100].map(add).map(|t| t.join().unwrap()), [true; 2]);
+        assert_eq!(counts(&tally), [(8, 110)]);
+    });
+}

@@ -18,11 +18,13 @@ macro_rules! link {
 mod event;
 mod flight;
 mod handle;
+mod interval;
 mod lanes;
 mod range;
 mod record;
 mod spsc;
 mod stack;
+mod table;
 mod tally;
 mod waitcnt;
 mod wakeup;
@@ -39,11 +41,13 @@ extern "C" fn _start() {
     event::link();
     flight::link();
     handle::link();
+    interval::link();
     lanes::link();
     range::link();
     record::link();
     spsc::link();
     stack::link();
+    table::link();
     tally::link();
     waitcnt::link();
     wakeup::link();

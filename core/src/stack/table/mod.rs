@@ -1,6 +1,7 @@
 //! The stack table's memory: an index of slots in the first eighth, and then the stacks.
 
 mod add;
+mod intervals;
 mod read;
 mod word;
 
@@ -165,7 +166,7 @@ impl StackTableView {
         self.0.header.dropped.get()
     }
 
-    /// A slot is zero, or for good the place of a stack's first word, with the top of the stack's
+    /// A slot is zero, or the place of a stack's first word, with the top of the stack's
     /// hash in the bits that a place does not need. The slot's number is the stack's id.
     #[inline(always)]
     fn index(&self) -> &[Word] {

@@ -11,7 +11,7 @@ use std::{env, process::ExitCode, sync::atomic::Ordering::Relaxed};
 
 use explore::{World, explore};
 use process::{VERDICTS, Verdict};
-use worlds::{controls, counter, range, record, registry, spsc, tally};
+use worlds::{controls, counter, interval, range, record, registry, spsc, stack_table, tally};
 
 /// Every trial has to pass, and every operation has to have been stepped, within its stack.
 fn prove<W: World>() -> bool {
@@ -68,6 +68,8 @@ const SUBJECTS: &[Subject] = &[
     ("counter", prove::<counter::Counter>),
     ("registry", prove::<registry::Objects>),
     ("tally", prove::<tally::Counts>),
+    ("stack-table", prove::<stack_table::Stacks>),
+    ("intervals", || prove::<interval::OfTallies>() & prove::<interval::OfStackTables>()),
     ("range", prove::<range::Ranges>),
     ("rules", prove::<worlds::rules::Rules>),
     ("controls", controls),

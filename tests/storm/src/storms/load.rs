@@ -16,6 +16,7 @@ use sigring_core::{
 use super::{
     record as bytes, rules, scramble,
     signals::{DEPTHS, THREADS},
+    tables,
 };
 
 /// A writer is one thread at one depth, so its calls never overlap.
@@ -142,6 +143,8 @@ pub fn use_everything(writer: usize, meanwhile: impl Fn()) {
         KEY_COUNTS[key as usize].fetch_add(1, Relaxed);
     }
 
+    tables::add(random, || _ = midway(7));
+
     let (snapshot, place) = (RANGES.pin(), random % RANGE_COUNT);
     let publication = snapshot.find(0x1000).expect("a range is missing").id;
     midway(2);
@@ -226,6 +229,8 @@ impl Collector {
 
         OBJECTS.collect();
 
+        tables::read();
+
         for entry in TALLY.read_all(&mut [Entry::default(); KEYS]).unwrap() {
             assert_eq!(entry.address, scramble(entry.index.into()), "a torn key");
             let last = std::mem::replace(&mut self.counts[entry.index as usize], entry.count);
@@ -249,6 +254,8 @@ impl Collector {
         println!("  tally: {offered} offered, {counted} counted, {} dropped", TALLY.dropped());
         assert_eq!(self.counts, KEY_COUNTS.each_ref().map(|count| count.load(Relaxed)));
         assert_eq!(offered, counted + TALLY.dropped());
+
+        tables::balance(offered);
 
         println!("  range table: {offered} look-ups in {} publications", self.publications);
         rules::balance();

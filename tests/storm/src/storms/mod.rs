@@ -5,6 +5,7 @@ mod load;
 pub mod rules;
 pub mod signals;
 pub mod survivors;
+mod tables;
 
 /// SplitMix64's finalizer.
 fn scramble(number: u64) -> u64 {

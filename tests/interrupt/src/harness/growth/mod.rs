@@ -11,6 +11,7 @@ mod record;
 mod registry;
 mod rules;
 mod spsc;
+mod tables;
 
 use measure::{convict, hold};
 
@@ -21,6 +22,8 @@ const CHECKS: &[fn() -> bool] = &[
     hold::<record::ManyLanes>,
     hold::<flight::Flight>,
     hold::<registry::Objects>,
+    hold::<tables::Counts>,
+    hold::<tables::Stacks>,
     hold::<range::Ranges>,
     hold::<rules::Rules>,
     // The check itself has to be able to fail.

@@ -3,12 +3,14 @@
 pub mod controls;
 pub mod counter;
 pub mod flight;
+pub mod interval;
 mod ledger;
 pub mod range;
 pub mod record;
 pub mod registry;
 pub mod rules;
 pub mod spsc;
+pub mod stack_table;
 pub mod tally;
 pub mod wakeup;
 

@@ -41,6 +41,23 @@ impl Counts {
         self
     }
 
+    /// Fills `count` of 4 slots, from where the search for `address` starts, and then adds [`OLD`].
+    fn crowded(address: u64, count: usize) -> Self {
+        // A shard of one slot starts there, and makes a twin unless the key is there already.
+        let is_home = |&slot: &usize| {
+            let tally = Tally::<4>::new();
+            tally.add(INDEX, address)
+                && tally.shard(slot, 4).add(INDEX, address)
+                && tally.len() == 1
+        };
+        let (world, home) = (Self::new(4, 0), (0..4).find(is_home).unwrap());
+        for slot in home..home + count {
+            let other = 0x4000 + slot as u64;
+            world.enter(&[(other, 1)], move |tally| tally.shard(slot, 4).add(INDEX, other).into());
+        }
+        world.with(OLD, 1)
+    }
+
     fn enter(&self, pairs: &[(u64, u64)], call: impl FnOnce(&'static TallyView) -> usize) {
         let (tally, number) = (self.tally, self.calls.borrow().len());
         self.calls.borrow_mut().push(Call { pairs: pairs.to_vec(), had_room: None });
@@ -147,9 +164,11 @@ impl World for Counts {
     const NAME: &str = "Tally, 4 slots and 128";
     const STATES: &[State<Self>] = &[
         State::new("empty", || Self::new(4, 0)),
-        State::new("one slot left", || Self::new(4, 3)),
+        State::new("one slot left, and the known key past its home", || Self::crowded(OLD, 2)),
         State::new("full", || Self::new(4, 4)),
-        State::new("a count at its limit", || Self::new(4, 0).with(OLD, TallyView::MAX_COUNT - 1)),
+        State::new("a count at its limit, and the new key's home taken", || {
+            Self::crowded(NEW, 1).with(OLD, TallyView::MAX_COUNT - 2)
+        }),
         State::large("128 slots, nearly all in use", || Self::new(128, 160)),
     ];
     const OPERATIONS: &[Operation<Self>] = &[

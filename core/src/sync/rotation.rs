@@ -1,0 +1,93 @@
+//! A few places, of which anyone can pin the current one. One holder of a claim turns to another,
+//! and learns when the last pin on a former one has come back.
+
+use crossbeam_utils::CachePadded;
+
+use super::{AtomicUsize, Ordering, array_of, const_fn};
+
+/// Pins are counted above the bits that number a place, and wrap out of the top of their word.
+const PIN: usize = Rotation::PLACES;
+/// Set in a count of unpins, so that it never again equals a count of pins.
+const STUCK: usize = 1;
+/// With this many pins held, a place is given up before its counts can meet by wrapping.
+const TOO_MANY_PINS: isize = isize::MAX / 2;
+
+pub(crate) struct Rotation {
+    /// The number of the current place, plus [`PIN`] for each pin it has been given. One addition
+    /// both picks and pins a place, so nobody retries.
+    current: CachePadded<AtomicUsize>,
+    /// [`PIN`] for each pin that has come back, by place.
+    unpins: [AtomicUsize; Self::PLACES],
+    /// The pins that each place had been given at the turn away from it. Only the holder of the
+    /// claim uses them, so they are relaxed.
+    pins: [AtomicUsize; Self::PLACES],
+}
+
+impl Rotation {
+    pub(crate) const PLACES: usize = 4;
+
+    const_fn! {
+        pub(crate) fn new() -> Self {
+            Self {
+                current: CachePadded::new(AtomicUsize::new(0)),
+                unpins: array_of![AtomicUsize::new(0); Rotation::PLACES],
+                pins: array_of![AtomicUsize::new(0); Rotation::PLACES],
+            }
+        }
+    }
+
+    /// Pins the current place, and returns its number.
+    #[inline]
+    pub(crate) fn pin(&self) -> usize {
+        // Acquire: pairs with `turn_to`, to see the place as it was prepared.
+        let current = self.current.fetch_add(PIN, Ordering::Acquire);
+        let place = current % Self::PLACES;
+        let unpins = &self.unpins[place];
+        // Only a narrow word can be filled with forgotten pins within a lifetime.
+        if usize::BITS < 64
+            && current.wrapping_sub(unpins.load(Ordering::Relaxed)) as isize > TOO_MANY_PINS
+        {
+            unpins.fetch_or(STUCK, Ordering::Relaxed);
+        }
+        place
+    }
+
+    #[inline]
+    pub(crate) fn unpin(&self, place: usize) {
+        // Release: pairs with `is_unpinned`.
+        self.unpins[place % Self::PLACES].fetch_add(PIN, Ordering::Release);
+    }
+
+    /// For the holder of the claim, who alone changes it.
+    #[inline]
+    pub(crate) fn current(&self) -> usize {
+        self.current.load(Ordering::Relaxed) % Self::PLACES
+    }
+
+    /// For the holder of the claim: whether nobody holds a place that is not the current one. That
+    /// stays so until a turn to it.
+    #[inline]
+    pub(crate) fn is_unpinned(&self, place: usize) -> bool {
+        let place = place % Self::PLACES;
+        // Acquire: pairs with `unpin`, to see all that was done under each pin.
+        self.unpins[place].load(Ordering::Acquire) == self.pins[place].load(Ordering::Relaxed)
+    }
+
+    /// For the holder of the claim: makes an unpinned place the current one.
+    #[inline]
+    pub(crate) fn turn_to(&self, place: usize) {
+        let place = place % Self::PLACES;
+        // Its count of pins goes on from where it stopped.
+        let next = self.pins[place].load(Ordering::Relaxed) | place;
+        // Release: pairs with `pin`.
+        let former = self.current.swap(next, Ordering::Release);
+        self.pins[former % Self::PLACES].store(former & !(PIN - 1), Ordering::Relaxed);
+    }
+
+    /// Makes it as if each place had been pinned and unpinned `times` more often.
+    pub(crate) fn skip_pins(&mut self, times: usize) {
+        for count in self.unpins.iter().chain(&self.pins).chain([&*self.current]) {
+            count.fetch_add(times.wrapping_mul(PIN), Ordering::Relaxed);
+        }
+    }
+}
