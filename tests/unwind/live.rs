@@ -8,7 +8,7 @@ use std::{
 };
 
 use sigring_core::{
-    range::RangeTable,
+    range::{Range, RangeTable},
     stack::{Arch, LiveMemory, LoadedCode, Memory, Registers, RuleCache, Stop, Walk, walk},
 };
 
@@ -116,6 +116,29 @@ fn publish_modules() {
     unsafe { libc::dl_iterate_phdr(Some(add), ptr::null_mut()) };
 }
 
+/// Where handlers return to. Under QEMU that is in no module, so it gets a range of its own.
+fn publish_trampoline() -> u64 {
+    static TRAMPOLINE: AtomicU64 = AtomicU64::new(0);
+    extern "C" fn note(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
+        let mut frames = [0u64; 2];
+        // SAFETY: there is room for that many.
+        unsafe { libc::backtrace(frames.as_mut_ptr().cast(), 2) };
+        TRAMPOLINE.store(frames[1], Relaxed);
+    }
+    install(libc::SIGUSR1, note);
+    // SAFETY: the signal has a handler. It interrupts nothing, so that may load libgcc.
+    unsafe { libc::raise(libc::SIGUSR1) };
+    let trampoline = TRAMPOLINE.load(Relaxed);
+    if MODULES.pin().find(trampoline).is_none() {
+        let mut publisher = MODULES.publisher().unwrap();
+        // The walker asks for the byte before it, and only reads from the trampoline on.
+        publisher.insert(Range { start: trampoline - 1, size: 1, id: 0 }).unwrap();
+        publisher.insert(Range { start: trampoline, size: 8, id: 0 }).unwrap();
+        publisher.publish().unwrap();
+    }
+    trampoline
+}
+
 /// Notes this thread's stack, and gives it an alternate one.
 fn set_up_stacks() {
     let alternate = Vec::leak(vec![0u8; 1 << 18]);
@@ -140,10 +163,9 @@ fn set_up_stacks() {
 
 /// Runs `work` until there are enough samples, each after the one before has been handled.
 fn sample(work: impl Fn()) -> &'static [Sample] {
-    // SAFETY: all zero is a valid event and time. The first `backtrace` loads libgcc, and once the
-    // timer is gone every sample has been written for good.
+    // SAFETY: all zero is a valid event and time. Once the timer is gone, every sample has been
+    // written for good.
     unsafe {
-        libc::backtrace([ptr::null_mut()].as_mut_ptr(), 1);
         let (mut event, mut timer): (libc::sigevent, _) = (mem::zeroed(), ptr::null_mut());
         event.sigev_notify = libc::SIGEV_THREAD_ID;
         event.sigev_notify_thread_id = libc::gettid();
@@ -183,6 +205,7 @@ fn stack_used(job: extern "C" fn()) -> usize {
 fn whole_stacks_match_libgccs_and_take_under_two_kilobytes() {
     publish_modules();
     set_up_stacks();
+    let trampoline = publish_trampoline();
     install(libc::SIGPROF, on_sample);
     install(libc::SIGUSR1, on_own_signal);
     let turn = AtomicUsize::new(0);
@@ -193,10 +216,9 @@ fn whole_stacks_match_libgccs_and_take_under_two_kilobytes() {
         _ => sort(),
     });
 
-    // The first two of libgcc's frames are the handler and the trampoline.
-    let trampoline = samples[0].theirs[1];
     let (mut whole, mut nested) = (0, 0);
     for Sample { walk, ours, theirs } in samples {
+        // The first two of libgcc's frames are the handler and the trampoline.
         let theirs: Vec<_> = theirs[2..].iter().copied().take_while(|&frame| frame != 0).collect();
         let ours = &ours[..walk.len];
         // libgcc stops where there is no rule, as in a PLT of some linkers.
