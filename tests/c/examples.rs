@@ -1,43 +1,25 @@
 //! The programs in `core/capi/examples/`.
 
-use std::{collections::HashMap, ops::Range, path::Path, process::Command};
+use std::process::Command;
 
 use crate::{installed::installed, support::succeed};
 
-fn hex(digits: &str) -> u64 {
-    u64::from_str_radix(digits.trim_start_matches("0x"), 16).unwrap()
-}
-
-fn functions(program: &Path) -> Vec<(String, Range<u64>)> {
-    let listing = succeed(Command::new("nm").arg("-P").arg(program));
-    let function = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [name, "t" | "T", start, size] => Some((name.into(), hex(start)..hex(start) + hex(size))),
-        _ => None,
-    };
-    listing.lines().filter_map(function).collect()
-}
-
 #[test]
-fn the_profiler_finds_the_split_by_module_and_address() {
+fn the_profiler_finds_the_split_in_whole_stacks() {
     let Some(library) = installed() else { return };
-    let program = library.build("core/capi/examples/profiler.c");
-    let functions = functions(&program);
+    let program = library.build_with("core/capi/examples/profiler.c", &["-rdynamic"]);
     let output = succeed(&mut Command::new(&program));
-
-    let mut spent = HashMap::<&str, f64>::new();
-    for line in output.lines() {
-        let (place, milliseconds) = line.split_once(' ').unwrap();
-        let (module, offset) = place.rsplit_once('+').unwrap();
-        let function = functions.iter().find(|(_, range)| range.contains(&hex(offset)));
-        let name = function.filter(|_| module == "main").map_or(module, |(name, _)| name);
-        *spent.entry(name).or_default() += milliseconds.parse::<f64>().unwrap();
-    }
+    let spent = |calls: &str| -> f64 {
+        let stacks = output.lines().map(|line| line.rsplit_once(' ').unwrap());
+        let wanted =
+            stacks.filter(|(stack, _)| stack.starts_with("_start;") && stack.contains(calls));
+        wanted.map(|(_, milliseconds)| milliseconds.parse::<f64>().unwrap()).sum()
+    };
     // All of this is the thread's own CPU time, which other programs do not stretch.
-    let total: f64 = spent.values().sum();
-    assert!(total > 900.0, "the overruns are missing: {spent:?}");
-    for (name, share) in [("multiply", 0.5), ("shift", 0.2), ("libc.so.6", 0.3)] {
-        let found = spent.get(name).unwrap_or(&0.0) / total;
-        assert!((found - share).abs() < 0.07, "{name}: {spent:?}");
+    assert!(spent("") > 900.0, "overruns or outer frames are missing: {output}");
+    for (calls, share) in [("multiply", 0.5), ("shift", 0.2), ("search;libc.so.6", 0.3)] {
+        let found = spent(&format!(";main;spend;{calls}")) / spent("");
+        assert!((found - share).abs() < 0.07, "{calls}: {output}");
     }
 }
 
