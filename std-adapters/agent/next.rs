@@ -10,6 +10,7 @@ use libc::{pid_t, sighandler_t, sigset_t, uid_t};
 
 pub type Strings = *const *const c_char;
 pub type Routine<T> = unsafe extern "C" fn(*mut c_void) -> T;
+pub type Visitor = unsafe extern "C" fn(*mut libc::dl_phdr_info, usize, *mut c_void) -> c_int;
 type Hook = Option<unsafe extern "C" fn()>;
 type Actions = *const libc::posix_spawn_file_actions_t;
 type Attributes = *const libc::posix_spawnattr_t;
@@ -85,6 +86,7 @@ next! {
     fn __sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
     fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
     fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
+    fn dl_iterate_phdr(visit: Visitor, data: *mut c_void) -> c_int;
     fn dlclose(library: *mut c_void) -> c_int;
     fn sigset(signal: c_int, disposition: sighandler_t) -> sighandler_t;
     fn siginterrupt(signal: c_int, interrupts: c_int) -> c_int;

@@ -5,6 +5,7 @@ mod accuracy;
 mod hard_to_reach;
 mod harmless;
 mod lab;
+mod names;
 mod outputs;
 mod preload;
 mod readme;
@@ -15,4 +16,5 @@ mod schedule;
 mod stacks;
 #[path = "../support/mod.rs"]
 mod support;
+mod surroundings;
 mod whole_stacks;

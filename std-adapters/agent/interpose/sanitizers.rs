@@ -1,9 +1,60 @@
-//! The hook through which AddressSanitizer asks for its options.
+//! AddressSanitizer's runtime refuses to start unless it is the first library that `dl_iterate_phdr`
+//! lists. This library wraps nothing that the runtime needs first, so in a sanitized program it lists
+//! itself last. The option that turns the check off would not do: the program may set its own options.
 
-use core::ffi::c_char;
+use core::ffi::{c_int, c_void};
 
-/// Its runtime would refuse to start behind this library, which wraps nothing that it needs first.
+use libc::dl_phdr_info;
+
+use crate::next::{self, Visitor};
+
+// Rust has no stable way to refer to a symbol that may be absent.
+core::arch::global_asm!(
+    ".weak __asan_init",
+    ".pushsection .data.rel.ro.asan, \"aw\"",
+    ".balign 8",
+    ".globl ASAN_INIT",
+    ".hidden ASAN_INIT",
+    "ASAN_INIT: .quad __asan_init",
+    ".popsection",
+);
+
+unsafe extern "C" {
+    /// Zero without AddressSanitizer.
+    safe static ASAN_INIT: usize;
+    /// The linker puts it at this library's load address.
+    safe static __ehdr_start: u8;
+}
+
+struct Pass {
+    visit: Visitor,
+    data: *mut c_void,
+    /// Only this library, or only the others.
+    wants_own: bool,
+}
+
 #[unsafe(no_mangle)]
-extern "C" fn __asan_default_options() -> *const c_char {
-    c"verify_asan_link_order=0".as_ptr()
+unsafe extern "C" fn dl_iterate_phdr(visit: Visitor, data: *mut c_void) -> c_int {
+    if ASAN_INIT == 0 {
+        // SAFETY: the program's own arguments.
+        return unsafe { next::dl_iterate_phdr(visit, data) };
+    }
+    let pass = |wants_own| {
+        let mut pass = Pass { visit, data, wants_own };
+        // SAFETY: `filter` takes a `Pass`, which outlives the call.
+        unsafe { next::dl_iterate_phdr(filter, (&raw mut pass).cast()) }
+    };
+    match pass(false) {
+        0 => pass(true),
+        stopped => stopped,
+    }
+}
+
+unsafe extern "C" fn filter(module: *mut dl_phdr_info, size: usize, pass: *mut c_void) -> c_int {
+    // SAFETY: the loader passes `module`, and `pass` holds the program's own arguments.
+    unsafe {
+        let Pass { visit, data, wants_own } = *pass.cast::<Pass>();
+        let is_own = (*module).dlpi_addr == (&raw const __ehdr_start) as u64;
+        if is_own == wants_own { visit(module, size, data) } else { 0 }
+    }
 }

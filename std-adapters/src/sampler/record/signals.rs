@@ -26,6 +26,9 @@ static INSTALLED: AtomicBool = AtomicBool::new(false);
 /// A bit for each signal that the program has yet to be sent.
 static PENDING: AtomicU32 = AtomicU32::new(0);
 
+/// A bit for each signal that this process inherited as ignored or blocked. The program may yet
+/// handle it, so it is passed on, but it means nothing to the recorder, as under `nohup`.
+static UNHEEDED: AtomicU32 = AtomicU32::new(0);
 /// A signal has come, also one that the program has had already.
 static WAS_SIGNALLED: AtomicBool = AtomicBool::new(false);
 static ARRIVALS: Wakeup = Wakeup::new();
@@ -39,14 +42,16 @@ pub fn end_wait() {
     futex::notify_now(&ARRIVALS);
 }
 
-/// Puts the earlier actions back on drop.
+/// Puts the earlier actions and the thread's mask back on drop.
 pub struct Relay {
     earlier: Vec<(c_int, libc::sigaction)>,
+    /// Those of `RELAYED` that the installing thread had blocked.
+    blocked: Vec<c_int>,
     bystander: Option<Bystander>,
 }
 
 impl Relay {
-    /// `command` will start with the actions that it would have had.
+    /// `command` will start with the actions and the mask that it would have had.
     pub fn install(command: &mut Command) -> Result<Self, Error> {
         // Acquire: pairs with the Release in `drop`.
         if INSTALLED.swap(true, Ordering::Acquire) {
@@ -54,32 +59,35 @@ impl Relay {
         }
         PENDING.store(0, Ordering::Relaxed);
         let handler = on_signal as *const () as libc::sighandler_t;
-        let mut earlier = Vec::new();
-        for signal in RELAYED {
-            if exchange(signal, None).sa_sigaction != libc::SIG_IGN {
-                earlier.push((signal, exchange(signal, Some(&action(handler)))));
-            }
-        }
+        let mask = change_mask(libc::SIG_BLOCK, &[]);
+        // SAFETY: the set is initialized.
+        let is_blocked = |signal: &c_int| unsafe { libc::sigismember(&mask, *signal) } == 1;
+        let blocked: Vec<_> = RELAYED.into_iter().filter(is_blocked).collect();
+        let is_ignored = |signal: &c_int| exchange(*signal, None).sa_sigaction == libc::SIG_IGN;
+        let unheeded = RELAYED.into_iter().filter(|it| is_ignored(it) || is_blocked(it));
+        UNHEEDED.store(unheeded.map(|signal| 1 << signal).sum(), Ordering::Relaxed);
+        let mut earlier = Vec::from(RELAYED.map(|it| (it, exchange(it, Some(&action(handler))))));
+        change_mask(libc::SIG_UNBLOCK, &blocked);
         // With SIGCHLD ignored, the kernel would discard the program's status.
-        if exchange(libc::SIGCHLD, None).sa_sigaction == libc::SIG_IGN {
+        if is_ignored(&libc::SIGCHLD) {
             earlier.push((libc::SIGCHLD, exchange(libc::SIGCHLD, Some(&action(libc::SIG_DFL)))));
         }
         // Having a hook also makes std fork and exec. Its `posix_spawn` would leave libc's internal
         // signals ignored in the program.
-        let inherited = earlier.clone();
+        let inherited = (earlier.clone(), blocked.clone());
         // libc takes these over when this process starts its first thread.
         let libcs = LIBCS_SIGNALS.map(|signal| (signal, exchange_raw(signal, None)));
-        // SAFETY: the hook calls only `sigaction`, which is safe after a fork.
+        // SAFETY: the hook only sets actions and the mask, which is safe after a fork.
         unsafe {
             command.pre_exec(move || {
-                restore(&inherited);
+                restore(&inherited.0, &inherited.1);
                 for (signal, action) in libcs.iter().filter(|(_, it)| it[0] == libc::SIG_IGN) {
                     exchange_raw(*signal, Some(action));
                 }
                 Ok(())
             })
         };
-        Ok(Self { earlier, bystander: Bystander::start() })
+        Ok(Self { earlier, blocked, bystander: Bystander::start() })
     }
 
     /// `child` must not have been waited for, so that the id is still its own.
@@ -110,7 +118,7 @@ impl Relay {
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        restore(&self.earlier);
+        restore(&self.earlier, &self.blocked);
         // Release: pairs with the Acquire in `install`.
         INSTALLED.store(false, Ordering::Release);
     }
@@ -123,13 +131,29 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mu
     if !is_from_terminal || signal == libc::SIGHUP {
         PENDING.fetch_or(1 << signal, Ordering::Relaxed);
     }
-    WAS_SIGNALLED.store(true, Ordering::Relaxed);
+    if UNHEEDED.load(Ordering::Relaxed) & 1 << signal == 0 {
+        WAS_SIGNALLED.store(true, Ordering::Relaxed);
+    }
     end_wait();
 }
 
-fn restore(actions: &[(c_int, libc::sigaction)]) {
+fn restore(actions: &[(c_int, libc::sigaction)], blocked: &[c_int]) {
+    change_mask(libc::SIG_BLOCK, blocked);
     for (signal, action) in actions {
         exchange(*signal, Some(action));
+    }
+}
+
+/// Returns the calling thread's earlier mask.
+fn change_mask(how: c_int, signals: &[c_int]) -> libc::sigset_t {
+    // SAFETY: a set is plain data, and empty when zeroed.
+    unsafe {
+        let (mut set, mut earlier) = mem::zeroed();
+        for signal in signals {
+            libc::sigaddset(&raw mut set, *signal);
+        }
+        libc::pthread_sigmask(how, &set, &raw mut earlier);
+        earlier
     }
 }
 
