@@ -31,7 +31,6 @@ fn build_agent() {
         core: variable("DEP_SIGRING_CORE_ROOT").into(),
         folder: std::path::Path::new(&variable("OUT_DIR")).join("agent"),
         target: variable("TARGET"),
-        rustc: variable("RUSTC").into(),
         linker: env::var_os("RUSTC_LINKER").map(Into::into),
     };
     for input in ["agent".into(), "build".into(), "src/sampler/probe".into(), job.core.join("src")]

@@ -33,7 +33,6 @@ pub struct Job {
     /// Where to work.
     pub folder: PathBuf,
     pub target: String,
-    pub rustc: PathBuf,
     pub linker: Option<PathBuf>,
 }
 
@@ -45,8 +44,7 @@ impl Job {
         // Written here, because cargo leaves a folder with a manifest out of a package.
         fs::write(self.folder.join("Cargo.toml"), self.manifest())?;
         let linker = self.linker.as_deref().unwrap_or(Path::new("cc"));
-        let mut inputs = glibc::stand_ins(linker, &stand_ins)?;
-        inputs.push(self.compile_nonshared()?);
+        let inputs = glibc::stand_ins(linker, &stand_ins)?;
         let built = self.folder.join("target").join(&self.target).join("preload");
         // Cargo does not see that those inputs changed. There is no such file the first time.
         let _ = fs::remove_file(built.join("deps/libsigring_agent.so"));
@@ -113,16 +111,6 @@ impl Job {
             [workspace]
             "#
         )
-    }
-
-    fn compile_nonshared(&self) -> Result<PathBuf> {
-        let object = self.folder.join("nonshared.o");
-        run(Command::new(&self.rustc)
-            .args(["--edition=2024", "--crate-type=lib", "--emit=obj", "-Cpanic=abort"])
-            .args(FLAGS)
-            .args(["--target", &self.target, "-o"])
-            .args([&object, &self.package.join("build/nonshared.rs")]))?;
-        Ok(object)
     }
 }
 

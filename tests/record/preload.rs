@@ -97,7 +97,6 @@ fn the_users_cargo_settings_change_nothing() {
         core: package.with_file_name("core"),
         folder: folder.path().join("agent"),
         target: TARGET.into(),
-        rustc: "rustc".into(),
         linker: None,
     };
     // The order of functions goes by hashes, in which the settings have a part.
