@@ -124,10 +124,10 @@ impl Wakeup {
         self.missing.store(clamp(amount.max(1)), Ordering::Relaxed);
         let count = self.word.load(Ordering::Relaxed) & !(SLEEPING | DUE);
         let value = count.wrapping_add(ONE_SLEEP) | SLEEPING;
-        // Release: pairs with the load in `notify`. Acquire: pairs with `notify_now`.
-        let was_due = self.word.swap(value, Ordering::AcqRel) & DUE != 0;
+        // Release: pairs with the load in `notify`.
+        let was_due = self.word.swap(value, Ordering::Release) & DUE != 0;
         let sleep = Sleep { wakeup: self, value };
-        // Pairs with the fence in `notify`.
+        // Pairs with the fence in `notify`, and acquires what `notify_now` released.
         fence(Ordering::SeqCst);
         (!was_due && !self.completes(waiting())).then_some(sleep)
     }
