@@ -139,6 +139,21 @@ fn very_many_paths_give_few_findings() {
     assert!(users.len() == 2999 && missing(&report).len() < 33 * 3000);
 }
 
+#[test]
+fn with_many_results_pending_the_youngest_of_each_register_is_named() {
+    let load = |n| {
+        format!("s_cbranch_scc1 .L{n}\nglobal_load_dword v{}, v0, s[0:1]\n.L{n}:\n", 1 + n % 150)
+    };
+    let code = format!(
+        "top:\n{}v_mov_b32 v0, v7\ns_cbranch_scc1 top",
+        String::from_iter((0..600).map(load))
+    );
+    let report = checked(&code, "gfx942");
+    let mut found = missing(&report).iter().map(|m| (m.user.number, m.operation.number, m.count));
+    assert!(found.clone().all(|(user, _, count)| (user, count) == (1802, 0)));
+    assert!(found.any(|(_, operation, _)| operation == 3 * 456 + 3));
+}
+
 /// A line's text, and where it goes if it branches.
 type Code = [(String, usize)];
 

@@ -27,9 +27,11 @@ fn the_example_lists_the_iteration_before_however_it_is_saved() {
     let text =
         format!("\u{feff}{}", std::fs::read_to_string(example).unwrap().replace('\n', "\r\n"));
     let file = tempfile::NamedTempFile::new().unwrap();
-    for bytes in
-        [text.clone().into(), Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))]
-    {
+    for bytes in [
+        text.clone().into(),
+        text.replace('\n', "").into(),
+        Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)),
+    ] {
         std::fs::write(&file, bytes).unwrap();
         assert_eq!(crate::json_of(file.path()), expected);
     }

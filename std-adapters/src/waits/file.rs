@@ -15,7 +15,8 @@ pub(super) fn check_size(bytes: usize) -> Result<(), Error> {
 pub(super) fn read_text(path: &Path) -> Result<String, Error> {
     let file = File::open(path)?;
     check_size(usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX))?;
-    read_from(DecodeReaderBytesBuilder::new().build(file))
+    let text = read_from(DecodeReaderBytesBuilder::new().build(file))?;
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
 /// Bytes that are not UTF-8, as in a comment from another code page, are replaced.

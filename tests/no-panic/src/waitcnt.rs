@@ -1,5 +1,6 @@
 use sigring_core::waitcnt::{
-    Counter, DecodeError, Instruction, Lane, LateWrite, Operands, Registers, Target, Tracker, TrackerView,
+    Counter, DecodeError, Instruction, Lane, LateWrite, Operands, Registers, Target, Tracker,
+    TrackerView,
 };
 
 use crate::{Memory, keep};

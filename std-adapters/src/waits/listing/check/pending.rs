@@ -1,7 +1,5 @@
 //! The results that may still be on their way at one place in a function.
 
-use std::cmp::{Ordering, Reverse};
-
 use crate::waitcnt::{Fate, Instruction, Lane, LateWrite, Registers, Target};
 
 /// Past this many, only the youngest write to each run of registers is kept. The wait that it needs
@@ -44,8 +42,22 @@ impl Write {
         (self.units, self.lane)
     }
 
-    fn key(&self) -> ((u32, Lane), u32, bool) {
-        (self.group(), self.statement, self.is_straight)
+    /// Writes of one kind differ only in their operation and their age.
+    fn kind(&self) -> ((u32, Lane), bool) {
+        (self.group(), self.is_straight)
+    }
+
+    fn key(&self) -> (((u32, Lane), bool), u32) {
+        (self.kind(), self.statement)
+    }
+
+    /// Keeps the younger of the two, and says whether that is `other`.
+    fn take_younger(&mut self, other: &Self) -> bool {
+        let is_younger = (other.age, self.statement) < (self.age, other.statement);
+        if is_younger {
+            *self = *other;
+        }
+        is_younger
     }
 }
 
@@ -81,16 +93,25 @@ impl Pending {
     }
 
     pub fn step(&mut self, instruction: &Instruction) {
-        let mut lanes = instruction.lanes();
-        let joined = [(); 3].map(|()| lanes.next());
-        self.writes.retain_mut(|write| {
-            if joined.contains(&Some(write.lane)) {
+        if instruction.is_wait() {
+            self.writes.retain(|write| instruction.fate(write.lane, write.age) != Fate::Retired);
+        }
+        for lane in instruction.lanes() {
+            let (mut finished, mut last) = (0, 0);
+            for (at, write) in
+                self.writes.iter_mut().enumerate().filter(|(_, write)| write.lane == lane)
+            {
                 write.age = write.age.saturating_add(1);
-                Some(write.age) != write.full_at
-            } else {
-                !instruction.is_wait() || instruction.fate(write.lane, write.age) != Fate::Retired
+                if Some(write.age) == write.full_at {
+                    (finished, last) = (finished + 1, at);
+                }
             }
-        });
+            match finished {
+                0 => {}
+                1 => _ = self.writes.remove(last),
+                _ => self.writes.retain(|write| Some(write.age) != write.full_at),
+            }
+        }
     }
 
     pub fn add(&mut self, write: Write) {
@@ -108,64 +129,55 @@ impl Pending {
     }
 
     pub fn cross_branch(&mut self) {
-        self.writes.dedup_by(|later, earlier| {
-            (later.is_straight, earlier.is_straight) = (false, false);
-            let is_same = later.statement == earlier.statement && later.lane == earlier.lane;
-            if is_same {
-                earlier.age = earlier.age.min(later.age);
+        let mut is_in_order = true;
+        for at in 0..self.writes.len() {
+            if std::mem::take(&mut self.writes[at].is_straight) && at > 0 {
+                is_in_order &= self.writes[at - 1].key() < self.writes[at].key();
             }
-            is_same
-        });
-        if let [only] = &mut self.writes[..] {
-            only.is_straight = false;
+        }
+        if !is_in_order {
+            self.writes.sort_by_key(Write::key);
+            self.keep_youngest(|a, b| a.key() == b.key());
         }
     }
 
     /// Takes in what another path brings, and says whether that changed anything.
-    pub fn join(&mut self, other: &Self, [scratch, thinned]: &mut [Vec<Write>; 2]) -> bool {
-        if self.writes.is_empty() && !self.keeps_youngest_only {
+    pub fn join(&mut self, other: &Self) -> bool {
+        if self.writes.is_empty() {
             self.writes.clone_from(&other.writes);
             return !self.writes.is_empty();
         }
-        scratch.clear();
-        let (mut ours, mut theirs) = (&self.writes[..], &other.writes[..]);
-        while let ([a, a_rest @ ..], [b, b_rest @ ..]) = (ours, theirs) {
-            let write;
-            (write, ours, theirs) = match a.key().cmp(&b.key()) {
-                Ordering::Less => (*a, a_rest, theirs),
-                Ordering::Greater => (*b, ours, b_rest),
-                Ordering::Equal => (Write { age: a.age.min(b.age), ..*a }, a_rest, b_rest),
-            };
-            scratch.push(write);
+        let is_rival = |ours: &Write, theirs: &Write| {
+            ours.kind() == theirs.kind()
+                && (self.keeps_youngest_only || ours.statement == theirs.statement)
+        };
+        let (mut at, mut is_changed) = (0, false);
+        for write in &other.writes {
+            let is_before = |ours: &&Write| !is_rival(ours, write) && ours.key() < write.key();
+            at += self.writes[at..].iter().take_while(is_before).count();
+            match self.writes.get_mut(at).filter(|ours| is_rival(ours, write)) {
+                Some(ours) => is_changed |= ours.take_younger(write),
+                None => {
+                    self.writes.insert(at, *write);
+                    is_changed = true;
+                }
+            }
         }
-        scratch.extend_from_slice(ours);
-        scratch.extend_from_slice(theirs);
-        self.keeps_youngest_only |= scratch.len() > MAX_KEPT_IN_FULL;
-        if self.keeps_youngest_only {
-            keep_youngest(scratch, thinned);
-            std::mem::swap(scratch, thinned);
-        }
-        let is_changed = *scratch != self.writes;
-        if is_changed {
-            self.writes.clone_from(scratch);
+        if self.writes.len() > MAX_KEPT_IN_FULL
+            && !std::mem::replace(&mut self.keeps_youngest_only, true)
+        {
+            self.keep_youngest(|a, b| a.kind() == b.kind());
         }
         is_changed
     }
-}
 
-/// Keeps for each run and lane the youngest write that came straight, and the youngest that did not.
-fn keep_youngest(writes: &[Write], kept: &mut Vec<Write>) {
-    kept.clear();
-    for alike in writes.chunk_by(|a, b| a.group() == b.group()) {
-        if let [only] = alike {
-            kept.push(*only);
-            continue;
-        }
-        let youngest = |is_straight| {
-            let alike = alike.iter().filter(|write| write.is_straight == is_straight);
-            alike.min_by_key(|write| (write.age, Reverse(write.statement))).map(Write::key)
-        };
-        let youngest = [youngest(false), youngest(true)];
-        kept.extend(alike.iter().filter(|write| youngest.contains(&Some(write.key()))));
+    fn keep_youngest(&mut self, are_rivals: impl Fn(&Write, &Write) -> bool) {
+        self.writes.dedup_by(|later, earlier| {
+            let are_rivals = are_rivals(later, earlier);
+            if are_rivals {
+                earlier.take_younger(later);
+            }
+            are_rivals
+        });
     }
 }

@@ -55,7 +55,7 @@ struct Walker<'a> {
     /// For each point, one past the last point that branches back to it, or 0.
     loop_ends: Vec<u32>,
     pending: Pending,
-    scratch: [Vec<Write>; 2],
+    survivors: Pending,
 }
 
 impl<'a> Walker<'a> {
@@ -79,8 +79,8 @@ impl<'a> Walker<'a> {
                 entering[at + 1] = Some(Pending::default());
             }
         }
-        let (pending, scratch) = Default::default();
-        Self { graph, writes, entering, loop_ends, pending, scratch }
+        let (pending, survivors) = Default::default();
+        Self { graph, writes, entering, loop_ends, pending, survivors }
     }
 
     /// Walks the blocks of a nest of loops, round by round, until nothing changes.
@@ -113,9 +113,7 @@ impl<'a> Walker<'a> {
             }
             self.step(at, point);
             for next in successors(self.graph, point).filter(|next| *next >= first_open) {
-                if let Some(entering) = &mut self.entering[next]
-                    && entering.join(&self.pending, &mut self.scratch)
-                {
+                if self.hand_to(next) {
                     on_change(next);
                 }
             }
@@ -124,6 +122,21 @@ impl<'a> Walker<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Says whether that changed what enters a block.
+    fn hand_to(&mut self, next: usize) -> bool {
+        let Some(entering) = &mut self.entering[next] else { return false };
+        let point = &self.graph.points[next];
+        // `v_interp` waits on expcnt, and has operands.
+        let waits = point.instruction.is_wait() && point.instruction.count(Counter::Exp).is_none();
+        if !waits || point.first != point.statement || point.instruction.has_unknown_count() {
+            return entering.join(&self.pending);
+        }
+        // Many paths often meet at a wait, and what it retires need not be merged first.
+        self.pending.copy_to(&mut self.survivors);
+        self.survivors.step(&point.instruction);
+        entering.join(&self.survivors)
     }
 
     fn step(&mut self, at: usize, point: &Point) {
