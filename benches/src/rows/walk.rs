@@ -27,7 +27,20 @@ const COLD_WALKS: u64 = 1 << 6;
 /// As many rules as framehop's cache holds.
 const RULES: usize = 512;
 
+const CHAINS: [Chain; 8] = [
+    descend::<0, 0>,
+    descend::<1, 0>,
+    descend::<2, 0>,
+    descend::<3, 0>,
+    descend::<4, 0>,
+    descend::<5, 0>,
+    descend::<6, 0>,
+    descend::<7, 0>,
+];
+
 type Frames = [u64; FRAMES];
+/// Calls its argument under 30 functions of its own.
+type Chain = fn(&mut dyn FnMut());
 type TheirCache = CacheX86_64<MustNotAllocateDuringUnwind>;
 type TheirUnwinder = UnwinderX86_64<&'static [u8], MustNotAllocateDuringUnwind>;
 type Backtrace = unsafe extern "C" fn(*mut *mut c_void, c_int) -> c_int;
@@ -40,11 +53,18 @@ fn warm() -> Row {
     let (modules, unwinder) = modules();
     let (our_cache, mut their_cache) = (our_cache(), TheirCache::new_in());
     let unw_backtrace = libunwind();
-    Row::ours(move || lap(WARM_WALKS, &mut |frames| ours(modules, &our_cache, frames)))
-        .peer("framehop", move || {
-            lap(WARM_WALKS, &mut |frames| framehop(&unwinder, &mut their_cache, frames))
+    let mut theirs = move |chain, walks| {
+        let before = their_cache.stats().misses();
+        let lap = lap(chain, walks, &mut |frames| framehop(&unwinder, &mut their_cache, frames));
+        (lap, their_cache.stats().misses() - before)
+    };
+    // Two addresses that share a slot of framehop's cache would keep it from getting warm.
+    let chain = CHAINS.into_iter().min_by_key(|&chain| theirs(chain, 1000).1).unwrap();
+    Row::ours(move || lap(chain, WARM_WALKS, &mut |frames| ours(modules, &our_cache, frames)))
+        .peer("framehop", move || theirs(chain, WARM_WALKS).0)
+        .peer("libunwind", move || {
+            lap(chain, WARM_WALKS, &mut |frames| trace(unw_backtrace, frames))
         })
-        .peer("libunwind", move || lap(WARM_WALKS, &mut |frames| trace(unw_backtrace, frames)))
         .goal(1.5, &["framehop"])
         .goal(1.5, &["libunwind"])
 }
@@ -55,14 +75,16 @@ fn cold() -> Row {
     Row::ours(move || {
         let caches: Vec<_> = (0..COLD_WALKS).map(|_| our_cache()).collect();
         let mut caches = caches.iter();
-        lap(COLD_WALKS, &mut |frames| ours(modules, caches.next().unwrap(), frames))
+        lap(CHAINS[0], COLD_WALKS, &mut |frames| ours(modules, caches.next().unwrap(), frames))
     })
     .peer("framehop", move || {
         let mut caches: Vec<_> = (0..COLD_WALKS).map(|_| TheirCache::new_in()).collect();
         let mut caches = caches.iter_mut();
-        lap(COLD_WALKS, &mut |frames| framehop(&unwinder, caches.next().unwrap(), frames))
+        lap(CHAINS[0], COLD_WALKS, &mut |frames| {
+            framehop(&unwinder, caches.next().unwrap(), frames)
+        })
     })
-    .peer("libgcc", || lap(COLD_WALKS, &mut |frames| trace(libc::backtrace, frames)))
+    .peer("libgcc", || lap(CHAINS[0], COLD_WALKS, &mut |frames| trace(libc::backtrace, frames)))
     .show(&["framehop"])
     .show(&["libgcc"])
 }
@@ -117,7 +139,7 @@ fn trace(backtrace: Backtrace, frames: &mut Frames) {
 }
 
 /// Times `walker` under the 30 functions. Its last frame has to be the one that libgcc finds.
-fn lap(walks: u64, walker: &mut dyn FnMut(&mut Frames)) -> Lap {
+fn lap(chain: Chain, walks: u64, walker: &mut dyn FnMut(&mut Frames)) -> Lap {
     #[inline(never)]
     fn sum_of_last(walks: u64, walker: &mut dyn FnMut(&mut Frames)) -> u64 {
         let (mut frames, mut sum) = ([0; FRAMES], 0);
@@ -128,7 +150,7 @@ fn lap(walks: u64, walker: &mut dyn FnMut(&mut Frames)) -> Lap {
         sum
     }
     let mut lap = None;
-    descend::<0>(&mut || {
+    chain(&mut || {
         let last = sum_of_last(1, &mut |frames| trace(libc::backtrace, frames));
         let start = Instant::now();
         let sum = sum_of_last(walks, walker);
@@ -139,14 +161,14 @@ fn lap(walks: u64, walker: &mut dyn FnMut(&mut Frames)) -> Lap {
 }
 
 #[inline(never)]
-fn descend<const LEVEL: usize>(innermost: &mut dyn FnMut()) {
+fn descend<const CHAIN: usize, const LEVEL: usize>(innermost: &mut dyn FnMut()) {
     macro_rules! levels {
-        ($($level:literal)*) => { [$(descend::<$level>),*] };
+        ($($level:literal)*) => { [$(descend::<CHAIN, $level>),*] };
     }
-    let levels: [fn(&mut dyn FnMut()); FRAMES] = levels!(
+    let levels: [Chain; FRAMES] = levels!(
         1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
     );
-    let locals = black_box([[0u64; 3]; LEVEL]);
+    let locals = black_box([[CHAIN; 3]; LEVEL]);
     match levels.get(LEVEL) {
         Some(next) => next(innermost),
         None => innermost(),
