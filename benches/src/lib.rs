@@ -2,6 +2,8 @@
 //! `compare` both run these rows.
 
 #[cfg(feature = "sampler")]
+pub mod budgets;
+#[cfg(feature = "sampler")]
 pub mod profilers;
 #[cfg(feature = "profile")]
 pub mod profiles;

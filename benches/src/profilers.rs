@@ -5,6 +5,7 @@ use std::{
     fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use sigring::sampler::{Clock, Options, record};
@@ -17,10 +18,15 @@ pub struct Outcome {
     pub samples: u64,
 }
 
-/// The workload's path. Cargo puts it beside the programs, and one folder above the benchmarks.
+/// The workload's path.
 pub fn workload() -> PathBuf {
+    sibling("workload")
+}
+
+/// Cargo puts our programs beside each other, and one folder above the benchmarks.
+pub fn sibling(name: &str) -> PathBuf {
     let program = env::current_exe().expect("the path of this program");
-    let mut places = program.ancestors().skip(1).take(2).map(|folder| folder.join("workload"));
+    let mut places = program.ancestors().skip(1).take(2).map(|folder| folder.join(name));
     places
         .find(|path| path.is_file())
         .expect("build it: cargo build --release -p sigring-benches --bins")
@@ -48,4 +54,12 @@ pub fn run_recorded(job: &[&str], hz: u32, folder: &Path) -> Outcome {
     let coverage = recording.profile.coverage();
     assert!(recording.status.success() && coverage.lost == 0, "{coverage:?}");
     Outcome { samples: coverage.samples, ..parse(&fs::read_to_string(output).expect("its output")) }
+}
+
+/// The CPU time of the calling thread, on which `record` drains and counts.
+pub fn own_cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }

@@ -45,8 +45,10 @@ fn judge(name: &str, row: &Row, times: &[Vec<f64>], goal: &Goal) -> Option<bool>
     let [low, ratio, high] = quantiles(&ratios, [0.25, 0.5, 0.75]);
     let met = goal.times.map(|times| ratio >= if times == 1.0 { TIE } else { times });
     let verdict = match goal.times.zip(met) {
-        Some((times, true)) => format!("{times:.1}× met"),
-        Some((times, false)) => format!("{times:.1}× MISSED"),
+        Some((times, met)) => {
+            let digits = if (times * 10.0).fract().abs() < 1e-9 { 1 } else { 2 };
+            format!("{times:.digits$}× {}", if met { "met" } else { "MISSED" })
+        }
         None => "shown".into(),
     };
     let spread = format!("{low:.2}–{high:.2}");
@@ -68,15 +70,18 @@ fn main() -> ExitCode {
         "|{:-<46}|{:-<9}:|{:-<24}|{:-<9}:|{:-<8}:|{:-<15}|{:-<14}|",
         "", "", "", "", "", "", ""
     );
+    let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
     let mut verdicts = Vec::new();
     for case in cases() {
-        if filters.is_empty() || filters.iter().any(|filter| case.name.contains(filter)) {
+        if is_wanted(&case.name) {
             let mut row = (case.build)();
             let times = race(&mut row);
             verdicts
                 .extend(row.goals.iter().filter_map(|goal| judge(&case.name, &row, &times, goal)));
         }
     }
+    #[cfg(feature = "sampler")]
+    verdicts.extend(sigring_benches::budgets::judge(is_wanted));
     let met = verdicts.iter().filter(|met| **met).count();
     println!("\n{met} of {} goals met", verdicts.len());
     ExitCode::from(u8::from(met < verdicts.len() || verdicts.is_empty()))

@@ -3,6 +3,7 @@
 //!
 //! `workload PROFILER HZ raise SIGNAL COUNT KIB` times signals that it sends itself.
 //! `workload PROFILER HZ compute` times a fixed amount of arithmetic.
+//! `workload PROFILER HZ gaps` gives the median time for which an interrupt stops a thread.
 
 use std::{
     ffi::{CStr, c_char, c_int},
@@ -31,6 +32,11 @@ fn start(profiler: &str, hz: &str) -> Box<dyn FnOnce() -> u64> {
             unsafe { libc::signal(libc::SIGPROF, count as *const () as usize) };
             Box::new(|| SEEN.load(Relaxed))
         }
+        "silent-event" => start_event(hz, None),
+        "signalling-event" => {
+            drop(start_event(hz, Some(libc::SIGPROF)));
+            start("empty-handler", hz)
+        }
         "pprof-rs" => {
             let guard = pprof::ProfilerGuard::new(hz.parse().unwrap()).unwrap();
             Box::new(move || {
@@ -40,6 +46,28 @@ fn start(profiler: &str, hz: &str) -> Box<dyn FnOnce() -> u64> {
         "gperftools" => start_gperftools(hz),
         _ => panic!("unknown profiler {profiler}"),
     }
+}
+
+/// A perf event on this thread's user time, like the sampler's.
+fn start_event(hz: &str, signal: Option<c_int>) -> Box<dyn FnOnce() -> u64> {
+    const SOFTWARE_OF_64_BYTES: u64 = 1 | 64 << 32;
+    const TASK_CLOCK: u64 = 1;
+    const USER_ONLY: u64 = 3 << 5;
+    const F_SETSIG: c_int = 10;
+    let period = 1_000_000_000 / hz.parse::<u64>().unwrap();
+    let attributes = [SOFTWARE_OF_64_BYTES, TASK_CLOCK, period, 0, 0, USER_ONLY, 0, 0];
+    // SAFETY: the attributes are as long as they say, and each command takes an integer.
+    unsafe {
+        let event = libc::syscall(libc::SYS_perf_event_open, &attributes, 0, -1, -1, 0) as c_int;
+        assert!(event >= 0, "perf events are refused");
+        if let Some(signal) = signal {
+            libc::signal(signal, libc::SIG_IGN);
+            libc::fcntl(event, libc::F_SETOWN, libc::getpid());
+            libc::fcntl(event, F_SETSIG, signal);
+            libc::fcntl(event, libc::F_SETFL, libc::O_ASYNC);
+        }
+    }
+    Box::new(|| 0)
 }
 
 fn start_gperftools(hz: &str) -> Box<dyn FnOnce() -> u64> {
@@ -98,12 +126,29 @@ fn compute() -> Duration {
     start.elapsed()
 }
 
+fn median_gap() -> Duration {
+    const GAPS: usize = 1000;
+    const SHORTEST: Duration = Duration::from_nanos(1500);
+    let (mut gaps, mut before) = (vec![Duration::MAX; GAPS], Instant::now());
+    for gap in &mut gaps {
+        *gap = loop {
+            let now = Instant::now();
+            match now - mem::replace(&mut before, now) {
+                gap if gap >= SHORTEST => break gap,
+                _ => {}
+            }
+        };
+    }
+    *gaps.select_nth_unstable(GAPS / 2).1
+}
+
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let count_samples = start(arguments[0], arguments[1]);
     let elapsed = match arguments[2..] {
         ["compute"] => below_frames::<240>(FRAMES, &compute),
+        ["gaps"] => below_frames::<240>(FRAMES, &median_gap),
         ["raise", signal, count, kib] => {
             let work = || raise(signal.parse().unwrap(), count.parse().unwrap());
             if kib == "8" {

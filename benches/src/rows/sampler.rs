@@ -1,5 +1,4 @@
-//! What one sample costs the program: a signal raised at the bottom of 30 frames, its delivery
-//! included. Each profiler gets a process of its own.
+//! What one sample costs, at the bottom of 30 frames. Each profiler gets a process of its own.
 
 use std::{process::Command, time::Duration};
 
@@ -8,11 +7,11 @@ use crate::{
     profilers::{self, Outcome},
 };
 
-const SIGNALS: u64 = 500;
+const SIGNALS: u64 = 1000;
 
 pub fn cases() -> Vec<Case> {
     let case = |kib: u32| Case::new(format!("sample/{kib} KiB of stack"), move || row(kib));
-    vec![case(8), case(32)]
+    vec![case(8), case(32), Case::new("sample/taken from a thread at 10 kHz", gaps)]
 }
 
 fn lap(outcome: Outcome, fewest_samples: u64) -> Lap {
@@ -20,6 +19,7 @@ fn lap(outcome: Outcome, fewest_samples: u64) -> Lap {
     Lap { elapsed: Duration::from_nanos(outcome.nanos), operations: SIGNALS }
 }
 
+/// A raised signal with its delivery, and for sigring all that the collector then does with it.
 fn row(kib: u32) -> Row {
     let job = move |signal: i32| {
         ["raise".into(), signal.to_string(), SIGNALS.to_string(), kib.to_string()]
@@ -36,8 +36,18 @@ fn row(kib: u32) -> Row {
     };
     let folder = tempfile::tempdir().unwrap();
     Row::ours(move || {
-        let job: [String; 4] = job(libc::SIGURG);
-        lap(profilers::run_recorded(&job.each_ref().map(String::as_str), 1, folder.path()), SIGNALS)
+        let record = |job: [String; 4]| {
+            let before = profilers::own_cpu_time();
+            let outcome =
+                profilers::run_recorded(&job.each_ref().map(String::as_str), 1, folder.path());
+            (outcome, profilers::own_cpu_time() - before)
+        };
+        // No profiler's start is counted.
+        let mut idle = job(libc::SIGURG);
+        idle[2] = "0".into();
+        let ((_, start), (outcome, collector)) = (record(idle), record(job(libc::SIGURG)));
+        let lap = lap(outcome, SIGNALS);
+        Lap { elapsed: lap.elapsed + collector.saturating_sub(start), ..lap }
     })
     .peer("gperftools", peer("gperftools"))
     .peer("pprof-rs", peer("pprof-rs"))
@@ -45,4 +55,22 @@ fn row(kib: u32) -> Row {
     .goal(2.0, &["gperftools"])
     .goal(1.0, &["pprof-rs"])
     .show(&["empty handler"])
+}
+
+/// The gap that a real clock leaves in a loop which reads the time.
+fn gaps() -> Row {
+    let lap =
+        |outcome: Outcome| Lap { elapsed: Duration::from_nanos(outcome.nanos), operations: 1 };
+    let peer = move |name: &'static str| {
+        move || {
+            let mut command = Command::new(profilers::workload());
+            lap(profilers::run(command.args([name, "10000", "gaps"]), &std::env::temp_dir()))
+        }
+    };
+    let folder = tempfile::tempdir().unwrap();
+    Row::ours(move || lap(profilers::run_recorded(&["gaps"], 10_000, folder.path())))
+        .peer("empty handler", peer("signalling-event"))
+        .peer("silent perf event", peer("silent-event"))
+        .goal(1.0 / 1.1, &["empty handler"])
+        .goal(1.0 / 1.5, &["silent perf event"])
 }
