@@ -8,6 +8,7 @@ use crate::profilers;
 #[derive(Clone, Copy)]
 enum Figure {
     CpuPercent,
+    CpuPercentDrawn,
     WakeUps,
     Megabytes,
 }
@@ -20,36 +21,24 @@ struct Budget {
 
 type Job = fn(&Path) -> Vec<String>;
 
+const fn budget(name: &'static str, figure: Figure, limit: f64) -> Budget {
+    Budget { name, figure, limit }
+}
+
 const JOBS: [(Job, &[Budget]); 3] = [
     (
         compile,
-        &[Budget {
-            name: "recorder/CPU, % of a C++ compile's",
-            figure: Figure::CpuPercent,
-            limit: 3.0,
-        }],
+        &[
+            budget("recorder/CPU, % of a C++ compile's", Figure::CpuPercent, 3.0),
+            budget("recorder/the same, with a flame graph", Figure::CpuPercentDrawn, 3.0),
+        ],
     ),
-    (
-        sleep,
-        &[Budget {
-            name: "recorder/wake-ups a second, asleep",
-            figure: Figure::WakeUps,
-            limit: 20.0,
-        }],
-    ),
+    (sleep, &[budget("recorder/wake-ups a second, asleep", Figure::WakeUps, 20.0)]),
     (
         build,
         &[
-            Budget {
-                name: "recorder/CPU, % of a cargo build's",
-                figure: Figure::CpuPercent,
-                limit: 3.0,
-            },
-            Budget {
-                name: "recorder/MB on a cargo build",
-                figure: Figure::Megabytes,
-                limit: 300.0,
-            },
+            budget("recorder/CPU, % of a cargo build's", Figure::CpuPercentDrawn, 3.0),
+            budget("recorder/MB on a cargo build", Figure::Megabytes, 300.0),
         ],
     ),
 ];

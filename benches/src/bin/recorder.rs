@@ -1,7 +1,7 @@
-//! Records the command in its arguments and writes the flame graph to nowhere. It then prints its own
-//! CPU time as a percentage of the command's, its wake-ups a second, and its peak memory in MB.
+//! Records the command in its arguments. It then prints its own CPU time as a percentage of the
+//! command's, before and after writing a flame graph, its wake-ups a second, and its peak memory in MB.
 
-use std::{env, io, mem, process::Command, time::Instant};
+use std::{env, hint::black_box, io, mem, process::Command, time::Instant};
 
 use sigring::{
     profile::Format,
@@ -15,21 +15,30 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let start = Instant::now();
     let recording = record(command, Options::default())?;
     assert!(recording.status.success(), "the program failed");
-    recording.profile.write(Format::FlameGraph, io::sink())?;
-
-    // SAFETY: `rusage` is plain data, and the call only fills it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
-        usage
+    let covered = recording.profile.coverage().covered_time().as_secs_f64();
+    let percent = |usage: &libc::rusage| {
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        100.0 * (seconds(usage.ru_utime) + seconds(usage.ru_stime)) / covered
     };
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    let own = seconds(usage.ru_utime) + seconds(usage.ru_stime);
+    black_box((recording.profile.functions(), recording.profile.lines()));
+    let named = usage();
+    recording.profile.write(Format::FlameGraph, io::sink())?;
+    let drawn = usage();
     println!(
-        "{} {} {}",
-        100.0 * own / recording.profile.coverage().covered_time().as_secs_f64(),
-        usage.ru_nvcsw as f64 / start.elapsed().as_secs_f64(),
-        usage.ru_maxrss as f64 / 1024.0
+        "{} {} {} {}",
+        percent(&named),
+        percent(&drawn),
+        drawn.ru_nvcsw as f64 / start.elapsed().as_secs_f64(),
+        drawn.ru_maxrss as f64 / 1024.0
     );
     Ok(())
+}
+
+fn usage() -> libc::rusage {
+    // SAFETY: `rusage` is plain data, and the call only fills it.
+    unsafe {
+        let mut usage = mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
+        usage
+    }
 }

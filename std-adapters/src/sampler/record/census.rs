@@ -13,7 +13,7 @@ use crate::sampler::{
     usage::CpuTime,
 };
 
-const BETWEEN_BUSY_ROUNDS: Duration = Duration::from_millis(25);
+const BETWEEN_BUSY_ROUNDS: Duration = Duration::from_millis(30);
 const BETWEEN_IDLE_ROUNDS: Duration = Duration::from_millis(100);
 /// Less time than this goes missing in any process, as it starts and ends.
 const WORTH_NAMING: u64 = 40_000_000;
@@ -46,6 +46,9 @@ impl Entry {
 pub struct Census {
     /// The program, until it is waited for.
     program: Option<u32>,
+    /// The program, until the round after it was waited for. Children that it had waited for in turn
+    /// are found gone only then.
+    buried: Option<u32>,
     /// The inode of the shared memory.
     memory: u64,
     period: u64,
@@ -62,7 +65,16 @@ impl Census {
     pub fn new(program: u32, memory: u64, period: u64) -> Self {
         let (ended, departed, unsampled) = Default::default();
         let entries = [(program, Entry::default())].into();
-        Self { program: Some(program), memory, period, entries, ended, departed, unsampled }
+        Self {
+            program: Some(program),
+            buried: None,
+            memory,
+            period,
+            entries,
+            ended,
+            departed,
+            unsampled,
+        }
     }
 
     /// Looks at every process, and returns the pause until it should again.
@@ -96,10 +108,11 @@ impl Census {
             }
         }
         let has_news = children.iter().any(|pid| !self.entries.contains_key(pid));
+        let buried = self.buried.take();
+        let was_there = |pid| self.entries.contains_key(&pid) || Some(pid) == buried;
         for pid in &gone {
             let entry = &self.entries[pid];
-            let is_orphan =
-                entry.stat.as_ref().is_some_and(|it| !self.entries.contains_key(&it.parent));
+            let is_orphan = entry.stat.as_ref().is_some_and(|it| !was_there(it.parent));
             if is_orphan && Some(*pid) != self.program {
                 self.departed = self.departed + entry.used();
             }
@@ -117,7 +130,8 @@ impl Census {
     /// The program has been waited for, and `used` is the kernel's account of it.
     pub fn bury_program(&mut self, used: CpuTime) {
         self.departed = self.departed + used;
-        let ended = self.program.take().and_then(|pid| self.entries.remove_entry(&pid));
+        self.buried = self.program.take();
+        let ended = self.buried.and_then(|pid| self.entries.remove_entry(&pid));
         self.ended.extend(ended.map(|(pid, entry)| (pid, Entry { alive_at: sys::now(), ..entry })));
     }
 
