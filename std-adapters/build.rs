@@ -37,11 +37,14 @@ fn build_agent() {
     {
         println!("cargo::rerun-if-changed={}", input.display());
     }
-    match job.build(std::process::Command::new(variable("CARGO"))) {
-        Ok(library) => println!("cargo::rustc-env=SIGRING_AGENT={}", library.display()),
-        Err(cause) => {
-            eprintln!("cannot build the preload library: {cause}");
-            std::process::exit(1);
+    let causal = cfg!(feature = "causal").then_some(("SIGRING_CAUSAL_AGENT", "causal"));
+    for (name, features) in [("SIGRING_AGENT", "")].into_iter().chain(causal) {
+        match job.build(std::process::Command::new(variable("CARGO")), features) {
+            Ok(library) => println!("cargo::rustc-env={name}={}", library.display()),
+            Err(cause) => {
+                eprintln!("cannot build the preload library: {cause}");
+                std::process::exit(1);
+            }
         }
     }
 }

@@ -20,9 +20,13 @@
 #[cfg(any(test, loom))]
 extern crate std;
 
+#[cfg(target_has_atomic = "64")]
+pub mod delay;
 pub mod event;
 pub mod handle;
 pub mod interval;
+#[cfg(target_has_atomic = "64")]
+pub mod progress;
 pub mod range;
 pub mod ring;
 pub mod stack;

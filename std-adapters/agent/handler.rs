@@ -6,7 +6,11 @@ use libc::{SIG_DFL, SIG_IGN, siginfo_t, ucontext_t};
 
 use crate::{
     lifecycle,
-    probe::{SIGNAL, clock::Beat, handler::call_action},
+    probe::{
+        SIGNAL,
+        clock::Beat,
+        handler::{Probe, call_action},
+    },
     signals::{
         OUR_BITS, SPARE, WITNESS_BIT, actions, bit, change_mask, masks, put_back, stance::Stance,
         word,
@@ -20,7 +24,7 @@ pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context:
     unsafe {
         match (Beat::of(&*info), state::probe()) {
             (Some(beat), Some(probe)) => {
-                if !probe.on_beat(beat, &(*context).uc_mcontext) {
+                if !take_sample(probe, beat, &(*context).uc_mcontext) {
                     lifecycle::adopt_stranger(probe);
                 }
                 if actions::is_go()
@@ -37,6 +41,21 @@ pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context:
             (_, None) => pass_on(signal, info, context),
         }
     }
+}
+
+/// Says whether the thread is known.
+#[inline]
+fn take_sample(probe: &Probe<'_>, beat: Beat, context: &libc::mcontext_t) -> bool {
+    // A thread that we did not start may have no thread-local storage to ask.
+    #[cfg(feature = "causal")]
+    if probe.is_own_thread()
+        && let Some(runner) = crate::causal::runner()
+    {
+        probe.on_beat(beat, context, runner);
+        runner.after_beat();
+        return true;
+    }
+    probe.on_beat(beat, context, &())
 }
 
 /// Does with the program's own signal what the kernel would have done.

@@ -6,6 +6,8 @@
 //! `lifecycle`, from those to `signals` and `door`, and from those to `state`, `next` and `probe`.
 #![no_std]
 
+#[cfg(feature = "causal")]
+mod causal;
 mod door;
 mod errno;
 mod handler;
@@ -13,7 +15,7 @@ mod interpose;
 mod lifecycle;
 mod next;
 #[path = "../src/sampler/probe/mod.rs"]
-#[expect(dead_code, reason = "the rest is for the collector's side")]
+#[allow(dead_code, reason = "the rest is for the collector's side")]
 mod probe;
 mod signals;
 mod start;

@@ -15,14 +15,37 @@ type Hook = Option<unsafe extern "C" fn()>;
 type Actions = *const libc::posix_spawn_file_actions_t;
 type Attributes = *const libc::posix_spawnattr_t;
 
-fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
+/// `name` ends in a zero byte.
+#[inline]
+pub fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
     let mut function = cache.load(Relaxed);
     if let (true, Ok(name)) = (function.is_null(), CStr::from_bytes_with_nul(name.as_bytes())) {
         // SAFETY: the name ends in a zero byte.
-        function = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
+        function = unsafe { look_up(name) };
         cache.store(function, Relaxed);
     }
     function
+}
+
+/// An old glibc's `dlsym` gives the oldest version of a symbol, and x86-64 has two of condition
+/// variables. Programs use the newer.
+unsafe fn look_up(name: &CStr) -> *mut c_void {
+    type Versioned = unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char) -> *mut c_void;
+    // SAFETY: the names end in a zero byte, and glibc defines `dlvsym` so.
+    unsafe {
+        let dlvsym = name.to_bytes().starts_with(b"pthread_cond_").then(|| {
+            mem::transmute::<*mut c_void, Option<Versioned>>(libc::dlsym(
+                libc::RTLD_NEXT,
+                c"dlvsym".as_ptr(),
+            ))
+        });
+        let newer = dlvsym
+            .flatten()
+            .map(|dlvsym| dlvsym(libc::RTLD_NEXT, name.as_ptr(), c"GLIBC_2.3.2".as_ptr()));
+        newer
+            .filter(|it| !it.is_null())
+            .unwrap_or_else(|| libc::dlsym(libc::RTLD_NEXT, name.as_ptr()))
+    }
 }
 
 pub fn dlopen_address() -> *mut c_void {
@@ -67,7 +90,8 @@ macro_rules! next {
             $(!resolve(&CACHE.$name, concat!(stringify!($name), "\0")).is_null())&*
         }
 
-        $(pub unsafe fn $name($($argument: $type),*) -> $result {
+        $(#[allow(dead_code, reason = "some are for causal profiling alone")]
+        pub unsafe fn $name($($argument: $type),*) -> $result {
             let function = resolve(&CACHE.$name, concat!(stringify!($name), "\0"));
             // SAFETY: libc defines the function with this signature, and the caller keeps its contract.
             unsafe {
@@ -90,6 +114,7 @@ next! {
     fn dlclose(library: *mut c_void) -> c_int;
     fn sigset(signal: c_int, disposition: sighandler_t) -> sighandler_t;
     fn siginterrupt(signal: c_int, interrupts: c_int) -> c_int;
+    fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int;
     fn mlockall(flags: c_int) -> c_int;
     fn execve(path: *const c_char, arguments: Strings, environment: Strings) -> c_int;
     fn execvpe(file: *const c_char, arguments: Strings, environment: Strings) -> c_int;

@@ -32,6 +32,8 @@ static START: unsafe extern "C" fn(c_int, Strings, Strings) = start;
 /// Linked to run before every other constructor, libc's too, so `getenv` does not work yet.
 unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
     errno::keeping(|| {
+        #[cfg(feature = "causal")]
+        crate::interpose::hand_overs::prepare();
         // Without glibc, as in a child built for musl, `environment` is not even passed.
         if !next::resolve_all() {
             return;
@@ -48,11 +50,17 @@ unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
         let Some((pid, attachment)) = text.and_then(Invitation::parse).and_then(accept) else {
             return;
         };
+        #[cfg(feature = "causal")]
+        if !crate::causal::prepare() {
+            return;
+        }
         if Stance::prepare(lifecycle::end_thread) && actions::prepare(handler::on_signal) {
             // SAFETY: the loader runs this once.
             let attachment = unsafe { state::attach(attachment) };
             attachment.probe.code.scan(&attachment.probe.channel, attachment);
             lifecycle::begin_program(&attachment.probe, pid);
+            #[cfg(feature = "causal")]
+            crate::causal::begin_thread(None);
         }
     });
 }

@@ -37,8 +37,8 @@ pub struct Job {
 }
 
 impl Job {
-    /// The path of the library, once it has passed its checks.
-    pub fn build(&self, mut cargo: Command) -> Result<PathBuf> {
+    /// The path of the library, once it has passed its checks. `features` is `causal` or empty.
+    pub fn build(&self, mut cargo: Command, features: &str) -> Result<PathBuf> {
         let stand_ins = self.folder.join("glibc");
         fs::create_dir_all(&stand_ins)?;
         // Written here, because cargo leaves a folder with a manifest out of a package.
@@ -52,7 +52,7 @@ impl Job {
         cargo
             .current_dir(&self.folder)
             .args(["rustc", "--profile=preload", "--offline", "--target-dir=target"])
-            .args(["--target", &self.target, "--", "-L"])
+            .args(["--features", features, "--target", &self.target, "--", "-L"])
             .arg(&stand_ins)
             // Its constructor runs first, so that other libraries' constructors are sampled too.
             // Packed relocations would need glibc 2.36.
@@ -70,7 +70,7 @@ impl Job {
         let mut library = fs::read(built.join("libsigring_agent.so"))?;
         inspect::check(&library, &self.target, &glibc::Exports::read(linker)?)?;
         inspect::weaken_imports(&mut library)?;
-        let path = self.folder.join("libsigring_agent.so");
+        let path = self.folder.join(format!("libsigring_agent{features}.so"));
         fs::write(&path, library)?;
         Ok(path)
     }
@@ -87,6 +87,9 @@ impl Job {
             [lib]
             path = {source:?}
             crate-type = ["cdylib"]
+
+            [features]
+            causal = []
 
             [dependencies]
             libc = {{ version = "0.2", default-features = false }}

@@ -4,10 +4,14 @@
 
 pub use sigring_core::*;
 
+#[cfg(all(sampler, feature = "causal"))]
+pub mod causal;
 #[cfg(feature = "counters")]
 pub mod counters;
 #[cfg(feature = "futex")]
 pub mod futex;
+#[cfg(all(unix, feature = "progress"))]
+mod mark;
 #[cfg(feature = "profile")]
 pub mod profile;
 #[cfg(sampler)]
@@ -18,3 +22,7 @@ pub mod store;
 mod symbols;
 #[cfg(feature = "waits")]
 pub mod waits;
+
+#[cfg(all(unix, feature = "progress"))]
+#[doc(hidden)]
+pub use mark::Mark;

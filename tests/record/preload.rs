@@ -107,7 +107,8 @@ fn the_users_cargo_settings_change_nothing() {
         let symbols = support::succeed(Command::new("nm").arg("-Dj").arg(library));
         (code.unwrap().parse::<f64>().unwrap(), symbols)
     };
-    let (usual, built) = (shape(env!("SIGRING_AGENT").as_ref()), shape(&job.build(cargo).unwrap()));
+    let (usual, built) =
+        (shape(env!("SIGRING_AGENT").as_ref()), shape(&job.build(cargo, "").unwrap()));
     assert_eq!(usual.1, built.1);
     assert!((usual.0 / built.0 - 1.0).abs() < 0.02, "{} bytes of code, not {}", built.0, usual.0);
 }

@@ -38,6 +38,33 @@
 #define SIGRING_NOEXCEPT
 #endif
 
+/*
+ * Progress points for `sigring causal`: a unit of work is done, or a request of that name begins
+ * or ends. They need no library of ours, and before glibc 2.34 they need -ldl. While nobody
+ * profiles, each is a load and a branch. The first visit is not for handlers.
+ */
+#if defined(__GNUC__) && defined(__linux__) && __STDC_HOSTED__
+#include <dlfcn.h>
+#define SIGRING_PROGRESS(name) SIGRING_VISIT(1, name)
+#define SIGRING_BEGIN(name) SIGRING_VISIT(2, name)
+#define SIGRING_END(name) SIGRING_VISIT(3, name)
+#define SIGRING_VISIT(kind, name) \
+    do { \
+        static size_t sigring_nobody, *sigring_known; \
+        size_t *sigring_counter = __atomic_load_n(&sigring_known, __ATOMIC_RELAXED); \
+        if (sigring_counter == &sigring_nobody) break; \
+        if (!sigring_counter) { \
+            size_t *(*sigring_get)(int, const char *); \
+            void *sigring_symbol = dlsym(NULL, "_coz_get_counter"); \
+            __builtin_memcpy(&sigring_get, &sigring_symbol, sizeof sigring_get); \
+            if (sigring_get) sigring_counter = sigring_get(kind, name); \
+            if (!sigring_counter) sigring_counter = &sigring_nobody; \
+            __atomic_store_n(&sigring_known, sigring_counter, __ATOMIC_RELAXED); \
+        } \
+        __atomic_fetch_add(sigring_counter, 1, __ATOMIC_RELAXED); \
+    } while (0)
+#endif
+
 /**
  * No layout asks for more alignment than this, so a static array can have it.
  */

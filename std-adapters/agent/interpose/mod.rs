@@ -3,9 +3,13 @@
 mod actions;
 pub mod environment;
 mod exec;
+#[cfg(feature = "causal")]
+pub mod hand_overs;
 mod loading;
 mod locking;
 mod masks;
+#[cfg(feature = "causal")]
+mod progress;
 mod sanitizers;
 mod threads;
 mod timers;

@@ -18,18 +18,22 @@ struct Launch<T> {
     argument: *mut c_void,
     stance: Stance,
     reach: Reach,
+    #[cfg(feature = "causal")]
+    heritage: Option<crate::causal::runner::Heritage>,
 }
 
 unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
     // SAFETY: `create` allocated and filled this for us alone.
-    let Launch::<T> { routine, argument, stance, reach } = unsafe {
+    let launch = unsafe {
         let contents = launch.cast::<Launch<T>>().read();
         libc::free(launch);
         contents
     };
-    errno::keeping(|| lifecycle::begin_thread(stance, reach));
+    errno::keeping(|| lifecycle::begin_thread(launch.stance, launch.reach));
+    #[cfg(feature = "causal")]
+    crate::causal::begin_thread(launch.heritage);
     // SAFETY: the program gave us this pair to call.
-    unsafe { routine(argument) }
+    unsafe { (launch.routine)(launch.argument) }
 }
 
 fn reach_of(attributes: &libc::pthread_attr_t) -> Reach {
@@ -69,6 +73,8 @@ fn create<T>(
             argument,
             stance: Stance::get(),
             reach: attributes.map_or(Reach::GUARDED, reach_of),
+            #[cfg(feature = "causal")]
+            heritage: crate::causal::runner().and_then(|runner| runner.bequeath(routine as usize)),
         })
     };
     let result = spawn(launch::<T>, memory);

@@ -1,7 +1,13 @@
 //! The `sigring` command: it parses arguments and prints, and the library does the work.
 
+#[cfg(sampler)]
+mod causal;
 mod counters;
+#[cfg(sampler)]
+mod inherited;
 mod profile;
+#[cfg(sampler)]
+mod program;
 #[cfg(sampler)]
 mod record;
 mod terminal;
@@ -15,6 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   sigring record -o flame.svg -- python3 job.py
   sigring diff before.pb.gz after.pb.gz
+  sigring causal -o gains.svg -- ./server
   sigring counters import pmc_*/*.csv -o run.counters
   sigring waits kernel.s
 
@@ -28,6 +35,8 @@ enum Command {
     Record(record::Args),
     Report(profile::report::Args),
     Diff(profile::diff::Args),
+    #[cfg(sampler)]
+    Causal(causal::Args),
     Counters(counters::Args),
     Waits(waits::Args),
 }
@@ -38,6 +47,8 @@ fn main() -> ExitCode {
         Command::Record(args) => record::run(args),
         Command::Report(args) => profile::report::run(args),
         Command::Diff(args) => profile::diff::run(args),
+        #[cfg(sampler)]
+        Command::Causal(args) => causal::run(args),
         Command::Counters(args) => counters::run(args),
         Command::Waits(args) => waits::run(args),
     };

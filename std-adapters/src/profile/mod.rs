@@ -16,7 +16,7 @@ mod output;
 mod own;
 mod pprof;
 mod read;
-mod replace;
+pub(crate) mod replace;
 mod threads;
 #[cfg_attr(not(sampler), allow(dead_code, reason = "only the sampler has a timeline"))]
 mod timeline;

@@ -22,7 +22,11 @@
 mod assembly;
 mod collector;
 mod error;
+#[cfg(feature = "causal")]
+mod experiments;
 mod in_process;
+#[cfg(feature = "record")]
+mod launch;
 mod memory;
 mod options;
 mod pace;
@@ -35,6 +39,8 @@ mod usage;
 
 pub use crate::profile::Clock;
 pub use error::Error;
+#[cfg(feature = "causal")]
+pub use experiments::{Findings, causal};
 pub use in_process::Sampler;
 pub use options::Options;
 #[cfg(feature = "record")]

@@ -87,11 +87,12 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Sleeps until there is enough to drain, somebody asks for the collector, or `deadline`.
-    pub fn sleep(&self, deadline: Instant) {
+    /// Sleeps until there is enough to drain, somebody asks for the collector, or `deadline`. Says
+    /// whether it was one of the first two.
+    pub fn sleep(&self, deadline: Instant) -> bool {
         let waiting = || self.samples.unread_bytes().saturating_add(self.notices.unread_bytes());
         let timeout = deadline.saturating_duration_since(Instant::now());
-        futex::sleep(self.channel.wakeup, BATCH_BYTES, Some(timeout), waiting);
+        futex::sleep(self.channel.wakeup, BATCH_BYTES, Some(timeout), waiting)
     }
 
     /// Takes in what the rings hold. `ended` are processes that were found gone before this call,
@@ -176,6 +177,12 @@ impl<'a> Collector<'a> {
             self.samples.reclaim(has_ended);
             self.notices.reclaim(has_ended);
         }
+    }
+
+    /// Tells handlers which targets each address of a module is in, and says whether there was room.
+    #[cfg(feature = "causal")]
+    pub fn publish_targets(&mut self, module: u32, rows: &[(u32, u64)]) -> bool {
+        self.modules.publish(&self.channel.module(module).targets, rows)
     }
 
     /// The processes that have joined and not ended.

@@ -12,6 +12,7 @@ use super::{
 use crate::sampler::probe::wire::{
     Channel,
     module::{Description, MOST_WORDS},
+    rows::Span,
 };
 
 /// Gives the files that processes have handed over since the last call, with their ids.
@@ -21,8 +22,9 @@ pub struct Modules<'a> {
     channel: Channel<'a>,
     inbox: Inbox<'a>,
     files: Files,
-    /// Those whose unmapped rules were read, and how many rows they take together.
-    with_rows: (HashSet<u32>, usize),
+    /// Those whose unmapped rules were read.
+    with_rules: HashSet<u32>,
+    rows_used: usize,
     /// How many modules' rows did not fit.
     pub without_rows: u64,
 }
@@ -33,7 +35,8 @@ impl<'a> Modules<'a> {
             channel,
             inbox,
             files: Files::default(),
-            with_rows: Default::default(),
+            with_rules: HashSet::new(),
+            rows_used: 0,
             without_rows: 0,
         }
     }
@@ -56,17 +59,21 @@ impl<'a> Modules<'a> {
         let file = self.files.open(module, &description, pid);
         let state = self.channel.module(module);
         state.set_open(true);
-        let (known, used) = &mut self.with_rows;
-        if let (Ok(file), true) = (&file, known.insert(module)) {
-            let rows = unmapped_rules::read(file, description.is_go);
-            match self.channel.rows.publish(&state.rows, *used, &rows) {
-                true => *used += rows.len(),
-                false => self.without_rows += 1,
-            }
+        if let (Ok(file), true) = (&file, self.with_rules.insert(module)) {
+            let rows = unmapped_rules::read(file, description.is_go).into_iter();
+            let rows: Vec<_> = rows.map(|(address, rule)| (address, rule.to_bits())).collect();
+            self.without_rows += u64::from(!self.publish(&state.rules, &rows));
         }
         let path = Path::new(OsStr::from_bytes(description.path));
         sink.take(Event::ModuleOpened { module, path, build_id: description.build_id, file });
         Some(())
+    }
+
+    /// Says whether there was room.
+    pub fn publish(&mut self, span: &Span, rows: &[(u32, u64)]) -> bool {
+        let fits = self.channel.rows.publish(span, self.rows_used, rows);
+        self.rows_used += if fits { rows.len() } else { 0 };
+        fits
     }
 
     /// See [`Files::review`].

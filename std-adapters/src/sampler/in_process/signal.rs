@@ -130,7 +130,7 @@ unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         if let Some(beat) = Beat::of(&*info) {
             IN_HANDLER.fetch_add(1, SeqCst);
             if let Some(probe) = PROBE.load(SeqCst).as_ref() {
-                probe.on_beat(beat, &(*context.cast::<libc::ucontext_t>()).uc_mcontext);
+                probe.on_beat(beat, &(*context.cast::<libc::ucontext_t>()).uc_mcontext, &());
             }
             IN_HANDLER.fetch_sub(1, SeqCst);
         } else if let Some(previous) = PREVIOUS.load(SeqCst).as_ref() {

@@ -38,6 +38,11 @@ impl Settings {
         let _ = unsafe { syscall!(SYS_clock_getres, libc::CLOCK_MONOTONIC_COARSE, &raw mut tick) };
         Self { source, period: period.max(1), tick: sys::nanos(tick).max(1) }
     }
+
+    /// The nanoseconds that a sample usually stands for.
+    pub fn spacing(&self) -> u64 {
+        if self.source == Source::Timer { self.period.max(self.tick) } else { self.period }
+    }
 }
 
 /// What sent a signal.

@@ -13,7 +13,7 @@ use super::{
     clock::{Arrears, Beat, Settings},
     code::{CodeMap, Lookup},
     stack::Trail,
-    sys::{self, Errno},
+    sys::{self, Errno, syscall},
     threads::{Thread, Threads},
     wire::{
         Channel,
@@ -28,6 +28,18 @@ struct Draft {
     frames: [u64; MOST_FRAMES],
     addresses: [u64; MOST_FRAMES],
 }
+
+/// Sees each sample inside the handler.
+pub trait Watch {
+    fn wants_sample(&self) -> bool {
+        true
+    }
+
+    /// `frames` are the words of the record.
+    fn see(&self, _frames: &[u64], _nanos: u64) {}
+}
+
+impl Watch for () {}
 
 /// Everything that sampling a process takes.
 pub struct Probe<'a> {
@@ -117,19 +129,40 @@ impl<'a> Probe<'a> {
     /// The body of the signal handler, which says whether it knows the thread. All other signals
     /// must be blocked, or one of their handlers could jump out of this one while it holds a lane.
     #[inline]
-    pub fn on_beat(&self, beat: Beat, context: &libc::mcontext_t) -> bool {
+    pub fn on_beat(&self, beat: Beat, context: &libc::mcontext_t, watch: &impl Watch) -> bool {
         let tid = sys::thread_id();
         let Some(thread) = self.threads.find(tid) else { return false };
         if self.channel.control.is_stopped() {
             thread.clock.stop();
         } else if thread.clock.is_running() {
             let nanos = thread.clock.charge(beat, &self.settings, &self.arrears);
-            if let Some(nanos) = nanos.filter(|_| !self.channel.control.is_waiting()) {
-                self.write_sample(thread, tid, nanos, registers(context));
+            if let Some(nanos) =
+                nanos.filter(|_| !self.channel.control.is_waiting() && watch.wants_sample())
+            {
+                self.write_sample(thread, tid, nanos, registers(context), watch);
             }
             self.keep_clock_going(thread, tid, Some(beat));
         }
         true
+    }
+
+    /// Whether libc started the calling thread, and it was added.
+    pub fn is_own_thread(&self) -> bool {
+        self.threads.find(sys::thread_id()).is_some_and(|thread| thread.stack.has_descriptor())
+    }
+
+    /// Writes the calling thread's stack as a sample that stands for no CPU time. Not in a handler.
+    #[inline(never)]
+    pub fn note_own_stack(&self, watch: &impl Watch) {
+        let (tid, all, mut before) = (sys::thread_id(), !0u64, 0u64);
+        let Some(thread) = self.threads.find(tid) else { return };
+        // SAFETY: both sets are as long as stated.
+        unsafe {
+            let _ =
+                syscall!(SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const all, &raw mut before, 8);
+            self.write_sample(thread, tid, 0, own_registers(), watch);
+            let _ = syscall!(SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const before, 0, 8);
+        }
     }
 
     /// For a signal of the program's own, with which a beat may have merged.
@@ -148,7 +181,14 @@ impl<'a> Probe<'a> {
     }
 
     #[inline]
-    fn write_sample(&self, thread: &Thread, tid: u32, nanos: u64, registers: Registers) {
+    fn write_sample(
+        &self,
+        thread: &Thread,
+        tid: u32,
+        nanos: u64,
+        registers: Registers,
+        watch: &impl Watch,
+    ) {
         // The ring counts a refusal.
         let Ok(mut record) = self.channel.samples.reserve(size_of::<Draft>()) else {
             return self.channel.wake_collector();
@@ -173,6 +213,7 @@ impl<'a> Probe<'a> {
         };
         let needs_collector = code.needs_collector;
         drop(code);
+        watch.see(&draft.frames[..walk.len], nanos);
 
         let (image, detail) = (self.threads.image().load(Relaxed), ending as u32);
         draft.header = Header { kind: kind::SAMPLE, image, tid, detail, time, nanos, name };
@@ -193,6 +234,20 @@ fn registers(context: &libc::mcontext_t) -> Registers {
 #[cfg(target_arch = "aarch64")]
 fn registers(context: &libc::mcontext_t) -> Registers {
     Registers { pc: context.pc, sp: context.sp, fp: context.regs[29], lr: context.regs[30] }
+}
+
+/// Those of the calling function, which must not return while they are in use.
+#[inline(always)]
+fn own_registers() -> Registers {
+    let (pc, sp, fp);
+    // SAFETY: it only reads registers.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        core::arch::asm!("mov rdx, rbp", "mov rcx, rsp", "lea rax, [rip]", out("rax") pc, out("rcx") sp, out("rdx") fp);
+        #[cfg(target_arch = "aarch64")]
+        core::arch::asm!("mov x2, x29", "mov x1, sp", "adr x0, .", out("x0") pc, out("x1") sp, out("x2") fp);
+    }
+    Registers { pc, sp, fp, lr: 0 }
 }
 
 /// Calls the handler that the program has for one of our signals, if it has one.

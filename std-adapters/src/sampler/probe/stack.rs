@@ -54,6 +54,10 @@ impl KnownStack {
         self.reach.store(reach.0, Relaxed);
     }
 
+    pub fn has_descriptor(&self) -> bool {
+        self.reach.load(Relaxed) != 0
+    }
+
     /// The memory for a walk from `sp`, on the calling thread.
     #[inline]
     pub fn memory<'a>(&self, sp: u64, tid: u32, trail: &'a Trail) -> StackMemory<'a> {
@@ -72,7 +76,7 @@ impl KnownStack {
     /// The top of the calling thread's own stack, if `start` is in there.
     #[inline]
     fn top_above(&self, start: u64, tid: u32) -> Option<u64> {
-        if self.reach.load(Relaxed) == 0 {
+        if !self.has_descriptor() {
             return None;
         }
         if self.top.load(Relaxed) == 0 {

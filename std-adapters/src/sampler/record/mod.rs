@@ -1,43 +1,26 @@
-//! Sampling another program, with this process as the collector. The ring is shared memory, so a
-//! crash of the program loses nothing.
+//! Sampling another program, from its start or for a part of its run.
 
-mod bystander;
 mod census;
-mod door;
-mod lifeline;
-mod preload;
-mod program;
 mod run;
 mod schedule;
-mod signals;
 mod strangers;
 
 use std::{
-    os::{fd::AsRawFd, unix::fs::MetadataExt},
     panic,
-    process::{self, Command, ExitStatus},
-    sync::{
-        atomic::{AtomicBool, Ordering::Relaxed},
-        mpsc::{self, Receiver},
-    },
-    thread::{self, Scope, ScopedJoinHandle},
+    process::{Command, ExitStatus},
+    sync::mpsc::{self, Receiver},
+    thread,
 };
 
 use super::{
     Error, Options,
     assembly::{Assembly, Delivery, Part},
-    collector::Collector,
-    memory::ChannelMemory,
-    probe::{
-        invitation::{Invitation, VARIABLE},
-        wire::Control,
-    },
+    launch::{spawn, with_launcher},
 };
 use crate::profile::Profile;
-use census::Census;
-use door::Door;
-use run::Run;
 pub use schedule::Schedule;
+
+static LIBRARY: &[u8] = include_bytes!(env!("SIGRING_AGENT"));
 
 /// What [`record`] saw.
 #[derive(Debug)]
@@ -102,93 +85,22 @@ pub fn record(command: Command, options: Options) -> Result<Recording, Error> {
 /// # Ok::<(), sigring::sampler::Error>(())
 /// ```
 pub fn record_with(
-    mut command: Command,
+    command: Command,
     options: Options,
     schedule: Schedule,
     on_update: impl FnMut(Update<'_>) + Send,
 ) -> Result<Recording, Error> {
-    let program = program::Program::find(&command)?;
-    let remarks = Vec::from_iter(program.check_preloadable()?);
-    let plan = options.plan()?;
-
-    let library = preload::extract()?;
-    let (memory, file) =
-        ChannelMemory::shared().map_err(Error::during("create the shared ring"))?;
-    let channel = memory.channel();
-    let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
-    let inode = file.metadata().map_err(Error::during("examine the shared ring"))?.ino();
-    // Without a door, what would have come through it is reported as missing.
-    let door =
-        Door::open(library.with_file_name(format!("{}-{inode}", process::id())), path.clone()).ok();
-    let invitation = Invitation {
-        path: &path,
-        inode,
-        lanes: memory.lanes,
-        period: plan.settings.period,
-        source: plan.settings.source,
-        door: door.as_ref().and_then(|door| door.path.to_str()).unwrap_or_default(),
-    };
-    let mut preload = library.into_os_string();
-    if let Some(others) =
-        program::variable(&command, "LD_PRELOAD").filter(|others| !others.is_empty())
-    {
-        preload.extend([":".as_ref(), &*others]);
-    }
-    command.env("LD_PRELOAD", preload).env(VARIABLE, invitation.to_string());
-    if !schedule.delay.is_zero() {
-        channel.control.waiting.store(Control::WAITING, Relaxed);
-    }
-
-    let mut relay = signals::Relay::install(&mut command)?;
-    let is_over = AtomicBool::new(false);
-    thread::scope(|scope| {
-        let _dismissal = OnDrop(|| {
-            door.iter().for_each(Door::shut);
-            is_over.store(true, Relaxed);
-            signals::end_wait();
-        });
-        let (outbox, deliveries) = mpsc::sync_channel(1);
-        let assembly = Assembly::start(plan.coverage(), options.has_timeline(), outbox)
-            .map_err(Error::during("start a thread"))?;
-        let courier = spawn(scope, || deliver(deliveries, on_update))?;
-        spawn(scope, || door.iter().for_each(Door::attend))?;
-        spawn(scope, || {
-            lifeline::hold(channel.control, || {
-                while !is_over.load(Relaxed) {
-                    signals::wait();
-                    channel.wake_collector();
-                }
-            });
-        })?;
-        let (mut cursors, inbox) =
-            (Vec::new(), || door.as_ref().map_or(Vec::new(), Door::take_files));
-        let collector = Collector::new(channel, &mut cursors, &inbox);
-
-        let program = command
-            .spawn()
-            .map_err(|source| Error::CannotRun { program: command.get_program().into(), source })?
-            .id();
-        raise_file_limit();
-        // Without this thread the end is only noticed later.
-        let _ = spawn(scope, move || {
-            run::watch_for_end(program);
-            channel.wake_collector();
-        });
-        let census = Census::new(program, inode, plan.settings.period);
-        let run = Run {
-            control: channel.control,
-            memory: &file,
-            collector,
-            assembly,
-            census,
-            schedule,
-            remarks,
-        };
-        let status = run
-            .until_the_end(program, &mut relay)
-            .map_err(Error::during("wait for the program"))?;
-        let profile = courier.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
-        Ok(Recording { status, profile: profile.expect("a run ends with the whole profile") })
+    with_launcher(command, options, LIBRARY, |launcher| {
+        thread::scope(|scope| {
+            let (outbox, deliveries) = mpsc::sync_channel(1);
+            let assembly =
+                Assembly::start(launcher.plan.coverage(), options.has_timeline(), outbox)
+                    .map_err(Error::during("start a thread"))?;
+            let courier = spawn(scope, || deliver(deliveries, on_update))?;
+            let status = run::run(launcher, assembly, schedule)?;
+            let profile = courier.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+            Ok(Recording { status, profile: profile.expect("a run ends with the whole profile") })
+        })
     })
 }
 
@@ -212,32 +124,4 @@ fn deliver(
         }
     }
     None
-}
-
-fn spawn<'scope, T: Send + 'scope>(
-    scope: &'scope Scope<'scope, '_>,
-    work: impl FnOnce() -> T + Send + 'scope,
-) -> Result<ScopedJoinHandle<'scope, T>, Error> {
-    thread::Builder::new().spawn_scoped(scope, work).map_err(Error::during("start a thread"))
-}
-
-struct OnDrop<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0();
-    }
-}
-
-fn raise_file_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is writable.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
-            libc::setrlimit(
-                libc::RLIMIT_NOFILE,
-                &libc::rlimit { rlim_cur: limit.rlim_max, ..limit },
-            );
-        }
-    }
 }

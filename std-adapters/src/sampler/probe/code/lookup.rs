@@ -149,7 +149,10 @@ impl<'a> Lookup<'a> {
             }
             rule
         });
-        let unmapped = || self.channel.rows.find(&self.channel.module(module).rows, own);
+        let unmapped = || {
+            let word = self.channel.rows.find(&self.channel.module(module).rules, own);
+            (word != 0).then(|| Rule::from_bits(word))
+        };
         match rule {
             // Go's rules do not know where it switches stacks, but only its innermost frame can lack
             // a frame pointer.

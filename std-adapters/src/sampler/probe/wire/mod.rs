@@ -1,6 +1,7 @@
 //! The memory that the measured processes and the collector share. Neither side trusts what it
 //! reads there.
 
+pub mod causal;
 pub mod module;
 pub mod record;
 pub mod rows;
@@ -20,6 +21,7 @@ use sigring_core::{
 };
 
 use super::sys::{self, syscall};
+use causal::Causal;
 use rows::{Rows, Span};
 
 const LANE_BYTES: usize = 256 << 10;
@@ -73,7 +75,8 @@ impl Control {
 /// What the collector has done about one module.
 #[repr(C)]
 pub struct ModuleState {
-    pub rows: Span,
+    pub rules: Span,
+    pub targets: Span,
     is_open: AtomicU8,
 }
 
@@ -94,6 +97,7 @@ impl ModuleState {
 struct Fixed {
     control: Control,
     wakeup: Wakeup,
+    causal: Causal,
     states: [ModuleState; MODULE_IDS],
     rows: Rows,
 }
@@ -102,6 +106,7 @@ struct Fixed {
 pub struct Channel<'a> {
     pub control: &'a Control,
     pub wakeup: &'a Wakeup,
+    pub causal: &'a Causal,
     pub notices: RecordRingView<'a>,
     pub samples: RecordRingView<'a>,
     /// The rules that handlers have worked out, by module id and the file's own address.
@@ -151,10 +156,11 @@ impl<'a> Channel<'a> {
                 let start = memory.cast::<u8>().add(bounds[index]);
                 NonNull::slice_from_raw_parts(start, bounds[index + 1] - bounds[index])
             });
-            let Fixed { control, wakeup, states, rows } = fixed.cast().as_ref();
+            let Fixed { control, wakeup, causal, states, rows } = fixed.cast().as_ref();
             Some(Self {
                 control,
                 wakeup,
+                causal,
                 notices: RecordRingView::attach(notices, NOTICE_RING).ok()?,
                 samples: RecordRingView::attach(samples, sample_ring(lanes)).ok()?,
                 rules: RuleCacheView::attach(rules, RULE_SLOTS).ok()?,

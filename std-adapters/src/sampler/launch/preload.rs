@@ -16,27 +16,25 @@ use std::{
 
 use crate::sampler::Error;
 
-static LIBRARY: &[u8] = include_bytes!(env!("SIGRING_AGENT"));
-
 /// The library's path in the user's cache, or else in a folder of theirs among the temporary files.
 /// It stays there, because a child that outlives the recorder may still exec.
-pub fn extract() -> Result<PathBuf, Error> {
+pub fn extract(library: &[u8]) -> Result<PathBuf, Error> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    cache.and_then(|cache| extract_into(&cache.join("sigring")).ok()).map_or_else(
+    cache.and_then(|cache| extract_into(&cache.join("sigring"), library).ok()).map_or_else(
         || {
             let folder = env::temp_dir().join(format!("sigring-{}", user()));
             let action =
                 format!("put the preload library in $XDG_CACHE_HOME or in {}", folder.display());
             std::path::absolute(folder)
-                .and_then(|folder| extract_into(&folder))
+                .and_then(|folder| extract_into(&folder, library))
                 .map_err(Error::during(action))
         },
         Ok,
     )
 }
 
-fn extract_into(folder: &Path) -> io::Result<PathBuf> {
+fn extract_into(folder: &Path, library: &[u8]) -> io::Result<PathBuf> {
     if folder.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
         return Err(io::Error::other(
             "LD_PRELOAD cannot name a path with a space, colon or dollar sign",
@@ -52,11 +50,11 @@ fn extract_into(folder: &Path) -> io::Result<PathBuf> {
     }
 
     let mut hasher = DefaultHasher::new();
-    hasher.write(LIBRARY);
+    hasher.write(library);
     let path = folder.join(format!("agent-{:016x}.so", hasher.finish()));
-    if !fs::read(&path).is_ok_and(|cached| cached == LIBRARY) {
+    if !fs::read(&path).is_ok_and(|cached| cached == library) {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(LIBRARY)?;
+        file.write_all(library)?;
         file.persist(&path)?;
     }
     try_loading(&path)?;

@@ -1,0 +1,57 @@
+//! Causal profiling: what would the program gain if this code were faster?
+//!
+//! This module plans the experiments and judges them, and knows no process.
+//! [`sampler::causal`](crate::sampler::causal()) carries them out on a program.
+
+mod candidates;
+mod coz;
+mod output;
+mod plan;
+mod plot;
+mod report;
+mod statistics;
+mod study;
+mod target;
+
+use std::time::Duration;
+
+pub use output::{Output, OutputError};
+pub use report::{Measure, Point, Report, Target};
+pub(crate) use study::{Measurement, Study};
+pub(crate) use target::{Place, TargetName};
+
+/// What to find out. The default picks its own targets, and has no time limit.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    targets: Vec<TargetName>,
+    pub(crate) time: Option<Duration>,
+    pub(crate) progress: Option<String>,
+}
+
+impl Setup {
+    /// Targets past this many are left out, with a remark.
+    pub const MOST_TARGETS: usize = 64;
+
+    /// Adds a function with all that it calls, or as `FILE:LINE` a source line. A function's
+    /// namespaces, template arguments and parameters may be left out, and so may a file's folders.
+    #[must_use]
+    pub fn target(mut self, name: &str) -> Self {
+        let target = TargetName::parse(name);
+        if !self.targets.contains(&target) {
+            self.targets.push(target);
+        }
+        self
+    }
+
+    /// Ends the experiments after this long. A program that still runs then runs on.
+    #[must_use]
+    pub fn time(self, time: Duration) -> Self {
+        Self { time: Some(time), ..self }
+    }
+
+    /// Goes by the progress point of this name, and not by the busiest.
+    #[must_use]
+    pub fn progress(self, name: &str) -> Self {
+        Self { progress: Some(name.into()), ..self }
+    }
+}

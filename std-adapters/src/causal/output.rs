@@ -1,0 +1,78 @@
+//! Saving a report, in the format that a file's ending asks for.
+
+use std::{
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use super::{Report, coz, plot};
+use crate::profile::replace;
+
+type Writer = fn(&Report, &mut dyn Write) -> io::Result<()>;
+
+const ENDINGS: [(&str, Writer); 3] =
+    [(".svg", plot::write), (".coz", coz::write), (".json", write_json)];
+
+fn write_json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{:#}", report.to_json())
+}
+
+/// Why a report cannot be saved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OutputError {
+    /// The file's name picks no format.
+    #[error("{} has an unknown ending: use .svg, .coz or .json", .0.display())]
+    UnknownEnding(PathBuf),
+    /// The file cannot be written.
+    #[error("cannot write {}", path.display())]
+    Unwritable {
+        /// The file.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+}
+
+/// A file to save a report in: `.svg` for plots, `.coz` for Coz's viewer, or `.json`.
+#[derive(Clone, Debug)]
+pub struct Output {
+    path: PathBuf,
+    write: Writer,
+}
+
+impl Output {
+    /// Picks the format by the path's ending, in any letter case.
+    pub fn new(path: impl Into<PathBuf>) -> Result<Self, OutputError> {
+        let path = path.into();
+        let name = path.to_string_lossy().to_ascii_lowercase();
+        match ENDINGS.into_iter().find(|(ending, _)| name.ends_with(ending)) {
+            Some((_, write)) => Ok(Self { path, write }),
+            None => Err(OutputError::UnknownEnding(path)),
+        }
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Finds out, before a long run, whether the file can be written. It is left as it was.
+    pub fn check(&self) -> Result<(), OutputError> {
+        replace::check(&self.path).map_err(|source| self.unwritable(source))
+    }
+
+    /// Writes the report, in place of what the file held. A failure leaves the file as it was.
+    pub fn save(&self, report: &Report) -> Result<(), OutputError> {
+        let write = |out: &mut dyn Write| {
+            let mut out = BufWriter::new(out);
+            (self.write)(report, &mut out)?;
+            out.flush()
+        };
+        replace::write(&self.path, &write).map_err(|source| self.unwritable(source))
+    }
+
+    fn unwritable(&self, source: io::Error) -> OutputError {
+        OutputError::Unwritable { path: self.path.clone(), source }
+    }
+}

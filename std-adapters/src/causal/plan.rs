@@ -1,0 +1,57 @@
+//! Which experiments the next block holds. Each block has its own baselines and a shuffled order, so
+//! that a machine or a program that drifts favours none.
+
+use sigring_core::delay::Experiment;
+
+use super::statistics::Estimate;
+
+/// Targets are screened and ranked at this speed-up.
+pub const RANKING_SPEEDUP: u8 = 50;
+/// These take turns, for the shape of a target's curve.
+const OTHER_SPEEDUPS: [u8; 8] = [75, 10, 40, 90, 20, 60, 30, 80];
+const SCREENINGS: usize = 3;
+const PROMISING: usize = 3;
+/// The others are looked at again once in so many blocks.
+const REVISIT: usize = 3;
+const EXPERIMENTS_PER_BASELINE: usize = 3;
+
+/// What is known of a target that has been sampled.
+pub struct Standing {
+    pub target: u16,
+    /// At the ranking speed-up.
+    pub tries: usize,
+    pub estimate: Option<Estimate>,
+}
+
+/// `None` is a baseline. Named targets are all promising. A block of whole runs is kept short.
+pub fn block(
+    number: usize,
+    standings: &[Standing],
+    are_named: bool,
+    is_cheap: bool,
+) -> Vec<Option<Experiment>> {
+    let hope = |it: &Standing| it.estimate.map_or(f64::MAX, |it| it.gain + it.margin.min(5.0));
+    let mut by_hope: Vec<_> = standings.iter().collect();
+    by_hope.sort_by(|a, b| hope(b).total_cmp(&hope(a)));
+    let is_screening = !are_named && standings.iter().all(|it| it.tries < SCREENINGS);
+    let mut block = Vec::new();
+    for (rank, Standing { target, tries, .. }) in by_hope.into_iter().enumerate() {
+        let is_promising = are_named || !is_screening && rank < PROMISING;
+        let has_other = is_promising && (is_cheap && (are_named || rank == 0) || number >= 8);
+        let speedups = [
+            (is_promising || *tries < SCREENINGS || (number + rank).is_multiple_of(REVISIT))
+                .then_some(RANKING_SPEEDUP),
+            is_promising.then_some(25),
+            has_other.then_some(OTHER_SPEEDUPS[number % OTHER_SPEEDUPS.len()]),
+        ];
+        block.extend(
+            speedups
+                .into_iter()
+                .flatten()
+                .map(|speedup| Some(Experiment { target: *target, speedup })),
+        );
+    }
+    block.extend(vec![None; block.len().div_ceil(EXPERIMENTS_PER_BASELINE)]);
+    fastrand::Rng::with_seed(number as u64).shuffle(&mut block);
+    block
+}

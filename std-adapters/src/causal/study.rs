@@ -1,0 +1,317 @@
+//! The targets of one run, and all that was measured of them.
+
+use std::time::{Duration, Instant};
+
+use sigring_core::delay::Experiment;
+
+use super::{
+    Setup, candidates,
+    plan::{self, RANKING_SPEEDUP, Standing},
+    report::{Measure, Point, Report, Target},
+    statistics::{Estimate, estimate},
+    target::{Place, TargetName},
+};
+
+/// How many of the busiest candidates each review takes up.
+const CANDIDATES: usize = 12;
+/// A point with fewer experiments is shown only at 25% and 50%.
+const ENOUGH_TRIES: usize = 3;
+
+/// Places from the root, and their CPU time.
+type Stacks<'a> = [(Vec<Place<'a>>, u64)];
+
+/// One window of a running program, or one whole run, in the time of the faster program.
+#[derive(Clone, Copy, Debug)]
+pub struct Measurement {
+    pub nanos: f64,
+    pub visits: u64,
+    /// For a latency: the nanoseconds that requests were in flight, all told.
+    pub waited: Option<f64>,
+}
+
+impl Measurement {
+    /// The time per unit of progress.
+    fn cost(&self) -> f64 {
+        self.waited.unwrap_or(self.nanos) / self.visits as f64
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    pub block: usize,
+    pub experiment: Option<Experiment>,
+    pub measurement: Measurement,
+}
+
+pub struct Study {
+    targets: Vec<TargetName>,
+    /// How many the user named. With none, they are picked from the samples.
+    named: usize,
+    is_sampled: Vec<bool>,
+    /// By block: the baselines' costs.
+    baselines: Vec<Vec<f64>>,
+    trials: Vec<Trial>,
+    started: Instant,
+    reviewed_at: Duration,
+}
+
+impl Study {
+    pub fn new(setup: &Setup) -> Self {
+        let targets = setup.targets.iter().take(Setup::MOST_TARGETS).cloned().collect();
+        let (is_sampled, baselines, trials, reviewed_at) = Default::default();
+        Self {
+            targets,
+            named: setup.targets.len(),
+            is_sampled,
+            baselines,
+            trials,
+            started: Instant::now(),
+            reviewed_at,
+        }
+    }
+
+    pub fn targets(&self) -> &[TargetName] {
+        &self.targets
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.baselines.len()
+    }
+
+    /// A review reads every stack, so they come ever more seldom.
+    pub fn is_review_due(&self) -> bool {
+        self.started.elapsed() >= self.reviewed_at.mul_f64(1.5)
+    }
+
+    pub fn review(&mut self, stacks: &Stacks<'_>) {
+        self.reviewed_at = self.started.elapsed();
+        if self.named == 0 {
+            for function in candidates::pick(stacks).into_iter().take(CANDIDATES) {
+                let target = TargetName::Exactly(function.into());
+                if self.targets.len() < Setup::MOST_TARGETS && !self.targets.contains(&target) {
+                    self.targets.push(target);
+                }
+            }
+        }
+        self.is_sampled =
+            self.targets.iter().map(|target| time_in(target, stacks).is_some()).collect();
+    }
+
+    /// Empty while no target has been sampled. `is_cheap` if an experiment is a window and not a run.
+    pub fn next_block(&mut self, is_cheap: bool) -> Vec<Option<Experiment>> {
+        let sampled = (0..).zip(&self.is_sampled).filter(|(_, is_sampled)| **is_sampled);
+        let standings: Vec<_> = sampled
+            .map(|(target, _)| {
+                let gains = self.gains(Experiment { target, speedup: RANKING_SPEEDUP });
+                Standing { target, tries: gains.len(), estimate: estimate(gains) }
+            })
+            .collect();
+        self.baselines.push(Vec::new());
+        plan::block(self.blocks() - 1, &standings, self.named > 0, is_cheap)
+    }
+
+    /// Adds to the latest block.
+    pub fn add(&mut self, experiment: Option<Experiment>, measurement: Measurement) {
+        let block = self.blocks() - 1;
+        self.baselines[block].extend(experiment.is_none().then(|| measurement.cost()));
+        self.trials.push(Trial { block, experiment, measurement });
+    }
+
+    /// In percent, each against the baselines of its own block.
+    fn gains(&self, experiment: Experiment) -> Vec<f64> {
+        let trials = self.trials.iter().filter(|trial| trial.experiment == Some(experiment));
+        let gain = |trial: &Trial| {
+            let baselines = Some(&self.baselines[trial.block]).filter(|it| !it.is_empty())?;
+            let baseline = baselines.iter().sum::<f64>() / baselines.len() as f64;
+            Some(100.0 * (1.0 - trial.measurement.cost() / baseline))
+        };
+        trials.filter_map(gain).collect()
+    }
+
+    fn points(&self, target: u16) -> Vec<Point> {
+        let point = |speedup| {
+            let gains = self.gains(Experiment { target, speedup });
+            let tries = Some(gains.len()).filter(|tries| {
+                *tries >= ENOUGH_TRIES || matches!(speedup, 25 | RANKING_SPEEDUP)
+            })?;
+            let Estimate { gain, margin } = estimate(gains)?;
+            Some(Point { speedup, gain, low: gain - margin, high: gain + margin, tries })
+        };
+        (5..=100).step_by(5).filter_map(point).collect()
+    }
+
+    /// `advice` says how to get the names that are missing.
+    pub fn report(
+        self,
+        measure: Measure,
+        stacks: &Stacks<'_>,
+        mut remarks: Vec<String>,
+        advice: Vec<String>,
+    ) -> Report {
+        let all = stacks.iter().map(|(_, nanos)| nanos).sum::<u64>().max(1) as f64;
+        let mut targets = Vec::new();
+        for (id, name) in (0..).zip(&self.targets) {
+            let time = time_in(name, stacks);
+            if time.is_none() {
+                remarks.push(never_sampled(name, stacks));
+            }
+            let cpu_share = 100.0 * time.unwrap_or(0) as f64 / all;
+            let lines =
+                stacks.iter().flat_map(|(places, _)| places).filter(|place| name.holds(place));
+            let line = lines
+                .filter_map(|place| place.line)
+                .min()
+                .map(|(file, line)| format!("{file}:{line}"));
+            targets.push(Target {
+                name: name.to_string(),
+                cpu_share,
+                points: self.points(id),
+                id,
+                line,
+            });
+        }
+        let rank =
+            |target: &Target| target.at(RANKING_SPEEDUP).map_or(f64::MIN, |point| point.gain);
+        targets.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+
+        let is_wanting = |target: &Target| {
+            target.at(RANKING_SPEEDUP).is_none_or(|point| point.tries < ENOUGH_TRIES)
+        };
+        let sampled = || {
+            targets
+                .iter()
+                .filter(|target| time_in(&self.targets[usize::from(target.id)], stacks).is_some())
+        };
+        if self.named > Setup::MOST_TARGETS {
+            remarks.push(format!("only the first {} targets were tried", Setup::MOST_TARGETS));
+        }
+        match measure {
+            Measure::Nothing => {}
+            _ if stacks.is_empty() => remarks.push("no samples were taken, so there is no target. Give the program more to do".into()),
+            _ if !targets.is_empty() && sampled().next().is_none() => {}
+            Measure::Runs if sampled().all(is_wanting) => remarks.push(format!(
+                "{} runs are too few for an answer. Allow more --seconds, name fewer targets, or give the program a progress point",
+                self.trials.len()
+            )),
+            _ if sampled().all(is_wanting) => remarks.push(format!(
+                "too few visits: the progress point allowed only {} experiments, and an answer takes dozens. \
+                 Let the program run for longer, or move the point to where it is passed more often",
+                self.trials.len()
+            )),
+            _ => {}
+        }
+        if targets.iter().any(|target| target.name.contains("+0x"))
+            || sampled().count() < targets.len()
+        {
+            remarks.extend(advice);
+        }
+        Report { measure, targets, remarks, trials: self.trials }
+    }
+}
+
+/// `None` if it is on no stack.
+fn time_in(target: &TargetName, stacks: &Stacks<'_>) -> Option<u64> {
+    let holding =
+        stacks.iter().filter(|(places, _)| places.iter().any(|place| target.holds(place)));
+    holding.map(|(_, nanos)| *nanos).reduce(|sum, nanos| sum + nanos)
+}
+
+fn never_sampled(target: &TargetName, stacks: &Stacks<'_>) -> String {
+    let busiest = candidates::pick(stacks).into_iter().take(5).collect::<Vec<_>>().join(", ");
+    let check = if matches!(target, TargetName::Line(..)) {
+        "a line needs a build with -g, and code of its own"
+    } else {
+        "check its name"
+    };
+    format!(
+        "{target} was never sampled, so it takes no time to speak of, or is called otherwise: {check}. The busiest functions are: {busiest}"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FUNCTIONS: [&str; 5] = ["hottest", "hot", "limiting", "warm", "mild"];
+
+    /// Two threads meet after each round. One takes 100 for `limiting` and `mild`, the other 80.
+    fn true_cost(function: &str, speedup: u8) -> f64 {
+        let cut = |name, time: f64| {
+            time * if name == function { 1.0 - f64::from(speedup) / 100.0 } else { 1.0 }
+        };
+        (cut("limiting", 90.0) + cut("mild", 10.0))
+            .max(cut("hottest", 40.0) + cut("hot", 25.0) + cut("warm", 15.0))
+    }
+
+    /// A simulated machine whose speed drifts, with noise on each window.
+    fn simulate(setup: &Setup, seed: u64, windows: usize) -> Report {
+        let place = |function| Place { function, line: None, is_inlined: false };
+        let stacks: Vec<_> = FUNCTIONS
+            .into_iter()
+            .zip([50, 40, 30, 20, 10])
+            .map(|(it, time)| (vec![place(it)], time))
+            .collect();
+        let (mut study, mut random, mut done) =
+            (Study::new(setup), fastrand::Rng::with_seed(seed), 0);
+        study.review(&stacks);
+        while done < windows {
+            for experiment in study.next_block(true) {
+                let name = experiment.map_or(String::new(), |it| {
+                    study.targets()[usize::from(it.target)].to_string()
+                });
+                let noise = 1.0 + 0.2 * (random.f64() - random.f64());
+                let nanos = true_cost(&name, experiment.map_or(0, |it| it.speedup))
+                    * noise
+                    * (1.0 + done as f64 / 500.0);
+                study
+                    .add(experiment, Measurement { nanos: 10.0 * nanos, visits: 10, waited: None });
+                done += 1;
+            }
+        }
+        study.report(Measure::Throughput("round".into()), &stacks, Vec::new(), Vec::new())
+    }
+
+    #[test]
+    fn the_limiting_function_comes_first_and_intervals_hold_the_truth() {
+        let (mut held, mut stated) = (0, 0);
+        for seed in 0..100 {
+            let report = simulate(&Setup::default(), seed, 220);
+            assert_eq!(
+                (&*report.targets[0].name, report.remarks.len()),
+                ("limiting", 0),
+                "seed {seed}"
+            );
+            let tries = |index: usize| {
+                report.targets[index].points.iter().map(|it| it.tries).sum::<usize>()
+            };
+            assert!(tries(0) > 2 * tries(4), "seed {seed}");
+            for (target, point) in
+                report.targets.iter().flat_map(|it| it.points.iter().map(move |point| (it, point)))
+            {
+                held += u32::from(
+                    (point.low..=point.high)
+                        .contains(&(100.0 - true_cost(&target.name, point.speedup))),
+                );
+                stated += 1;
+            }
+        }
+        assert!(
+            (0.9..0.995).contains(&(f64::from(held) / f64::from(stated))),
+            "{held} of {stated}"
+        );
+    }
+
+    #[test]
+    fn an_empty_result_has_its_reason() {
+        let report = simulate(&Setup::default().target("hot").target("hoot"), 1, 4);
+        assert!(
+            report.remarks[0].starts_with("hoot was never sampled")
+                && report.remarks[0].ends_with("warm, mild")
+        );
+        assert!(report.remarks[1].starts_with("too few visits"), "{:?}", report.remarks);
+        assert_eq!(
+            report.targets[0].points.iter().map(|it| it.speedup).collect::<Vec<_>>(),
+            [25, 50]
+        );
+    }
+}

@@ -1,0 +1,112 @@
+//! `sigring causal`.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use clap::builder::{NonEmptyStringValueParser, PathBufValueParser, TypedValueParser};
+use sigring::{
+    causal::{Measure, Output, Point, Report, Setup},
+    sampler,
+};
+
+use crate::{
+    program::{self, Program, seconds_from},
+    terminal::{self, fit},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  sigring causal -o gains.svg -- ./server
+  sigring causal --target compress --target queue.c:120 --seconds 20 -o gains.json -- ./pipeline
+
+A program with no progress point is run many times, and only the first run's output is kept.
+The report goes to standard error. The exit status is the program's, or 128+N after signal N.";
+
+/// Run a program, and find what it would gain from making each function faster
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A function with all that it calls, or a source line; repeatable. Without it, the samples decide
+    #[arg(long = "target", value_name = "FUNCTION|FILE:LINE", value_parser = NonEmptyStringValueParser::new())]
+    targets: Vec<String>,
+    /// End the experiments after S seconds. The default is the program's end, or 30 s or more of reruns
+    #[arg(long, value_name = "S", value_parser = seconds_from(Duration::from_millis(100)))]
+    seconds: Option<Duration>,
+    /// Go by the progress point of this name, and not by the busiest
+    #[arg(long, value_name = "NAME")]
+    progress: Option<String>,
+    /// Save the result as plots (.svg), for Coz's viewer (.coz) or as JSON (.json); repeatable
+    #[arg(short, long = "output", value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Output::new))]
+    outputs: Vec<Output>,
+    #[command(flatten)]
+    program: Program,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.outputs.iter().try_for_each(Output::check)?;
+    let setup = args.targets.iter().fold(Setup::default(), |setup, name| setup.target(name));
+    let setup = args.seconds.into_iter().fold(setup, Setup::time);
+    let setup = args.progress.iter().fold(setup, |setup, name| setup.progress(name));
+    let mut has_failed = false;
+    let findings =
+        sampler::causal(args.program.command(), args.program.options(), &setup, |report| {
+            // With standard error closed there is nobody left to tell.
+            let _ = write(report, &mut io::stderr().lock());
+            for output in &args.outputs {
+                match output.save(report) {
+                    Ok(()) => terminal::diagnose(format_args!("wrote {}", output.path().display())),
+                    Err(error) => {
+                        terminal::diagnose(format_args!("{:#}", anyhow::Error::from(error)));
+                        has_failed = true;
+                    }
+                }
+            }
+        })?;
+    Ok(program::exit_code(findings.status, has_failed))
+}
+
+fn gain(point: &Point) -> String {
+    format!("{:.0}% ± {:.0}", point.gain.round() + 0.0, (point.high - point.gain).ceil())
+}
+
+fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let saved = match &report.measure {
+        Measure::Throughput(name) => format!("the time per visit to {}", fit(name, 60)),
+        Measure::Latency(name) => format!("the latency of {}", fit(name, 60)),
+        _ => "the time from start to end".into(),
+    };
+    let measured: Vec<_> =
+        report.targets.iter().filter(|target| !target.points.is_empty()).collect();
+    if let Some(best) = measured.first() {
+        writeln!(
+            out,
+            "\nWhat a faster target gains of {saved}, from {} experiments",
+            report.experiments()
+        )?;
+        writeln!(out, "   25% faster   50% faster  CPU time  Target")?;
+        for target in &measured {
+            let [quarter, half] =
+                [25, 50].map(|speedup| target.at(speedup).map_or("-".into(), gain));
+            let name = fit(&target.name, terminal::width() - 38);
+            writeln!(out, "{quarter:>13}{half:>13}{:>9.0}%  {name}", target.cpu_share)?;
+        }
+        match best.at(50).filter(|point| point.low > 0.0) {
+            Some(point) => writeln!(
+                out,
+                "\nMaking `{}` 50% faster gains {}.",
+                fit(&best.name, 80),
+                gain(point)
+            )?,
+            None => writeln!(out, "\nNo target shows a gain that stands out from the noise.")?,
+        }
+    } else {
+        writeln!(out, "\nNo gain was measured.")?;
+    }
+    report
+        .remarks
+        .iter()
+        .try_for_each(|remark| writeln!(out, "Warning  {}", terminal::plain(remark)))
+}

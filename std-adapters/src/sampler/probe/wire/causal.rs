@@ -1,0 +1,23 @@
+//! What the processes of a causal experiment share. A recording never touches it.
+
+use core::sync::atomic::{AtomicU32, AtomicU64};
+
+use sigring_core::{delay::DelayAccount, progress::ProgressPoints};
+
+/// A stack's targets are the bits of one word.
+pub const MOST_TARGETS: usize = 64;
+
+/// Its own words order nothing.
+#[repr(C)]
+pub struct Causal {
+    pub account: DelayAccount,
+    /// Changes with the targets' addresses, and so has every share learnt anew.
+    pub generation: AtomicU32,
+    /// Not zero while threads wait for cores, so that a pause should sleep and not spin.
+    pub is_crowded: AtomicU32,
+    pub points: ProgressPoints,
+    /// Nanoseconds of all threads: on a core, waiting for one, and blocked in calls that we do not wrap.
+    pub busy: AtomicU64,
+    pub preempted: AtomicU64,
+    pub unseen_waits: AtomicU64,
+}

@@ -1,0 +1,124 @@
+// Threaded programs whose true gains can be had by really shortening the work.
+// `shapes SHAPE SECONDS [FUNCTION PERCENT]` prints the nanoseconds per round. From 100 on, SECONDS
+// counts rounds. In each shape `key` holds the program back, and `spare` is busy but,
+// except for one thread alone, does not.
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <semaphore.h>
+#include <sigring.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+void spin(long steps);
+
+// Thousandths of its usual work that each function does. A step takes about a nanosecond.
+static long key_work = 1000, spare_work = 1000;
+#define WORK __attribute__((noinline, noipa, optimize("no-optimize-sibling-calls"))) static void
+WORK key(long micros) { spin(micros * key_work); }
+WORK spare(long micros) { spin(micros * spare_work); }
+WORK before(long micros) { spin(micros * 1000); }
+WORK between(long micros) { spin(micros * 1000); }
+WORK after(long micros) { spin(micros * 1000); }
+
+static double started, seconds;
+static long rounds;
+static const char *shape;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+// One thread at a time calls this.
+static void end_round(void) {
+    if (!getenv("NO_PROGRESS")) SIGRING_PROGRESS("round");
+    rounds++;
+    if (seconds >= 100 ? rounds < seconds : now() - started < seconds) return;
+    printf("%.0f\n", (now() - started) / rounds * 1e9);
+    exit(0);
+}
+
+static pthread_barrier_t meeting;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t has_room = PTHREAD_COND_INITIALIZER, has_item = PTHREAD_COND_INITIALIZER;
+static pthread_rwlock_t table = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static sem_t *turns;
+static int queued;
+
+static void *forked(void *unused) { key(1500); return unused; }
+
+static void *thread(void *is_second) {
+#define IS(name) (strcmp(shape, name) == 0)
+    while (IS("barrier")) {
+        if (is_second) spare(1400); else key(2000);
+        pthread_barrier_wait(&meeting);
+        if (!is_second) end_round();
+    }
+    while (IS("five")) {
+        if (is_second) spare(1100), between(300); else before(300), key(1000), after(500);
+        pthread_barrier_wait(&meeting);
+        if (!is_second) end_round();
+    }
+    while (IS("queue")) {
+        if (is_second) spare(600);
+        pthread_mutex_lock(&lock);
+        while (queued == (is_second ? 4 : 0)) pthread_cond_wait(is_second ? &has_room : &has_item, &lock);
+        queued += is_second ? 1 : -1;
+        pthread_cond_signal(is_second ? &has_item : &has_room);
+        pthread_mutex_unlock(&lock);
+        if (!is_second) key(1000), end_round();
+    }
+    while (IS("mutex")) {
+        spare(300);
+        pthread_mutex_lock(&lock);
+        key(700);
+        end_round();
+        pthread_mutex_unlock(&lock);
+    }
+    while (IS("rwlock")) {
+        spare(300);
+        if (is_second) pthread_rwlock_rdlock(&table); else pthread_rwlock_wrlock(&table);
+        if (is_second) between(500); else key(900), end_round();
+        pthread_rwlock_unlock(&table);
+    }
+    while (IS("fork-join")) {
+        pthread_t child;
+        before(300);
+        pthread_create(&child, NULL, forked, NULL);
+        spare(900);
+        pthread_join(child, NULL);
+        end_round();
+    }
+    while (IS("sleep") || IS("processes")) {
+        if (is_second) spare(1000); else key(1200), usleep(800);
+        sem_post(&turns[!is_second]);
+        if (sem_timedwait(&turns[!!is_second], &(struct timespec){time(NULL) + 2, 0}) != 0 && IS("processes")) exit(0);
+        if (!is_second) end_round();
+    }
+    while (IS("alone")) {
+        SIGRING_BEGIN("request");
+        key(600);
+        between(100);
+        SIGRING_END("request");
+        spare(300);
+        end_round();
+    }
+    exit(2);
+}
+
+int main(int argc, char **argv) {
+    if (argc == 5) *(strcmp(argv[3], "key") ? &spare_work : &key_work) -= 10 * atoi(argv[4]);
+    shape = argv[1], seconds = atof(argv[2]), started = now();
+    pthread_barrier_init(&meeting, NULL, 2);
+    turns = mmap(NULL, 2 * sizeof *turns, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    sem_init(&turns[0], 1, 0), sem_init(&turns[1], 1, 0);
+    pthread_t second;
+    if (IS("processes") && fork() == 0) close(1), close(2), thread(&second);
+    if (!IS("alone") && !IS("fork-join") && !IS("processes")) pthread_create(&second, NULL, thread, &second);
+    thread(NULL);
+}
