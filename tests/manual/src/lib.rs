@@ -11,6 +11,7 @@ macro_rules! pages {
 #[cfg(doctest)]
 pages! {
     readme: "README.md",
+    causal: "docs/causal.md",
     counters: "docs/counters.md",
     guarantees: "docs/guarantees.md",
     handlers: "docs/handlers.md",
