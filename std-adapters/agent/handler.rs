@@ -65,8 +65,8 @@ unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut ucontext_t)
     let interrupted = unsafe { &mut *(&raw mut (*context).uc_sigmask).cast::<u64>() };
     let theirs = actions::programs_action(signal);
     // Inside `sigsuspend` or `ppoll` the mask in force is not the one to be restored. If that one
-    // really blocks the signal, the program has opened it for the call.
-    let in_force = *interrupted & !WITNESS_BIT | change_mask(libc::SIG_BLOCK, 0) & WITNESS_BIT;
+    // really blocks the signal or lacks the witness, the program has opened it for the call.
+    let in_force = *interrupted & (!WITNESS_BIT | change_mask(libc::SIG_BLOCK, 0));
     if masks::witnessed(in_force) & !*interrupted & bit(signal) != 0 {
         hold_back(signal, interrupted);
         // SAFETY: the kernel passes `info`.

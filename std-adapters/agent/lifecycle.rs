@@ -24,12 +24,12 @@ static STRANGERS: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; 1024];
 
 /// `pid` is the recorder's number for this process.
 pub fn begin_program(probe: &Probe<'_>, pid: u32) {
+    state::claim_memory();
     begin_image(probe, pid);
     begin_thread(masks::inherited_stance(), Reach::GUARDED);
 }
 
 pub fn after_fork() {
-    LOCAL_PID.store(sys::process_id(), Relaxed);
     if join_as_child() {
         begin_thread(Stance::get(), Reach::GUARDED);
     }
@@ -37,6 +37,8 @@ pub fn after_fork() {
 
 /// Says whether there is a recorder to join. The process has just been forked.
 fn join_as_child() -> bool {
+    let (parent, own) = (LOCAL_PID.load(Relaxed), sys::process_id());
+    state::claim_memory();
     let Some(attachment) = state::attachment() else { return false };
     if attachment.probe.channel.control.is_stopped() {
         return false;
@@ -45,11 +47,13 @@ fn join_as_child() -> bool {
     // SAFETY: a child has one thread, and its clock is not running yet.
     unsafe { attachment.probe.code.recover_from_fork() };
     // SAFETY: getppid takes no arguments. It gives zero if the parent is in another namespace.
-    let pid = if SHARES_PIDS.load(Relaxed) && unsafe { syscall!(SYS_getppid) } != Ok(0) {
-        Some(sys::process_id())
-    } else {
-        attachment.door.knock().map(|(pid, _)| pid)
-    };
+    let parent_now = unsafe { syscall!(SYS_getppid) }.unwrap_or(0) as u32;
+    let shares_pids = SHARES_PIDS.load(Relaxed);
+    let pid = (shares_pids && parent_now == parent)
+        .then_some(own)
+        .or_else(|| attachment.door.knock().map(|(pid, _)| pid))
+        // A daemon that has changed its user may have lost both its parent and the door.
+        .or_else(|| pid_in_proc().filter(|pid| shares_pids && parent_now != 0 && *pid == own));
     // Under another process's id, its lanes could be reclaimed while it writes.
     pid.inspect(|pid| begin_image(&attachment.probe, *pid)).is_some()
 }
@@ -103,7 +107,6 @@ pub fn adopt_stranger(probe: &Probe<'_>) {
     let (pid, tid) = (sys::process_id(), sys::thread_id());
     if probe.threads.image().load(Relaxed) == 0 && pid == tid {
         // The table was wiped, so this is a fork that ran no handlers.
-        LOCAL_PID.store(pid, Relaxed);
         join_as_child();
     }
     if probe.threads.image().load(Relaxed) == 0 || !state::is_own_process() {

@@ -11,6 +11,10 @@ use libc::{pid_t, sighandler_t, sigset_t, uid_t};
 pub type Strings = *const *const c_char;
 pub type Routine<T> = unsafe extern "C" fn(*mut c_void) -> T;
 pub type Visitor = unsafe extern "C" fn(*mut libc::dl_phdr_info, usize, *mut c_void) -> c_int;
+unsafe extern "C" {
+    pub static mut environ: Strings;
+}
+
 type Hook = Option<unsafe extern "C" fn()>;
 type Actions = *const libc::posix_spawn_file_actions_t;
 type Attributes = *const libc::posix_spawnattr_t;
@@ -21,30 +25,34 @@ pub fn resolve(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
     let mut function = cache.load(Relaxed);
     if let (true, Ok(name)) = (function.is_null(), CStr::from_bytes_with_nul(name.as_bytes())) {
         // SAFETY: the name ends in a zero byte.
-        function = unsafe { look_up(name) };
+        function = unsafe { look_up(libc::RTLD_NEXT, name) };
         cache.store(function, Relaxed);
     }
     function
 }
 
-/// An old glibc's `dlsym` gives the oldest version of a symbol, and x86-64 has two of condition
-/// variables. Programs use the newer.
-unsafe fn look_up(name: &CStr) -> *mut c_void {
+/// The calls that changed on x86-64, by the starts of their names, and the versions that programs use.
+const CHANGED: [(&[u8], &CStr); 3] = [
+    (b"pthread_cond_", c"GLIBC_2.3.2"),
+    (b"timer_create", c"GLIBC_2.3.3"),
+    (b"posix_spawn", c"GLIBC_2.15"),
+];
+
+/// Before glibc 2.36, `dlsym` may give a symbol's oldest version.
+unsafe fn look_up(library: *mut c_void, name: &CStr) -> *mut c_void {
     type Versioned = unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char) -> *mut c_void;
     // SAFETY: the names end in a zero byte, and glibc defines `dlvsym` so.
     unsafe {
-        let dlvsym = name.to_bytes().starts_with(b"pthread_cond_").then(|| {
-            mem::transmute::<*mut c_void, Option<Versioned>>(libc::dlsym(
-                libc::RTLD_NEXT,
-                c"dlvsym".as_ptr(),
-            ))
+        let found = libc::dlsym(library, name.as_ptr());
+        let changed = CHANGED.iter().find(|(start, _)| name.to_bytes().starts_with(start));
+        let newer = changed.filter(|_| cfg!(target_arch = "x86_64")).and_then(|(_, version)| {
+            let dlvsym = libc::dlsym(libc::RTLD_NEXT, c"dlvsym".as_ptr());
+            let dlvsym = mem::transmute::<*mut c_void, Option<Versioned>>(dlvsym)?;
+            // Another preloaded library's definition stays in the chain.
+            let is_oldest = found == dlvsym(library, name.as_ptr(), c"GLIBC_2.2.5".as_ptr());
+            is_oldest.then(|| dlvsym(library, name.as_ptr(), version.as_ptr()))
         });
-        let newer = dlvsym
-            .flatten()
-            .map(|dlvsym| dlvsym(libc::RTLD_NEXT, name.as_ptr(), c"GLIBC_2.3.2".as_ptr()));
-        newer
-            .filter(|it| !it.is_null())
-            .unwrap_or_else(|| libc::dlsym(libc::RTLD_NEXT, name.as_ptr()))
+        newer.filter(|it| !it.is_null()).unwrap_or(found)
     }
 }
 
@@ -68,8 +76,7 @@ pub unsafe fn timer_create(
     unsafe {
         if function.is_null() {
             let open = mem::transmute::<*mut c_void, Open>(dlopen_address());
-            function =
-                libc::dlsym(open(c"librt.so.1".as_ptr(), libc::RTLD_NOW), c"timer_create".as_ptr());
+            function = look_up(open(c"librt.so.1".as_ptr(), libc::RTLD_NOW), c"timer_create");
             CACHE.store(function, Relaxed);
         }
         mem::transmute::<*mut c_void, Call>(function)(clock, event, timer)
@@ -124,6 +131,9 @@ next! {
     fn setuid(user: uid_t) -> c_int;
     fn setreuid(real: uid_t, effective: uid_t) -> c_int;
     fn setresuid(real: uid_t, effective: uid_t, saved: uid_t) -> c_int;
+    fn mount(source: *const c_char, target: *const c_char, kind: *const c_char, flags: libc::c_ulong, data: *const c_void) -> c_int;
+    fn umount2(target: *const c_char, flags: c_int) -> c_int;
+    fn setns(fd: c_int, kind: c_int) -> c_int;
     fn chroot(path: *const c_char) -> c_int;
     fn __register_atfork(before: Hook, in_parent: Hook, in_child: Hook, library: *mut c_void) -> c_int;
 }

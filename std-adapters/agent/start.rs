@@ -29,7 +29,7 @@ use crate::{
 #[unsafe(link_section = ".init_array")]
 static START: unsafe extern "C" fn(c_int, Strings, Strings) = start;
 
-/// Linked to run before every other constructor, libc's too, so `getenv` does not work yet.
+/// Linked to run before every other constructor, libc's too, so `getenv` may not work yet.
 unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
     errno::keeping(|| {
         #[cfg(feature = "causal")]
@@ -69,10 +69,17 @@ unsafe extern "C" fn after_fork() {
     errno::keeping(lifecycle::after_fork);
 }
 
-/// No constructor has run yet, so all that is mapped came with the program.
 impl Welcome for Attachment {
-    fn is_permanent(&self, _: &Mapping<'_>) -> bool {
-        true
+    /// While libc has no environment, no constructor has run, and all that is mapped came with the
+    /// program. Before glibc 2.34, libpthread's comes first and ours in its turn.
+    fn is_permanent(&self, code: &Mapping<'_>) -> bool {
+        // SAFETY: both only read a value.
+        let (is_first, entry) =
+            unsafe { (next::environ.is_null(), libc::getauxval(libc::AT_ENTRY)) };
+        is_first
+            || [entry, libc::getauxval as *const () as u64]
+                .iter()
+                .any(|it| code.addresses.contains(it))
     }
 
     fn is_new(&self, path: &CStr) {

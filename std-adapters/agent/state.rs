@@ -62,5 +62,13 @@ pub fn probe() -> Option<&'static Probe<'static>> {
 
 /// False in a child of `vfork`, which shares our memory and must leave it alone.
 pub fn is_own_process() -> bool {
+    // After a fork that ran no handlers, the table is wiped and nobody has claimed it.
     LOCAL_PID.load(Ordering::Relaxed) == sys::process_id()
+        || probe().is_some_and(|probe| !probe.threads.is_claimed().load(Ordering::Relaxed))
+}
+
+/// Notes that this memory is the calling process's.
+pub fn claim_memory() {
+    LOCAL_PID.store(sys::process_id(), Ordering::Relaxed);
+    probe().inspect(|probe| probe.threads.is_claimed().store(true, Ordering::Relaxed));
 }

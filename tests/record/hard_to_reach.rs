@@ -97,6 +97,16 @@ fn children_in_new_namespaces_are_sampled() {
 }
 
 #[test]
+fn the_kernels_account_has_children_that_nobody_waits_for_and_no_strangers() {
+    let lab = lab();
+    for way in ["unwaited", "grandchild"] {
+        let run = lab.plain().record(&["./hidden", way]);
+        run.expect_within(way, run.covered_seconds(), 0.25..=0.6);
+        run.expect_within("work", run.seconds_in("work"), 0.2..=0.48);
+    }
+}
+
+#[test]
 fn deleted_programs_keep_their_names_and_lose_their_files() {
     let lab = Lab::with(&["plain.c"]);
     let script = "for n in 1 2 3 4 5; do cp plain copy$n; ./copy$n >/dev/null; rm copy$n; done

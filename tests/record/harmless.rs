@@ -86,6 +86,12 @@ fn a_library_is_still_found_by_its_callers_run_path() {
 }
 
 #[test]
+fn rare_ways_to_wait_fork_and_start_threads_work() {
+    let lab = Lab::with(&["rare_ways.c"]);
+    lab.setups().into_iter().for_each(|setup| drop(unchanged(setup, &["./rare_ways"])));
+}
+
+#[test]
 fn go_can_preempt_its_threads() {
     let lab = Lab::with(&[]);
     if !lab.build_go("preempted.go", &[]) {

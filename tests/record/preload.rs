@@ -37,7 +37,7 @@ fn compile_for(lab: &Lab, version: &str) -> Option<PathBuf> {
          -Wl,--dynamic-linker={old}/ld-{version}.so,--disable-new-dtags,-rpath,{old}"
     );
     for (name, option) in [("threads", "-DTHREADS"), ("single", "-UTHREADS")] {
-        lab.compile("old_libc.c", name, &Vec::from_iter(flags.split(' ').chain([option])));
+        lab.compile("old_libc.c", name, &Vec::from_iter(flags.split(' ').chain([option, "-lrt"])));
     }
     Some(root)
 }

@@ -18,6 +18,28 @@ fn run(lab: &Lab, arguments: &str) -> String {
 }
 
 #[test]
+fn each_commands_help_ends_with_an_example_and_is_in_the_manual() {
+    let lab = Lab::with(&[]);
+    let (manual, completions) = (run(&lab, "man").replace('\\', ""), run(&lab, "completions bash"));
+    let mut commands = vec![String::new()];
+    while let Some(command) = commands.pop() {
+        let help = run(&lab, &format!("{command} --help"));
+        let (_, examples) = help.rsplit_once("\nExample").unwrap_or_else(|| panic!("{help}"));
+        assert!(examples.contains(&format!("sigring{command}")), "{help}");
+        assert!(manual.contains(&format!("SIGRING{}", command.to_uppercase())), "{command}");
+        let inner = help.split_once("Commands:\n").map_or("", |(_, rest)| rest).lines();
+        let names =
+            inner.map_while(|line| line.split_whitespace().next()).filter(|it| *it != "help");
+        commands.extend(
+            names
+                .inspect(|it| assert!(completions.contains(it)))
+                .map(|it| format!("{command} {it}")),
+        );
+    }
+    assert!(manual.contains("SIGRING COUNTERS PLAN") && manual.contains("--duration"));
+}
+
+#[test]
 fn the_readmes_commands_work() {
     if support::tool("python3").is_none() {
         return;

@@ -9,7 +9,7 @@ use core::{
 
 use crate::{
     causal::{self, runner::Outcome},
-    next,
+    errno, next,
     probe::sys,
 };
 
@@ -115,13 +115,33 @@ unsafe extern "C" fn _exit(status: c_int) -> ! {
 
 type Syscall = unsafe extern "C" fn(c_long, ...) -> c_long;
 
-/// Set before the program's first call can come.
-static SYSCALL: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+/// The next `syscall`, once that is known.
+static SYSCALL: AtomicPtr<c_void> = AtomicPtr::new(early_syscall as *mut c_void);
+
+/// For the constructors that run before ours.
+unsafe extern "C" fn early_syscall(
+    number: c_long,
+    a: Word,
+    b: Word,
+    c: Word,
+    d: Word,
+    e: Word,
+    f: Word,
+) -> c_long {
+    // SAFETY: the program's own arguments.
+    unsafe { sys::call(number, [a, b, c, d, e, f]) }.map_or_else(
+        |cause| {
+            errno::set(cause);
+            -1
+        },
+        |result| result as c_long,
+    )
+}
 
 /// Looks up what a signal handler or an allocator may call, where `dlsym` is not safe.
 pub fn prepare() {
     LOOK_UPS.iter().flat_map(|group| group.iter()).for_each(|look_up| _ = look_up());
-    next::resolve(&SYSCALL, "syscall\0");
+    SYSCALL.store(next::resolve(&AtomicPtr::default(), "syscall\0"), Relaxed);
 }
 
 /// Rust's locks come through here. Any other call jumps on, since `vfork` and `clone` cannot return

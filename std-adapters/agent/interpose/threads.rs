@@ -8,7 +8,7 @@ use core::{
 use crate::{
     errno, lifecycle,
     next::{self, Routine},
-    probe::handler::Reach,
+    probe::{handler::Reach, sys},
     signals::stance::Stance,
     state,
 };
@@ -23,10 +23,10 @@ struct Launch<T> {
 }
 
 unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
-    // SAFETY: `create` allocated and filled this for us alone.
+    // SAFETY: `create` mapped and filled this for us alone.
     let launch = unsafe {
         let contents = launch.cast::<Launch<T>>().read();
-        libc::free(launch);
+        sys::unmap(launch.cast(), size_of::<Launch<T>>());
         contents
     };
     errno::keeping(|| lifecycle::begin_thread(launch.stance, launch.reach));
@@ -52,20 +52,22 @@ fn reach_of(attributes: &libc::pthread_attr_t) -> Reach {
     Reach((below_descriptor as u64).max(Reach::SMALLEST.0))
 }
 
-/// Calls `spawn`, which returns zero on success, with a routine that starts the clock first.
+/// Calls `spawn` with a routine that starts the clock first.
 fn create<T>(
     attributes: Option<&libc::pthread_attr_t>,
     routine: Routine<T>,
     argument: *mut c_void,
+    has_failed: fn(c_int) -> bool,
     spawn: impl FnOnce(Routine<T>, *mut c_void) -> c_int,
 ) -> c_int {
     let Some(probe) = state::probe() else { return spawn(routine, argument) };
-    // SAFETY: malloc takes any size.
-    let memory = unsafe { libc::malloc(size_of::<Launch<T>>()) };
-    if memory.is_null() {
+    // Not from `malloc`, whose `free` would give the new thread an arena of 64 MB.
+    let Ok(memory) = sys::map(size_of::<Launch<T>>(), libc::PROT_READ | libc::PROT_WRITE, None)
+    else {
         probe.count_shortfall(Err(libc::ENOMEM));
         return spawn(routine, argument);
-    }
+    };
+    let memory = memory.as_ptr().cast::<c_void>();
     // SAFETY: the memory is new, and large and aligned enough.
     unsafe {
         memory.cast::<Launch<T>>().write(Launch {
@@ -78,9 +80,9 @@ fn create<T>(
         })
     };
     let result = spawn(launch::<T>, memory);
-    if result != 0 {
+    if has_failed(result) {
         // SAFETY: no thread started, so the memory is still ours.
-        unsafe { libc::free(memory) };
+        unsafe { sys::unmap(memory.cast(), size_of::<Launch<T>>()) };
     }
     result
 }
@@ -94,9 +96,13 @@ unsafe extern "C" fn pthread_create(
 ) -> c_int {
     // SAFETY: the program's own arguments, with a routine that calls its own.
     unsafe {
-        create(attributes.as_ref(), routine, argument, |routine, argument| {
-            next::pthread_create(thread, attributes, routine, argument)
-        })
+        create(
+            attributes.as_ref(),
+            routine,
+            argument,
+            |result| result != 0,
+            |routine, argument| next::pthread_create(thread, attributes, routine, argument),
+        )
     }
 }
 
@@ -106,8 +112,15 @@ unsafe extern "C" fn thrd_create(
     routine: Routine<c_int>,
     argument: *mut c_void,
 ) -> c_int {
-    // SAFETY: the program's own arguments, with a routine that calls its own.
-    create(None, routine, argument, |routine, argument| unsafe {
-        next::thrd_create(thread, routine, argument)
-    })
+    // Libraries that bring their own `thrd_create` give 0 or 1 for success.
+    create(
+        None,
+        routine,
+        argument,
+        |result| result > 1,
+        |routine, argument| {
+            // SAFETY: the program's own arguments, with a routine that calls its own.
+            unsafe { next::thrd_create(thread, routine, argument) }
+        },
+    )
 }

@@ -1,8 +1,8 @@
-//! `setuid`, its relatives and `chroot`: afterwards this library may be out of reach, and then
+//! `setuid`, its relatives, and changes of mounts: afterwards this library may be out of reach, and then
 //! `environ` must stop naming it.
 
 use core::{
-    ffi::{c_char, c_int},
+    ffi::{c_char, c_int, c_ulong, c_void},
     mem,
 };
 
@@ -10,13 +10,9 @@ use libc::uid_t;
 
 use super::environment::without_unreadable_preload;
 use crate::{
-    next::{self, Strings},
+    next::{self, environ},
     state,
 };
-
-unsafe extern "C" {
-    static mut environ: Strings;
-}
 
 fn keep_environ_loadable() {
     // SAFETY: `environ` is an environment. The old array stays valid for any thread that is reading
@@ -47,5 +43,8 @@ then_check_environ! {
     fn setuid(user: uid_t);
     fn setreuid(real: uid_t, effective: uid_t);
     fn setresuid(real: uid_t, effective: uid_t, saved: uid_t);
+    fn mount(source: *const c_char, target: *const c_char, kind: *const c_char, flags: c_ulong, data: *const c_void);
+    fn umount2(target: *const c_char, flags: c_int);
+    fn setns(fd: c_int, kind: c_int);
     fn chroot(path: *const c_char);
 }

@@ -5,6 +5,7 @@ mod causal;
 mod counters;
 #[cfg(sampler)]
 mod inherited;
+mod manual;
 mod profile;
 #[cfg(sampler)]
 mod program;
@@ -15,7 +16,7 @@ mod waits;
 
 use std::{io, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +40,8 @@ enum Command {
     Causal(causal::Args),
     Counters(counters::Args),
     Waits(waits::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 }
 
 fn main() -> ExitCode {
@@ -51,6 +54,8 @@ fn main() -> ExitCode {
         Command::Causal(args) => causal::run(args),
         Command::Counters(args) => counters::run(args),
         Command::Waits(args) => waits::run(args),
+        Command::Completions(args) => manual::completions(args, Command::command()),
+        Command::Man(_) => manual::man(Command::command()),
     };
     match outcome {
         Ok(status) => status,

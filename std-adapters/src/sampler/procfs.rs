@@ -10,6 +10,8 @@ pub struct Stat {
     pub parent: u32,
     /// No thread of it can run again, and nobody has waited for it yet.
     pub is_zombie: bool,
+    /// The kernel reaps its children, and adds their time to nobody's.
+    pub ignores_children: bool,
     pub own_time: CpuTime,
     /// That of the children that it has waited for.
     pub childrens_time: CpuTime,
@@ -23,7 +25,7 @@ impl Stat {
 
     fn parse(line: &str) -> Option<Self> {
         let (name, rest) = line.split_once('(')?.1.rsplit_once(')')?;
-        let fields: Vec<_> = rest.split_ascii_whitespace().take(18).collect();
+        let fields: Vec<_> = rest.split_ascii_whitespace().take(31).collect();
         let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
         // These count hundredths of a second, whatever the kernel's own tick.
         let time = |index| number(index).map(|ticks| Duration::from_millis(10 * ticks));
@@ -31,6 +33,7 @@ impl Stat {
             name: name.into(),
             parent: number(1)? as u32,
             is_zombie: fields[0] == "Z" && number(17)? <= 1,
+            ignores_children: number(30).is_some_and(|set| set >> (libc::SIGCHLD - 1) & 1 != 0),
             own_time: CpuTime { user: time(11)?, system: time(12)? },
             childrens_time: CpuTime { user: time(13)?, system: time(14)? },
         })

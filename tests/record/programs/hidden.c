@@ -49,6 +49,18 @@ int main(int, char **argv) {
         if (child == 0) work(), _exit(0);
         return status_of(child);
     }
+    if (IS("unwaited")) {
+        signal(SIGCHLD, SIG_IGN);
+        if (fork() == 0) work(), _exit(0);
+        wait(NULL);
+        usleep(200000);
+    }
+    if (IS("grandchild")) {
+        // As sandboxes do it. Its id in the new namespace is another process's outside.
+        pid_t child = syscall(SYS_clone, SIGCHLD | (getuid() == 0 ? CLONE_NEWPID : 0), 0, 0, 0, 0);
+        if (child == 0 && (child = fork()) == 0) work(), _exit(0);
+        _exit(status_of(child));
+    }
     if (IS("deleted") || IS("undumpable")) {
         if (IS("undumpable")) prctl(PR_SET_DUMPABLE, 0);
         copy_library_to(mkstemp(path));

@@ -11,6 +11,9 @@ int main(void) {
     sigfillset(&all);
     CHECK(signal(SIGURG, ignore) == SIG_DFL && sigprocmask(SIG_BLOCK, &all, 0) == 0);
 #ifdef THREADS
+    // An old dlsym gives the first form of this call, which writes only half of a timer_t.
+    timer_t timer = (timer_t)-1;
+    CHECK(timer_create(CLOCK_MONOTONIC, 0, &timer) == 0 && timer_delete(timer) == 0);
     pthread_t thread;
     CHECK(pthread_create(&thread, 0, in_thread, 0) == 0 && pthread_join(thread, 0) == 0);
 #endif

@@ -18,7 +18,9 @@ fn main() -> Result<(), &'static str> {
         #[cfg(target_os = "linux")]
         (Some("survivors"), Some(count)) => storms::survivors::run(count),
         _ => {
-            return Err("usage, on Linux: storm signals|kills|rules|survivors COUNT [--no-nesting]");
+            return Err(
+                "usage, on Linux: storm signals|kills|rules|survivors COUNT [--no-nesting]",
+            );
         }
     }
     Ok(())

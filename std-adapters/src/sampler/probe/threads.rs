@@ -2,7 +2,7 @@
 
 use core::{
     ptr::NonNull,
-    sync::atomic::{AtomicU32, Ordering},
+    sync::atomic::{AtomicBool, AtomicU32, Ordering},
 };
 
 use super::{
@@ -24,6 +24,7 @@ pub struct Thread {
 struct Table {
     /// The id under which this process writes records, or zero.
     image: AtomicU32,
+    is_claimed: AtomicBool,
     slots: [Thread; SLOTS],
 }
 
@@ -52,6 +53,11 @@ impl Threads {
     fn table(&self) -> &Table {
         // SAFETY: the mapping lives as long as `self`, and started as zeros.
         unsafe { self.0.as_ref() }
+    }
+
+    /// A flag that every fork clears, and `vfork` does not.
+    pub fn is_claimed(&self) -> &AtomicBool {
+        &self.table().is_claimed
     }
 
     /// Set before the first thread is inserted, so it orders nothing.

@@ -109,10 +109,13 @@ impl Census {
         }
         let has_news = children.iter().any(|pid| !self.entries.contains_key(pid));
         let buried = self.buried.take();
-        let was_there = |pid| self.entries.contains_key(&pid) || Some(pid) == buried;
+        let is_counting =
+            |parent: &Entry| parent.stat.as_ref().is_none_or(|it| !it.ignores_children);
+        let has_waited =
+            |pid| self.entries.get(&pid).is_some_and(is_counting) || Some(pid) == buried;
         for pid in &gone {
             let entry = &self.entries[pid];
-            let is_orphan = entry.stat.as_ref().is_some_and(|it| !was_there(it.parent));
+            let is_orphan = entry.stat.as_ref().is_some_and(|it| !has_waited(it.parent));
             if is_orphan && Some(*pid) != self.program {
                 self.departed = self.departed + entry.used();
             }
