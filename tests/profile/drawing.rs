@@ -52,3 +52,9 @@ fn a_difference_is_red_blue_or_grey_and_shows_what_has_gone() {
         ["rgb(255,128,128)", "rgb(90,120,255)", "rgb(220,220,220)", "rgb(220,220,220)"]
     );
 }
+
+#[test]
+fn no_name_makes_its_stack_a_comment() {
+    let svg = text(&read(";# 3000\n;\u{3000} 2000\n;stage 1e3 1000\n"), Format::FlameGraph);
+    assert!(svg.contains("<title>all (6,000 µs"));
+}

@@ -140,14 +140,12 @@ impl Tree {
                         next.into_iter().rev().map(|frames| Step::Enter(frames, depth + 1)),
                     );
                     path.extend((depth > 0).then_some(';'));
-                    path += &label(
-                        &if first == last {
-                            self.name(first).into()
-                        } else {
-                            self.fold_name(&frames)
-                        },
-                        self.times(first),
-                    );
+                    let name = match (first == last, depth) {
+                        (true, 0) => root_name(self.name(first)),
+                        (true, _) => self.name(first).into(),
+                        (false, _) => self.fold_name(&frames),
+                    };
+                    path += &label(&name, self.times(first));
                 }
                 Step::Leave { path_len, own } => {
                     drawn_nanos += u128::from(own);
@@ -183,6 +181,12 @@ impl Tree {
         let [first, second] = self.times(node);
         first.saturating_add(second)
     }
+}
+
+/// A line that starts with a blank or a lone `#` would be dropped, as empty or as a comment.
+fn root_name(name: &str) -> String {
+    let is_dropped = name == "#" || name.starts_with(char::is_whitespace);
+    if is_dropped { format!("[{name}]") } else { name.into() }
 }
 
 enum Step {

@@ -74,7 +74,10 @@ fn parse(line: &str, unit: u64) -> Result<Option<(&str, u64)>, String> {
         ));
     };
     let stack = stack.trim_ascii_end();
-    match last_word(stack).filter(|(_, word)| self::nanos(word, unit).is_some()) {
+    // The writer keeps a name from ending in just these.
+    let is_number =
+        |word: &str| word.chars().all(|c| c.is_ascii_digit() || c == '.') && word != ".";
+    match last_word(stack).filter(|(_, word)| is_number(word)) {
         Some((_, word)) => Err(format!(
             "`{word:.40}` could be part of a name or of the weight, or a second weight; a line has one"
         )),
