@@ -70,6 +70,9 @@ pub struct DelayAccount {
     experiment: AtomicU32,
 }
 
+#[cfg(not(loom))]
+static_assertions::assert_eq_size!(DelayAccount, [u8; 24]);
+
 impl DelayAccount {
     const_fn! {
         /// No delay, and no experiment. **Handler-safe.**
@@ -79,7 +82,8 @@ impl DelayAccount {
     }
 
     /// Starts an experiment, or with `None` a baseline, and cancels what threads still owe from
-    /// before. One caller at a time. **Handler-safe.**
+    /// before. A pause that is under way then counts as new delay, so let it end before measuring.
+    /// One caller at a time. If it is never resumed, the debts may stand. **Handler-safe.**
     pub fn begin(&self, experiment: Option<Experiment>) {
         let word = |it: Experiment| RUNNING | u32::from(it.target) << 8 | u32::from(it.speedup);
         self.experiment.store(experiment.map_or(0, word), Relaxed);
@@ -107,7 +111,8 @@ impl DelayAccount {
     }
 
     /// Adds time that the thread has saved in the target, or has spent in a pause. What goes beyond
-    /// its debt becomes the other threads'. **Handler-safe.**
+    /// its debt becomes the other threads': at once, or after a lost race at its next call. So a
+    /// thread asks what it [owes](Self::owed) before it ends. **Handler-safe.**
     #[inline]
     pub fn earn(&self, local: &mut LocalDelay, nanos: u64) {
         local.0 = local.0.max(self.floor.load(Relaxed)).saturating_add(nanos);

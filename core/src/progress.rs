@@ -69,7 +69,7 @@ impl Point {
         self.label.load(Ordering::Acquire)
     }
 
-    /// `None` until some call that asked for this point has returned. **Handler-safe.**
+    /// `None`, and the name is empty, while the point is still being made. **Handler-safe.**
     pub fn kind(&self) -> Option<Kind> {
         Kind::from_number(self.label() & 0xff)
     }
@@ -78,6 +78,16 @@ impl Point {
     pub fn name(&self) -> impl Iterator<Item = u8> {
         let len = (self.label() >> 8) as usize;
         self.name.iter().flat_map(|word| word.load(Ordering::Relaxed).to_le_bytes()).take(len)
+    }
+
+    /// Whether this is the place of `key`, which it becomes if it is free.
+    fn claim(&self, key: u64) -> bool {
+        // A load first: even a failed exchange takes the cache line from the point's visitors.
+        let holder = match self.key.load(Ordering::Relaxed) {
+            0 => self.key.compare_exchange(0, key, Ordering::Relaxed, Ordering::Relaxed),
+            holder => Err(holder),
+        };
+        holder.is_ok() || holder == Err(key)
     }
 
     /// Callers that race write the same values, so none has to wait for another.
@@ -93,6 +103,11 @@ impl Point {
         self.label.store(len << 8 | kind as u32, Ordering::Release);
     }
 }
+
+#[cfg(not(loom))]
+static_assertions::const_assert!(
+    size_of::<Point>() == 128 && core::mem::offset_of!(Point, visits) == 0
+);
 
 /// Up to [`CAPACITY`](Self::CAPACITY) counters, found by kind and name. It starts as all zero and is
 /// valid at any value, so it can lie in memory shared between processes.
@@ -128,16 +143,13 @@ impl ProgressPoints {
         }
     }
 
-    /// Finds or makes a point. `None`, which is counted, if there is no room. **Handler-safe.**
+    /// Finds or makes a point. `None`, which is counted, if there is no room. It may visit every
+    /// place, so keep the result. **Handler-safe.**
     pub fn point(&self, kind: Kind, name: &[u8]) -> Option<&Point> {
         // FNV-1a.
         let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
         let key = name.iter().chain(&[kind as u8]).fold(0xcbf2_9ce4_8422_2325, step).max(1);
-        let is_its_place = |point: &&Point| {
-            let claimed = point.key.compare_exchange(0, key, Ordering::Relaxed, Ordering::Relaxed);
-            claimed.is_ok() || claimed == Err(key)
-        };
-        let found = self.points.iter().find(is_its_place);
+        let found = self.points.iter().find(|point| point.claim(key));
         match found {
             Some(point) if point.label() == 0 => point.set_label(kind, name),
             Some(_) => {}
@@ -146,7 +158,8 @@ impl ProgressPoints {
         found
     }
 
-    /// The points, oldest first. Each keeps its place in that order. **Handler-safe.**
+    /// The points, oldest first. Each keeps its place in that order. It visits them all.
+    /// **Handler-safe.**
     pub fn iter(&self) -> impl Iterator<Item = &Point> {
         self.points.iter().take_while(|point| point.key.load(Ordering::Relaxed) != 0)
     }

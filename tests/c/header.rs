@@ -3,7 +3,7 @@
 use std::{collections::HashSet, fs, process::Command};
 
 use crate::{
-    installed::{WARNINGS, installed},
+    installed::{WARNINGS, installed, source},
     support::succeed,
 };
 
@@ -20,6 +20,28 @@ fn it_compiles_alone_and_twice_without_warnings() {
                 .args(library.pkg_config(&["--cflags"]))
                 .arg(&file),
         );
+    }
+}
+
+#[test]
+fn progress_points_count_for_a_profiler_and_do_nothing_without_one() {
+    let Some(library) = installed() else { return };
+    let program = library.prefix.join("bin/progress");
+    for (language, standard) in [("c", "-std=c11"), ("c++", "-std=c++17")] {
+        // Only an exported function is found, so the option stands for the profiler.
+        for (export, expected) in [(None, "0: 0 0 0\n"), (Some("-rdynamic"), "3: 5 5 2\n")] {
+            succeed(
+                Command::new("gcc")
+                    .args(["-Wshadow", "-x", language, standard])
+                    .args(WARNINGS)
+                    .args(library.pkg_config(&["--cflags"]))
+                    .arg(source("tests/c/programs/progress.c"))
+                    .args(export)
+                    .args(["-ldl", "-o"])
+                    .arg(&program),
+            );
+            assert_eq!(succeed(&mut Command::new(&program)), expected);
+        }
     }
 }
 

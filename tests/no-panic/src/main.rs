@@ -1,7 +1,7 @@
 //! A program that is linked and never run. It has no allocator, and its panic handler calls a
 //! function that does not exist, so it links only if the optimizer has removed every way to panic.
 //!
-//! Each module is named after the folder of the core whose handler-safe operations it lists.
+//! Each module is named after the part of the core whose handler-safe operations it lists.
 #![no_std]
 #![no_main]
 
@@ -15,11 +15,15 @@ macro_rules! link {
     };
 }
 
+#[cfg(target_has_atomic = "64")]
+mod delay;
 mod event;
 mod flight;
 mod handle;
 mod interval;
 mod lanes;
+#[cfg(target_has_atomic = "64")]
+mod progress;
 mod range;
 mod record;
 mod spsc;
@@ -38,11 +42,15 @@ fn keep<T>(value: T) {
 
 #[unsafe(no_mangle)]
 extern "C" fn _start() {
+    #[cfg(target_has_atomic = "64")]
+    delay::link();
     event::link();
     flight::link();
     handle::link();
     interval::link();
     lanes::link();
+    #[cfg(target_has_atomic = "64")]
+    progress::link();
     range::link();
     record::link();
     spsc::link();

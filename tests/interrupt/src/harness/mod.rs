@@ -72,6 +72,8 @@ const SUBJECTS: &[Subject] = &[
     ("intervals", || prove::<interval::OfTallies>() & prove::<interval::OfStackTables>()),
     ("range", prove::<range::Ranges>),
     ("rules", prove::<worlds::rules::Rules>),
+    ("delay", prove::<worlds::delay::Delays>),
+    ("progress", prove::<worlds::progress::Points>),
     ("controls", controls),
     ("growth", growth::run),
 ];

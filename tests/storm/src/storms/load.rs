@@ -14,7 +14,7 @@ use sigring_core::{
 };
 
 use super::{
-    record as bytes, rules, scramble,
+    causal, record as bytes, rules, scramble,
     signals::{DEPTHS, THREADS},
     tables,
 };
@@ -143,6 +143,7 @@ pub fn use_everything(writer: usize, meanwhile: impl Fn()) {
         KEY_COUNTS[key as usize].fetch_add(1, Relaxed);
     }
 
+    causal::add(random);
     tables::add(random, || _ = midway(7));
 
     let (snapshot, place) = (RANGES.pin(), random % RANGE_COUNT);
@@ -230,6 +231,7 @@ impl Collector {
         OBJECTS.collect();
 
         tables::read();
+        causal::read();
 
         for entry in TALLY.read_all(&mut [Entry::default(); KEYS]).unwrap() {
             assert_eq!(entry.address, scramble(entry.index.into()), "a torn key");
@@ -256,6 +258,7 @@ impl Collector {
         assert_eq!(offered, counted + TALLY.dropped());
 
         tables::balance(offered);
+        causal::balance(offered);
 
         println!("  range table: {offered} look-ups in {} publications", self.publications);
         rules::balance();

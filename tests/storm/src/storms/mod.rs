@@ -1,5 +1,6 @@
 //! The storms, and the records that they send.
 
+mod causal;
 pub mod kills;
 mod load;
 pub mod rules;

@@ -2,9 +2,11 @@
 
 pub mod controls;
 pub mod counter;
+pub mod delay;
 pub mod flight;
 pub mod interval;
 mod ledger;
+pub mod progress;
 pub mod range;
 pub mod record;
 pub mod registry;
