@@ -52,13 +52,14 @@ impl Delays {
         [least, least.max(self.floor()), nanos(local)]
     }
 
-    fn earn(&self, caller: Caller) {
-        // The handler earns less, so that it can win a race and leave the total too low.
-        let earned = if caller == Caller::Main { 30 } else { 1 };
-        self.reach.update(|reach| reach.max(self.floor() + earned));
+    /// With two amounts, the winner of a race can be below the loser or above it.
+    fn earn<const NANOS: u64>(&self, caller: Caller) {
+        if caller == Caller::Main {
+            self.reach.set(self.floor() + NANOS);
+        }
         let [least, most, ended] =
-            self.call(caller, |local| stepped(|| self.account.earn(local, earned)));
-        assert!((least + earned..=most + earned).contains(&ended), "earnings were lost");
+            self.call(caller, |local| stepped(|| self.account.earn(local, NANOS)));
+        assert!((least + NANOS..=most + NANOS).contains(&ended), "earnings were lost");
     }
 
     fn forgive(&self, caller: Caller) {
@@ -97,7 +98,8 @@ impl World for Delays {
         State::new("a large debt", || Self::new(100)),
     ];
     const OPERATIONS: &[Operation<Self>] = &[
-        Operation::handler_safe("earn", Self::earn),
+        Operation::handler_safe("earn a little", Self::earn::<10>),
+        Operation::handler_safe("earn much", Self::earn::<300>),
         Operation::handler_safe("owed", Self::owed),
         Operation::handler_safe("forgive", Self::forgive),
         Operation::handler_safe("begin", Self::begin),
