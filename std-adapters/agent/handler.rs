@@ -3,13 +3,14 @@
 use core::ffi::{c_int, c_void};
 
 use libc::{SIG_DFL, SIG_IGN, siginfo_t, ucontext_t};
+use sigring_core::stack::Registers;
 
 use crate::{
     lifecycle,
     probe::{
         SIGNAL,
         clock::Beat,
-        handler::{Probe, call_action},
+        handler::{Probe, call_action, registers_in},
     },
     signals::{
         OUR_BITS, SPARE, WITNESS_BIT, actions, bit, change_mask, masks, put_back, stance::Stance,
@@ -24,7 +25,7 @@ pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context:
     unsafe {
         match (Beat::of(&*info), state::probe()) {
             (Some(beat), Some(probe)) => {
-                if !take_sample(probe, beat, &(*context).uc_mcontext) {
+                if !take_sample(probe, beat, registers_in(context.cast())) {
                     lifecycle::adopt_stranger(probe);
                 }
                 if actions::is_go()
@@ -45,17 +46,17 @@ pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context:
 
 /// Says whether the thread is known.
 #[inline]
-fn take_sample(probe: &Probe<'_>, beat: Beat, context: &libc::mcontext_t) -> bool {
+fn take_sample(probe: &Probe<'_>, beat: Beat, registers: Registers) -> bool {
     // A thread that we did not start may have no thread-local storage to ask.
     #[cfg(feature = "causal")]
     if probe.is_own_thread()
         && let Some(runner) = crate::causal::runner()
     {
-        probe.on_beat(beat, context, runner);
+        probe.on_beat(beat, registers, runner);
         runner.after_beat();
         return true;
     }
-    probe.on_beat(beat, context, &())
+    probe.on_beat(beat, registers, &())
 }
 
 /// Does with the program's own signal what the kernel would have done.

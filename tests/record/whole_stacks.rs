@@ -25,6 +25,25 @@ fn frames_of_any_size_are_walked_by_either_kind_of_rules() {
 }
 
 #[test]
+fn lazy_binding_is_walked_through() {
+    let lab = Lab::with(&[]);
+    lab.compile("bind_lazily.c", "bind_lazily", &["-Wl,-z,lazy", "-fno-builtin"]);
+    let run = lab.plain().result(
+        lab.plain().recorder().env("LD_BIND_NOT", "1").arg("./bind_lazily").output().unwrap(),
+    );
+    run.expect_within(
+        "under the caller",
+        run.share(|it| !it.is_truncated() && it.has_calls(&["main", "call_often"])),
+        0.95..=1.0,
+    );
+    run.expect_within(
+        "in the loader",
+        run.share(|it| it.names.iter().any(|it| it.starts_with("_dl_") || it.starts_with("ld-"))),
+        0.5..=1.0,
+    );
+}
+
+#[test]
 fn go_is_walked_across_its_stacks_and_through_c() {
     let lab = Lab::with(&[]);
     if !lab.build_go("through_c.go", &[]) {

@@ -1,6 +1,6 @@
 //! Call stacks, walked and counted inside a handler.
 //!
-//! [`walk`] turns [`Registers`] into return addresses. It reads the stack through a [`Memory`], and
+//! [`walk()`] turns [`Registers`] into return addresses. It reads the stack through a [`Memory`], and
 //! asks a [`Code`] for each frame's [`Rule`], which is one word. [`EhFrame`] works a rule out from
 //! a module's `.eh_frame`, and a [`RuleCache`] keeps it. [`LoadedCode`] joins those two for a
 //! process's own modules. A [`StackTable`] counts the stacks, and gives each a small id.

@@ -10,6 +10,7 @@ pub const RANKING_SPEEDUP: u8 = 50;
 /// These take turns, for the shape of a target's curve.
 const OTHER_SPEEDUPS: [u8; 8] = [75, 10, 40, 90, 20, 60, 30, 80];
 const SCREENINGS: usize = 3;
+/// At most this many, and none that may not gain half of what the best may.
 const PROMISING: usize = 3;
 /// The others are looked at again once in so many blocks.
 const REVISIT: usize = 3;
@@ -33,10 +34,12 @@ pub fn block(
     let hope = |it: &Standing| it.estimate.map_or(f64::MAX, |it| it.gain + it.margin.min(5.0));
     let mut by_hope: Vec<_> = standings.iter().collect();
     by_hope.sort_by(|a, b| hope(b).total_cmp(&hope(a)));
+    let best = by_hope.first().map_or(0.0, |it| hope(it));
     let is_screening = !are_named && standings.iter().all(|it| it.tries < SCREENINGS);
     let mut block = Vec::new();
-    for (rank, Standing { target, tries, .. }) in by_hope.into_iter().enumerate() {
-        let is_promising = are_named || !is_screening && rank < PROMISING;
+    for (rank, standing @ Standing { target, tries, .. }) in by_hope.into_iter().enumerate() {
+        let is_promising = are_named
+            || !is_screening && (rank == 0 || rank < PROMISING && hope(standing) >= best / 2.0);
         let has_other = is_promising && (is_cheap && (are_named || rank == 0) || number >= 8);
         let speedups = [
             (is_promising || *tries < SCREENINGS || (number + rank).is_multiple_of(REVISIT))

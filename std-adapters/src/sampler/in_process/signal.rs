@@ -10,7 +10,7 @@ use std::{
 use crate::sampler::probe::{
     SIGNAL,
     clock::Beat,
-    handler::{Probe, call_action},
+    handler::{Probe, call_action, registers_in},
 };
 
 // SeqCst throughout: a handler raises `IN_HANDLER` and then loads `PROBE`, while a stop clears
@@ -130,7 +130,7 @@ unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         if let Some(beat) = Beat::of(&*info) {
             IN_HANDLER.fetch_add(1, SeqCst);
             if let Some(probe) = PROBE.load(SeqCst).as_ref() {
-                probe.on_beat(beat, &(*context.cast::<libc::ucontext_t>()).uc_mcontext, &());
+                probe.on_beat(beat, registers_in(context), &());
             }
             IN_HANDLER.fetch_sub(1, SeqCst);
         } else if let Some(previous) = PREVIOUS.load(SeqCst).as_ref() {

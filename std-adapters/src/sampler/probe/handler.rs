@@ -129,7 +129,7 @@ impl<'a> Probe<'a> {
     /// The body of the signal handler, which says whether it knows the thread. All other signals
     /// must be blocked, or one of their handlers could jump out of this one while it holds a lane.
     #[inline]
-    pub fn on_beat(&self, beat: Beat, context: &libc::mcontext_t, watch: &impl Watch) -> bool {
+    pub fn on_beat(&self, beat: Beat, registers: Registers, watch: &impl Watch) -> bool {
         let tid = sys::thread_id();
         let Some(thread) = self.threads.find(tid) else { return false };
         if self.channel.control.is_stopped() {
@@ -139,7 +139,7 @@ impl<'a> Probe<'a> {
             if let Some(nanos) =
                 nanos.filter(|_| !self.channel.control.is_waiting() && watch.wants_sample())
             {
-                self.write_sample(thread, tid, nanos, registers(context), watch);
+                self.write_sample(thread, tid, nanos, registers, watch);
             }
             self.keep_clock_going(thread, tid, Some(beat));
         }
@@ -198,7 +198,8 @@ impl<'a> Probe<'a> {
         }
         // SAFETY: the record is that long, 8-aligned and initialized, and a draft is only integers.
         let draft = unsafe { &mut *record.as_mut_ptr().cast::<Draft>() };
-        let (name, time, trail) = (sys::thread_name(), sys::now(), Trail::default());
+        let (name, time) = (sys::thread_name(), sys::now());
+        let trail = Trail { sp: registers.sp.into(), rbx: registers.lr, ..Trail::default() };
 
         let mut stack = thread.stack.memory(registers.sp, tid, &trail);
         let mut code =
@@ -224,16 +225,22 @@ impl<'a> Probe<'a> {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-fn registers(context: &libc::mcontext_t) -> Registers {
-    let [pc, sp, fp] =
-        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|it| context.gregs[it as usize] as u64);
-    Registers { pc, sp, fp, lr: 0 }
-}
-
-#[cfg(target_arch = "aarch64")]
-fn registers(context: &libc::mcontext_t) -> Registers {
-    Registers { pc: context.pc, sp: context.sp, fp: context.regs[29], lr: context.regs[30] }
+/// The interrupted registers. x86-64 has no link register, so `rbx` takes its place.
+///
+/// # Safety
+///
+/// `context` is a signal handler's third argument.
+#[inline]
+pub unsafe fn registers_in(context: *const c_void) -> Registers {
+    // SAFETY: the caller's promise.
+    unsafe {
+        Registers {
+            #[cfg(target_arch = "x86_64")]
+            lr: (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[libc::REG_RBX as usize]
+                as u64,
+            ..Registers::from_context(context)
+        }
+    }
 }
 
 /// Those of the calling function, which must not return while they are in use.

@@ -127,6 +127,10 @@ impl KnownStack {
 /// What the code and the stack learn from each other during one walk.
 #[derive(Default)]
 pub struct Trail {
+    /// The current frame's stack pointer on x86-64: the end of the highest word that was read.
+    pub sp: Cell<u64>,
+    /// The interrupted value of that register.
+    pub rbx: u64,
     /// Whether some frame's rule could lead to another stack.
     pub may_leave_stack: Cell<bool>,
     /// Whether a null frame pointer was followed.
@@ -167,6 +171,7 @@ impl Memory for StackMemory<'_> {
 
     #[inline(always)]
     fn word(&mut self, address: u64) -> Option<u64> {
+        self.trail.sp.set(self.trail.sp.get().max(address.wrapping_add(8)));
         self.own.word(address).or_else(|| self.word_elsewhere(address))
     }
 }

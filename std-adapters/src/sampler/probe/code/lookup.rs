@@ -13,6 +13,7 @@ use super::{
         stack::Trail,
         wire::{Channel, record::Frame},
     },
+    lazy_binding,
     map::CodeMap,
     slot::{Slot, Tag, Tenure},
 };
@@ -128,7 +129,7 @@ impl<'a> Lookup<'a> {
         let slot = self.map.slot(slot);
         let (module, own) = (slot.module(), address.wrapping_sub(slot.bias()));
         let rule = match self.channel.rules.get(module, own) {
-            Some(rule) if rule != Rule::UNKNOWN => rule,
+            Some(rule) if rule != Rule::UNKNOWN && rule != Rule::UNSUPPORTED => rule,
             cached => self.find_uncached(slot, address, cached),
         };
         Some((Frame::Module { module, address: own % (1 << Frame::ADDRESS_BITS) }, rule))
@@ -161,6 +162,11 @@ impl<'a> Lookup<'a> {
             }
             Rule::UNKNOWN if slot.is_loader_entry(address) => Rule::ROOT,
             Rule::UNKNOWN => unmapped().unwrap_or(Rule::UNKNOWN),
+            Rule::UNSUPPORTED if cfg!(target_arch = "x86_64") && slot.is_loader() => {
+                let (sp, mut kernel) = (self.trail.sp.get(), self.kernel);
+                lazy_binding::rule(&mut kernel, sp, self.trail.rbx, self.is_innermost)
+                    .unwrap_or(rule)
+            }
             rule => rule,
         }
     }

@@ -89,6 +89,10 @@ impl Slot {
         self.rules_segment[0].load(Relaxed)..self.rules_segment[1].load(Relaxed)
     }
 
+    pub fn is_loader(&self) -> bool {
+        self.loader_entry.load(Relaxed) != 0
+    }
+
     pub fn is_loader_entry(&self, address: u64) -> bool {
         let entry = self.loader_entry.load(Relaxed);
         entry != 0 && address.wrapping_sub(entry) < ENTRY_CODE_BYTES
