@@ -5,7 +5,7 @@ use core::ops::Deref;
 
 macro_rules! lines {
     ($($bytes:literal: $($arch:literal)*;)*) => {
-        /// A value with [`LINE`] bytes to itself.
+        /// A value with a cache line to itself.
         #[repr(C)]
         $(#[cfg_attr(any($(target_arch = $arch),*), repr(align($bytes)))])*
         #[cfg_attr(not(any($($(target_arch = $arch,)*)*)), repr(align(64)))]
@@ -19,8 +19,6 @@ lines! {
     128: "aarch64" "arm64ec" "powerpc64" "x86_64";
     256: "s390x";
 }
-
-pub(in crate::ring) const LINE: usize = align_of::<Line<u8>>();
 
 impl<T> Deref for Line<T> {
     type Target = T;

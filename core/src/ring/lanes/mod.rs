@@ -9,7 +9,7 @@ use core::{alloc::Layout, fmt};
 pub use owner::Owner;
 pub(super) use {
     holder::Holder,
-    line::{LINE, Line},
+    line::Line,
     owner::{ANONYMOUS, Tenure},
 };
 

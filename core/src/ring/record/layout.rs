@@ -70,7 +70,7 @@ impl LaneState {
 const _: () = {
     use core::mem::offset_of;
 
-    use crate::ring::lanes::LINE;
+    const LINE: usize = align_of::<Line<u8>>();
 
     const WORD: usize = size_of::<usize>();
     assert!(size_of::<Line<Header>>() == LINE && size_of::<LaneState>() == 2 * LINE);

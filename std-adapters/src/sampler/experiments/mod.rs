@@ -11,6 +11,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use sigring_core::progress::ProgressPoints;
+
 use super::{Error, Options, launch::with_launcher, probe::wire::causal::MOST_TARGETS};
 use crate::causal::{Measure, Measurement, Report, Setup, Study};
 use bench::Bench;
@@ -208,6 +210,12 @@ fn remarks(
         (Measure::Nothing, None) => remarks.push(format!("a latency needs a beginning and an end of the same name. The program has: {listed}")),
         (_, None) if names.len() > 1 => remarks.push(format!("the program has several progress points, and --progress picks another: {listed}")),
         _ => {}
+    }
+    if causal.points.dropped() > 0 {
+        remarks.push(format!(
+            "only the first {} progress points were counted",
+            ProgressPoints::CAPACITY
+        ));
     }
     if !bench.launcher.collector.has_any_joined() {
         remarks
