@@ -92,11 +92,10 @@ impl LaneView<'_> {
     #[inline]
     fn copy<'b>(&self, buffer: &'b mut [[u8; CELL]]) -> Option<(&'b mut [[u8; CELL]], u64)> {
         let state = self.state;
-        // Acquire, three times: each pairs with its store in `write` or `begin_era`, so that what
-        // is read next is at least as new.
-        let count_high = state.count_high.load(Ordering::Acquire);
-        let count = state.count.load(Ordering::Acquire);
+        // First, since a long stop between the halves of the count also has to show.
         let eras = state.eras.load(Ordering::Relaxed);
+        let (count_high, count) = self.count();
+        // Acquire: pairs with its store in `write`, so that the cells are at least as new.
         let head = state.head.load(Ordering::Acquire);
         if (count_high, count, head) == (0, 0, 0) {
             return None;
@@ -111,9 +110,12 @@ impl LaneView<'_> {
         fence(Ordering::Acquire);
         // Acquire: pairs with its store in `write`, so that the era and the head are as new.
         let touched = state.frontier.load(Ordering::Acquire).wrapping_sub(head);
-        let has_come_round = state.eras.load(Ordering::Relaxed).wrapping_sub(eras) > 1;
-        if has_come_round || touched >= self.len() {
-            let has_moved = has_come_round || state.head.load(Ordering::Relaxed) != head;
+        if state.eras.load(Ordering::Relaxed).wrapping_sub(eras) > 1 {
+            let (count_high, count) = self.count();
+            return Some((&mut [], whole_count(count_high, count)));
+        }
+        if touched >= self.len() {
+            let has_moved = state.head.load(Ordering::Relaxed) != head;
             return has_moved.then_some((&mut [], whole_count(count_high, count)));
         }
 
@@ -122,6 +124,15 @@ impl LaneView<'_> {
         let pushed_meanwhile = state.count.load(Ordering::Relaxed).wrapping_sub(count);
         let is_sane = newest.wrapping_sub(count) <= pushed_meanwhile.saturating_add(1);
         is_sane.then_some((intact, whole_count(count_high, newest)))
+    }
+
+    /// The two halves that [`whole_count`] takes.
+    #[inline]
+    fn count(&self) -> (u32, u32) {
+        // Acquire, twice: each pairs with its store in `begin_era` or `write`, so that what is read
+        // next is at least as new.
+        let count_high = self.state.count_high.load(Ordering::Acquire);
+        (count_high, self.state.count.load(Ordering::Acquire))
     }
 }
 

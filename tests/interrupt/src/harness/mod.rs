@@ -65,6 +65,7 @@ const SUBJECTS: &[Subject] = &[
     ("lanes", prove::<record::ManyLanes>),
     ("wakeup", prove::<worlds::wakeup::Wakeups>),
     ("flight", prove::<worlds::flight::Flight>),
+    ("stopped-reader", prove::<worlds::stopped_reader::StoppedReader>),
     ("counter", prove::<counter::Counter>),
     ("registry", prove::<registry::Objects>),
     ("tally", prove::<tally::Counts>),

@@ -13,6 +13,7 @@ pub mod registry;
 pub mod rules;
 pub mod spsc;
 pub mod stack_table;
+pub mod stopped_reader;
 pub mod tally;
 pub mod wakeup;
 
