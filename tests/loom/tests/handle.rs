@@ -137,6 +137,19 @@ fn one_of_two_removes_and_collects_wins() {
 }
 
 #[test]
+fn two_removes_at_once_lose_no_slot() {
+    explore(4, || {
+        let registry = Rc::new(Registry::<u32, 2>::new());
+        let handles = [1, 2].map(|value| registry.insert(value).unwrap());
+        let removing = handles.map(|it| spawn(&registry, move |registry| registry.remove(it)));
+        assert!(removing.into_iter().all(|thread| thread.join().unwrap()));
+        assert_eq!(registry.collect(), 2);
+        let handles = [3, 4].map(|value| registry.insert(value).unwrap());
+        assert_eq!(handles.map(|it| *registry.pin(it).unwrap()), [3, 4]);
+    });
+}
+
+#[test]
 fn a_slot_passes_from_an_insert_to_a_collect_to_an_insert() {
     explore(20, || {
         let world = Rc::new(World::default());

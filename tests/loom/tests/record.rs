@@ -4,7 +4,7 @@
 use std::{mem, num::NonZeroU32};
 
 use loom::{sync::Arc, thread};
-use sigring_core::ring::record::{Consumer, Owner, RecordRing};
+use sigring_core::ring::record::{Consumer, Owner, PushError, RecordRing};
 use sigring_loom::{explore, explore_within};
 
 fn first_bytes(consumer: &mut Consumer<'_>) -> Vec<u8> {
@@ -58,6 +58,20 @@ fn a_full_lane_is_written_again_only_after_it_was_read() {
         let writer = spawn(&ring, |ring| ring.push(&[3; 8]).is_ok());
         let (seen, accepted) = (reader.join().unwrap(), writer.join().unwrap());
         assert_eq!([seen, drain_once(&ring)].concat(), [1, 2, 3][..2 + usize::from(accepted)]);
+    });
+}
+
+/// The writers' copy of the tail says that the lane is full, so each looks at the tail itself. That
+/// may have passed the head that it read.
+#[test]
+fn a_lane_that_is_drained_meanwhile_is_not_taken_for_full() {
+    explore(10, || {
+        let ring = Arc::new(RecordRing::<1, 32>::new());
+        (1..=2).for_each(|n| ring.push(&[n; 8]).unwrap());
+        drain_once(&ring);
+        let slow = spawn(&ring, |ring| ring.push(&[3; 8]));
+        let quick = spawn(&ring, |ring| (ring.push(&[4; 8]), drain_once(ring)).0);
+        assert!(![slow, quick].map(|it| it.join().unwrap()).contains(&Err(PushError::Full)));
     });
 }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use common::spawn;
 use sigring_core::stack::{Rule, RuleCache};
-use sigring_loom::explore;
+use sigring_loom::{explore, explore_within};
 
 /// Each key differs from the others in every word of its slot.
 fn insert(cache: &RuleCache<1>, key: u32) -> bool {
@@ -44,5 +44,24 @@ fn inserts_that_race_for_a_slot_leave_one_whole_and_count_a_refusal() {
         let kept = [1, 2].map(|key| has(&cache, key));
         assert!(kept == [true, false] && accepted[0] || kept == [false, true] && accepted[1]);
         assert_eq!(cache.dropped(), accepted.iter().filter(|accepted| !**accepted).count() as u64);
+    });
+}
+
+/// Inserts that race for one key may leave it in two slots, of which either may be evicted first.
+#[test]
+fn a_rule_that_was_replaced_never_comes_back() {
+    /// Its spare slot is not its home, which its rivals share.
+    const KEY: u64 = 4;
+    explore_within(1, 10, || {
+        let cache = Rc::new(RuleCache::<2>::new());
+        let keep = |rule| spawn(&cache, move |cache| cache.insert(0, KEY, Rule::from_bits(rule)));
+        for racing in [1, 2].map(keep) {
+            racing.join().unwrap();
+        }
+        assert!(cache.insert(0, KEY, Rule::ROOT));
+        for rival in 1..=4 {
+            cache.insert(0, KEY + 8 * rival, Rule::ROOT);
+            assert!(cache.get(0, KEY).is_none_or(|rule| rule == Rule::ROOT));
+        }
     });
 }

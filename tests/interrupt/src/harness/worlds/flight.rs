@@ -39,13 +39,13 @@ fn bytes(push: usize) -> [u8; LONG] {
 }
 
 impl Flight {
-    fn new(start: Option<(u32, u64)>, records: usize) -> Self {
+    fn new(start: Option<(u32, u64)>, lens: &[usize]) -> Self {
         let memory = memory(FlightRecorderView::layout(GEOMETRY).unwrap());
         let recorder = FlightRecorderView::init(memory, GEOMETRY).unwrap();
         start.inspect(|&(position, count)| recorder.start_at(position, count));
         let (pushes, seen) = Default::default();
         let world = Self { recorder, start: start.unwrap_or_default().1, pushes, seen };
-        (0..records).for_each(|_| world.push(Caller::Setup, LONG));
+        lens.iter().for_each(|&len| world.push(Caller::Setup, len));
         world
     }
 
@@ -110,9 +110,11 @@ impl Flight {
 impl World for Flight {
     const NAME: &str = "Flight recorder, 2 lanes";
     const STATES: &[State<Self>] = &[
-        State::new("new", || Self::new(None, 0)),
+        State::new("new", || Self::new(None, &[])),
+        // A long push that is abandoned spoils a record that the next short one does not reach.
+        State::new("full of short records", || Self::new(None, &[SHORT; MOST])),
         State::new("full, about to wrap", || {
-            Self::new(Some((10u32.wrapping_neg(), u64::from(u32::MAX) - 2)), 2)
+            Self::new(Some((10u32.wrapping_neg(), u64::from(u32::MAX) - 2)), &[LONG; 2])
         }),
     ];
     const OPERATIONS: &[Operation<Self>] = &[
