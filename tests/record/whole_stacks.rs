@@ -44,6 +44,35 @@ fn lazy_binding_is_walked_through() {
 }
 
 #[test]
+fn short_calls_are_whole_at_every_instruction_and_under_a_signal_frame() {
+    let lab = Lab::with(&[]);
+    let protections: &[&str] = match std::env::consts::ARCH {
+        "x86_64" => &["-fcf-protection"],
+        _ => &[
+            "-mbranch-protection=none",
+            "-mbranch-protection=standard",
+            "-mbranch-protection=pac-ret+leaf+b-key",
+        ],
+    };
+    for (protection, setup) in protections.iter().cycle().zip(lab.setups()) {
+        lab.compile("short_calls.c", "short_calls", &[protection]);
+        let run = setup.record(&["./short_calls"]);
+        run.expect("samples in leaves", run.seconds(|it| it.leaf().starts_with("leaf")) > 0.0);
+        for stack in
+            run.stacks.iter().filter(|it| it.has("middle") || it.leaf().starts_with("leaf"))
+        {
+            let is_in_handler =
+                stack.has_calls(&["main", "interrupted_leaf"]) && stack.has("handler");
+            let caller = if is_in_handler { "handler" } else { "main" };
+            let is_whole =
+                stack.names[1] == "_start" && stack.has_calls(&[caller, "calls", "middle"]);
+            run.expect(&format!("a whole stack, not {:?}", stack.names), is_whole);
+        }
+        run.expect_about("handler", 0.15);
+    }
+}
+
+#[test]
 fn go_is_walked_across_its_stacks_and_through_c() {
     let lab = Lab::with(&[]);
     if !lab.build_go("through_c.go", &[]) {
