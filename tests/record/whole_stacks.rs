@@ -19,7 +19,11 @@ fn frames_of_any_size_are_walked_by_either_kind_of_rules() {
                 });
                 run.expect_within(caller, whole, 0.15..=0.25);
             }
-            run.expect("no step by a frame pointer", !run.stderr.contains("by frame pointer"));
+            // aarch64's libc leaves one to follow until the collector has read `.debug_frame`.
+            let is_early =
+                || cfg!(target_arch = "aarch64") && run.figure("by frame pointer") < 10.0;
+            let by_rules = !run.stderr.contains("by frame pointer") || is_early();
+            run.expect("no step by a frame pointer", by_rules);
         }
     }
 }
@@ -70,6 +74,12 @@ fn short_calls_are_whole_at_every_instruction_and_under_a_signal_frame() {
         }
         run.expect_about("handler", 0.15);
     }
+}
+
+#[test]
+fn the_vdso_has_its_callers() {
+    let run = Lab::with(&["read_clock.c"]).plain().record(&["./read_clock"]);
+    run.expect_within("whole", run.share(|it| it.has_calls(&["main", "read_clock"])), 0.9..=1.0);
 }
 
 #[test]

@@ -24,7 +24,7 @@ use crate::sampler::{
     procfs,
 };
 
-const VDSO: &[u8] = b"[vdso]";
+pub const VDSO: &[u8] = b"[vdso]";
 /// Files that nobody uses stay open for the next process, whose names then cost nothing to load.
 const MOST_IDLE: usize = 48;
 

@@ -6,6 +6,7 @@ mod files;
 mod modules;
 mod processes;
 mod unmapped_rules;
+mod vdso;
 
 use std::{
     mem,

@@ -60,7 +60,7 @@ impl<'a> Modules<'a> {
         let state = self.channel.module(module);
         state.set_open(true);
         if let (Ok(file), true) = (&file, self.with_rules.insert(module)) {
-            let rows = unmapped_rules::read(file, description.is_go).into_iter();
+            let rows = unmapped_rules::read(file, &description).into_iter();
             let rows: Vec<_> = rows.map(|(address, rule)| (address, rule.to_bits())).collect();
             self.without_rows += u64::from(!self.publish(&state.rules, &rows));
         }

@@ -4,22 +4,29 @@ use std::{fs::File, ops::Range};
 
 use sigring_core::stack::{Arch, FrameSection, Rule};
 
-use crate::symbols;
+use super::{files::VDSO, vdso};
+use crate::{sampler::probe::wire::module::Description, symbols};
 
 /// The base of a frame that has pushed nothing, above the stack pointer.
 const BARE_FRAME: i64 = if cfg!(target_arch = "x86_64") { 8 } else { 0 };
 
 /// Sorted rows, each of which holds up to the next.
-pub fn read(file: &File, is_go: bool) -> Vec<(u32, Rule)> {
+pub fn read(file: &File, module: &Description<'_>) -> Vec<(u32, Rule)> {
     // Some linkers write no rules for their stubs. A stub moves the stack pointer only on its first
     // call, and what it pushes then is no address, so that walk is cut and not wrong.
     let stub = Rule::stack_pointer_plus(BARE_FRAME);
     let mut ranges: Vec<_> = symbols::plt_ranges(file).into_iter().map(|it| (it, stub)).collect();
+    if module.path == VDSO {
+        ranges.extend(vdso::frameless_functions(file).into_iter().flatten().map(|it| (it, stub)));
+    }
     if let Some((_, bytes)) = symbols::section(file, ".debug_frame") {
         let mut follows_bare_frame = false;
         FrameSection::debug_frame(&bytes).visit_rows(Arch::NATIVE, |addresses, rule| {
-            let kept =
-                if is_go { go_part(addresses, rule, &mut follows_bare_frame) } else { addresses };
+            let kept = if module.is_go {
+                go_part(addresses, rule, &mut follows_bare_frame)
+            } else {
+                addresses
+            };
             ranges.push((kept, rule));
         });
     }
