@@ -1,4 +1,8 @@
 // Two processes run generated code at one address, and list it in their perf maps as they end.
+#ifdef __aarch64__
+// There a frame pointer does not tell where the caller's frame starts, so the caller needs one too.
+#pragma GCC optimize("no-omit-frame-pointer")
+#endif
 #include "burn.h"
 #include <sys/mman.h>
 
