@@ -4,7 +4,7 @@ use core::slice::IterMut;
 
 use sigring_core::{
     range::{Range, Snapshot},
-    stack::{Arch, Code, EhFrame, Memory, Rule},
+    stack::{Arch, Code, EhFrame, Rule},
 };
 
 use super::{
@@ -16,6 +16,7 @@ use super::{
     lazy_binding,
     map::CodeMap,
     slot::{Slot, Tag, Tenure},
+    stub,
 };
 
 pub struct Lookup<'a> {
@@ -163,7 +164,10 @@ impl<'a> Lookup<'a> {
             Rule::UNKNOWN if slot.is_loader_entry(address) => Rule::ROOT,
             Rule::UNKNOWN => unmapped()
                 .filter(|rule| *rule != Rule::UNKNOWN)
-                .or_else(|| self.is_in_stub(address).then(|| Rule::stack_pointer_plus(0)))
+                .or_else(|| {
+                    let mut kernel = self.kernel;
+                    self.is_innermost.then(|| stub::rule(&mut kernel, address)).flatten()
+                })
                 .unwrap_or(Rule::UNKNOWN),
             Rule::UNSUPPORTED if cfg!(target_arch = "x86_64") && slot.is_loader() => {
                 let (sp, mut kernel) = (self.trail.sp.get(), self.kernel);
@@ -172,23 +176,6 @@ impl<'a> Lookup<'a> {
             }
             rule => rule,
         }
-    }
-
-    /// aarch64's linkers write no rules for stubs, and a step by frame pointer would skip the caller.
-    /// The collector's rows come too late for a module's first sample, and leave out long branches.
-    fn is_in_stub(&self, address: u64) -> bool {
-        /// The mask and the value of `adrp x16`, `ldr x17, [x16]`, `add x16, x16`, `br x16` or `x17`.
-        const STUB: [(u32, u32); 4] = [
-            (0x9f00_001f, 0x9000_0010),
-            (0xffc0_03ff, 0xf940_0211),
-            (0xffc0_03ff, 0x9100_0210),
-            (0xffff_ffdf, 0xd61f_0200),
-        ];
-        let (mut kernel, mut code) = (self.kernel, [0; 4]);
-        cfg!(target_arch = "aarch64")
-            && self.is_innermost
-            && kernel.read(address, &mut code)
-            && STUB.iter().any(|(mask, value)| u32::from_le_bytes(code) & mask == *value)
     }
 }
 

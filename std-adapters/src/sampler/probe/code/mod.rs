@@ -5,6 +5,7 @@ mod lazy_binding;
 mod lookup;
 mod map;
 mod slot;
+mod stub;
 
 pub use lookup::Lookup;
 pub use map::{CodeMap, Welcome};
