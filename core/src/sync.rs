@@ -3,7 +3,7 @@
 mod claim;
 pub(crate) mod count;
 mod losses;
-mod rotation;
+pub(crate) mod rotation;
 mod storage;
 
 pub use claim::ClaimError;

@@ -17,18 +17,15 @@ use super::{
 };
 use crate::{
     ClaimError, MemoryError,
-    sync::{AtomicUsize, Claim, Ordering, Shadow, Storage, UnsafeCell, array_of, const_fn},
+    sync::{
+        AtomicUsize, Claim, Ordering, Rotation, Shadow, Storage, UnsafeCell, array_of, const_fn,
+        rotation::{self, PIN},
+    },
 };
 
-const SNAPSHOTS: usize = 4;
-/// Pins are counted above the bits that number a snapshot, and wrap out of the top of their word.
-const PIN: usize = SNAPSHOTS;
-/// Set in a count of unpins, so that it never again equals a count of pins.
-const STUCK: usize = 1;
+const SNAPSHOTS: usize = Rotation::PLACES;
 /// In place of a count of pins that was not saved. No count of unpins equals it.
 const UNKNOWN: usize = 2;
-/// With this many pins held, a snapshot is given up before its counts can meet by wrapping.
-const TOO_MANY_PINS: isize = isize::MAX / 2;
 
 /// What only the holder of the publisher's claim touches, beside the draft's ranges.
 pub(super) struct Private {
@@ -205,16 +202,7 @@ impl RangeTableView {
     #[inline]
     pub fn pin(&self) -> Snapshot<'_> {
         let header = &self.0.header;
-        // Acquire: pairs with the swap in `publish`, to see the tree it wrote.
-        let latest = header.latest.fetch_add(PIN, Ordering::Acquire);
-        let number = latest % SNAPSHOTS;
-        let unpins = &header.unpins[number];
-        // Only a narrow word can be filled with forgotten pins within a lifetime.
-        if usize::BITS < 64
-            && latest.wrapping_sub(unpins.load(Ordering::Relaxed)) as isize > TOO_MANY_PINS
-        {
-            unpins.fetch_or(STUCK, Ordering::Relaxed);
-        }
+        let number = rotation::pin(&header.latest, &header.unpins);
         // SAFETY: the pin keeps the publisher away until the snapshot is dropped.
         Snapshot::new(unsafe { self.tree(number) }, Pin { header, number })
     }
@@ -328,7 +316,6 @@ impl Drop for Pin<'_> {
     fn drop(&mut self) {
         // The tree may have been read up to here.
         self.header.shadow.read(self.number..self.number + 1);
-        // Release: pairs with the search for a spare in `publish`.
-        self.header.unpins[self.number % SNAPSHOTS].fetch_add(PIN, Ordering::Release);
+        rotation::unpin(&self.header.unpins, self.number);
     }
 }

@@ -6,11 +6,34 @@ use crossbeam_utils::CachePadded;
 use super::{AtomicUsize, Ordering, array_of, const_fn};
 
 /// Pins are counted above the bits that number a place, and wrap out of the top of their word.
-const PIN: usize = Rotation::PLACES;
+pub(crate) const PIN: usize = Rotation::PLACES;
 /// Set in a count of unpins, so that it never again equals a count of pins.
 const STUCK: usize = 1;
 /// With this many pins held, a place is given up before its counts can meet by wrapping.
 const TOO_MANY_PINS: isize = isize::MAX / 2;
+
+/// Pins the current place, and returns its number. A range table keeps these counts in its own header.
+#[inline]
+pub(crate) fn pin(current: &AtomicUsize, unpins: &[AtomicUsize; Rotation::PLACES]) -> usize {
+    // Acquire: pairs with the swap in `turn_to` or in a range table's `publish`, to see
+    // the place as it was prepared.
+    let current = current.fetch_add(PIN, Ordering::Acquire);
+    let place = current % Rotation::PLACES;
+    let unpins = &unpins[place];
+    // Only a narrow word can be filled with forgotten pins within a lifetime.
+    if usize::BITS < 64
+        && current.wrapping_sub(unpins.load(Ordering::Relaxed)) as isize > TOO_MANY_PINS
+    {
+        unpins.fetch_or(STUCK, Ordering::Relaxed);
+    }
+    place
+}
+
+#[inline]
+pub(crate) fn unpin(unpins: &[AtomicUsize; Rotation::PLACES], place: usize) {
+    // Release: pairs with `is_unpinned`, or the search for a spare in a range table's `publish`.
+    unpins[place % Rotation::PLACES].fetch_add(PIN, Ordering::Release);
+}
 
 pub(crate) struct Rotation {
     /// The number of the current place, plus [`PIN`] for each pin it has been given. One addition
@@ -39,23 +62,12 @@ impl Rotation {
     /// Pins the current place, and returns its number.
     #[inline]
     pub(crate) fn pin(&self) -> usize {
-        // Acquire: pairs with `turn_to`, to see the place as it was prepared.
-        let current = self.current.fetch_add(PIN, Ordering::Acquire);
-        let place = current % Self::PLACES;
-        let unpins = &self.unpins[place];
-        // Only a narrow word can be filled with forgotten pins within a lifetime.
-        if usize::BITS < 64
-            && current.wrapping_sub(unpins.load(Ordering::Relaxed)) as isize > TOO_MANY_PINS
-        {
-            unpins.fetch_or(STUCK, Ordering::Relaxed);
-        }
-        place
+        pin(&self.current, &self.unpins)
     }
 
     #[inline]
     pub(crate) fn unpin(&self, place: usize) {
-        // Release: pairs with `is_unpinned`.
-        self.unpins[place % Self::PLACES].fetch_add(PIN, Ordering::Release);
+        unpin(&self.unpins, place);
     }
 
     /// For the holder of the claim, who alone changes it.
