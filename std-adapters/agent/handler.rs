@@ -11,11 +11,9 @@ use crate::{
         SIGNAL,
         clock::Beat,
         handler::{Probe, call_action, registers_in},
+        sys,
     },
-    signals::{
-        OUR_BITS, SPARE, WITNESS_BIT, actions, bit, change_mask, masks, put_back, stance::Stance,
-        word,
-    },
+    signals::{OUR_BITS, SPARE, WITNESS_BIT, actions, bit, masks, put_back, stance::Stance, word},
     state,
 };
 
@@ -67,7 +65,7 @@ unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut ucontext_t)
     let theirs = actions::programs_action(signal);
     // Inside `sigsuspend` or `ppoll` the mask in force is not the one to be restored. If that one
     // really blocks the signal or lacks the witness, the program has opened it for the call.
-    let in_force = *interrupted & (!WITNESS_BIT | change_mask(libc::SIG_BLOCK, 0));
+    let in_force = *interrupted & (!WITNESS_BIT | sys::change_mask(libc::SIG_BLOCK, 0));
     if masks::witnessed(in_force) & !*interrupted & bit(signal) != 0 {
         hold_back(signal, interrupted);
         // SAFETY: the kernel passes `info`.
@@ -80,7 +78,7 @@ unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut ucontext_t)
         let shield =
             if theirs.sa_flags & libc::SA_ONSTACK != 0 { actions::taken_bits() } else { 0 };
         let before = Stance::get();
-        change_mask(libc::SIG_SETMASK, *interrupted | word(&theirs.sa_mask) | itself | shield);
+        sys::change_mask(libc::SIG_SETMASK, *interrupted | word(&theirs.sa_mask) | itself | shield);
         // SAFETY: the program installed this action for this signal.
         unsafe { call_action(&theirs, signal, info, context.cast()) };
         // The kernel is about to restore the mask that `before` describes.

@@ -6,7 +6,8 @@ use libc::sigset_t;
 
 use crate::{
     next,
-    signals::{bit, change_mask, masks, word, word_mut},
+    probe::sys,
+    signals::{bit, masks, word, word_mut},
     state,
 };
 
@@ -17,7 +18,7 @@ unsafe fn set_mask(real: MaskCall, how: c_int, set: *const sigset_t, old: *mut s
         // SAFETY: the program's own arguments.
         return unsafe { real(how, set, old) };
     }
-    let before = masks::as_seen(change_mask(libc::SIG_BLOCK, 0));
+    let before = masks::as_seen(sys::change_mask(libc::SIG_BLOCK, 0));
     // SAFETY: the program passes a set or null. It is copied, because `old` may be the same set.
     let (mut how, mut set) = (how, unsafe { set.as_ref() }.copied());
     if let Some(mask) = set.as_mut().map(word_mut) {

@@ -7,7 +7,7 @@
 
 use core::{ffi::c_int, mem};
 
-use super::{OUR_BITS, SPARE, WITNESS_BIT, actions, bit, change_mask, put_back, stance::Stance};
+use super::{OUR_BITS, SPARE, WITNESS_BIT, actions, bit, put_back, stance::Stance};
 use crate::{
     probe::{
         SIGNAL,
@@ -38,7 +38,7 @@ pub fn as_seen(real: u64) -> u64 {
 
 /// The stance of the thread that called exec, as far as its mask shows it.
 pub fn inherited_stance() -> Stance {
-    let real = change_mask(libc::SIG_BLOCK, 0);
+    let real = sys::change_mask(libc::SIG_BLOCK, 0);
     let uses_spare = real & (WITNESS_BIT | OUR_BITS) == WITNESS_BIT | bit(SIGNAL);
     Stance { uses_spare, ..Stance::default() }
 }
@@ -79,7 +79,7 @@ pub fn adopt(wanted: u64) -> u64 {
     if (new.uses_spare, new.is_muted) == (old.uses_spare, old.is_muted) {
         new.set();
     } else {
-        change_mask(libc::SIG_BLOCK, !0);
+        sys::change_mask(libc::SIG_BLOCK, !0);
         retune(old, new);
     }
     real_mask(wanted, new)
@@ -87,20 +87,20 @@ pub fn adopt(wanted: u64) -> u64 {
 
 /// Runs `work`, which may add the calling thread, and then starts its clock as its mask allows.
 pub fn restarting_clock(work: impl FnOnce()) {
-    let wanted = as_seen(change_mask(libc::SIG_BLOCK, !0));
+    let wanted = as_seen(sys::change_mask(libc::SIG_BLOCK, !0));
     work();
     let new = stance_for(wanted, Stance::get());
     start_clock(new);
     let shield = if is_on_alternate_stack() { actions::taken_bits() } else { 0 };
-    change_mask(libc::SIG_SETMASK, real_mask(wanted, new) | shield);
+    sys::change_mask(libc::SIG_SETMASK, real_mask(wanted, new) | shield);
 }
 
 /// Runs `work`, which stops the calling thread's clock, and leaves no beat pending.
 pub fn with_beats_blocked(stance: Stance, work: impl FnOnce()) {
-    let before = change_mask(libc::SIG_BLOCK, OUR_BITS);
+    let before = sys::change_mask(libc::SIG_BLOCK, OUR_BITS);
     work();
     discard_pending_beat(stance.signal());
-    change_mask(libc::SIG_SETMASK, before);
+    sys::change_mask(libc::SIG_SETMASK, before);
 }
 
 /// Moves the calling thread's clock to another signal, or stops it. Ours must be blocked.

@@ -38,14 +38,6 @@ pub fn word_mut(set: &mut sigset_t) -> &mut u64 {
     unsafe { &mut *ptr::from_mut(set).cast() }
 }
 
-/// Changes the real mask, and returns the old one.
-pub fn change_mask(how: c_int, mask: u64) -> u64 {
-    let mut old = 0u64;
-    // SAFETY: both sets are as long as stated.
-    let _ = unsafe { syscall!(SYS_rt_sigprocmask, how, &raw const mask, &raw mut old, 8) };
-    old
-}
-
 /// Makes a signal that was taken pending again.
 pub fn put_back(info: &libc::siginfo_t) {
     let (pid, signal) = (sys::process_id(), info.si_signo);

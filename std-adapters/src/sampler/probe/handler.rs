@@ -13,7 +13,7 @@ use super::{
     clock::{Arrears, Beat, Settings},
     code::{CodeMap, Lookup},
     stack::Trail,
-    sys::{self, Errno, syscall},
+    sys::{self, Errno},
     threads::{Thread, Threads},
     wire::{
         Channel,
@@ -154,15 +154,11 @@ impl<'a> Probe<'a> {
     /// Writes the calling thread's stack as a sample that stands for no CPU time. Not in a handler.
     #[inline(never)]
     pub fn note_own_stack(&self, watch: &impl Watch) {
-        let (tid, all, mut before) = (sys::thread_id(), !0u64, 0u64);
+        let tid = sys::thread_id();
         let Some(thread) = self.threads.find(tid) else { return };
-        // SAFETY: both sets are as long as stated.
-        unsafe {
-            let _ =
-                syscall!(SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const all, &raw mut before, 8);
-            self.write_sample(thread, tid, 0, own_registers(), watch);
-            let _ = syscall!(SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const before, 0, 8);
-        }
+        let before = sys::change_mask(libc::SIG_SETMASK, !0);
+        self.write_sample(thread, tid, 0, own_registers(), watch);
+        sys::change_mask(libc::SIG_SETMASK, before);
     }
 
     /// For a signal of the program's own, with which a beat may have merged.

@@ -111,6 +111,14 @@ pub unsafe fn unmap(start: *mut u8, len: usize) {
     let _ = unsafe { syscall!(SYS_munmap, start, len) };
 }
 
+/// Changes the calling thread's real signal mask, and returns the old one.
+pub fn change_mask(how: c_int, mask: u64) -> u64 {
+    let mut old = 0u64;
+    // SAFETY: both sets are as long as stated.
+    let _ = unsafe { syscall!(SYS_rt_sigprocmask, how, &raw const mask, &raw mut old, 8) };
+    old
+}
+
 pub const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// A clock's nanoseconds.
