@@ -36,10 +36,17 @@ pub struct ModuleName {
 
 /// A thread while it and its process keep their names.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct ThreadKey {
+pub struct ThreadKey {
     pid: u32,
-    tid: u32,
-    names: [[u8; 16]; 2],
+    pub tid: u32,
+    process_name: [u8; 16],
+    pub thread_name: [u8; 16],
+}
+
+impl ThreadKey {
+    pub fn of(process: &Process, tid: u32, thread_name: [u8; 16]) -> Self {
+        Self { pid: process.pid, tid, process_name: process.name, thread_name }
+    }
 }
 
 pub struct Draft {
@@ -87,25 +94,32 @@ impl Draft {
         Duration::from_nanos(time.saturating_sub(self.began.1))
     }
 
-    pub fn add(&mut self, sample: &Sample<'_>, modules: &HashMap<u32, ModuleName>) {
-        self.ends.add(sample);
-        let thread = self.thread(sample.process, sample.tid, sample.thread_name);
+    /// Adds `count` such samples. A timeline takes them one by one.
+    pub fn add(&mut self, sample: &Sample<'_>, count: u64, modules: &HashMap<u32, ModuleName>) {
+        self.ends.add(sample, count);
+        let (thread, is_coarse) = self.thread(sample.process, sample.tid, sample.thread_name);
+        self.coarse[0] += if is_coarse { count } else { 0 };
         let is_whole = matches!(sample.ending, Ending::Whole | Ending::WholeByFramePointer);
         let call = if self.calls < self.limits.calls {
-            self.call(sample, is_whole, modules)
+            self.call(sample, count, is_whole, modules)
         } else {
-            self.coarse[1] += 1;
+            self.coarse[1] += count;
             let root = self.builder.marker(OTHER_STACKS);
             let is_known = |key| self.locations.get(&key).copied();
             let leaf = is_known(key(sample.process, sample.frames[0]));
             self.builder.stack([root].into_iter().chain(leaf))
         };
-        self.builder.sample(thread, call, self.since_start(sample.time), sample.nanos);
+        if self.has_timeline {
+            self.builder.sample(thread, call, self.since_start(sample.time), sample.nanos);
+        } else {
+            self.builder.add(thread, call, count, count * sample.nanos);
+        }
     }
 
     fn call(
         &mut self,
         sample: &Sample<'_>,
+        count: u64,
         is_whole: bool,
         modules: &HashMap<u32, ModuleName>,
     ) -> u32 {
@@ -129,7 +143,7 @@ impl Draft {
         let (leaf, call) = self.path[len - 1];
         if let Some(location) = self.locations.get(&leaf).map(|id| *id as usize) {
             self.self_nanos.resize(self.self_nanos.len().max(location + 1), 0);
-            self.self_nanos[location] += sample.nanos;
+            self.self_nanos[location] += count * sample.nanos;
         }
         call
     }
@@ -160,15 +174,18 @@ impl Draft {
         location
     }
 
-    fn thread(&mut self, process: &Process, tid: u32, name: [u8; 16]) -> u32 {
-        let mut key = ThreadKey { pid: process.pid, tid, names: [name, process.name] };
-        if self.threads.len() >= self.limits.threads && !self.threads.contains_key(&key) {
-            self.coarse[0] += 1;
+    /// Also says whether it came past the limit, and so has no ids.
+    fn thread(&mut self, process: &Process, tid: u32, name: [u8; 16]) -> (u32, bool) {
+        let mut key = ThreadKey::of(process, tid, name);
+        let is_coarse =
+            self.threads.len() >= self.limits.threads && !self.threads.contains_key(&key);
+        if is_coarse {
             (key.pid, key.tid) = (0, 0);
         }
-        *self.threads.entry(key).or_insert_with(|| {
+        let thread = self.threads.entry(key).or_insert_with(|| {
             self.builder.thread(&text_of(&name), key.tid, key.pid, &text_of(&process.name))
-        })
+        });
+        (*thread, is_coarse)
     }
 
     pub fn process_started(&mut self, pid: u32, time: u64) {
@@ -187,7 +204,7 @@ impl Draft {
     /// Only a timeline shows a thread that has no sample.
     pub fn thread_changed(&mut self, process: &Process, tid: u32, time: u64, has_started: bool) {
         if self.has_timeline && self.threads.len() < self.limits.threads {
-            let (thread, at) = (self.thread(process, tid, process.name), self.since_start(time));
+            let (thread, at) = (self.thread(process, tid, process.name).0, self.since_start(time));
             match has_started {
                 true => self.builder.thread_started(thread, at),
                 false => self.builder.thread_ended(thread, at),

@@ -32,11 +32,11 @@ pub struct Ends {
 }
 
 impl Ends {
-    pub fn add(&mut self, sample: &Sample<'_>) {
-        self.nanos += sample.nanos;
+    pub fn add(&mut self, sample: &Sample<'_>, samples: u64) {
+        self.nanos += samples * sample.nanos;
         let (count, place) = match (sample.ending, sample.frames.last()) {
             (Ending::Whole, _) => return,
-            (Ending::WholeByFramePointer, _) => return self.by_frame_pointer += 1,
+            (Ending::WholeByFramePointer, _) => return self.by_frame_pointer += samples,
             (Ending::TooDeep, _) => (&mut self.too_deep, Place::Limit),
             (_, Some(Frame::Module { module, .. })) => {
                 (&mut self.without_rule, Place::Module(*module))
@@ -44,8 +44,8 @@ impl Ends {
             (_, Some(Frame::Jit { .. })) => (&mut self.without_rule, Place::Jit),
             _ => (&mut self.without_rule, Place::Unknown),
         };
-        *count += 1;
-        *self.cut_nanos.entry(place).or_default() += sample.nanos;
+        *count += samples;
+        *self.cut_nanos.entry(place).or_default() += samples * sample.nanos;
     }
 
     pub fn account(&self, coverage: &mut Coverage, name_of: impl Fn(u32) -> String) {

@@ -1,6 +1,7 @@
 //! The sink that makes profiles. The draining thread only counts; names are found on another.
 
 mod account;
+mod backlog;
 mod draft;
 mod ends;
 mod jit;
@@ -25,6 +26,7 @@ use super::{
 };
 use crate::profile::{Coverage, file_name};
 pub use account::Account;
+use backlog::Backlog;
 use draft::{Draft, Limits, ModuleName};
 use namer::{Board, Job, Namer};
 pub use namer::{Delivery, Part};
@@ -39,6 +41,8 @@ const BATCHES_IN_FLIGHT: usize = 4096;
 pub struct Assembly {
     /// By [`Part`], each with the account at its start.
     drafts: [Option<(Draft, Account)>; 2],
+    /// Where samples go first, if there are intervals and no timeline.
+    backlog: Option<Box<Backlog>>,
     has_timeline: bool,
     /// What every profile's coverage starts from.
     blank: Coverage,
@@ -72,6 +76,7 @@ impl Assembly {
         let (namer, namer_tid) = (Some((jobs, namer)), tid.recv().map_err(io::Error::other)?);
         Ok(Self {
             drafts,
+            backlog: None,
             has_timeline,
             blank,
             modules,
@@ -85,14 +90,18 @@ impl Assembly {
 
     /// Starts a profile of the samples from now on. Begin an interval before the whole.
     pub fn begin(&mut self, part: Part, account: Account) {
-        let has_intervals = part == Part::Whole && self.drafts[Part::Interval as usize].is_some();
-        let limits =
-            if has_intervals && !self.has_timeline { LIMITS_BESIDE_INTERVALS } else { LIMITS };
+        self.take_backlog();
+        if part == Part::Interval && !self.has_timeline {
+            self.backlog.get_or_insert_with(|| Box::new(Backlog::new()));
+        }
+        let is_a_sum = part == Part::Whole && self.backlog.is_some();
+        let limits = if is_a_sum { LIMITS_BESIDE_INTERVALS } else { LIMITS };
         self.drafts[part as usize] = Some((Draft::new(limits, self.has_timeline), account));
     }
 
     /// Ends a profile, if it was begun, and has it named and delivered.
     pub fn finish(&mut self, part: Part, account: Account, remarks: Vec<String>) {
+        self.take_backlog();
         let Some((mut draft, earlier)) = self.drafts[part as usize].take() else { return };
         let mut coverage = self.blank.clone();
         coverage.remarks.extend(remarks.into_iter().chain(draft.close()));
@@ -122,11 +131,25 @@ impl Assembly {
         self.drafts.iter_mut().flatten().map(|(draft, _)| draft)
     }
 
-    fn add(&mut self, sample: &Sample<'_>) {
+    fn count(&mut self, sample: &Sample<'_>) {
+        if !self.backlog.as_mut().is_some_and(|backlog| backlog.add(sample)) {
+            self.take_backlog();
+            self.add(sample, 1);
+        }
+    }
+
+    fn take_backlog(&mut self) {
+        if let Some(mut backlog) = self.backlog.take() {
+            backlog.take(|sample, count| self.add(sample, count));
+            self.backlog = Some(backlog);
+        }
+    }
+
+    fn add(&mut self, sample: &Sample<'_>, count: u64) {
         let pid = sample.process.pid;
         for (part, draft) in [Part::Whole, Part::Interval].into_iter().zip(&mut self.drafts) {
             let Some((draft, _)) = draft else { continue };
-            draft.add(sample, &self.modules);
+            draft.add(sample, count, &self.modules);
             for (location, frame) in draft.unnamed.drain(..) {
                 if matches!(frame, Frame::Jit { .. }) && self.generating.insert(pid) {
                     self.batch.push(Job::Watch(sample.process.clone()));
@@ -140,8 +163,12 @@ impl Assembly {
 
 impl Sink for Assembly {
     fn take(&mut self, event: Event<'_>) {
+        // These take away what names a frame.
+        if matches!(event, Event::ProcessEnded { .. } | Event::ModuleClosed { .. }) {
+            self.take_backlog();
+        }
         match event {
-            Event::Sample(sample) => self.add(&sample),
+            Event::Sample(sample) => self.count(&sample),
             Event::ProcessStarted { process, time } => {
                 self.open_drafts().for_each(|draft| draft.process_started(process.pid, time));
             }
