@@ -3,6 +3,7 @@
 
 #[cfg(feature = "sampler")]
 pub mod budgets;
+mod placement;
 #[cfg(feature = "sampler")]
 pub mod profilers;
 #[cfg(feature = "profile")]
@@ -11,6 +12,7 @@ mod row;
 mod rows;
 mod statistics;
 
+pub use placement::Placement;
 pub use row::{Case, Contender, Goal, Lap, Row};
 pub use rows::cases;
 pub use statistics::{median, quantiles};

@@ -2,22 +2,36 @@
 
 use std::time::{Duration, Instant};
 
+use crate::Placement;
+
 /// One timed stretch of work, ideally of 2 to 20 ms.
 pub struct Lap {
     /// Time spent on the operations, without set-up or checking.
     pub elapsed: Duration,
     /// How many operations ran.
     pub operations: u64,
+    /// Between its two threads, if it had two, just before it.
+    pub round_trip: Option<Duration>,
 }
 
 impl Lap {
+    /// A lap of one thread.
+    pub fn new(elapsed: Duration, operations: u64) -> Self {
+        Self { elapsed, operations, round_trip: None }
+    }
+
     /// Times `work`, which must return `expected`, so that none of it can be optimized away.
     pub fn checked(operations: u64, expected: u64, work: impl FnOnce() -> u64) -> Self {
         let start = Instant::now();
         let result = std::hint::black_box(work());
         let elapsed = start.elapsed();
         assert_eq!(result, expected, "the timed work gave a wrong result");
-        Self { elapsed, operations }
+        Self::new(elapsed, operations)
+    }
+
+    /// Where its two threads ran, if it had two.
+    pub fn placement(&self) -> Option<Placement> {
+        self.round_trip.map(Placement::of)
     }
 
     /// Nanoseconds per operation.
@@ -38,6 +52,8 @@ pub struct Contender {
 pub struct Goal {
     /// The ratio to reach, or `None` for peers that are only shown.
     pub times: Option<f64>,
+    /// The same, for two threads that are far apart.
+    pub times_far: Option<f64>,
     /// Names of contenders in the same row.
     pub peers: &'static [&'static str],
 }
@@ -63,14 +79,24 @@ impl Row {
     }
 
     /// Adds a goal against the best of `peers`.
-    pub fn goal(mut self, times: f64, peers: &'static [&'static str]) -> Self {
-        self.goals.push(Goal { times: Some(times), peers });
+    pub fn goal(self, times: f64, peers: &'static [&'static str]) -> Self {
+        self.goal_near_and_far(times, times, peers)
+    }
+
+    /// Adds a goal that depends on where two threads run.
+    pub fn goal_near_and_far(
+        mut self,
+        near: f64,
+        far: f64,
+        peers: &'static [&'static str],
+    ) -> Self {
+        self.goals.push(Goal { times: Some(near), times_far: Some(far), peers });
         self
     }
 
     /// Shows the ratio to the best of `peers`, with no goal.
     pub fn show(mut self, peers: &'static [&'static str]) -> Self {
-        self.goals.push(Goal { times: None, peers });
+        self.goals.push(Goal { times: None, times_far: None, peers });
         self
     }
 }

@@ -6,34 +6,74 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sigring_benches::{Goal, Row, cases, median, quantiles};
+use sigring_benches::{Goal, Lap, Placement, Row, cases, median, quantiles};
 
 const TIME_PER_ROW: Duration = Duration::from_secs(4);
 const FEWEST_ROUNDS: usize = 9;
 /// A goal of 1.0× is met from here up.
 const TIE: f64 = 0.95;
 
-/// Nanoseconds per operation, by contender and round.
-fn race(row: &mut Row) -> Vec<Vec<f64>> {
+/// One lap of each contender, ours first.
+type Round = Vec<Lap>;
+
+fn race(row: &mut Row) -> Vec<Round> {
     let count = row.contenders.len();
     for contender in &mut row.contenders {
         (contender.lap)();
     }
-    let mut times = vec![Vec::new(); count];
-    let start = Instant::now();
-    let mut round = 0;
-    while round < FEWEST_ROUNDS || start.elapsed() < TIME_PER_ROW {
+    let (mut rounds, start) = (Vec::new(), Instant::now());
+    while rounds.len() < FEWEST_ROUNDS || start.elapsed() < TIME_PER_ROW {
         // The order rotates, so that nobody always runs first.
-        for index in (0..count).map(|turn| (turn + round) % count) {
-            times[index].push((row.contenders[index].lap)().nanos());
-        }
-        round += 1;
+        let first = rounds.len() % count;
+        let lap = |turn: usize| (row.contenders[(first + turn) % count].lap)();
+        let mut round: Round = (0..count).map(lap).collect();
+        round.rotate_right(first);
+        rounds.push(round);
     }
-    times
+    rounds
 }
 
-/// Prints a goal's line, and says whether it is met if it has a ratio to reach.
-fn judge(name: &str, row: &Row, times: &[Vec<f64>], goal: &Goal) -> Option<bool> {
+/// Judges each goal once, or for two threads once for each placement that had enough rounds. A round
+/// in which the threads moved counts for neither.
+fn judge_row(name: &str, row: &Row, rounds: &[Round]) -> Vec<bool> {
+    let mut verdicts = Vec::new();
+    let mut is_judged = false;
+    for placement in [None, Some(Placement::Near), Some(Placement::Far)] {
+        let is_placed = |round: &&Round| round.iter().all(|lap| lap.placement() == placement);
+        let rounds: Vec<_> = rounds.iter().filter(is_placed).collect();
+        if rounds.len() < FEWEST_ROUNDS {
+            continue;
+        }
+        let of = |index: usize| rounds.iter().map(|round| round[index].nanos()).collect();
+        let times: Vec<Vec<f64>> = (0..row.contenders.len()).map(of).collect();
+        let trips = rounds.iter().filter_map(|round| round[0].round_trip);
+        let trips: Vec<_> = trips.map(|trip| trip.as_nanos() as f64).collect();
+        let name = placement.map_or(name.into(), |placement| {
+            format!("{name}, {placement} ({} ns)", median(&trips))
+        });
+        for goal in &row.goals {
+            let wanted =
+                if placement == Some(Placement::Far) { goal.times_far } else { goal.times };
+            verdicts.extend(judge(&name, row, &times, goal, wanted));
+        }
+        is_judged = true;
+    }
+    if !is_judged {
+        eprintln!("{name}: the threads moved in nearly every round, so it counts as missed");
+        verdicts.push(false);
+    }
+    verdicts
+}
+
+/// Prints a goal's line, and says whether it is met if it has a ratio to reach. `times` are
+/// nanoseconds per operation, by contender and round.
+fn judge(
+    name: &str,
+    row: &Row,
+    times: &[Vec<f64>],
+    goal: &Goal,
+    wanted: Option<f64>,
+) -> Option<bool> {
     let times_of = |peer: &str| {
         let index = row.contenders.iter().position(|contender| contender.name == peer);
         &times[index.expect("a goal names a peer of its row")]
@@ -43,8 +83,8 @@ fn judge(name: &str, row: &Row, times: &[Vec<f64>], goal: &Goal) -> Option<bool>
         .expect("a goal names a peer");
     let ratios: Vec<f64> = theirs.iter().zip(&times[0]).map(|(peer, ours)| peer / ours).collect();
     let [low, ratio, high] = quantiles(&ratios, [0.25, 0.5, 0.75]);
-    let met = goal.times.map(|times| ratio >= if times == 1.0 { TIE } else { times });
-    let verdict = match goal.times.zip(met) {
+    let met = wanted.map(|times| ratio >= if times == 1.0 { TIE } else { times });
+    let verdict = match wanted.zip(met) {
         Some((times, met)) => {
             let digits = if (times * 10.0).fract().abs() < 1e-9 { 1 } else { 2 };
             format!("{times:.digits$}× {}", if met { "met" } else { "MISSED" })
@@ -53,7 +93,7 @@ fn judge(name: &str, row: &Row, times: &[Vec<f64>], goal: &Goal) -> Option<bool>
     };
     let spread = format!("{low:.2}–{high:.2}");
     println!(
-        "| {name:<44} | {:>8.2} | {peer:<22} | {:>8.2} | {ratio:>6.2}× | {spread:<13} | {verdict:<12} |",
+        "| {name:<52} | {:>8.2} | {peer:<22} | {:>8.2} | {ratio:>6.2}× | {spread:<13} | {verdict:<12} |",
         median(&times[0]),
         median(theirs),
     );
@@ -63,11 +103,11 @@ fn judge(name: &str, row: &Row, times: &[Vec<f64>], goal: &Goal) -> Option<bool>
 fn main() -> ExitCode {
     let filters: Vec<String> = std::env::args().skip(1).collect();
     println!(
-        "| {:<44} | Ours, ns | {:<22} | Peer, ns |   Ratio | Quartiles     | Goal         |",
+        "| {:<52} | Ours, ns | {:<22} | Peer, ns |   Ratio | Quartiles     | Goal         |",
         "Row", "Best peer"
     );
     println!(
-        "|{:-<46}|{:-<9}:|{:-<24}|{:-<9}:|{:-<8}:|{:-<15}|{:-<14}|",
+        "|{:-<54}|{:-<9}:|{:-<24}|{:-<9}:|{:-<8}:|{:-<15}|{:-<14}|",
         "", "", "", "", "", "", ""
     );
     let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
@@ -75,9 +115,8 @@ fn main() -> ExitCode {
     for case in cases() {
         if is_wanted(&case.name) {
             let mut row = (case.build)();
-            let times = race(&mut row);
-            verdicts
-                .extend(row.goals.iter().filter_map(|goal| judge(&case.name, &row, &times, goal)));
+            let rounds = race(&mut row);
+            verdicts.extend(judge_row(&case.name, &row, &rounds));
         }
     }
     #[cfg(feature = "sampler")]

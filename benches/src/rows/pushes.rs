@@ -65,7 +65,7 @@ fn laps(
 ) -> impl FnMut() -> Lap {
     let fills = fills(sizes);
     move || {
-        let mut total = Lap { elapsed: Duration::ZERO, operations: 0 };
+        let mut total = Lap::new(Duration::ZERO, 0);
         for lengths in &fills {
             // Hidden, or the compiler turns each copy into a fill.
             let (source, start) = (black_box(&SOURCE), Instant::now());

@@ -153,7 +153,7 @@ fn batched(len: usize) -> Row {
         };
         addresses.chunks(BATCH).map(batch).sum()
     }));
-    if len >= LARGE { row.goal(8.0, TREES) } else { row.show(TREES) }.show(SORTED)
+    if len >= LARGE { row.goal(12.0, TREES) } else { row.show(TREES) }.show(SORTED)
 }
 
 fn repeats(len: usize) -> Row {

@@ -229,10 +229,11 @@ fn two_writers<const LANE: usize, const BOTH: usize>(reading: Reading) -> Row {
         let pushes = queues.each_ref().map(|queue| move |record: &[u8]| push_queue(queue, record));
         reading.lap(lengths, pushes, || queues.iter().map(|queue| drain_queue(queue)).sum())
     });
+    let far = if matches!(reading, Reading::Meanwhile) { 2.0 } else { 3.0 };
     Row::ours(ours)
         .peer("bbqueue", one_queue)
         .peer(MUTEX, mutex)
         .peer("a bbqueue each", queue_each)
-        .goal(3.0, &["bbqueue", MUTEX])
+        .goal_near_and_far(3.0, far, &["bbqueue", MUTEX])
         .show(&["a bbqueue each"])
 }

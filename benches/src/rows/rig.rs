@@ -2,17 +2,15 @@
 
 use std::{
     alloc::{self, Layout},
-    hint, iter,
+    iter,
     mem::{self, MaybeUninit},
-    slice,
-    sync::atomic::{AtomicUsize, Ordering},
-    thread,
-    time::Instant,
+    slice, thread,
+    time::{Duration, Instant},
 };
 
 use sigring::MemoryError;
 
-use crate::Lap;
+use crate::{Lap, placement::Ball};
 
 type Init<View> =
     fn(&'static mut [MaybeUninit<u8>], usize) -> Result<&'static mut View, MemoryError>;
@@ -76,38 +74,34 @@ pub fn on_two_threads_then(
 ) -> Lap {
     let mut tries_left = 8;
     loop {
-        let ready = AtomicUsize::new(0);
+        let ball = Ball::default();
         let [a, b] = thread::scope(|scope| {
-            [
-                scope.spawn(|| run(0, &ready, &mut first)),
-                scope.spawn(|| run(1, &ready, &mut second)),
-            ]
-            .map(|thread| thread.join().expect("the job does not panic"))
+            [scope.spawn(|| run(0, &ball, &mut first)), scope.spawn(|| run(1, &ball, &mut second))]
+                .map(|thread| thread.join().expect("the job does not panic"))
         });
         let result = a.result.wrapping_add(b.result).wrapping_add(afterwards());
         assert_eq!(result, expected, "the timed work gave a wrong result");
         tries_left -= 1;
         if !(a.preempted || b.preempted) || tries_left == 0 {
-            return Lap { elapsed: a.end.max(b.end) - a.start.min(b.start), operations };
+            let elapsed = a.end.max(b.end) - a.start.min(b.start);
+            return Lap { elapsed, operations, round_trip: Some(a.round_trip) };
         }
     }
 }
 
 struct Run {
+    round_trip: Duration,
     start: Instant,
     result: u64,
     end: Instant,
     preempted: bool,
 }
 
-fn run(cpu: usize, ready: &AtomicUsize, job: &mut impl FnMut() -> u64) -> Run {
+fn run(cpu: usize, ball: &Ball, job: &mut impl FnMut() -> u64) -> Run {
     keep_to_cpu(cpu);
     let before = preemptions();
-    ready.fetch_add(1, Ordering::Relaxed);
-    while ready.load(Ordering::Relaxed) < 2 {
-        hint::spin_loop();
-    }
     Run {
+        round_trip: ball.round_trip(cpu),
         start: Instant::now(),
         result: job(),
         end: Instant::now(),

@@ -16,7 +16,7 @@ pub fn cases() -> Vec<Case> {
 
 fn lap(outcome: Outcome, fewest_samples: u64) -> Lap {
     assert!(outcome.samples >= fewest_samples, "only {} samples were kept", outcome.samples);
-    Lap { elapsed: Duration::from_nanos(outcome.nanos), operations: SIGNALS }
+    Lap::new(Duration::from_nanos(outcome.nanos), SIGNALS)
 }
 
 /// A raised signal with its delivery, and for sigring all that the collector then does with it.
@@ -59,8 +59,7 @@ fn row(kib: u32) -> Row {
 
 /// The gap that a real clock leaves in a loop which reads the time.
 fn gaps() -> Row {
-    let lap =
-        |outcome: Outcome| Lap { elapsed: Duration::from_nanos(outcome.nanos), operations: 1 };
+    let lap = |outcome: Outcome| Lap::new(Duration::from_nanos(outcome.nanos), 1);
     let peer = move |name: &'static str| {
         move || {
             let mut command = Command::new(profilers::workload());

@@ -69,7 +69,7 @@ fn append(width: usize) -> Row {
         Lap::checked(records, bytes, || fill(records))
     })
     .goal(4.0, &[SQLITE])
-    .goal(0.6, &[BARE])
+    .goal(0.9, &[BARE])
 }
 
 fn read(width: usize) -> Row {

@@ -53,7 +53,7 @@ fn executed() -> Row {
     let same_order = order.clone();
     Row::ours(move || Lap::checked(count, expected, || track(&decoded, &order)))
         .peer(BASELINE, move || Lap::checked(count, expected, || baseline(&by_line, &same_order)))
-        .goal(10.0, &[BASELINE])
+        .goal(20.0, &[BASELINE])
 }
 
 fn track(code: &[Instruction], order: &[u32]) -> u64 {

@@ -154,7 +154,7 @@ fn lap(chain: Chain, walks: u64, walker: &mut dyn FnMut(&mut Frames)) -> Lap {
         let last = sum_of_last(1, &mut |frames| trace(libc::backtrace, frames));
         let start = Instant::now();
         let sum = sum_of_last(walks, walker);
-        lap = Some(Lap { elapsed: start.elapsed(), operations: walks });
+        lap = Some(Lap::new(start.elapsed(), walks));
         assert_eq!(sum, last * walks, "the walk ended in another frame");
     });
     lap.expect("the innermost function ran")
