@@ -14,6 +14,8 @@ pub mod futex;
 mod mark;
 #[cfg(feature = "profile")]
 pub mod profile;
+#[cfg(any(feature = "counters", feature = "waits"))]
+mod rocm;
 #[cfg(sampler)]
 pub mod sampler;
 #[cfg(feature = "store")]

@@ -80,6 +80,12 @@ fn a_join_that_comes_later_adds_nothing_or_is_warned_of() {
     folder.run("import w/pmc_perf.csv -o t");
     let output = folder.command("import w/pmc_perf_0.csv -o t").output().unwrap();
     assert!(support::stderr(&output).contains("values count twice"));
+
+    let import = counters::Import::begin(folder.path("u")).unwrap();
+    let (import, _) = import.add(folder.path("w/pmc_perf.csv"), drop).unwrap();
+    let (_, outcome) = import.add(folder.path("w/pmc_perf_0.csv"), drop).unwrap();
+    let counters::Outcome::Added { overlap, .. } = outcome else { panic!("{outcome:?}") };
+    assert_eq!(overlap.as_deref(), Some("pmc_perf.csv"));
 }
 
 #[test]

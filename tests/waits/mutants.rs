@@ -1,6 +1,6 @@
 //! clang's output lacks no wait, and a wait that is deleted or weakened is reported.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, env, fs, iter, path::Path};
 
 use sigring::{
     waitcnt::{Counter, Instruction, Target},
@@ -73,9 +73,10 @@ fn compiled_code_has_no_finding() {
         "gfx1201", "gfx1250",
     ];
     let levels = ["-O0", "-O1", "-O2", "-O3", "-Os", "-Oz"];
-    // Every target at two levels, and so every level on three targets or more.
-    for (target, level) in targets.iter().flat_map(|target| [target; 2]).zip(levels.iter().cycle())
-    {
+    // Two levels for each target put every level on three targets or more.
+    let each = if env::var_os("SIGRING_EVERY_LEVEL").is_some() { levels.len() } else { 2 };
+    let targets = targets.iter().flat_map(|target| iter::repeat_n(target, each));
+    for (target, level) in targets.zip(levels.iter().cycle()) {
         for source in [HAZARDS, CONTROL] {
             compile(&clang, Path::new(source), target, &format!("{level} -S"), &listing);
             let report = checked(&fs::read_to_string(&listing).unwrap(), target);

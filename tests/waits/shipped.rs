@@ -229,6 +229,8 @@ fn code_objects_are_found_in_plain_and_in_compressed_bundles() {
             assert_eq!(columns(&found["waits"], &["processor"]), json!([["gfx90a"], ["gfx1100"]]));
             assert_eq!(found["waits"][1]["waits_for"][0], found["operations"][1]["line"]);
         }
+        let missing = &report(&folder, "host.o --check")["missing"];
+        assert_eq!(columns(missing, &["processor"]), json!([["gfx90a"], ["gfx1100"]]));
         assert_eq!(
             report(&folder, "host.o --target gfx11 --check")["missing"].as_array().unwrap().len(),
             1
@@ -238,11 +240,9 @@ fn code_objects_are_found_in_plain_and_in_compressed_bundles() {
 
 #[test]
 fn a_bad_file_does_not_stop_a_folder() {
-    let Some(folder) =
-        folder(&[("k.txt", FAULTY), ("all/sub/junk.hsaco", "\0"), ("all/notes.md", "")])
-    else {
-        return;
-    };
+    let host = ("all/host.s", ".text\n.globl main\nmain:\n\txorl %eax, %eax\n\tretq\n");
+    let files = [("k.txt", FAULTY), ("all/sub/junk.hsaco", "\0"), ("all/notes.md", ""), host];
+    let Some(folder) = folder(&files) else { return };
     assemble(&folder, "k.txt", "gfx942", "all/z.co");
     let whole = fs::read(folder.path().join("all/z.co")).unwrap();
     fs::write(folder.path().join("all/cut.co"), &whole[..whole.len() / 2]).unwrap();
@@ -253,9 +253,13 @@ fn a_bad_file_does_not_stop_a_folder() {
         json!([["all/cut.co"], ["all/sub/junk.hsaco"], ["all/z.co"]])
     );
     assert_eq!(
-        columns(&json!([found["summary"]]), &["analysed", "failed", "certain"]),
-        json!([[1, 2, 1]])
+        columns(&json!([found["summary"]]), &["analysed", "failed", "skipped", "certain"]),
+        json!([[1, 2, 1, 1]])
     );
+
+    fs::write(folder.path().join("all/cut.co"), [&whole, &whole[..whole.len() / 2]].concat())
+        .unwrap();
+    assert_eq!(report(&folder, "all --check")["summary"]["partly_read"], 1);
 }
 
 #[test]

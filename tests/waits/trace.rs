@@ -134,7 +134,7 @@ fn wave_time_is_split_by_kind_and_the_code_is_checked() {
     ]);
     let folder = trace_of(json!({"gfxip": 9}), rows, steps);
     let expected = json!({
-        "issuing": 14, "lgkmcnt": 200, "waiting_for_nothing": 0, "barriers": 700, "other_stalls": 6,
+        "issuing": 14, "lgkmcnt": 200, "unattributed": 0, "barriers": 700, "other_stalls": 6,
         "ending": 50, "idle": 30,
     });
     assert_eq!(json_of(folder.path())["time"], expected);

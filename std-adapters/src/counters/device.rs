@@ -10,7 +10,7 @@ use super::{Error, columns::key, lines::Rows, number};
 use crate::store::Store;
 
 /// What is known of a GPU.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Device {
     /// Such as `gfx942`.
@@ -22,7 +22,15 @@ pub struct Device {
 
 #[derive(Serialize, Deserialize)]
 struct Note {
+    #[serde(with = "Stored")]
     device: Device,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Device")]
+struct Stored {
+    target: Option<String>,
+    constants: BTreeMap<String, f64>,
 }
 
 impl Device {

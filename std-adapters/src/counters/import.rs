@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Counts, Error, Inputs, device,
     inputs::{self, Input},
-    joined::{self, Columns},
+    joined::{self, Digests},
     lines::{self, unpacked},
     reader::read_sifted,
 };
@@ -106,10 +106,12 @@ impl Import {
         mut progress: impl FnMut(u64),
     ) -> Result<(Self, Outcome), Error> {
         let input = Input { path: csv.as_ref().into(), named: true };
-        let outcome = match self.held_as(&input)? {
+        let earlier = self.sources.len();
+        let mut outcome = match self.held_as(&input)? {
             Some(outcome) => outcome,
             None => self.read(&input.path, &mut None, &HashSet::new(), &mut progress)?,
         };
+        self.note_overlap(&mut outcome, earlier);
         Ok((self, outcome))
     }
 
@@ -128,10 +130,8 @@ impl Import {
                 let mut outcome = self
                     .add_pass(&input, &mut offset, copies, &mut progress)
                     .map_err(|error| error.in_file(&input.path))?;
-                if let Outcome::Added { source, overlap, .. } = &mut outcome {
-                    let mut names = self.sources[..earlier].iter().map(|old| &old.name);
-                    let found = names.find(|old| inputs::may_overlap(old, &source.name));
-                    *overlap = found.filter(|_| input.named).cloned();
+                if input.named {
+                    self.note_overlap(&mut outcome, earlier);
                 }
                 outcomes.push((input.path, outcome));
             }
@@ -141,8 +141,12 @@ impl Import {
             && !self.changed
             && device::noted(&self.draft.store).next().is_some();
         for path in inputs.devices {
-            let outcome =
-                if is_repeat { Ok(Outcome::AlreadyThere) } else { self.add_device(&path) };
+            let outcome = if is_repeat {
+                let why = "its counter files were imported before; name it alone to add it";
+                Ok(Outcome::PassedOver(why.into()))
+            } else {
+                self.add_device(&path)
+            };
             let outcome = outcome.map_err(|error| error.in_file(&path))?;
             outcomes.push((path, outcome));
         }
@@ -160,13 +164,21 @@ impl Import {
         Ok(())
     }
 
+    /// Looks among the first `earlier` sources for an added file's join, or one of its passes.
+    fn note_overlap(&self, outcome: &mut Outcome, earlier: usize) {
+        if let Outcome::Added { source, overlap, .. } = outcome {
+            let mut names = self.sources[..earlier].iter().map(|old| &old.name);
+            *overlap = names.find(|old| inputs::may_overlap(old, &source.name)).cloned();
+        }
+    }
+
     /// Reads a run that starts with a joined file, to see what its files have in common.
     fn copies_in(&self, run: &[Input]) -> Result<Vec<joined::Copies>, Error> {
         if run.len() < 2 || !inputs::is_joined(&run[0].path) {
             return Ok(vec![joined::Copies::default(); run.len()]);
         }
         let survey = |input: &Input| {
-            let mut columns = Columns::new(self.held_as(input)?.is_some());
+            let mut columns = Digests::new(self.held_as(input)?.is_some());
             let mut csv = unpacked(File::open(&input.path).map_err(Error::Input)?)?;
             let name = inputs::file_name(&input.path);
             read_sifted(&self.draft.store, &mut csv, &name, 0, &mut |_, values| {

@@ -19,7 +19,7 @@ use super::{
 };
 
 /// Files and folders, sorted out for [`Import::add_all`](super::Import::add_all).
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Inputs {
     /// The passes of each process that was profiled. A joined file comes first.
     pub(super) runs: Vec<Vec<Input>>,
@@ -43,7 +43,8 @@ enum Content {
 impl Inputs {
     /// Looks at each path, and at everything below a folder. It reads only the starts of files.
     pub fn find(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
-        let (mut inputs, mut files) = (Self::default(), Vec::new());
+        let (runs, devices, passed_over, mut files) = <(_, _, _, Vec<_>)>::default();
+        let mut inputs = Self { runs, devices, passed_over };
         for path in paths {
             let path = path.as_ref();
             let found = fs::metadata(path).map_err(|error| Error::Input(error).in_file(path))?;
@@ -262,7 +263,7 @@ pub(super) fn plain_name(name: &str) -> String {
 }
 
 /// Sorts `pmc_2` before `pmc_10`.
-pub(super) fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
+fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
     let parts = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     let digits = |part: &[u8]| if part[0].is_ascii_digit() { part.len() } else { usize::MAX };
     parts.map(|part| (digits(part), part.to_vec())).collect()

@@ -13,13 +13,13 @@ struct Digest {
 }
 
 /// A file's counters.
-pub(super) struct Columns {
+pub(super) struct Digests {
     digests: HashMap<CounterId, Digest>,
     /// The store has the file, so it is the other files that must give way.
     stored: bool,
 }
 
-impl Columns {
+impl Digests {
     pub fn new(stored: bool) -> Self {
         Self { digests: HashMap::new(), stored }
     }
@@ -46,7 +46,7 @@ pub(super) struct Copies {
 /// A counter of a pass is in the join if that has the same values, or more of them. With as many
 /// other values it was measured again, and both stay. With fewer, the join has lost dispatches, and
 /// the pass's values are taken in its place.
-pub(super) fn copies(store: &Store, files: &[Columns]) -> Vec<Copies> {
+pub(super) fn copies(store: &Store, files: &[Digests]) -> Vec<Copies> {
     let Some((joined, passes)) = files.split_first() else { return Vec::new() };
     let mut renumbered: HashMap<String, Vec<CounterId>> = HashMap::new();
     for &counter in joined.digests.keys() {
@@ -80,7 +80,7 @@ pub(super) fn copies(store: &Store, files: &[Columns]) -> Vec<Copies> {
 }
 
 impl Copies {
-    fn new(file: &Columns, counters: HashSet<CounterId>, reason: &'static str) -> Self {
+    fn new(file: &Digests, counters: HashSet<CounterId>, reason: &'static str) -> Self {
         let is_whole = !counters.is_empty() && counters.len() == file.digests.len();
         Self { counters, whole: is_whole.then_some(reason) }
     }

@@ -24,7 +24,9 @@ pub struct Batch {
 pub struct Summary {
     /// Files that were analysed.
     pub analysed: usize,
-    /// Files that could not be.
+    /// Those of them in which a code object had to be left out.
+    pub partly_read: usize,
+    /// Files that could not be analysed.
     pub failed: usize,
     /// Files with no GPU code, or without the kernel or the target that was asked for.
     pub skipped: usize,
@@ -50,6 +52,7 @@ impl Summary {
 
     fn add(&mut self, report: &ListingReport) {
         self.analysed += 1;
+        self.partly_read += usize::from(report.has_left_out);
         for function in &report.functions {
             self.functions += 1;
             self.incomplete += usize::from(!function.is_complete);
@@ -109,6 +112,8 @@ impl Batch {
         let analyze = |path: &PathBuf| match input::analyze_with(&llvm, path, options, |_, _| ()) {
             Err(Error::NoKernel { .. } | Error::NoSuchTarget { .. }) => None,
             Err(Error::NoCodeObject) if !is_named_as_kernel(path) => None,
+            // `hipcc --save-temps` leaves the host's assembly beside the GPU's.
+            Err(Error::NoCode) if has_extension(path, &SOURCE_EXTENSIONS) => None,
             result => Some(result),
         };
         parallel::in_order(&self.files, analyze, |path, result| {
@@ -124,7 +129,9 @@ impl Batch {
 }
 
 fn is_named_as_kernel(path: &Path) -> bool {
-    let mut known = SOURCE_EXTENSIONS.iter().chain(&OBJECT_EXTENSIONS);
-    path.extension()
-        .is_some_and(|extension| known.any(|known| extension.eq_ignore_ascii_case(known)))
+    has_extension(path, &SOURCE_EXTENSIONS) || has_extension(path, &OBJECT_EXTENSIONS)
+}
+
+fn has_extension(path: &Path, known: &[&str]) -> bool {
+    path.extension().is_some_and(|it| known.iter().any(|known| it.eq_ignore_ascii_case(known)))
 }

@@ -29,6 +29,8 @@ pub enum Hazard {
 pub struct Missing {
     /// The function that it is in.
     pub kernel: Arc<str>,
+    /// The processor of its code object, if it comes from one.
+    pub processor: Option<&'static str>,
     /// Why it is needed.
     pub hazard: Hazard,
     /// The instruction that comes too early.

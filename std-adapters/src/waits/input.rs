@@ -1,42 +1,14 @@
 //! From a file of any kind to its report.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{
-    Error, ListingReport, file,
-    listing::{self, Notes, Request},
+    Error, ListingReport, Options, file,
+    listing::{self, Notes},
     llvm::{self, Llvm},
-    object, parse_target,
+    object,
 };
 use crate::waitcnt::Target;
-
-/// How to read kernels, and what to find out.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// A processor such as `gfx942`, or a family such as `gfx9`. It replaces the one that a listing
-    /// or a source names, and picks among the code objects of a binary file.
-    pub target: Option<String>,
-    /// Whether to look for missing waits.
-    pub check: bool,
-    /// Only the functions of this name or, if there are none, those whose name contains it.
-    pub kernel: Option<String>,
-    /// Where `.include` looks, after the folder of the file that has it.
-    pub include_folders: Vec<PathBuf>,
-    /// Symbols for a source, each as `NAME=VALUE`, or as `NAME` for 1.
-    pub defines: Vec<String>,
-}
-
-impl Options {
-    fn for_target(target: Option<Target>) -> Self {
-        Self { target: target.map(|target| target.name().into()), ..Self::default() }
-    }
-
-    pub(super) fn request(&self) -> Result<Request<'_>, Error> {
-        let target = self.target.as_deref().map(parse_target).transpose()?;
-        Ok(Request { target, check: self.check, kernel: self.kernel.as_deref(), object: None })
-    }
-}
 
 /// [`analyze_file`] with only a target.
 pub fn analyze_listing(path: &Path, target: Option<Target>) -> Result<ListingReport, Error> {

@@ -54,6 +54,8 @@ struct MissingEntry<'a> {
     #[serde(flatten)]
     user: &'a Line,
     kernel: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    processor: Option<&'static str>,
     operation: u32,
     producer: &'a Line,
     hazard: Hazard,
@@ -74,6 +76,7 @@ fn check_keys(check: &Check) -> impl Serialize {
     let missing = Streamed(check.missing.iter().map(|missing| MissingEntry {
         user: &missing.user,
         kernel: &missing.kernel,
+        processor: missing.processor,
         operation: missing.operation.number,
         producer: &missing.operation,
         hazard: missing.hazard,
@@ -90,7 +93,7 @@ fn check_keys(check: &Check) -> impl Serialize {
 fn time_keys(time: &WaveTime) -> BTreeMap<&'static str, u64> {
     let kinds = [
         ("issuing", time.issuing),
-        ("waiting_for_nothing", time.waiting_for_nothing),
+        ("unattributed", time.unattributed),
         ("barriers", time.barriers),
         ("other_stalls", time.other_stalls),
         ("ending", time.ending),

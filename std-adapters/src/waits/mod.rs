@@ -18,15 +18,18 @@
 //! ```
 
 mod batch;
+mod elf;
 mod error;
 mod file;
 mod findings;
 mod input;
 mod json;
 mod kernel;
+mod line;
 mod listing;
 mod llvm;
 mod object;
+mod options;
 mod parallel;
 mod processor;
 mod report;
@@ -35,9 +38,11 @@ mod trace;
 pub use batch::{Batch, Summary};
 pub use error::{Error, parse_target};
 pub use findings::{Check, Hazard, Missing};
-pub use input::{Options, analyze_file, analyze_listing, analyze_listing_text, analyze_text};
+pub use input::{analyze_file, analyze_listing, analyze_listing_text, analyze_text};
+pub use line::Line;
+pub use options::Options;
 pub use report::{
-    Blame, Dependency, Function, LeftOut, Line, ListingReport, Payment, SourceBlame, TraceReport,
+    Blame, Dependency, Function, LeftOut, ListingReport, Payment, SourceBlame, TraceReport,
     TracedWait, Wait, WaveTime,
 };
 pub use trace::{ExecutedWait, Trace, analyze_trace, check_trace};

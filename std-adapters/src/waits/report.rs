@@ -4,47 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 
-use super::Check;
+use super::{Check, Line};
 use crate::waitcnt::{Counter, Target};
-
-/// One instruction of a listing or a trace.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Line {
-    /// The line of a listing or a source, from 1, or a trace's own line number. For a macro it is
-    /// the line that calls it, and for a code object a line of its disassembly.
-    #[serde(rename = "line")]
-    pub number: u32,
-    /// Its text, without the comment.
-    pub instruction: String,
-    /// `file:line` in the kernel's source, if there is debug information.
-    pub source: Option<String>,
-    /// The file that it is in, if that is an included one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// `file:line` in the body of the macro that it comes from.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub expanded_from: Option<String>,
-    /// Its address in a code object.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub address: Option<u64>,
-}
-
-impl Line {
-    pub(super) fn new(number: u32, instruction: &str, source: Option<String>) -> Self {
-        let instruction = instruction.into();
-        Self { number, instruction, source, file: None, expanded_from: None, address: None }
-    }
-
-    /// Where it is, as a note says it.
-    pub(super) fn place(&self) -> String {
-        match (self.address, &self.file) {
-            (Some(address), _) => format!("address {address:#x}"),
-            (None, Some(file)) => format!("{file}: line {}", self.number),
-            (None, None) => format!("line {}", self.number),
-        }
-    }
-}
 
 /// An operation that a wait retires, and the counter on which it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -232,7 +193,7 @@ pub struct WaveTime {
     /// Stalled in waits, by the counters on which they retired something.
     pub waiting: BTreeMap<Counter, u64>,
     /// Stalled in waits that retired nothing.
-    pub waiting_for_nothing: u64,
+    pub unattributed: u64,
     /// Stalled at barriers.
     pub barriers: u64,
     /// Stalled at any other instruction, as when its unit is busy or its counter full.

@@ -42,18 +42,19 @@ pub fn metrics(
     let mut device = Device::of(store);
     device.constants.extend(question.constants);
     device.target = question.target.map(|it| it.to_ascii_lowercase()).or(device.target);
-    let (definitions, why_none) =
-        match (question.defs.or_else(Definitions::installed), &device.target) {
-            (Some(file), Some(target)) => (read(&file, target)?, None),
-            (None, _) => (Definitions::default(), Some(NO_DEFINITIONS)),
-            (Some(file), None) => {
-                File::open(&file).with_context(|| shown(&file))?;
-                (
-                    Definitions::default(),
-                    Some("the store does not tell the GPU; give it with --target"),
-                )
-            }
-        };
+    let is_named = question.defs.is_some();
+    let definitions = match (question.defs.or_else(Definitions::installed), &device.target) {
+        (Some(file), Some(target)) if is_named => Ok(read(&file, target)?),
+        // The user's own expressions need no definitions, whatever is installed.
+        (Some(file), Some(target)) => read(&file, target).map_err(|cause| format!("{cause:#}")),
+        (Some(file), None) => {
+            File::open(&file).with_context(|| shown(&file))?;
+            Err("the store does not tell the GPU; give it with --target".into())
+        }
+        (None, _) => Err(NO_DEFINITIONS.into()),
+    };
+    let (why_none, definitions) =
+        (definitions.as_ref().err().cloned(), definitions.unwrap_or_default());
     let found = counters::metrics(store, &question.names, &definitions, &device, filter);
     let found = found.map_err(|error| match (&error, why_none) {
         (Error::UnknownName { .. }, Some(why)) => {
@@ -147,7 +148,7 @@ pub fn plan(
         "{count} pass{}; the lower bound is {}, set by {}",
         if count == 1 { "" } else { "es" },
         plan.lower_bound,
-        if plan.fullest_block.is_empty() { "no block" } else { &plan.fullest_block },
+        plan.fullest_block.as_deref().unwrap_or("no block"),
     ));
     if !plan.split.is_empty() {
         let split = plan.split.join(", ");

@@ -18,17 +18,18 @@ const USES_SHOWN: usize = 8;
 /// Prints what is certain, then what is so on some path, then the waits that retire nothing.
 pub fn print(out: &mut impl Write, path: &Path, check: &Check) -> io::Result<()> {
     for is_certain in [true, false] {
-        let mut kernel = "";
-        for same in check.missing.chunk_by(|a, b| a.operation == b.operation) {
+        let mut function = None;
+        let is_same =
+            |a: &Missing, b: &Missing| (&a.operation, a.processor) == (&b.operation, b.processor);
+        for same in check.missing.chunk_by(is_same) {
             let uses: Vec<_> =
                 same.iter().filter(|missing| missing.is_certain == is_certain).collect();
             let Some(first) = uses.first() else { continue };
-            if std::mem::replace(&mut kernel, &first.kernel) != kernel {
-                writeln!(
-                    out,
-                    "{}",
-                    plain(&format!("{}: In function `{kernel}`:", path.display()))
-                )?;
+            let Missing { kernel, processor, .. } = first;
+            if function.replace((kernel, processor)) != function {
+                let target = processor.map_or(String::new(), |name| format!(" for {name}"));
+                let heading = format!("{}: In function `{kernel}`{target}:", path.display());
+                writeln!(out, "{}", plain(&heading))?;
             }
             print_operation(out, path, &uses)?;
         }
@@ -130,6 +131,10 @@ pub fn summary(summary: &Summary, is_check: bool) -> String {
         text += &format!(" ({} incomplete)", HumanCount(summary.incomplete as u64));
     }
     text += &format!(", {}", counted(summary.waits as u64, "wait"));
+    if summary.partly_read > 0 {
+        text +=
+            &format!("; code objects left out of {}", counted(summary.partly_read as u64, "file"));
+    }
     if is_check {
         text += &format!("; {}", findings(summary.certain, summary.on_some_path));
     }

@@ -53,7 +53,7 @@ fn print_time(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
         time.waiting.iter().map(|(counter, cycles)| (format!("waiting on {counter}"), *cycles)),
     );
     kinds.extend([
-        ("waits that retire nothing".into(), time.waiting_for_nothing),
+        ("waits that retire nothing".into(), time.unattributed),
         ("barriers".into(), time.barriers),
         ("other stalls".into(), time.other_stalls),
         ("ending, in s_endpgm".into(), time.ending),

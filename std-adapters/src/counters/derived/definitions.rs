@@ -2,15 +2,18 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env, fs,
+    env,
     io::Read,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::counters::{Error, error::excerpt, inputs::natural_order, number};
+use crate::{
+    counters::{Error, error::excerpt, number},
+    rocm,
+};
 
 /// Fifty times ROCm's own.
 const MAX_BYTES: u64 = 16 << 20;
@@ -95,22 +98,11 @@ impl Definitions {
     }
 
     /// The file of a ROCm installation: in `$ROCPROFILER_METRICS_PATH`, or under `$ROCM_PATH`,
-    /// `$ROCM_HOME`, the `rocprofv3` on `$PATH`, `/opt/rocm` or the last `/opt/rocm-*`.
+    /// `$ROCM_HOME`, the `rocprofv3` or `hipcc` on `$PATH`, `/opt/rocm` or the last `/opt/rocm-*`.
     pub fn installed() -> Option<PathBuf> {
-        let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-        let path = env::var_os("PATH").unwrap_or_default();
-        let programs =
-            env::split_paths(&path).filter_map(|bin| bin.join("rocprofv3").canonicalize().ok());
-        let mut versions: Vec<_> = fs::read_dir("/opt").into_iter().flatten().flatten().collect();
-        versions.retain(|entry| entry.file_name().to_string_lossy().starts_with("rocm-"));
-        versions.sort_by_key(|entry| natural_order(&entry.file_name().to_string_lossy()));
-
-        let roots = (["ROCM_PATH", "ROCM_HOME"].into_iter().filter_map(variable))
-            .chain(programs.filter_map(|program| program.ancestors().nth(2).map(Path::to_owned)))
-            .chain(["/opt/rocm".into()])
-            .chain(versions.iter().rev().map(fs::DirEntry::path));
-        let folders = (variable("ROCPROFILER_METRICS_PATH").into_iter())
-            .chain(roots.map(|root| root.join("share/rocprofiler-sdk")));
+        let named = env::var_os("ROCPROFILER_METRICS_PATH").filter(|it| !it.is_empty());
+        let shared = rocm::roots().into_iter().map(|root| root.join("share/rocprofiler-sdk"));
+        let folders = named.map(PathBuf::from).into_iter().chain(shared);
         let names = ["counter_defs.yaml", "config.yaml"];
         folders.flat_map(|folder| names.map(|name| folder.join(name))).find(|file| file.is_file())
     }

@@ -56,8 +56,8 @@ pub struct Plan {
     pub passes: Vec<Vec<String>>,
     /// The block limits allow no fewer passes than this.
     pub lower_bound: usize,
-    /// The block that needs that many.
-    pub fullest_block: String,
+    /// The block that needs that many, if one does.
+    pub fullest_block: Option<String>,
     /// The metrics whose counters are in several passes, which [`metrics`](super::metrics) joins.
     pub split: Vec<String>,
     /// What else to know before running it.
@@ -279,14 +279,14 @@ fn registers<'a>(
     slots
 }
 
-fn fullest_block(problem: &Problem, limits: &[BlockLimit]) -> String {
+fn fullest_block(problem: &Problem, limits: &[BlockLimit]) -> Option<String> {
     let mut counts: HashMap<usize, usize> = HashMap::new();
     problem.blocks.iter().for_each(|&block| *counts.entry(block).or_default() += 1);
     let passes = |&(block, count): &(usize, usize)| {
         (count.div_ceil(problem.limits[block]), usize::MAX - block)
     };
     let fullest = counts.into_iter().max_by_key(passes).map(|(block, _)| limits[block].block);
-    BLOCKS.iter().find(|known| Some(known.1) == fullest).map_or("", |known| known.0).into()
+    BLOCKS.iter().find(|known| Some(known.1) == fullest).map(|known| known.0.into())
 }
 
 /// The names of one pass.

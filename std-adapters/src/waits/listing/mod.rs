@@ -2,6 +2,7 @@
 
 mod addresses;
 mod branches;
+mod build;
 mod calls;
 mod check;
 mod dependencies;
@@ -12,14 +13,15 @@ mod gaps;
 mod graph;
 pub(super) mod lexer;
 mod notes;
+pub(super) mod origins;
 mod places;
 mod scan;
 mod sets;
 mod solve;
 
 pub(super) use self::notes::Notes;
-use self::{branches::Flows, describe::Describer, graph::Graph, scan::Scan};
-use super::{Check, Error, Function, ListingReport, file, kernel, llvm::Origins, parse_target};
+use self::{branches::Flows, describe::Describer, graph::Graph, origins::Origins, scan::Scan};
+use super::{Check, Error, Function, ListingReport, file, kernel, parse_target};
 use crate::waitcnt::Target;
 
 /// What to do with a listing.

@@ -17,6 +17,7 @@ use crate::waits::{
     Error,
     error::within_limit,
     file,
+    listing::origins::Mark,
     listing::{Notes, directives, lexer},
     processor,
 };
@@ -36,14 +37,6 @@ const PRELUDE: &str = "\
 .endif
 .set .Lsigring.depth, 0
 .set .Lsigring.repeats, 0";
-
-#[derive(Clone, Copy)]
-pub(super) struct Mark {
-    /// A position in [`Marked::files`].
-    pub file: u32,
-    pub line: u32,
-    pub is_in_macro: bool,
-}
 
 pub(super) struct SourceFile {
     pub path: PathBuf,

@@ -12,11 +12,12 @@ use std::{
 };
 
 use self::marked::Marked;
-pub(super) use self::{origins::Origins, reassemble::analyze_again, tools::Llvm};
+pub(super) use self::{reassemble::analyze_again, tools::Llvm};
 use super::{
-    Error, ListingReport, Options, kernel,
-    listing::{self, Notes, Object, Request},
-    object::CodeObject,
+    Error, ListingReport, Options,
+    elf::CodeObject,
+    kernel,
+    listing::{self, Notes, Object, Request, origins::Origins},
     parse_target, processor,
 };
 use crate::waitcnt::Target;
@@ -40,6 +41,8 @@ pub(super) fn analyze_object(
     let mut report = listing::analyze(&text, request, notes)?;
     if origins.is_none() {
         report.functions.iter_mut().for_each(|function| function.processor = object.processor);
+        let missing = report.check.iter_mut().flat_map(|check| &mut check.missing);
+        missing.for_each(|missing| missing.processor = object.processor);
     }
     Ok(report)
 }
@@ -103,7 +106,7 @@ pub(super) fn analyze_source(
 
     let bytes = fs::read(&output)?;
     let object = CodeObject { processor: Some(processor), is_wave64, ..CodeObject::parse(&bytes)? };
-    let origins = Origins::new(&bytes, &marked)?;
+    let origins = origins::read(&bytes, &marked)?;
     let mut report = analyze_object(llvm, &output, &object, Some(&origins), options, &mut notes)?;
     report.is_expanded = true;
     if marked.needs_preprocessor {
@@ -119,8 +122,12 @@ fn choose_processor<'a>(
 ) -> Result<&'a str, Error> {
     let Some(given) = given else {
         return match stated {
+            [] => Err(Error::NoTarget),
             [only] => Ok(only),
-            _ => Err(Error::NoTarget),
+            _ => Err(Error::Format(format!(
+                "names several targets ({:.200}); pick one with `--target`",
+                stated.join(", ")
+            ))),
         };
     };
     let is_wanted = |name: &&String| processor::is_wanted(name, given);

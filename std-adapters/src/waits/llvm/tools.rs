@@ -9,7 +9,10 @@ use std::{
     sync::OnceLock,
 };
 
-use crate::waits::{Error, file};
+use crate::{
+    rocm,
+    waits::{Error, file},
+};
 
 /// The folders of a ROCm installation that hold LLVM.
 const IN_ROCM: [&str; 2] = ["llvm/bin", "lib/llvm/bin"];
@@ -41,13 +44,8 @@ fn found<'a>(
 
 fn find(name: &str) -> Vec<PathBuf> {
     let on_path = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
-    let mut roots = Vec::from_iter(
-        ["ROCM_PATH", "ROCM_HOME"].iter().filter_map(env::var_os).map(PathBuf::from),
-    );
-    let with_hipcc = on_path.iter().filter(|folder| folder.join("hipcc").exists());
-    roots.extend(with_hipcc.filter_map(|folder| folder.parent()).map(Path::to_owned));
-    roots.extend(entries(Path::new("/opt"), "rocm").into_iter().map(|(path, _)| path));
-    let in_rocm = roots.iter().flat_map(|root| IN_ROCM.map(|folder| root.join(folder)));
+    let in_rocm =
+        rocm::roots().into_iter().flat_map(|root| IN_ROCM.map(|folder| root.join(folder)));
 
     let (mut copies, mut seen) = (Vec::new(), Vec::new());
     for (path, suffix) in

@@ -7,8 +7,11 @@ use std::io::Read;
 
 use memchr::memmem;
 
-use super::elf::{self, damaged, field};
-use crate::waits::{Error, error::within_limit};
+use crate::waits::{
+    Error,
+    elf::{self, damaged, field},
+    error::within_limit,
+};
 
 pub(super) const COMPRESSED: &[u8] = b"CCOB";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";

@@ -1,6 +1,5 @@
 //! Code objects, alone or inside a library or a program.
 
-mod elf;
 mod embedded;
 
 use std::{
@@ -10,10 +9,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub(super) use self::elf::{CodeObject, damaged};
 use super::{
-    Check, Error, ListingReport, Options, error::within_limit, kernel, listing::Notes, llvm,
-    llvm::Llvm, parallel, parse_target, processor,
+    Check, Error, ListingReport, Options,
+    elf::{self, CodeObject},
+    error::within_limit,
+    kernel,
+    listing::Notes,
+    llvm,
+    llvm::Llvm,
+    parallel, parse_target, processor,
 };
 
 const MAX_OPERATIONS: usize = 20_000_000;

@@ -123,7 +123,7 @@ impl Ledger {
             ));
         }
         let blame = self.blame(code);
-        let mut time = WaveTime { waiting_for_nothing: self.unattributed, ..self.time.clone() };
+        let mut time = WaveTime { unattributed: self.unattributed, ..self.time.clone() };
         for (pair, stall) in &self.charges {
             *time.waiting.entry(pair.counter).or_default() += stall;
         }

@@ -197,6 +197,7 @@ impl<'a> Checker<'_, 'a> {
                     let (kernel, target) = (kernel.clone(), self.graph.target);
                     missing.push(Missing {
                         kernel,
+                        processor: None,
                         hazard,
                         user,
                         operation,

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
-use crate::waits::{Error, processor};
+use super::{Error, processor};
 
 /// The start of a 64-bit, little-endian ELF file.
 pub(super) const MAGIC: &[u8] = b"\x7fELF\x02\x01\x01";
@@ -11,12 +11,12 @@ const AMDGPU: u16 = 224;
 /// Where a kernel descriptor keeps the bit that asks for 32 lanes.
 const WAVE32: (usize, u8) = (57, 1 << 2);
 
-pub(in crate::waits) struct Symbol {
+pub(super) struct Symbol {
     pub name: String,
     pub address: u64,
 }
 
-pub(in crate::waits) struct CodeObject {
+pub(super) struct CodeObject {
     /// The oldest code objects do not have it in their header.
     pub processor: Option<&'static str>,
     /// By address.
@@ -28,7 +28,7 @@ pub(in crate::waits) struct CodeObject {
     pub is_wave64: bool,
 }
 
-pub(in crate::waits) fn damaged(cause: impl ToString) -> Error {
+pub(super) fn damaged(cause: impl ToString) -> Error {
     Error::Format(format!("damaged or cut off: {}", cause.to_string()))
 }
 
