@@ -45,7 +45,6 @@ impl Ball {
             let start = Instant::now();
             for turn in (number * TRIPS..).take(TRIPS).map(|trip| 2 * trip + side) {
                 // Relaxed: it guards nothing. A pause here would be part of the figure.
-                #[expect(clippy::missing_spin_loop)]
                 while self.0.load(Ordering::Relaxed) != turn {}
                 self.0.store(turn + 1, Ordering::Relaxed);
             }

@@ -114,3 +114,12 @@ impl Shadow {
         self.units[units].iter().for_each(|unit| unit.with_mut(|_| ()));
     }
 }
+
+/// Makes the relaxed load that gave `value` an acquiring one. Only a relaxed load is defined on
+/// read-only memory, from which another process may look at a flight recorder.
+#[inline(always)]
+pub(crate) fn acquired<T>(value: T) -> T {
+    // Pairs with the Release that the caller names.
+    fence(Ordering::Acquire);
+    value
+}

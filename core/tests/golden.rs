@@ -12,6 +12,7 @@ use std::{mem, num::NonZeroU32, ptr::NonNull};
 use sigring_core::ring::{
     flight::FlightRecorderView,
     record::{Geometry, Owner, RecordRingView},
+    wakeup::Wakeup,
 };
 
 const WORD: usize = size_of::<usize>();
@@ -78,7 +79,7 @@ fn a_ring_reads_the_released_bytes() {
     // SAFETY: the memory outlives the view, and nothing else that was attached to it still runs.
     let (ring, mut consumer) = unsafe {
         let ring = RecordRingView::attach(image.memory(), GEOMETRY).unwrap();
-        let mut consumer = ring.take_over(|id| id == NonZeroU32::MAX).unwrap();
+        let mut consumer = ring.take_over_consumer(|id| id == NonZeroU32::MAX).unwrap();
         assert_eq!(consumer.reclaim(|id| id.get() == 0x0403_0201), 1);
         (ring, consumer)
     };
@@ -111,4 +112,17 @@ fn a_flight_recorder_writes_its_documented_bytes() {
         (3 * LINE + 64, b"other\0\0\0\x05\0\0\0\x01"),
     ]);
     assert_eq!(image, expected);
+}
+
+#[test]
+fn a_wakeup_is_its_word_and_then_the_amount_that_is_missing() {
+    let wakeup = Wakeup::new();
+    // SAFETY: it is two `u32`s, and no other thread has it.
+    let words = || unsafe { NonNull::from(&wakeup).cast::<[u32; 2]>().read() };
+    let sleep = wakeup.prepare_sleep(100, || 30).unwrap();
+    assert_eq!(words(), [0b101, 70]);
+    let wake = wakeup.notify(75).unwrap();
+    assert_eq!(words(), [0b111, (-5_i32).cast_unsigned()]);
+    wake.sent();
+    assert_eq!((words()[0], sleep.is_over()), (0b110, true));
 }

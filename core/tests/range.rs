@@ -287,11 +287,11 @@ fn a_take_over_keeps_the_draft_only_of_a_publisher_that_let_go() {
     drop(publisher);
 
     // SAFETY: there is no publisher.
-    let publisher = unsafe { table.take_over() };
+    let publisher = unsafe { table.take_over_publisher() };
     assert_eq!(publisher.ranges(), Vec::from_iter((0..40).map(range)));
     std::mem::forget(publisher);
     // SAFETY: it was forgotten.
-    let publisher = unsafe { table.take_over() };
+    let publisher = unsafe { table.take_over_publisher() };
     assert_eq!(publisher.ranges(), Vec::from_iter((1..40).map(range)));
     assert!(table.publisher().is_err());
 }

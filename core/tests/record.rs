@@ -308,7 +308,8 @@ fn a_dead_consumer_is_taken_over_only_on_proof() {
     mem::forget(consumer);
 
     // SAFETY: the consumer with id 7 was forgotten, and no other ever has that id.
-    let take_over = || unsafe { ring.view().with_owner(&heir).take_over(|owner| owner == id(7)) };
+    let take_over =
+        || unsafe { ring.view().with_owner(&heir).take_over_consumer(|owner| owner == id(7)) };
     assert!(ring.consumer().is_err());
     let mut consumer = take_over().unwrap();
     assert!(take_over().is_err());

@@ -159,7 +159,7 @@ fuzz_target!(|input: (u8, u8, u8, Vec<Step>)| {
                 mem::forget(consumer);
                 assert!(ring.consumer().is_err());
                 // SAFETY: the consumer was just forgotten.
-                consumer = unsafe { ring.take_over(|id| id == NonZeroU32::MAX) }.unwrap();
+                consumer = unsafe { ring.take_over_consumer(|id| id == NonZeroU32::MAX) }.unwrap();
             }
             Step::Drain => {
                 first_lane = 0;

@@ -190,7 +190,7 @@ fn take_over(len: usize) -> Row {
         table.publisher().unwrap().build(&mut ranges).unwrap();
         let mut recover = move || {
             // SAFETY: each publisher is dropped or forgotten before the next one comes.
-            let mut publisher = unsafe { table.take_over() };
+            let mut publisher = unsafe { table.take_over_publisher() };
             if builds_anew {
                 publisher.build(&mut ranges).unwrap();
             }

@@ -25,7 +25,7 @@ static void make(int32_t *samples, size_t bytes) {
 
 static void on_timer(int number) {
     (void)number;
-    sigring_chunk room;
+    sigring_spsc_chunk room;
     if (sigring_spsc_producer_write_chunk(&producer, PERIOD * sizeof(int32_t), &room)) return;
     make(room.first, room.first_len);
     make(room.second, room.second_len);
@@ -52,7 +52,7 @@ int main(void) {
 
     long long total = 0;
     for (size_t left = SAMPLES * sizeof(int32_t); left > 0; pause()) {
-        sigring_chunk chunk;
+        sigring_spsc_chunk chunk;
         check(sigring_spsc_consumer_read_chunk(&consumer, left, &chunk));
         total += sum(chunk.first, chunk.first_len) + sum(chunk.second, chunk.second_len);
         check(sigring_spsc_consumer_commit(&consumer, chunk.first_len + chunk.second_len));

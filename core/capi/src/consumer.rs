@@ -56,7 +56,7 @@ pub unsafe extern "C" fn sigring_ring_consumer(
 ///
 /// **Handler-safe**, if `is_gone` is.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sigring_ring_take_over(
+pub unsafe extern "C" fn sigring_ring_take_over_consumer(
     ring: *mut sigring_ring,
     cursors: *mut u32,
     len: usize,
@@ -91,7 +91,8 @@ unsafe fn open(
         require(len >= needed, SIGRING_ERROR_TOO_SMALL)?;
         // Claimed first: until then the cursors may be those of the consumer that exists.
         // SAFETY: the contracts are the same.
-        let claimed = unsafe { ring.take_over(is_gone) }.map_err(|_| SIGRING_ERROR_BUSY)?;
+        let claimed =
+            unsafe { ring.take_over_consumer(is_gone) }.map_err(|_| SIGRING_ERROR_BUSY)?;
         cursors.fill(MaybeUninit::new(0));
         // SAFETY: they were all just set.
         consumer.open(claimed.with_private_cursors(unsafe { cursors.assume_init_mut() }));
@@ -144,7 +145,8 @@ pub unsafe extern "C" fn sigring_consumer_reclaim(
     })
 }
 
-/// The bytes that committed records take up, with their prefixes and padding.
+/// The bytes that committed records take up, with their prefixes and padding: for each, 8 and its
+/// length rounded up to 8.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

@@ -1,13 +1,13 @@
 //! The flight recorder.
 
-use core::{ffi::c_void, mem::MaybeUninit, num::NonZeroU32, ptr::NonNull};
+use core::{ffi::c_void, mem::MaybeUninit, num::NonZeroU32};
 
 use sigring_core::ring::flight::{FlightRecorderView, Geometry, Lane, Owner};
 
 use crate::{
-    argument::{array, array_mut, checked, optional},
+    argument::{array, array_mut, optional},
     consumer::sigring_is_gone_fn,
-    memory::{check_apart, give_layout, init, sigring_layout},
+    memory::{attach, give_layout, init, sigring_layout},
     object::{Kind, Object, exclusive, query, release, shared, vacant},
     status::{sigring_status, sigring_status::*, status},
 };
@@ -42,7 +42,8 @@ impl Recorder {
 }
 
 /// A lane of a flight recorder that one writer keeps. Its records stay in order, and no other
-/// writer overwrites them meanwhile. One thread at a time.
+/// writer overwrites them meanwhile. One thread at a time, but a handler that interrupts a push is not
+/// refused: its record, which may be a crash's last, goes to another lane.
 #[repr(C)]
 pub struct sigring_flight_lane {
     opaque: [u64; 24],
@@ -120,16 +121,12 @@ pub unsafe extern "C" fn sigring_flight_attach(
     lanes: usize,
     lane_bytes: usize,
 ) -> sigring_status {
-    status(|| {
-        check_apart(flight, memory, size)?;
-        let memory = NonNull::slice_from_raw_parts(checked(memory)?.cast(), size);
-        let geometry = Geometry { lanes, lane_bytes };
-        // SAFETY: the header's rules.
-        let (flight, view) =
-            unsafe { (vacant(flight)?, FlightRecorderView::attach(memory, geometry)?) };
-        flight.open(Recorder::new(view));
-        Ok(())
-    })
+    // SAFETY: the header's rules, and what this function asks of the memory.
+    unsafe {
+        attach(flight, memory, size, |memory| {
+            FlightRecorderView::attach(memory, Geometry { lanes, lane_bytes }).map(Recorder::new)
+        })
+    }
 }
 
 /// Frees every lane, keeps the records, and clears whatever is garbage. Call it after a reset or
@@ -183,7 +180,7 @@ pub unsafe extern "C" fn sigring_flight_push(
     })
 }
 
-/// Opens `lane` on a free lane of the recorder, or gives `BUSY`.
+/// Opens `lane` on a free lane of the recorder, or gives `BUSY`, as `sigring_ring_lane` does.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

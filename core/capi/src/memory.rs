@@ -1,6 +1,6 @@
 //! Setting a structure up in the caller's memory.
 
-use core::{alloc::Layout, ffi::c_void, mem::MaybeUninit};
+use core::{alloc::Layout, ffi::c_void, mem::MaybeUninit, ptr::NonNull};
 
 use sigring_core::MemoryError;
 
@@ -69,12 +69,27 @@ pub(crate) unsafe fn init<O: Object>(
     })
 }
 
-/// Refuses an object that lies in its own memory, as in `init(block, block, size)`.
-pub(crate) fn check_apart<O>(
+/// The body of an `_attach` function: opens `object` with what `join` finds in the memory.
+///
+/// # Safety
+/// As for [`init`].
+pub(crate) unsafe fn attach<O: Object>(
     object: *mut O,
     memory: *mut c_void,
     size: usize,
-) -> Result<(), sigring_status> {
+    join: impl FnOnce(NonNull<[u8]>) -> Result<O::State, MemoryError>,
+) -> sigring_status {
+    status(|| {
+        check_apart(object, memory, size)?;
+        let memory = NonNull::slice_from_raw_parts(checked(memory)?.cast(), size);
+        // SAFETY: the header's rules.
+        unsafe { vacant(object) }?.open(join(memory)?);
+        Ok(())
+    })
+}
+
+/// Refuses an object that lies in its own memory, as in `init(block, block, size)`.
+fn check_apart<O>(object: *mut O, memory: *mut c_void, size: usize) -> Result<(), sigring_status> {
     let (object, memory) = (checked(object)?.addr().get(), checked(memory)?.addr().get());
     let apart =
         object.wrapping_sub(memory) >= size && memory.wrapping_sub(object) >= size_of::<O>();

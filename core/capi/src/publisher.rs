@@ -45,7 +45,7 @@ pub unsafe extern "C" fn sigring_range_table_publisher(
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sigring_range_table_take_over(
+pub unsafe extern "C" fn sigring_range_table_take_over_publisher(
     table: *mut sigring_range_table,
     publisher: *mut sigring_publisher,
 ) -> sigring_status {
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn sigring_range_table_take_over(
         // SAFETY: the header's rules.
         let (table, publisher) = unsafe { (shared(table)?, vacant(publisher)?) };
         // SAFETY: the caller has the proof.
-        publisher.open(unsafe { table.take_over() });
+        publisher.open(unsafe { table.take_over_publisher() });
         Ok(())
     })
 }

@@ -1,13 +1,13 @@
 //! The record ring, and writing single records to it.
 
-use core::{ffi::c_void, num::NonZeroU32, ptr::NonNull};
+use core::{ffi::c_void, num::NonZeroU32};
 
 use sigring_core::ring::record::{Geometry, Owner, PushError, RecordRingView};
 
 use crate::{
-    argument::{array, checked, output},
+    argument::{array, output},
     lane::{Reserved, sigring_reservation},
-    memory::{check_apart, give_layout, init, sigring_layout},
+    memory::{attach, give_layout, init, sigring_layout},
     object::{Kind, Object, query, shared, vacant},
     status::{sigring_status, sigring_status::*, status},
 };
@@ -95,15 +95,12 @@ pub unsafe extern "C" fn sigring_ring_attach(
     lanes: usize,
     lane_bytes: usize,
 ) -> sigring_status {
-    status(|| {
-        check_apart(ring, memory, size)?;
-        let memory = NonNull::slice_from_raw_parts(checked(memory)?.cast(), size);
-        let geometry = Geometry { lanes, lane_bytes };
-        // SAFETY: the header's rules, and what this function asks of the memory.
-        let (ring, view) = unsafe { (vacant(ring)?, RecordRingView::attach(memory, geometry)?) };
-        ring.open(Ring::new(view));
-        Ok(())
-    })
+    // SAFETY: the header's rules, and what this function asks of the memory.
+    unsafe {
+        attach(ring, memory, size, |memory| {
+            RecordRingView::attach(memory, Geometry { lanes, lane_bytes }).map(Ring::new)
+        })
+    }
 }
 
 /// Sets the id, such as a process id, that this object leaves on the lanes and the consumer's end

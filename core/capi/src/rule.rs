@@ -1,13 +1,13 @@
 //! Unwind rules, and the cache of them.
 
-use core::{ffi::c_void, ptr::NonNull};
+use core::ffi::c_void;
 
 use sigring_core::stack::{Rule, RuleCacheView};
 
 use crate::{
-    argument::{checked, output},
-    memory::{check_apart, give_layout, init, sigring_layout},
-    object::{Kind, Object, query, shared, vacant},
+    argument::output,
+    memory::{attach, give_layout, init, sigring_layout},
+    object::{Kind, Object, query, shared},
     status::{require, sigring_status, sigring_status::*, status},
 };
 
@@ -97,22 +97,6 @@ pub unsafe extern "C" fn sigring_rule_with_return_address_at(
     unsafe { give(Rule::from_bits(rule).with_return_address_at(offset), changed) }
 }
 
-/// How far the base is above the stack pointer, or `NOT_FOUND` if the rule finds it another way.
-///
-/// **Handler-safe.**
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sigring_rule_stack_offset(
-    rule: sigring_rule,
-    offset: *mut i64,
-) -> sigring_status {
-    status(|| {
-        // SAFETY: the header's rules.
-        let offset = unsafe { output(offset) }?;
-        offset.set(Rule::from_bits(rule).stack_offset().ok_or(SIGRING_ERROR_NOT_FOUND)?);
-        Ok(())
-    })
-}
-
 /// Rules by module and offset. A new rule evicts an old one where it must, so it never fills up.
 #[repr(C)]
 pub struct sigring_rule_cache {
@@ -162,14 +146,8 @@ pub unsafe extern "C" fn sigring_rule_cache_attach(
     size: usize,
     capacity: usize,
 ) -> sigring_status {
-    status(|| {
-        check_apart(cache, memory, size)?;
-        let memory = NonNull::slice_from_raw_parts(checked(memory)?.cast(), size);
-        // SAFETY: the header's rules, and what this function asks of the memory.
-        let (cache, view) = unsafe { (vacant(cache)?, RuleCacheView::attach(memory, capacity)?) };
-        cache.open(view);
-        Ok(())
-    })
+    // SAFETY: the header's rules, and what this function asks of the memory.
+    unsafe { attach(cache, memory, size, |memory| RuleCacheView::attach(memory, capacity)) }
 }
 
 /// The rule at `offset` in `module`, a number of your own, or `NOT_FOUND`.

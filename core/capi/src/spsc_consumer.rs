@@ -7,7 +7,7 @@ use sigring_core::ring::spsc::Consumer;
 use crate::{
     argument::{array_mut, output},
     object::{Exclusive, Kind, Object, exclusive, release, shared, vacant},
-    spsc_ring::{Byte, sigring_chunk, sigring_spsc_ring},
+    spsc_ring::{Byte, sigring_spsc_chunk, sigring_spsc_ring},
     status::{Result, require, sigring_status, sigring_status::*, status},
 };
 
@@ -102,13 +102,13 @@ pub unsafe extern "C" fn sigring_spsc_consumer_pop(
 pub unsafe extern "C" fn sigring_spsc_consumer_read_chunk(
     consumer: *mut sigring_spsc_consumer,
     most: usize,
-    chunk: *mut sigring_chunk,
+    chunk: *mut sigring_spsc_chunk,
 ) -> sigring_status {
     status(|| {
         // SAFETY: the header's rules.
         let (mut reader, chunk) = unsafe { (idle(consumer)?, output(chunk)?) };
         let mut bytes = reader.consumer.read_chunk(most);
-        chunk.set(sigring_chunk::new(bytes.as_mut_slices()));
+        chunk.set(sigring_spsc_chunk::new(bytes.as_mut_slices()));
         reader.lent = bytes.len();
         Ok(())
     })

@@ -7,7 +7,7 @@ use sigring_core::ring::spsc::Producer;
 use crate::{
     argument::{array, optional, output},
     object::{Exclusive, Kind, Object, exclusive, release, shared, vacant},
-    spsc_ring::{Byte, Ring, sigring_chunk, sigring_spsc_ring},
+    spsc_ring::{Byte, Ring, sigring_spsc_chunk, sigring_spsc_ring},
     status::{Result, require, sigring_status, sigring_status::*, status},
 };
 
@@ -115,13 +115,13 @@ pub unsafe extern "C" fn sigring_spsc_producer_push(
 pub unsafe extern "C" fn sigring_spsc_producer_write_chunk(
     producer: *mut sigring_spsc_producer,
     most: usize,
-    chunk: *mut sigring_chunk,
+    chunk: *mut sigring_spsc_chunk,
 ) -> sigring_status {
     status(|| {
         // SAFETY: the header's rules.
         let (mut writer, chunk) = unsafe { (idle(producer)?, output(chunk)?) };
         let mut room = writer.producer.write_chunk_uninit(most);
-        chunk.set(sigring_chunk::new(room.as_mut_slices()));
+        chunk.set(sigring_spsc_chunk::new(room.as_mut_slices()));
         writer.lent = room.len();
         Ok(())
     })

@@ -30,7 +30,7 @@ impl Object for sigring_spsc_ring {
 
 /// Bytes where they lie in an SPSC ring: those before its end, and those that go on from its start.
 #[repr(C)]
-pub struct sigring_chunk {
+pub struct sigring_spsc_chunk {
     /// Never null.
     pub first: *mut c_void,
     /// 0 only if the chunk is empty.
@@ -41,7 +41,7 @@ pub struct sigring_chunk {
     pub second_len: usize,
 }
 
-impl sigring_chunk {
+impl sigring_spsc_chunk {
     #[inline]
     pub(crate) fn new<T>((first, second): (&mut [T], &mut [T])) -> Self {
         let (first_len, second_len) = (first.len(), second.len());

@@ -1,13 +1,13 @@
 //! The stack table.
 
-use core::{ffi::c_void, ptr::NonNull};
+use core::ffi::c_void;
 
 use sigring_core::stack::{Added, Entry, StackTableView};
 
 use crate::{
-    argument::{array, checked, list, optional, output},
-    memory::{check_apart, give_layout, init, sigring_layout},
-    object::{Kind, Object, query, shared, vacant},
+    argument::{array, list, optional, output},
+    memory::{attach, give_layout, init, sigring_layout},
+    object::{Kind, Object, query, shared},
     status::{sigring_status, sigring_status::*, status},
 };
 
@@ -24,7 +24,7 @@ impl Object for sigring_stack_table {
 
 /// What became of a stack that was added.
 #[repr(C)]
-pub struct sigring_added {
+pub struct sigring_stack_added {
     /// Less than an eighth of the table's capacity.
     pub id: u32,
     /// Whether this add is the one that put the stack in.
@@ -90,14 +90,8 @@ pub unsafe extern "C" fn sigring_stack_table_attach(
     size: usize,
     capacity: usize,
 ) -> sigring_status {
-    status(|| {
-        check_apart(table, memory, size)?;
-        let memory = NonNull::slice_from_raw_parts(checked(memory)?.cast(), size);
-        // SAFETY: the header's rules, and what this function asks of the memory.
-        let (table, view) = unsafe { (vacant(table)?, StackTableView::attach(memory, capacity)?) };
-        table.open(view);
-        Ok(())
-    })
+    // SAFETY: the header's rules, and what this function asks of the memory.
+    unsafe { attach(table, memory, size, |memory| StackTableView::attach(memory, capacity)) }
 }
 
 /// Adds `weight` to the count of a stack of up to 65,536 frames, and sets the optional `added`.
@@ -110,7 +104,7 @@ pub unsafe extern "C" fn sigring_stack_table_add(
     frames: *const u64,
     len: usize,
     weight: u64,
-    added: *mut sigring_added,
+    added: *mut sigring_stack_added,
 ) -> sigring_status {
     status(|| {
         // SAFETY: the header's rules.
@@ -118,7 +112,7 @@ pub unsafe extern "C" fn sigring_stack_table_add(
             unsafe { (shared(table)?, array(frames, len)?, optional(added)?) };
         let Added { id, is_new, count, .. } =
             table.add_weighted(frames, weight).ok_or(SIGRING_ERROR_FULL)?;
-        added.set(sigring_added { id, is_new, count });
+        added.set(sigring_stack_added { id, is_new, count });
         Ok(())
     })
 }

@@ -47,6 +47,7 @@ mod notes;
 mod registry;
 mod set;
 mod slot;
+mod thread_hash;
 
 use core::{fmt, num::NonZeroU64};
 

@@ -4,6 +4,7 @@
 //! the slot from the remove that changed that word, and then reads every note. One of the two sees
 //! the other. A look-up whose note is in use counts its pin in the word instead.
 
+use super::thread_hash::thread_hash;
 use crate::sync::{AtomicUsize, Ordering, array_of, const_fn, fence, order_write_before_load};
 
 const BLANK: usize = 0;
@@ -61,17 +62,4 @@ impl Notes {
 pub(super) fn erase(note: &AtomicUsize) {
     // Release: pairs with `mention` and `write`, so that the pin's reads are over.
     note.store(BLANK, Ordering::Release);
-}
-
-/// Tells threads apart by their stacks, since there is no thread-local storage here. The golden
-/// ratio sends evenly spaced stacks to different notes. Any value would be correct.
-#[inline(always)]
-pub(super) fn thread_hash() -> u32 {
-    // A model has to run the same way each time.
-    if cfg!(loom) {
-        return 0;
-    }
-    let local = core::mem::MaybeUninit::<u8>::uninit();
-    let stack = (local.as_ptr().addr() >> 16) as u32;
-    stack.wrapping_mul(0x9e37_79b9)
 }

@@ -11,7 +11,7 @@
 
 use core::iter;
 
-use super::{notes::thread_hash, slot::Slot};
+use super::{slot::Slot, thread_hash::thread_hash};
 use crate::sync::{AtomicU32, Ordering, array_of, const_fn};
 
 /// The bits of a slot's number that each level decides.

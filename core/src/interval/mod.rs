@@ -160,7 +160,7 @@ impl Drop for Taking<'_> {
 }
 
 /// The table that was current at [`pin`](Intervals::pin), which keeps its keys until this is
-/// dropped. A take may set its counts to zero at any time.
+/// dropped. That is **handler-safe**. A take may set its counts to zero at any time.
 ///
 /// ```compile_fail,E0716
 /// use sigring_core::{interval::Intervals, stack::StackTable};

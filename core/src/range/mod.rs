@@ -33,7 +33,7 @@
 //! | Never resumed | Cost |
 //! |---|---|
 //! | A pin | One of the [`SNAPSHOTS`](RangeTableView::SNAPSHOTS) |
-//! | The publisher | No more edits until it is [taken over](RangeTableView::take_over); readers keep the last whole publication. Inside `publish`, at most one snapshot too |
+//! | The publisher | No more edits until it is [taken over](RangeTableView::take_over_publisher); readers keep the last whole publication. Inside `publish`, at most one snapshot too |
 
 mod edition;
 mod error;

@@ -175,7 +175,7 @@ impl RangeTableView {
     /// std::mem::forget(lost);
     ///
     /// // SAFETY: the only publisher was forgotten.
-    /// let publisher = unsafe { table.take_over() };
+    /// let publisher = unsafe { table.take_over_publisher() };
     /// assert_eq!(publisher.ranges(), []);
     /// # Ok::<(), Box<dyn core::error::Error>>(())
     /// ```
@@ -185,7 +185,7 @@ impl RangeTableView {
     /// The caller has proof that whoever is the publisher, or becomes it during this call, will
     /// neither use nor drop it again: its thread was joined, say, or did not come through a fork. A
     /// time-out is no proof.
-    pub unsafe fn take_over(&self) -> Publisher<'_> {
+    pub unsafe fn take_over_publisher(&self) -> Publisher<'_> {
         let was_held = self.0.header.publisher.take_over();
         // SAFETY: the claim is ours, and by the caller's proof nobody else's. So nobody replaces the
         // latest tree.

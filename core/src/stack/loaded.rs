@@ -7,6 +7,8 @@ use crate::range::{Cursor, Range, Snapshot};
 ///
 /// The range table holds what [`ranges`](Self::ranges) gives for each module. Rules are cached by
 /// publication, so a library never gets those of one that was at its address before.
+///
+/// Its [`Code`] methods and its drop are **handler-safe**.
 #[derive(Debug)]
 pub struct LoadedCode<'a> {
     modules: Snapshot<'a>,

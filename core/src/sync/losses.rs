@@ -1,6 +1,6 @@
 //! The count behind `dropped()`.
 
-use super::{AtomicUsize, Ordering, const_fn};
+use super::{AtomicUsize, Ordering, acquired, const_fn};
 
 /// In `marks`: the total has overflowed.
 const OVERFLOWED: usize = 1;
@@ -76,8 +76,8 @@ impl Losses {
     #[inline]
     fn total(&self) -> Option<usize> {
         // Acquire, twice: each pairs with a Release in `add_near_the_top`.
-        let mut count = self.count.load(Ordering::Acquire);
-        let marks = self.marks.load(Ordering::Acquire);
+        let mut count = acquired(self.count.load(Ordering::Relaxed));
+        let marks = acquired(self.marks.load(Ordering::Relaxed));
         if marks & PAST_HALF != 0 {
             // The first reading may be older than the mark.
             count = Some(self.count.load(Ordering::Relaxed)).filter(|count| *count >= HALF)?;

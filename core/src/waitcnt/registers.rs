@@ -44,7 +44,7 @@ const NAMED: [(&str, Registers); 11] = [
 ];
 
 impl Registers {
-    /// Every number in [`units`](Self::units) is below this.
+    /// Every number in [`units`](Self::units) is below this. It may grow with a new target.
     pub const UNITS: usize = 1432;
 
     /// `exec`, which every vector instruction reads without naming it.

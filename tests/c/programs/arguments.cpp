@@ -71,7 +71,7 @@ static void ring() {
     PROBE(sigring_consumer_damaged, Open{&consumer}, &number);
     PROBE(sigring_consumer_unread_bytes, Open{&consumer}, &len);
     PROBE(sigring_consumer_release, Open{&consumer});
-    PROBE(sigring_ring_take_over, Open{&ring}, cursors, 2, is_gone, context, &consumer);
+    PROBE(sigring_ring_take_over_consumer, Open{&ring}, cursors, 2, is_gone, context, &consumer);
     GIVES(CLOSED, sigring_tally_add(reinterpret_cast<sigring_tally *>(&ring), 0, 0, 1));
 }
 
@@ -79,7 +79,7 @@ static void spsc() {
     sigring_spsc_ring ring;
     sigring_spsc_producer producer;
     sigring_spsc_consumer consumer;
-    sigring_chunk chunk;
+    sigring_spsc_chunk chunk;
     char buffer[4];
     PROBE_INIT(spsc_ring, sigring_spsc_ring_init, &ring, 4);
     PROBE(sigring_spsc_ring_push, Open{&ring}, "a", 1, Optional{&len});
@@ -181,7 +181,7 @@ static void tally() {
 
 static void stack_table() {
     sigring_stack_table table;
-    sigring_added added;
+    sigring_stack_added added;
     sigring_stack_entry entry;
     const uint64_t frame = 5;
     PROBE_INIT(stack_table, sigring_stack_table_attach, &table, 16);
@@ -216,7 +216,7 @@ static void ranges() {
     sigring_range first = {10, 5, 1}, second = {20, 5, 2}, range, other;
     PROBE_INIT(range_table, sigring_range_table_init, &table, 2);
     PROBE(sigring_range_table_publisher, Open{&table}, &publisher);
-    PROBE(sigring_range_table_take_over, Open{&table}, &publisher);
+    PROBE(sigring_range_table_take_over_publisher, Open{&table}, &publisher);
     PROBE(sigring_publisher_build, Open{&publisher}, &first, 1, Optional{&range}, Optional{&other});
     PROBE(sigring_publisher_insert, Open{&publisher}, &second, Optional{&other});
     PROBE(sigring_publisher_remove, Open{&publisher}, 20, Optional{&range});
@@ -259,12 +259,10 @@ static void events() {
 
 static void walks() {
     sigring_rule rule;
-    int64_t offset;
     PROBE(sigring_rule_frame_pointer_plus, 16, &rule);
     PROBE(sigring_rule_stack_pointer_plus, 16, &rule);
     PROBE(sigring_rule_with_frame_pointer_at, rule, -16, &rule);
     PROBE(sigring_rule_with_return_address_at, rule, -8, &rule);
-    PROBE(sigring_rule_stack_offset, rule, &offset);
 
     sigring_rule_cache cache;
     sigring_layout odd;

@@ -85,7 +85,7 @@ static void a_take_over_undoes_what_was_not_published(void) {
     OK(sigring_publisher_insert(&lost, RANGE(100, 10, 1), NULL));
     OK(sigring_publisher_publish(&lost));
     OK(sigring_publisher_insert(&lost, RANGE(50, 10, 2), NULL));
-    OK(sigring_range_table_take_over(&table, &publisher));
+    OK(sigring_range_table_take_over_publisher(&table, &publisher));
     GIVES(NOT_FOUND, sigring_publisher_remove(&publisher, 50, NULL));
     OK(sigring_publisher_remove(&publisher, 109, &removed));
     CHECK(removed.start == 100 && removed.size == 10 && removed.id == 1);

@@ -150,8 +150,8 @@ static void a_child_spoils_nothing_that_it_inherits_and_can_be_succeeded(void) {
     ANSWERS(sigring_ring_dropped, &ring, uint64_t, 0);
 
     GIVES(BUSY, sigring_ring_consumer(&ring, NULL, 0, &consumer));
-    GIVES(BUSY, sigring_ring_take_over(&ring, NULL, 0, is_child, &nobody, &consumer));
-    OK(sigring_ring_take_over(&ring, NULL, 0, is_child, &child, &consumer));
+    GIVES(BUSY, sigring_ring_take_over_consumer(&ring, NULL, 0, is_child, &nobody, &consumer));
+    OK(sigring_ring_take_over_consumer(&ring, NULL, 0, is_child, &child, &consumer));
     CHECK(drains(&consumer, "parent,"));
 
     OK(sigring_ring_reserve(&ring, 6, &reservation, &record));

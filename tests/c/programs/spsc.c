@@ -31,7 +31,7 @@ static void chunks_go_round_the_end_in_place(void) {
     sigring_spsc_ring ring;
     sigring_spsc_producer producer;
     sigring_spsc_consumer consumer;
-    sigring_chunk room, bytes;
+    sigring_spsc_chunk room, bytes;
     char buffer[8];
     size_t len;
     INIT(spsc_ring, &ring, 8);
@@ -63,7 +63,7 @@ static void chunks_go_round_the_end_in_place(void) {
 static void *end_holding_both_chunks(void *ring) {
     sigring_spsc_producer producer;
     sigring_spsc_consumer consumer;
-    sigring_chunk chunk;
+    sigring_spsc_chunk chunk;
     OK(sigring_spsc_ring_producer(ring, &producer));
     OK(sigring_spsc_ring_consumer(ring, &consumer));
     OK(sigring_spsc_producer_push(&producer, "ab", 2, NULL));

@@ -15,7 +15,7 @@ static bool is(sigring_stack_entry entry, size_t len, uint64_t count) {
 
 static void a_stack_keeps_its_id_until_the_table_is_full(void) {
     sigring_stack_table table;
-    sigring_added first, again, shorter;
+    sigring_stack_added first, again, shorter;
     INIT(stack_table, &table, 16);
     OK(sigring_stack_table_add(&table, FRAMES, 3, 1, &first));
     OK(sigring_stack_table_add(&table, FRAMES, 3, 4, &again));

@@ -27,15 +27,11 @@ static void keep_row(void *next, uint64_t start, uint64_t end, sigring_rule rule
 
 int main(void) {
     sigring_rule entry, pushed, framed, rule;
-    int64_t offset;
     OK(sigring_rule_stack_pointer_plus(8, &entry));
     OK(sigring_rule_stack_pointer_plus(16, &pushed));
     OK(sigring_rule_with_frame_pointer_at(pushed, -16, &pushed));
     OK(sigring_rule_frame_pointer_plus(32, &framed));
     OK(sigring_rule_with_return_address_at(framed, -24, &framed));
-    OK(sigring_rule_stack_offset(pushed, &offset));
-    CHECK(offset == 16);
-    GIVES(NOT_FOUND, sigring_rule_stack_offset(framed, &offset));
     OK(sigring_rule_stack_pointer_plus(4, &rule));
     CHECK(rule == SIGRING_RULE_UNSUPPORTED);
 

@@ -78,7 +78,7 @@ fn readers_see_whole_editions_across_a_take_over() {
         });
         dying.join().unwrap();
         // SAFETY: the only publisher's thread was joined.
-        let mut publisher = unsafe { table.take_over() };
+        let mut publisher = unsafe { table.take_over_publisher() };
         (0..2).for_each(|_| publisher.publish().unwrap());
         assert!(reading.join().unwrap().is_sorted());
         assert_eq!(edition(&table), 1);

@@ -141,7 +141,8 @@ fn one_of_two_heirs_takes_over_from_a_dead_consumer() {
         let heirs = [(); 2].map(|()| {
             spawn(&ring, |ring| {
                 // SAFETY: the only consumer with that id was forgotten.
-                let heir = unsafe { ring.view().take_over(|owner| owner == NonZeroU32::MIN) };
+                let heir =
+                    unsafe { ring.view().take_over_consumer(|owner| owner == NonZeroU32::MIN) };
                 heir.map(|heir| first_bytes(&mut mem::ManuallyDrop::new(heir))).ok()
             })
         });

@@ -11,7 +11,7 @@ pub fn link() {
         |table: &RangeTableView| (table.capacity(), table.publisher(), table.pin());
         |publisher: &Publisher| publisher.ranges();
         // SAFETY: it is never run.
-        |table: &RangeTableView| unsafe { table.take_over() };
+        |table: &RangeTableView| unsafe { table.take_over_publisher() };
         |publisher: &mut Publisher, range: Range| publisher.insert(range);
         |publisher: &mut Publisher, address: u64| publisher.remove(address);
         |publisher: &mut Publisher, start: u64, size: u64| publisher.remove_overlapping(start, size);

@@ -23,7 +23,7 @@ pub fn link() {
         |ring: RecordRingView, len: usize| ring.reserve(len);
         |ring: RecordRingView| (ring.lane(), ring.consumer());
         // SAFETY: it is never run.
-        |ring: RecordRingView| unsafe { ring.take_over(|id| black_box(id).get() == 1) };
+        |ring: RecordRingView| unsafe { ring.take_over_consumer(|id| black_box(id).get() == 1) };
         |lane: &mut Lane, record: &[u8]| lane.push(record);
         |lane: &mut Lane, len: usize| lane.reserve(len);
         |reservation: &mut Reservation, len: usize| reservation.truncate(len);

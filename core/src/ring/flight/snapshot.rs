@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     MemoryError,
-    sync::{Ordering, fence},
+    sync::{Ordering, acquired, fence},
 };
 
 /// What a snapshot found. The sum is how many records had been pushed.
@@ -96,7 +96,7 @@ impl LaneView<'_> {
         let eras = state.eras.load(Ordering::Relaxed);
         let (count_high, count) = self.count();
         // Acquire: pairs with its store in `write`, so that the cells are at least as new.
-        let head = state.head.load(Ordering::Acquire);
+        let head = acquired(state.head.load(Ordering::Relaxed));
         if (count_high, count, head) == (0, 0, 0) {
             return None;
         }
@@ -109,7 +109,7 @@ impl LaneView<'_> {
         // Pairs with the fence in `write`: if a cell was new, so is the frontier.
         fence(Ordering::Acquire);
         // Acquire: pairs with its store in `write`, so that the era and the head are as new.
-        let touched = state.frontier.load(Ordering::Acquire).wrapping_sub(head);
+        let touched = acquired(state.frontier.load(Ordering::Relaxed)).wrapping_sub(head);
         if state.eras.load(Ordering::Relaxed).wrapping_sub(eras) > 1 {
             let (count_high, count) = self.count();
             return Some((&mut [], whole_count(count_high, count)));
@@ -131,8 +131,8 @@ impl LaneView<'_> {
     fn count(&self) -> (u32, u32) {
         // Acquire, twice: each pairs with its store in `begin_era` or `write`, so that what is read
         // next is at least as new.
-        let count_high = self.state.count_high.load(Ordering::Acquire);
-        (count_high, self.state.count.load(Ordering::Acquire))
+        let count_high = acquired(self.state.count_high.load(Ordering::Relaxed));
+        (count_high, acquired(self.state.count.load(Ordering::Relaxed)))
     }
 }
 

@@ -90,7 +90,7 @@ fn begin_era(header: &Header, geometry: Geometry, state: &LaneState) {
     state.eras.store(state.eras.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
 }
 
-/// A lane that one writer keeps until it drops this.
+/// A lane that one writer keeps until it drops this, which is **handler-safe**.
 pub struct Lane<'a> {
     recorder: FlightRecorderView<'a>,
     lane: LaneView<'a>,

@@ -11,13 +11,13 @@ use crate::{ClaimError, ring::lanes::max_record_len, sync::Ordering};
 
 impl<'a> RecordRingView<'a> {
     /// Claims the reading end, which fails while another [`Consumer`] exists. One that is never
-    /// dropped holds it until it is [taken over](Self::take_over): writers fill the ring meanwhile,
+    /// dropped holds it until it is [taken over](Self::take_over_consumer): writers fill the ring meanwhile,
     /// and count their drops.
     ///
     /// **Handler-safe.**
     pub fn consumer(&self) -> Result<Consumer<'a>, ClaimError> {
         // SAFETY: it claims no proof.
-        unsafe { self.take_over(|_| false) }
+        unsafe { self.take_over_consumer(|_| false) }
     }
 
     /// Like [`consumer`](Self::consumer), and also takes the end from a holder that `is_gone`. That
@@ -32,7 +32,7 @@ impl<'a> RecordRingView<'a> {
     /// `is_gone` returns true only on proof that the consumer with that id will not run again, such
     /// as the death or exec of its process and of any child that goes on with it. A time-out is no
     /// proof. Several may try at once, and one wins, if none of them has the dead one's id.
-    pub unsafe fn take_over(
+    pub unsafe fn take_over_consumer(
         &self,
         is_gone: impl FnOnce(NonZeroU32) -> bool,
     ) -> Result<Consumer<'a>, ClaimError> {
@@ -124,8 +124,8 @@ impl<'a> Consumer<'a> {
         lane.state.tail.store(tail, Ordering::Release);
     }
 
-    /// The bytes that committed records take up, with their prefixes and padding. Only writers make
-    /// it grow.
+    /// The bytes that committed records take up, with their prefixes and padding:
+    /// `8 + len.next_multiple_of(8)` each. Only writers make it grow.
     ///
     /// **Handler-safe.** It looks at each lane.
     pub fn unread_bytes(&self) -> usize {

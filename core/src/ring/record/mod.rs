@@ -9,7 +9,7 @@
 //!
 //! A writer that never resumes costs its lane and nothing that it had committed. The consumer can
 //! [reclaim](Consumer::reclaim) the lane once it has proof that the [`Owner`] is gone. With the same
-//! proof, another consumer can [take over](RecordRingView::take_over) from one that has died.
+//! proof, another consumer can [take over](RecordRingView::take_over_consumer) from one that has died.
 //!
 //! ```
 //! use sigring_core::ring::record::RecordRing;

@@ -10,10 +10,49 @@ use core::{
 
 use super::{
     PushError,
-    layout::{PREFIX, footprint},
-    writer::LaneClaim,
+    layout::{Header, PREFIX, WRAP, footprint},
+    view::LaneView,
 };
-use crate::sync::Ordering;
+use crate::{ring::lanes::Tenure, sync::Ordering};
+
+/// The right to write to a lane. `Lane` and `Reservation` see to it that one copy is in use.
+#[derive(Clone, Copy)]
+pub(super) struct LaneClaim<'a> {
+    pub(super) lane: LaneView<'a>,
+    pub(super) header: &'a Header,
+    pub(super) tenure: Tenure<'a>,
+}
+
+impl<'a> LaneClaim<'a> {
+    #[inline]
+    pub(super) fn reserve(self, len: u32, ends_claim: bool) -> Option<Reservation<'a>> {
+        let Self { lane, .. } = self;
+        let writer = &lane.state.writer;
+        let head = writer.head.load(Ordering::Relaxed);
+        let (skipped, most_used) = lane.placement(head, len);
+
+        if head.wrapping_sub(writer.cached_tail.load(Ordering::Relaxed)) > most_used {
+            // Acquire: pairs with the Release in `Consumer::advance`, after its last read.
+            let tail = lane.state.tail.load(Ordering::Acquire);
+            writer.cached_tail.store(tail, Ordering::Relaxed);
+            if head.wrapping_sub(tail) > most_used {
+                return None;
+            }
+        }
+        if skipped != 0 {
+            // SAFETY: the prefix at `head` is aligned, and free as checked above.
+            unsafe { lane.writable(head, PREFIX).cast().write(WRAP) };
+        }
+        let position = head.wrapping_add(skipped);
+        let prefix = lane.writable(position, footprint(len));
+        Some(Reservation { claim: self, ends_claim, prefix, position, len })
+    }
+
+    #[inline]
+    pub(super) fn release(&self) {
+        self.tenure.end(&self.lane.state.writer.holder);
+    }
+}
 
 /// A record's bytes, to fill in place. They are 8-aligned, and start out as whatever the lane held
 /// before. Dropping this without a [`commit`](Self::commit) counts the record as dropped.
@@ -22,12 +61,12 @@ use crate::sync::Ordering;
 /// parent's. This then derefs to an empty slice, and dropping it counts nothing.
 #[must_use = "the record is dropped unless it is committed"]
 pub struct Reservation<'a> {
-    pub(super) claim: LaneClaim<'a>,
+    claim: LaneClaim<'a>,
     /// Whether the lane was claimed for this record alone.
-    pub(super) ends_claim: bool,
-    pub(super) prefix: NonNull<u8>,
-    pub(super) position: u32,
-    pub(super) len: u32,
+    ends_claim: bool,
+    prefix: NonNull<u8>,
+    position: u32,
+    len: u32,
 }
 
 impl Reservation<'_> {

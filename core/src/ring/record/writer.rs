@@ -3,14 +3,10 @@
 use core::fmt;
 
 use super::{
-    PushError, RecordRingView, Reservation,
-    layout::{Header, PREFIX, WRAP, footprint},
+    PushError, RecordRingView, Reservation, layout::footprint, reservation::LaneClaim,
     view::LaneView,
 };
-use crate::{
-    ring::lanes::{Tenure, max_record_len},
-    sync::Ordering,
-};
+use crate::{ring::lanes::max_record_len, sync::Ordering};
 
 /// A ring of up to this many lanes is searched from its first, which is as quick as any hint.
 const FEW_LANES: usize = 4;
@@ -115,7 +111,7 @@ impl LaneView<'_> {
     /// For a record of `len` at `head`: the bytes that it skips to stay in one piece, and the most
     /// that may be unread. `len` is at most `max_record_len`, so both leave room for it.
     #[inline]
-    fn placement(&self, head: u32, len: u32) -> (u32, u32) {
+    pub(super) fn placement(&self, head: u32, len: u32) -> (u32, u32) {
         let size = footprint(len);
         let before_end = self.len.wrapping_sub(self.offset(head));
         let skipped = if size > before_end { before_end } else { 0 };
@@ -141,45 +137,6 @@ impl LaneView<'_> {
             let used = head.wrapping_sub(self.state.tail.load(Ordering::Relaxed));
             used > most_used && used <= self.len
         }
-    }
-}
-
-/// The right to write to a lane. `Lane` and `Reservation` see to it that one copy is in use.
-#[derive(Clone, Copy)]
-pub(super) struct LaneClaim<'a> {
-    pub(super) lane: LaneView<'a>,
-    pub(super) header: &'a Header,
-    pub(super) tenure: Tenure<'a>,
-}
-
-impl<'a> LaneClaim<'a> {
-    #[inline]
-    fn reserve(self, len: u32, ends_claim: bool) -> Option<Reservation<'a>> {
-        let Self { lane, .. } = self;
-        let writer = &lane.state.writer;
-        let head = writer.head.load(Ordering::Relaxed);
-        let (skipped, most_used) = lane.placement(head, len);
-
-        if head.wrapping_sub(writer.cached_tail.load(Ordering::Relaxed)) > most_used {
-            // Acquire: pairs with the Release in `Consumer::advance`, after its last read.
-            let tail = lane.state.tail.load(Ordering::Acquire);
-            writer.cached_tail.store(tail, Ordering::Relaxed);
-            if head.wrapping_sub(tail) > most_used {
-                return None;
-            }
-        }
-        if skipped != 0 {
-            // SAFETY: the prefix at `head` is aligned, and free as checked above.
-            unsafe { lane.writable(head, PREFIX).cast().write(WRAP) };
-        }
-        let position = head.wrapping_add(skipped);
-        let prefix = lane.writable(position, footprint(len));
-        Some(Reservation { claim: self, ends_claim, prefix, position, len })
-    }
-
-    #[inline]
-    fn release(&self) {
-        self.tenure.end(&self.lane.state.writer.holder);
     }
 }
 

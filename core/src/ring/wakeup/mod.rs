@@ -14,11 +14,11 @@
 //! let consumer = RING.consumer().unwrap();
 //! let sleep = WAKEUP.prepare_sleep(100, || consumer.unread_bytes()).unwrap();
 //!
-//! // In a handler, after each push:
-//! RING.push(&[1; 60])?;
-//! assert!(WAKEUP.notify(60).is_none());
-//! RING.push(&[2; 60])?;
-//! if let Some(wake) = WAKEUP.notify(60) {
+//! // In a handler, after each push, with what the record takes in the ring:
+//! RING.push(&[1; 56])?;
+//! assert!(WAKEUP.notify(64).is_none());
+//! RING.push(&[2; 56])?;
+//! if let Some(wake) = WAKEUP.notify(64) {
 //!     // The system call that wakes whoever blocks on `WAKEUP.word()` goes here.
 //!     wake.sent();
 //! }
@@ -179,7 +179,7 @@ impl Wake<'_> {
     }
 }
 
-/// An announced sleep. Drop it on waking, and then read the ring.
+/// An announced sleep. Drop it on waking, which is **handler-safe**, and then read the ring.
 #[derive(Debug)]
 pub struct Sleep<'a> {
     wakeup: &'a Wakeup,

@@ -125,7 +125,7 @@ impl StackTableView {
         Storage::<Header, [Word]>::layout(capacity)
     }
 
-    /// Sets up an empty table at the start of `memory`, writing all of it. **Handler-safe.**
+    /// Sets up an empty table at the start of `memory`, writing all of it. **Not for handlers.**
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         Self::layout(capacity)?;
         let storage = Storage::<Header, [Word]>::zeroed(memory, capacity)?;

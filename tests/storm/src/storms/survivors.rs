@@ -41,7 +41,7 @@ fn consumers(kills: usize) {
     let consume = |number: usize| {
         let owner = Owner::new(owner_id(number));
         // SAFETY: each earlier consumer has been waited for.
-        let end = unsafe { ring.with_owner(&owner).take_over(|id| id < owner_id(number)) };
+        let end = unsafe { ring.with_owner(&owner).take_over_consumer(|id| id < owner_id(number)) };
         let (mut consumer, mut is_first) = (end.unwrap(), true);
         loop {
             consumer.drain(|each| {

@@ -118,7 +118,7 @@ impl Ranges {
         if caller == Caller::Main {
             mem::forget(self.publisher(caller));
             // SAFETY: the only publisher was forgotten.
-            let publisher = stepped(move || unsafe { table.take_over() });
+            let publisher = stepped(move || unsafe { table.take_over_publisher() });
             assert!(publisher.ranges().iter().copied().eq(table.pin().iter()));
         }
     }
@@ -186,7 +186,7 @@ impl World for Ranges {
         if self.table.publisher().is_err() {
             assert!(abandoned && self.main_edits.get(), "the publisher is lost");
             // SAFETY: the main caller never resumes.
-            let publisher = unsafe { self.table.take_over() };
+            let publisher = unsafe { self.table.take_over_publisher() };
             let draft = publisher.ranges().iter().copied();
             assert!(draft.eq(self.ranges(self.finished.get())), "the draft is not the publication");
         }

@@ -152,8 +152,10 @@ impl Records {
         drop(self.consumer(caller));
         let (ring, is_gone) = (self.ring, |id| id == DEAD);
         // SAFETY: all that has that id was forgotten.
-        stepped(move || unsafe { ring.take_over(is_gone).map(|mut end| end.reclaim(is_gone)) })
-            .ok();
+        stepped(move || unsafe {
+            ring.take_over_consumer(is_gone).map(|mut end| end.reclaim(is_gone))
+        })
+        .ok();
     }
 
     /// Fills every lane that is free, and returns how many that is.
@@ -191,13 +193,13 @@ impl World for Records {
         let Self { ring, ledger, .. } = self;
         let lanes = ring.geometry().lanes;
         // SAFETY: the consumer with that id was forgotten.
-        let Ok(mut consumer) = (unsafe { ring.take_over(|id| id == DEAD) }) else {
+        let Ok(mut consumer) = (unsafe { ring.take_over_consumer(|id| id == DEAD) }) else {
             assert!(abandoned && self.main_reads.get(), "the consumer is lost");
             // Writers go on until the ring is full, and count what they drop.
             assert!(self.fill() > 0);
             ledger.check_dropped(ring.dropped());
             // SAFETY: the main caller never returns.
-            let mut heir = unsafe { ring.take_over(|_| true) }.unwrap();
+            let mut heir = unsafe { ring.take_over_consumer(|_| true) }.unwrap();
             let unseen = ledger.inside();
             let found = heir.drain(|record| self.take(Caller::Check, copy_out(&record)));
             assert!(unseen - found <= self.taken_by_main.get(), "records went missing");
