@@ -122,6 +122,7 @@ next! {
     fn sigset(signal: c_int, disposition: sighandler_t) -> sighandler_t;
     fn siginterrupt(signal: c_int, interrupts: c_int) -> c_int;
     fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int;
+    fn _exit(status: c_int) -> !;
     fn mlockall(flags: c_int) -> c_int;
     fn execve(path: *const c_char, arguments: Strings, environment: Strings) -> c_int;
     fn execvpe(file: *const c_char, arguments: Strings, environment: Strings) -> c_int;

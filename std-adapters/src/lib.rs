@@ -10,7 +10,7 @@ pub mod causal;
 pub mod counters;
 #[cfg(feature = "futex")]
 pub mod futex;
-#[cfg(all(unix, feature = "progress"))]
+#[cfg(feature = "progress")]
 mod mark;
 #[cfg(feature = "profile")]
 pub mod profile;
@@ -25,6 +25,6 @@ mod symbols;
 #[cfg(feature = "waits")]
 pub mod waits;
 
-#[cfg(all(unix, feature = "progress"))]
+#[cfg(feature = "progress")]
 #[doc(hidden)]
 pub use mark::Mark;

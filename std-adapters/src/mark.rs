@@ -1,12 +1,8 @@
 //! Progress points for `sigring causal`, through the interface that Coz defined.
 
-use std::{
-    ffi::{CString, c_char, c_int, c_void},
-    mem,
-    sync::{
-        OnceLock,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 /// Marks progress, for `sigring causal`. While nobody profiles, it is a load and a branch.
@@ -52,8 +48,21 @@ impl Mark {
         }
     }
 
+    /// No profiler runs there, but a portable program still has to build.
+    #[cfg(not(unix))]
+    fn look_up(&self) -> Option<&'static AtomicUsize> {
+        let _ = (self.kind, self.name);
+        None
+    }
+
+    #[cfg(unix)]
     #[cold]
     fn look_up(&self) -> Option<&'static AtomicUsize> {
+        use std::{
+            ffi::{CString, c_char, c_int, c_void},
+            mem,
+        };
+
         type GetCounter = unsafe extern "C" fn(c_int, *const c_char) -> *const AtomicUsize;
         let name = CString::new(self.name).ok()?;
         // SAFETY: a profiler defines the function so, and its counters last as long as the process.

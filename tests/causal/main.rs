@@ -129,6 +129,21 @@ fn a_function_and_a_line_get_their_points_in_every_output() {
     }
     assert!(run.speedups("kye").is_empty() && run.stderr.contains("kye was never sampled"));
 
+    let manual = include_str!("../../docs/causal.md");
+    for line in [
+        "What a faster target gains of the time per visit to round",
+        "   25% faster   50% faster  CPU time  Target",
+    ] {
+        assert!(manual.contains(line) && run.stderr.contains(line), "{line}");
+    }
+    let objects = [&run.json, run.target("key"), &run.target("key")["points"][0]];
+    for key in objects.iter().flat_map(|object| object.as_object().unwrap().keys()) {
+        assert!(
+            manual.contains(&format!("\"{key}\"")) || manual.contains(&format!("`{key}`")),
+            "{key}"
+        );
+    }
+
     let [plots, coz] =
         ["out.svg", "out.coz"].map(|name| fs::read_to_string(lab.path(name)).unwrap());
     assert_eq!(plots.matches("<g ").count(), 2);
@@ -235,6 +250,14 @@ fn a_latency_is_measured_on_request_and_forked_workers_take_part() {
 }
 
 #[test]
+fn a_point_that_is_passed_only_at_the_start_is_not_the_measure() {
+    let lab = Lab::with(&["late_point.c", "spin.c"]);
+    fs::rename(lab.path("program"), lab.path("agent-server")).unwrap();
+    let run = lab.causal(&["--target", "spin", "./agent-server"]);
+    assert!(run.json["progress"] == "request" && run.speedups("spin").contains(&50));
+}
+
+#[test]
 fn an_empty_result_has_its_reason() {
     let lab = Lab::with(&SHAPES);
     for (arguments, reason) in [
@@ -301,4 +324,7 @@ fn the_program_runs_on_when_the_profiler_is_killed_or_done() {
 
     let script = "./program mutex 1; while [ ! -e out.json ]; do sleep 0.1; done; exit 4";
     assert_eq!(lab.causal(&["--seconds", "0.5", "sh", "-c", script]).code, Some(4));
+    fs::remove_file(lab.path("out.json")).unwrap();
+    let run = lab.causal(&["--seconds", "0.5", "--progress", "lap", "sh", "-c", script]);
+    assert!(run.code == Some(4) && run.stderr.contains("no progress point called lap"));
 }

@@ -47,7 +47,7 @@ fn pprof(kind: &str, unit: &str, fields: &[Vec<u8>]) -> Vec<u8> {
 #[test]
 fn the_released_versions_files_open_whole() {
     let folded = fs::read_to_string(file("released.folded")).unwrap();
-    let pprof = Profile::read(file("released.pb.gz")).unwrap();
+    let pprof = Profile::load(file("released.pb.gz")).unwrap();
     assert_eq!(text(&pprof, Format::Folded), folded);
     assert_eq!(text(&read(&folded), Format::Folded), folded);
     assert_eq!((pprof.coverage().samples, pprof.coverage().hz), (244, 997));
@@ -73,7 +73,7 @@ fn gos_profile_gives_the_times_that_go_tool_pprof_gives() {
     let Some(go) = support::tool("go") else { return };
     let folder = tempfile::tempdir().unwrap();
     let (original, converted) = (file("go-cpu.prof"), folder.path().join("cpu.pb.gz"));
-    let profile = Profile::read(&original).unwrap();
+    let profile = Profile::load(&original).unwrap();
     profile.save(&converted).unwrap();
     let ours = profile.functions();
     let mut ours: Vec<_> = ours
@@ -173,7 +173,7 @@ fn bad_files_are_refused_with_the_place_and_the_cause() {
         let message = refusal(&*bytes);
         assert!(message.contains(expected), "{message}");
     }
-    assert!(Profile::read("absent.folded").unwrap_err().to_string().starts_with("absent.folded: "));
+    assert!(Profile::load("absent.folded").unwrap_err().to_string().starts_with("absent.folded: "));
 }
 
 #[test]

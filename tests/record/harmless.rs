@@ -103,6 +103,16 @@ fn go_can_preempt_its_threads() {
 }
 
 #[test]
+fn go_can_preempt_its_threads_in_a_library_too() {
+    let lab = Lab::with(&[]);
+    if !lab.build_go("preempted_library.go", &["-buildmode=c-shared", "-o", "liba.so"]) {
+        return;
+    }
+    lab.compile("load_by_name.c", "load", &["-Wl,-rpath,$ORIGIN"]);
+    assert_eq!(unchanged(lab.plain(), &["timeout", "-sKILL", "30", "./load"]).code, Some(0));
+}
+
+#[test]
 fn children_survive_exec_an_empty_environment_and_a_change_of_user() {
     for setup in Lab::with(&["children.c"]).setups() {
         assert_eq!(unchanged(setup, &["./children"]).stdout, "unharmed\n".repeat(4));

@@ -103,6 +103,16 @@ fn go_tool_pprof_reads_the_same_times_names_and_threads() {
     );
     let tags = pprof("-tags");
     assert!(tags.contains("<script>&'") && tags.contains("# 12"), "{tags}");
+
+    for host in ["host1.pb.gz", "host2.pb.gz"] {
+        fs::copy(lab.path("out.pb.gz"), lab.path(host)).unwrap();
+    }
+    let manual =
+        include_str!("../../docs/record.md").replace("thread=python3", "process=odd_names");
+    let commands = manual.lines().filter_map(|line| line.strip_prefix("go "));
+    let run =
+        |line: &str| support::succeed(lab.command(go.to_str().unwrap()).args(line.split(' ')));
+    assert!(commands.map(run).collect::<String>().contains(" main\n"));
 }
 
 #[test]

@@ -46,7 +46,15 @@ fn the_readmes_commands_work() {
     }
     let (lab, readme) = (lab_with_examples(), include_str!("../../README.md"));
     let main_job = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- "));
-    assert!(run(&lab, main_job.unwrap()).contains("Hottest functions"));
+    let report = run(&lab, main_job.unwrap());
+    let manual = include_str!("../../docs/record.md");
+    let (command, shown) = manual.split_once("$ sigring ").unwrap().1.split_once('\n').unwrap();
+    assert!(main_job.unwrap().starts_with(command));
+    let labels =
+        shown.split("```").next().unwrap().lines().filter(|it| it.starts_with(char::is_uppercase));
+    for label in labels.filter_map(|line| line.split(' ').next()) {
+        assert!(report.contains(&format!("\n{label} ")), "{label}: {report}");
+    }
     assert!(fs::read_to_string(lab.path("flame.svg")).unwrap().contains("<title>_start"));
 
     let others = readme.split('`').filter_map(|code| code.strip_prefix("sigring "));

@@ -63,6 +63,16 @@ fn ctrl_c_reaches_the_program_once_and_the_profile_is_written() {
 }
 
 #[test]
+fn ctrl_c_reaches_a_program_that_has_left_the_recorders_group() {
+    let lab = Lab::with(&["until_signalled.c"]);
+    let mut command = lab.plain().recorder();
+    let mut keyboard = give_terminal(command.args(["setsid", "./until_signalled", "counting"]));
+    let child = start_until_ready(&mut command);
+    keyboard.write_all(b"\x03").unwrap();
+    assert_eq!(child.wait_with_output().unwrap().status.code(), Some(7));
+}
+
+#[test]
 fn a_signal_for_the_recorder_ends_the_program_and_not_the_profile() {
     let lab = Lab::with(&["until_signalled.c"]);
     let child = start_until_ready(lab.plain().recorder().arg("./until_signalled"));

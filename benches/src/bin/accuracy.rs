@@ -218,7 +218,7 @@ fn main() -> ExitCode {
             theirs.map_or(String::new(), cells)
         );
         report
-            .remarks
+            .warnings
             .iter()
             .filter(|it| !it.contains("--progress"))
             .for_each(|remark| eprintln!("{shape}: {remark}"));

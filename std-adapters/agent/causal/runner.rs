@@ -12,10 +12,13 @@ use super::{
     pause::{now, pause},
     shares::{self, Evidence},
 };
-use crate::probe::{
-    handler::{Probe, Watch},
-    sys::{self, syscall},
-    wire::record::Frame,
+use crate::{
+    probe::{
+        handler::{Probe, Watch},
+        sys::{self, syscall},
+        wire::record::Frame,
+    },
+    signals::masks,
 };
 
 /// A smaller debt waits, since a pause cannot be so exact.
@@ -168,7 +171,10 @@ impl Runner {
     #[inline]
     pub fn sleep<T>(&self, kind: u64, call: impl FnOnce() -> T) -> T {
         let watch = Collecting { probe: self.probe, targets: Cell::new(0) };
-        self.with_ledger(Place::Program, |_| self.probe.note_own_stack(&watch));
+        // A crash handler may sleep, on a stack that has no room for a walk.
+        if !masks::is_on_alternate_stack() {
+            self.with_ledger(Place::Program, |_| self.probe.note_own_stack(&watch));
+        }
         self.before_wait(kind);
         let result = call();
         self.after_wait(Outcome::Unaided, watch.targets.get());

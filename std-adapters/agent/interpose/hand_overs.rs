@@ -107,10 +107,8 @@ locks!(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn _exit(status: c_int) -> ! {
     causal::end_process();
-    loop {
-        // SAFETY: this is all that libc's does.
-        let _ = unsafe { sys::call(libc::SYS_exit_group, [status as usize]) };
-    }
+    // SAFETY: the program's own argument.
+    unsafe { next::_exit(status) }
 }
 
 type Syscall = unsafe extern "C" fn(c_long, ...) -> c_long;

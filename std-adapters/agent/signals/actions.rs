@@ -147,8 +147,16 @@ fn is_gos(action: &libc::sigaction) -> bool {
     let looks_like_go =
         action.sa_flags & FLAGS == FLAGS && word(&action.sa_mask) & WITNESS_BIT != 0;
     // SAFETY: the name ends in a zero byte.
-    looks_like_go
-        && !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"_cgo_topofstack".as_ptr()) }.is_null()
+    let is_linked =
+        || !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"_cgo_topofstack".as_ptr()) }.is_null();
+    // A plug-in's symbols are its own, and it is not in the map while it is being loaded.
+    let is_plugged_in = || {
+        state::probe().is_some_and(|probe| {
+            probe.code.scan(&probe.channel, &());
+            probe.code.is_go(action.sa_sigaction as u64)
+        })
+    };
+    looks_like_go && (is_linked() || is_plugged_in())
 }
 
 /// `sigaction` as the program sees it, for a signal from 1 to 64. `real` is the call that it made.

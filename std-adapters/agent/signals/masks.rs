@@ -138,7 +138,7 @@ fn discard_pending_beat(signal: c_int) {
     }
 }
 
-fn is_on_alternate_stack() -> bool {
+pub fn is_on_alternate_stack() -> bool {
     // SAFETY: `stack_t` is plain data, and the call only fills it.
     unsafe {
         let mut stack: libc::stack_t = mem::zeroed();

@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 
 use hashbrown::HashMap;
 
-use super::target::{Place, without_clone};
+use super::target::Place;
+use crate::profile::function_name::without_clone;
 
 /// Shares of all the CPU time.
 const SMALLEST: f64 = 0.02;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Measure, Report, Target, study::Trial};
+use super::{Measure, Report, Target, trial::Trial};
 
 /// The viewer cuts a field at `=`, and puts a name into its page as it is.
 fn field(text: &str) -> String {

@@ -12,25 +12,29 @@ mod report;
 mod statistics;
 mod study;
 mod target;
+mod trial;
 
 use std::time::Duration;
 
-pub use output::{Output, OutputError};
+pub use output::Output;
+
+pub use crate::profile::OutputError;
 pub use report::{Measure, Point, Report, Target};
-pub(crate) use study::{Measurement, Study};
+pub(crate) use study::Study;
 pub(crate) use target::{Place, TargetName};
+pub(crate) use trial::Measurement;
 
 /// What to find out. The default picks its own targets, and has no time limit.
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
     targets: Vec<TargetName>,
-    pub(crate) time: Option<Duration>,
+    pub(crate) duration: Option<Duration>,
     pub(crate) progress: Option<String>,
 }
 
 impl Setup {
-    /// Targets past this many are left out, with a remark.
-    pub const MOST_TARGETS: usize = 64;
+    /// Targets past this many are left out, with a warning.
+    pub const MAX_TARGETS: usize = 64;
 
     /// Adds a function with all that it calls, or as `FILE:LINE` a source line. A function's
     /// namespaces, template arguments and parameters may be left out, and so may a file's folders.
@@ -45,8 +49,8 @@ impl Setup {
 
     /// Ends the experiments after this long. A program that still runs then runs on.
     #[must_use]
-    pub fn time(self, time: Duration) -> Self {
-        Self { time: Some(time), ..self }
+    pub fn duration(self, duration: Duration) -> Self {
+        Self { duration: Some(duration), ..self }
     }
 
     /// Goes by the progress point of this name, and not by the busiest.

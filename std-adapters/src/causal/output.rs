@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Report, coz, plot};
-use crate::profile::replace;
+use crate::profile::{OutputError, replace};
 
 type Writer = fn(&Report, &mut dyn Write) -> io::Result<()>;
 
@@ -15,23 +15,6 @@ const ENDINGS: [(&str, Writer); 3] =
 
 fn write_json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{:#}", report.to_json())
-}
-
-/// Why a report cannot be saved.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum OutputError {
-    /// The file's name picks no format.
-    #[error("{} has an unknown ending: use .svg, .coz or .json", .0.display())]
-    UnknownEnding(PathBuf),
-    /// The file cannot be written.
-    #[error("cannot write {}", path.display())]
-    Unwritable {
-        /// The file.
-        path: PathBuf,
-        /// The cause.
-        source: io::Error,
-    },
 }
 
 /// A file to save a report in: `.svg` for plots, `.coz` for Coz's viewer, or `.json`.
@@ -48,7 +31,7 @@ impl Output {
         let name = path.to_string_lossy().to_ascii_lowercase();
         match ENDINGS.into_iter().find(|(ending, _)| name.ends_with(ending)) {
             Some((_, write)) => Ok(Self { path, write }),
-            None => Err(OutputError::UnknownEnding(path)),
+            None => Err(OutputError::UnknownReportEnding(path)),
         }
     }
 
@@ -59,7 +42,7 @@ impl Output {
 
     /// Finds out, before a long run, whether the file can be written. It is left as it was.
     pub fn check(&self) -> Result<(), OutputError> {
-        replace::check(&self.path).map_err(|source| self.unwritable(source))
+        replace::check(&self.path).map_err(OutputError::unwritable(&self.path))
     }
 
     /// Writes the report, in place of what the file held. A failure leaves the file as it was.
@@ -69,10 +52,6 @@ impl Output {
             (self.write)(report, &mut out)?;
             out.flush()
         };
-        replace::write(&self.path, &write).map_err(|source| self.unwritable(source))
-    }
-
-    fn unwritable(&self, source: io::Error) -> OutputError {
-        OutputError::Unwritable { path: self.path.clone(), source }
+        replace::write(&self.path, &write).map_err(OutputError::unwritable(&self.path))
     }
 }

@@ -43,7 +43,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 
     let below = HEADING + targets.len().div_ceil(COLUMNS) as f64 * PANEL.1;
     let (width, height) =
-        (COLUMNS as f64 * PANEL.0, below + LINE * (report.remarks.len() + 1) as f64);
+        (COLUMNS as f64 * PANEL.0, below + LINE * (report.warnings.len() + 1) as f64);
     writeln!(
         out,
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="12">"#
@@ -65,7 +65,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         write_panel(target, (bottom, top, step), out)?;
         writeln!(out, "</g>")?;
     }
-    for (index, remark) in report.remarks.iter().enumerate() {
+    for (index, remark) in report.warnings.iter().enumerate() {
         let (y, whole) = (below + LINE * (index + 1) as f64, text(remark, usize::MAX));
         writeln!(
             out,

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::study::Trial;
+use super::trial::Trial;
 
 /// What a gain is a gain in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub enum Measure {
     Latency(String),
     /// The program's time from start to end.
     Runs,
-    /// Nothing could be measured, and a remark says why.
+    /// Nothing could be measured, and a warning says why.
     Nothing,
 }
 
@@ -66,7 +66,7 @@ pub struct Report {
     /// By the gain of a 50% speed-up, largest first.
     pub targets: Vec<Target>,
     /// A sentence for each thing that is missing or may have bent the result. The wording may change.
-    pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
     pub(super) trials: Vec<Trial>,
 }
 
@@ -90,6 +90,6 @@ impl Report {
             Measure::Nothing => ("nothing", None),
         };
         let targets = Vec::from_iter(self.targets.iter().map(target));
-        json!({"measure": measure, "progress": progress, "targets": targets, "warnings": self.remarks})
+        json!({"measure": measure, "progress": progress, "targets": targets, "warnings": self.warnings})
     }
 }

@@ -10,6 +10,7 @@ use super::{
     report::{Measure, Point, Report, Target},
     statistics::{Estimate, estimate},
     target::{Place, TargetName},
+    trial::{Measurement, Trial},
 };
 
 /// How many of the busiest candidates each review takes up.
@@ -19,29 +20,6 @@ const ENOUGH_TRIES: usize = 3;
 
 /// Places from the root, and their CPU time.
 type Stacks<'a> = [(Vec<Place<'a>>, u64)];
-
-/// One window of a running program, or one whole run, in the time of the faster program.
-#[derive(Clone, Copy, Debug)]
-pub struct Measurement {
-    pub nanos: f64,
-    pub visits: u64,
-    /// For a latency: the nanoseconds that requests were in flight, all told.
-    pub waited: Option<f64>,
-}
-
-impl Measurement {
-    /// The time per unit of progress.
-    fn cost(&self) -> f64 {
-        self.waited.unwrap_or(self.nanos) / self.visits as f64
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Trial {
-    pub block: usize,
-    pub experiment: Option<Experiment>,
-    pub measurement: Measurement,
-}
 
 pub struct Study {
     targets: Vec<TargetName>,
@@ -57,7 +35,7 @@ pub struct Study {
 
 impl Study {
     pub fn new(setup: &Setup) -> Self {
-        let targets = setup.targets.iter().take(Setup::MOST_TARGETS).cloned().collect();
+        let targets = setup.targets.iter().take(Setup::MAX_TARGETS).cloned().collect();
         let (is_sampled, baselines, trials, reviewed_at) = Default::default();
         Self {
             targets,
@@ -88,7 +66,7 @@ impl Study {
         if self.named == 0 {
             for function in candidates::pick(stacks).into_iter().take(CANDIDATES) {
                 let target = TargetName::Exactly(function.into());
-                if self.targets.len() < Setup::MOST_TARGETS && !self.targets.contains(&target) {
+                if self.targets.len() < Setup::MAX_TARGETS && !self.targets.contains(&target) {
                     self.targets.push(target);
                 }
             }
@@ -182,8 +160,8 @@ impl Study {
                 .iter()
                 .filter(|target| time_in(&self.targets[usize::from(target.id)], stacks).is_some())
         };
-        if self.named > Setup::MOST_TARGETS {
-            remarks.push(format!("only the first {} targets were tried", Setup::MOST_TARGETS));
+        if self.named > Setup::MAX_TARGETS {
+            remarks.push(format!("only the first {} targets were tried", Setup::MAX_TARGETS));
         }
         match measure {
             Measure::Nothing => {}
@@ -205,7 +183,7 @@ impl Study {
         {
             remarks.extend(advice);
         }
-        Report { measure, targets, remarks, trials: self.trials }
+        Report { measure, targets, warnings: remarks, trials: self.trials }
     }
 }
 
@@ -277,7 +255,7 @@ mod tests {
         for seed in 0..100 {
             let report = simulate(&Setup::default(), seed, 220);
             assert_eq!(
-                (&*report.targets[0].name, report.remarks.len()),
+                (&*report.targets[0].name, report.warnings.len()),
                 ("limiting", 0),
                 "seed {seed}"
             );
@@ -305,10 +283,10 @@ mod tests {
     fn an_empty_result_has_its_reason() {
         let report = simulate(&Setup::default().target("hot").target("hoot"), 1, 4);
         assert!(
-            report.remarks[0].starts_with("hoot was never sampled")
-                && report.remarks[0].ends_with("warm, mild")
+            report.warnings[0].starts_with("hoot was never sampled")
+                && report.warnings[0].ends_with("warm, mild")
         );
-        assert!(report.remarks[1].starts_with("too few visits"), "{:?}", report.remarks);
+        assert!(report.warnings[1].starts_with("too few visits"), "{:?}", report.warnings);
         assert_eq!(
             report.targets[0].points.iter().map(|it| it.speedup).collect::<Vec<_>>(),
             [25, 50]

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::profile::function_name::{ends_with, is_called, without_clone};
+
 /// One function on a stack, and the line that it is at.
 #[derive(Clone, Copy, Debug)]
 pub struct Place<'a> {
@@ -32,14 +34,7 @@ impl TargetName {
     pub fn holds(&self, place: &Place<'_>) -> bool {
         match self {
             Self::Exactly(name) => without_clone(place.function) == name,
-            Self::Function(name) => {
-                let function = without_clone(place.function);
-                // Most places are ruled out without an allocation.
-                function.contains(name.rsplit("::").next().unwrap_or(name))
-                    && [function, &bare(function)]
-                        .iter()
-                        .any(|it| ends_with(it, name, &["::", " "]))
-            }
+            Self::Function(name) => is_called(place.function, name),
             Self::Line(file, line) => {
                 place.line.is_some_and(|it| it.1 == *line && ends_with(it.0, file, &["/"]))
             }
@@ -54,38 +49,6 @@ impl fmt::Display for TargetName {
             Self::Line(file, line) => write!(f, "{file}:{line}"),
         }
     }
-}
-
-/// Whether `end` is all of `text`, or follows one of the separators at its end.
-fn ends_with(text: &str, end: &str, separators: &[&str]) -> bool {
-    text.strip_suffix(end)
-        .is_some_and(|rest| rest.is_empty() || separators.iter().any(|it| rest.ends_with(it)))
-}
-
-/// A compiler's copies and cold parts of a function are that function.
-pub fn without_clone(function: &str) -> &str {
-    let marks = [" [clone ", ".cold", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm."];
-    marks
-        .iter()
-        .filter_map(|mark| function.find(mark))
-        .min()
-        .map_or(function, |end| &function[..end])
-}
-
-/// Without what stands in brackets, and without what follows the parameters.
-fn bare(function: &str) -> String {
-    let function = function
-        .rfind(')')
-        .filter(|end| !function[*end..].contains("::"))
-        .map_or(function, |end| &function[..=end]);
-    let mut depth = 0u32;
-    let outside = function.chars().filter(|c| {
-        let was_outside = depth == 0;
-        depth = depth
-            .saturating_add_signed(i32::from("<(".contains(*c)) - i32::from(">)".contains(*c)));
-        was_outside && depth == 0
-    });
-    outside.collect::<String>().trim_end_matches("::").into()
 }
 
 #[cfg(test)]

@@ -23,7 +23,8 @@ Examples:
   sigring causal --target compress --target queue.c:120 --seconds 20 -o gains.json -- ./pipeline
 
 A program with no progress point is run many times, and only the first run's output is kept.
-The report goes to standard error. The exit status is the program's, or 128+N after signal N.";
+The report goes to standard error. The exit status is the program's, 128+N after signal N, or 1 if
+a file could not be saved.";
 
 /// Run a program, and find what it would gain from making each function faster
 #[derive(clap::Args)]
@@ -48,7 +49,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.outputs.iter().try_for_each(Output::check)?;
     let setup = args.targets.iter().fold(Setup::default(), |setup, name| setup.target(name));
-    let setup = args.seconds.into_iter().fold(setup, Setup::time);
+    let setup = args.seconds.into_iter().fold(setup, Setup::duration);
     let setup = args.progress.iter().fold(setup, |setup, name| setup.progress(name));
     let mut has_failed = false;
     let findings =
@@ -56,13 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             // With standard error closed there is nobody left to tell.
             let _ = write(report, &mut io::stderr().lock());
             for output in &args.outputs {
-                match output.save(report) {
-                    Ok(()) => terminal::diagnose(format_args!("wrote {}", output.path().display())),
-                    Err(error) => {
-                        terminal::diagnose(format_args!("{:#}", anyhow::Error::from(error)));
-                        has_failed = true;
-                    }
-                }
+                has_failed |= !terminal::tell_saved(output.path(), output.save(report));
             }
         })?;
     Ok(program::exit_code(findings.status, has_failed))
@@ -106,7 +101,7 @@ fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "\nNo gain was measured.")?;
     }
     report
-        .remarks
+        .warnings
         .iter()
         .try_for_each(|remark| writeln!(out, "Warning  {}", terminal::plain(remark)))
 }

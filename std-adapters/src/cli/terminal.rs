@@ -3,14 +3,23 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    path::Path,
 };
 
+use sigring::profile::OutputError;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Prints one line on standard error.
 pub fn diagnose(message: impl Display) {
     // With standard error closed there is nobody left to tell.
     let _ = writeln!(io::stderr(), "sigring: {}", plain(&message.to_string()));
+}
+
+/// Says that a file was written, or why not, and returns whether it was.
+pub fn tell_saved(path: &Path, outcome: Result<(), OutputError>) -> bool {
+    let outcome =
+        outcome.map_err(|error| diagnose(format_args!("{:#}", anyhow::Error::from(error))));
+    outcome.map(|()| diagnose(format_args!("wrote {}", path.display()))).is_ok()
 }
 
 /// `text` with escapes in place of what would move the cursor or reorder the line.

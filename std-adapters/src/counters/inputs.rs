@@ -43,8 +43,8 @@ enum Content {
 impl Inputs {
     /// Looks at each path, and at everything below a folder. It reads only the starts of files.
     pub fn find(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
-        let (runs, devices, passed_over, mut files) = <(_, _, _, Vec<_>)>::default();
-        let mut inputs = Self { runs, devices, passed_over };
+        let mut inputs = Self { runs: Vec::new(), devices: Vec::new(), passed_over: Vec::new() };
+        let mut files = Vec::new();
         for path in paths {
             let path = path.as_ref();
             let found = fs::metadata(path).map_err(|error| Error::Input(error).in_file(path))?;

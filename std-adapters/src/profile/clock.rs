@@ -6,8 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Clock {
-    /// Perf events, at the full rate. They cover user time, and system time too for a user who may
-    /// profile the kernel.
+    /// Perf events, at the full rate. System time is sampled once per scheduler tick, for every user.
     Perf,
     /// The thread CPU timer, which needs no permission and covers user and system time. It fires at
     /// most once per scheduler tick, and each sample then stands for more time.

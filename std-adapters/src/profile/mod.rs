@@ -9,6 +9,7 @@ mod diff;
 mod firefox;
 mod flame_graph;
 mod folded;
+pub(crate) mod function_name;
 mod hot;
 mod interner;
 mod narrow;

@@ -4,7 +4,10 @@ use std::{cmp::Reverse, time::Duration};
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Clock, Coverage, Profile, StackTotal};
+use super::{
+    Clock, Coverage, Profile, StackTotal,
+    function_name::{is_called, without_clone},
+};
 
 /// What calls a function, and what it calls. A stack counts once for each name, and the function's
 /// calls to itself are left out.
@@ -84,13 +87,14 @@ impl Profile {
 
     /// By function: those that the strictest test with any result finds.
     fn matching(&self, text: &str) -> Vec<bool> {
-        let is_whole = |name: &str| name == text;
+        let is_whole = |name: &str| name == text || without_clone(name) == text;
         let is_own_name = |name: &str| {
-            name.match_indices(text).any(|(at, _)| {
-                let (before, after) = (&name[..at], &name[at + text.len()..]);
-                (before.is_empty() || before.ends_with([':', '.', '/', ' ']))
-                    && (after.is_empty() || after.starts_with(['(', '[']))
-            })
+            is_called(name, text)
+                || name.match_indices(text).any(|(at, _)| {
+                    let (before, after) = (&name[..at], &name[at + text.len()..]);
+                    (before.is_empty() || before.ends_with([':', '.', '/', ' ']))
+                        && (after.is_empty() || after.starts_with(['(', '[']))
+                })
         };
         let is_part = |name: &str| name.contains(text);
         let tests: [&dyn Fn(&str) -> bool; 3] = [&is_whole, &is_own_name, &is_part];

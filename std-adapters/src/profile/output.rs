@@ -4,7 +4,7 @@ use std::{
     ffi::OsStr,
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
-    thread,
+    thread::{self, ScopedJoinHandle},
 };
 
 use super::{Profile, firefox, flame_graph, folded, pprof, replace};
@@ -32,13 +32,16 @@ const ENDINGS: [(&str, Format); 4] = [
     (".json.gz", Format::Timeline),
 ];
 
-/// Why a profile cannot be saved.
+/// Why a profile or a causal report cannot be saved.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum OutputError {
     /// The file's name picks no format.
     #[error("{} has an unknown ending: use .svg, .pb.gz, .folded or .json.gz", .0.display())]
     UnknownEnding(PathBuf),
+    /// The file's name picks no format of a causal report.
+    #[error("{} has an unknown ending: use .svg, .coz or .json", .0.display())]
+    UnknownReportEnding(PathBuf),
     /// The file cannot be written.
     #[error("cannot write {}", path.display())]
     Unwritable {
@@ -47,6 +50,12 @@ pub enum OutputError {
         /// The cause.
         source: io::Error,
     },
+}
+
+impl OutputError {
+    pub(crate) fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::Unwritable { path: path.into(), source }
+    }
 }
 
 /// A file to save a profile in.
@@ -99,7 +108,7 @@ impl Output {
 
     /// Finds out, before a long run, whether the file can be written. It is left as it was.
     pub fn check(&self) -> Result<(), OutputError> {
-        replace::check(&self.path).map_err(|source| self.unwritable(source))
+        replace::check(&self.path).map_err(OutputError::unwritable(&self.path))
     }
 
     /// Writes the profile, in place of what the file held. A failure leaves the file as it was. A
@@ -110,25 +119,21 @@ impl Output {
 
     /// Saves the profile in each output, and returns how each went. One that fails does not cost the
     /// others, nor does a pipe that nobody reads yet hold them up.
-    pub fn save_all(outputs: &[Self], profile: &Profile) -> Vec<Result<(), OutputError>> {
+    pub fn save_all<'a>(outputs: &'a [Self], profile: &'a Profile) -> Vec<Result<(), OutputError>> {
         thread::scope(|scope| {
-            let streams: Vec<_> = (outputs.iter())
-                .map(|output| {
-                    let spawn =
-                        || thread::Builder::new().spawn_scoped(scope, || output.save(profile));
-                    replace::is_stream(&output.path).then(spawn)?.ok()
-                })
-                .collect();
-            let files: Vec<_> = (outputs.iter().zip(&streams))
-                .map(
-                    |(output, stream)| if stream.is_some() { Ok(()) } else { output.save(profile) },
-                )
-                .collect();
-            (streams.into_iter().zip(files))
-                .map(|(stream, file)| {
-                    stream.map_or(file, |it| it.join().expect("saving does not panic"))
-                })
-                .collect()
+            // A stream gets a thread. A file, or a stream that got none, is saved when its turn comes.
+            let start = |output: &'a Self| {
+                let spawn = || thread::Builder::new().spawn_scoped(scope, || output.save(profile));
+                replace::is_stream(&output.path).then(spawn).and_then(Result::ok).ok_or(output)
+            };
+            let started: Vec<_> = outputs.iter().map(start).collect();
+            let saved: Vec<_> =
+                started.into_iter().map(|it| it.map_err(|output| output.save(profile))).collect();
+            let finish = |it: Result<ScopedJoinHandle<'_, _>, _>| match it {
+                Ok(thread) => thread.join().expect("saving does not panic"),
+                Err(outcome) => outcome,
+            };
+            saved.into_iter().map(finish).collect()
         })
     }
 
@@ -136,11 +141,7 @@ impl Output {
         &self,
         write: impl Fn(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), OutputError> {
-        replace::write(&self.path, &write).map_err(|source| self.unwritable(source))
-    }
-
-    fn unwritable(&self, source: io::Error) -> OutputError {
-        OutputError::Unwritable { path: self.path.clone(), source }
+        replace::write(&self.path, &write).map_err(OutputError::unwritable(&self.path))
     }
 }
 

@@ -123,7 +123,7 @@ impl Write for WithinLimit<'_> {
 }
 
 /// What `ulimit -f` allows, in bytes.
-fn size_limit() -> u64 {
+pub fn size_limit() -> u64 {
     #[cfg(unix)]
     {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

@@ -25,7 +25,7 @@ impl ChannelMemory {
 
         let (lanes, size) = dimensions();
         // Past the limit, sizing the file would end this process by a signal.
-        if file_size_limit() < size as u64 {
+        if crate::profile::replace::size_limit() < size as u64 {
             return Err(io::Error::other(format!("`ulimit -f` is below its {size} bytes")));
         }
         let file = memory_file(c"sigring")?;
@@ -61,14 +61,6 @@ impl ChannelMemory {
 fn dimensions() -> (usize, usize) {
     let lanes = (2 * thread::available_parallelism().map_or(1, usize::from)).clamp(16, 64);
     (lanes, Channel::size(lanes).expect("that many lanes are a valid geometry"))
-}
-
-#[cfg(feature = "record")]
-fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
-    // SAFETY: `limit` is writable.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
-    limit.rlim_cur
 }
 
 /// An empty file that exists only in memory.

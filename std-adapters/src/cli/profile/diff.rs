@@ -53,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (old, new) = (args.reading.sum(&[args.old])?, args.reading.sum(&[args.new])?);
     let diff = Diff::new(&old, &new);
     let saved = args.output.as_ref().map(|output| diff.save(output).map(|()| output.path()));
-    diff.notes().iter().for_each(terminal::diagnose);
+    diff.warnings().iter().for_each(terminal::diagnose);
 
     let times = [&old, &new].map(|profile| profile.coverage().sampled_time);
     let mut out = BufWriter::new(io::stdout().lock());
@@ -72,8 +72,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn write_json(diff: &Diff<'_>, [old, new]: [Duration; 2], out: &mut impl Write) -> io::Result<()> {
     let function = |it: &FunctionChange| json!({"name": it.name, "old": it.old.as_secs_f64(), "new": it.new.as_secs_f64(), "significant": it.significant});
-    let notes = [diff.notes(), vec![CAVEAT.into()]].concat();
-    let mut all = json!({"old": old.as_secs_f64(), "new": new.as_secs_f64(), "notes": notes});
+    let warnings = [diff.warnings(), vec![CAVEAT.into()]].concat();
+    let mut all = json!({"old": old.as_secs_f64(), "new": new.as_secs_f64(), "warnings": warnings});
     all["functions"] = diff.functions().iter().map(function).collect();
     writeln!(out, "{all}")
 }

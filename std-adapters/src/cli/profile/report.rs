@@ -71,12 +71,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let mut code = ExitCode::SUCCESS;
     for (output, saved) in args.outputs.iter().zip(Output::save_all(&args.outputs, &profile)) {
-        match saved {
-            Ok(()) => terminal::diagnose(format_args!("wrote {}", output.path().display())),
-            Err(error) => {
-                terminal::diagnose(format_args!("{:#}", anyhow::Error::from(error)));
-                code = ExitCode::FAILURE;
-            }
+        if !terminal::tell_saved(output.path(), saved) {
+            code = ExitCode::FAILURE;
         }
     }
     profile.coverage().gaps().iter().for_each(terminal::diagnose);

@@ -20,7 +20,8 @@ Examples:
   sigring record --delay 30 --duration 10 -o timeline.json.gz -- ./server --port 8080
   sigring record --follow --every 60 --keep 24 -o cpu.pb.gz -- ./server --daemonize
 
-The report goes to standard error. The exit status is the program's, or 128+N after signal N.";
+The report goes to standard error. The exit status is the program's, 128+N after signal N, or 1 if
+a file could not be saved.";
 
 /// Run a program, and report where its CPU time goes
 #[derive(clap::Args)]

@@ -26,7 +26,7 @@ impl<'a> Saver<'a> {
     }
 
     pub fn take(&mut self, update: Update<'_>) {
-        if let Update::Naming(named, all) = update {
+        if let Update::Naming { named, all, .. } = update {
             let bar = self.naming.get_or_insert_with(|| {
                 let style = ProgressStyle::with_template("naming {wide_bar} {pos}/{len} addresses");
                 ProgressBar::new(all).with_style(style.expect("a valid template"))
@@ -35,7 +35,7 @@ impl<'a> Saver<'a> {
         }
         self.naming.take().inspect(ProgressBar::finish_and_clear);
         match update {
-            Update::Interval(number, profile) => self.save_interval(number, profile),
+            Update::Interval { number, profile, .. } => self.save_interval(number, profile),
             Update::Whole(profile) => self.save_whole(profile),
             _ => {}
         }
@@ -64,10 +64,7 @@ impl<'a> Saver<'a> {
             terminal::diagnose("for a flame graph, add -o FILE.svg");
         }
         for (output, outcome) in self.outputs.iter().zip(saved) {
-            match outcome {
-                Ok(()) => terminal::diagnose(format_args!("wrote {}", output.path().display())),
-                Err(error) => self.fail(error),
-            }
+            self.has_failed |= !terminal::tell_saved(output.path(), outcome);
         }
     }
 

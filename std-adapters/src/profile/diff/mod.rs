@@ -75,18 +75,18 @@ impl<'a> Diff<'a> {
     }
 
     /// A sentence for each thing that weakens the comparison. The wording may change.
-    pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
         for ((profile, whole), side) in self.profiles.iter().zip(self.wholes).zip(["old", "new"]) {
             if whole.nanos > 0 && profile.has_estimated_counts {
-                notes.push(format!(
+                warnings.push(format!(
                     "the {side} profile does not count its samples, so one is taken to be {:.3} ms. pprof files count them",
                     whole.period() / 1e6
                 ));
             }
-            notes.extend(profile.coverage.gaps());
+            warnings.extend(profile.coverage.gaps());
         }
-        notes
+        warnings
     }
 
     /// Writes a differential flame graph in SVG: red is slower and blue is faster.

@@ -173,7 +173,7 @@ fn estimate_period(stacks: &[(u32, u32, u64)]) -> u64 {
 
 impl Profile {
     /// Reads one pprof or folded file. A [`Reader`] sums several.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ReadError> {
         Reader::new().read_file(path).map(Reader::finish)
     }
 }

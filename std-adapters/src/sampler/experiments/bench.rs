@@ -140,3 +140,7 @@ impl<'a> Bench<'a> {
         self.drain();
     }
 }
+
+pub fn name_of(point: &Point) -> String {
+    String::from_utf8_lossy(&Vec::from_iter(point.name())).into_owned()
+}

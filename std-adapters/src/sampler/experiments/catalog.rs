@@ -6,7 +6,10 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::{
     causal::{Place, TargetName},
-    sampler::collector::event::{Event, Frame, Sink},
+    sampler::{
+        collector::event::{Event, Frame, Sink},
+        launch,
+    },
     symbols::{Symbol, Symbols},
 };
 
@@ -54,8 +57,7 @@ impl Sink for Catalog {
                 }
             }
             Event::ModuleOpened { module, path, file, .. } => {
-                let is_ours =
-                    path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"agent-"));
+                let is_ours = launch::is_library(path);
                 let symbols = file.and_then(|file| Symbols::open(file, path));
                 if let Err(cause) = &symbols {
                     self.remarks.push(format!("{} has no names: {cause}", path.display()));

@@ -15,11 +15,11 @@ use sigring_core::progress::ProgressPoints;
 
 use super::{Error, Options, launch::with_launcher, probe::wire::causal::MOST_TARGETS};
 use crate::causal::{Measure, Measurement, Report, Setup, Study};
-use bench::Bench;
+use bench::{Bench, name_of};
 use windows::Gauge;
 
 static LIBRARY: &[u8] = include_bytes!(env!("SIGRING_CAUSAL_AGENT"));
-const _: () = assert!(Setup::MOST_TARGETS <= MOST_TARGETS);
+const _: () = assert!(Setup::MAX_TARGETS <= MOST_TARGETS);
 
 /// The samples that targets are first picked from.
 const WARM_UP: Duration = Duration::from_millis(300);
@@ -44,7 +44,8 @@ pub struct Findings {
 /// Runs a program, and finds what it would gain from making each target faster.
 ///
 /// A program with progress points runs once. One without is timed from start to end, and run again
-/// and again with its output discarded. `on_report` gets the report as soon as there is one, while
+/// and again with its output discarded. Those runs read this process's standard input if that is a
+/// file, and otherwise nothing, whatever `command` sets. `on_report` gets the report as soon as there is one, while
 /// the program may still run. Signals and the environment are as for [`record`](super::record()).
 pub fn causal(
     command: Command,
@@ -58,21 +59,19 @@ pub fn causal(
         bench.begin(None);
         bench.start()?;
         bench.wait(started + WARM_UP)?;
+        let deadline = setup.duration.and_then(|it| started.checked_add(it));
         let gauge = loop {
             let gauge = Gauge::pick(&bench, setup.progress.as_deref(), started.elapsed());
-            if gauge.is_some() || !bench.is_running() {
+            // With no point named, the program may have none, and then its first run has to end.
+            let is_too_late = setup.progress.is_some() && is_past(deadline);
+            if gauge.is_some() || !bench.is_running() || is_too_late {
                 break gauge;
             }
             bench.wait(Instant::now() + Duration::from_millis(20))?;
         };
         let first_status = bench.status;
         let measure = match gauge {
-            Some(gauge) => in_windows(
-                &mut bench,
-                &mut study,
-                gauge,
-                setup.time.and_then(|it| started.checked_add(it)),
-            )?,
+            Some(gauge) => in_windows(&mut bench, &mut study, gauge, (setup, started), deadline)?,
             None => in_runs(&mut bench, &mut study, setup, started)?,
         };
         bench.release();
@@ -105,8 +104,13 @@ fn in_windows(
     bench: &mut Bench<'_>,
     study: &mut Study,
     mut gauge: Gauge,
+    (setup, started): (&Setup, Instant),
     deadline: Option<Instant>,
 ) -> Result<Measure, Error> {
+    // A point that is passed only at the start would never finish an experiment.
+    while !gauge.is_busy(bench) && !is_past(deadline) && bench.wait(Instant::now() + LEARNING)? {
+        gauge = Gauge::pick(bench, setup.progress.as_deref(), started.elapsed()).unwrap_or(gauge);
+    }
     while bench.is_running() && !is_past(deadline) {
         let is_learning = review(bench, study);
         let block = study.next_block(true);
@@ -130,7 +134,7 @@ fn in_runs(
     started: Instant,
 ) -> Result<Measure, Error> {
     let (status, one_run) = (bench.status, started.elapsed());
-    let deadline = started.checked_add(setup.time.unwrap_or(RERUNS.0.max(one_run * RERUNS.1)));
+    let deadline = started.checked_add(setup.duration.unwrap_or(RERUNS.0.max(one_run * RERUNS.1)));
     if bench.points().next().is_some()
         || setup.progress.is_some()
         || status.is_none_or(|it| it.code().is_none())
@@ -197,10 +201,7 @@ fn remarks(
             unseen / 1e9
         ));
     }
-    let mut names: Vec<_> = bench
-        .points()
-        .map(|it| String::from_utf8_lossy(&Vec::from_iter(it.name())).into_owned())
-        .collect();
+    let mut names: Vec<_> = bench.points().map(name_of).collect();
     names.sort();
     names.dedup();
     let listed = names.join(", ");

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use sigring_core::progress::Kind;
 
-use super::bench::{Bench, Reading};
+use super::bench::{Bench, Reading, name_of};
 use crate::{
     causal::{Measure, Measurement},
     sampler::Error,
@@ -31,15 +31,7 @@ pub struct Gauge {
 impl Gauge {
     /// The busiest point that is called `wanted`, or the busiest of all. Throughput comes first.
     pub fn pick(bench: &Bench<'_>, wanted: Option<&str>, elapsed: Duration) -> Option<Self> {
-        let points: Vec<_> = (bench.points())
-            .map(|it| {
-                (
-                    it.kind(),
-                    String::from_utf8_lossy(&Vec::from_iter(it.name())).into_owned(),
-                    it.visits(),
-                )
-            })
-            .collect();
+        let points = Vec::from_iter(bench.points().map(|it| (it.kind(), name_of(it), it.visits())));
         let gauges = points.iter().enumerate().filter_map(|(counted, (kind, name, visits))| {
             let (measure, ending) = match kind {
                 Some(Kind::Throughput) => (Measure::Throughput(name.clone()), None),
@@ -59,6 +51,11 @@ impl Gauge {
             })
         });
         gauges.min_by_key(|gauge| (gauge.ending.is_some(), gauge.period))
+    }
+
+    /// Whether it has had the visits that one experiment takes.
+    pub fn is_busy(&self, bench: &Bench<'_>) -> bool {
+        self.visits(&bench.read()) >= FEWEST_VISITS.iter().sum()
     }
 
     fn visits(&self, reading: &Reading) -> u64 {

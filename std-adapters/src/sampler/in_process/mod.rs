@@ -29,7 +29,7 @@ static RUNNING_IN: AtomicU32 = AtomicU32::new(0);
 /// - A new thread is found within about 2 ms, so shorter ones are missed.
 /// - A thread that blocks `SIGURG` is not sampled, and may see the signal in `sigwait`.
 /// - Installing a `SIGURG` handler while it runs ends the sampling.
-/// - An unloaded library with no build id may be charged for about 2 ms of its successor.
+/// - An unloaded library with no build id may be charged for about 50 ms of its successor.
 /// - A handler on a minimal alternate stack needs `SIGURG` in its `sa_mask`. The sampler adds it to
 ///   the handlers that exist when it starts, and leaves it there.
 /// - It holds each sampled module open, so the program must not close descriptors wholesale.

@@ -1,12 +1,7 @@
-//! Finding out by polling what the preload library learns by interposing: new threads, and changes
-//! of modules.
+//! Finding out by polling what the preload library learns by interposing: new threads. It never asks
+//! the loader anything, since a child forked meanwhile would inherit that one's lock.
 
-use std::{
-    collections::BTreeSet,
-    ffi::{c_int, c_void},
-    fs, io, process,
-    time::Duration,
-};
+use std::{collections::BTreeSet, ffi::c_int, fs, io, process, time::Duration};
 
 use crate::sampler::{
     pace::Pace,
@@ -27,8 +22,6 @@ pub struct Watcher<'a> {
     /// The sampler's own.
     exempt: [u32; 2],
     scans: Option<Pace>,
-    /// The loader's count of unloads.
-    unloads: u64,
     blockers: BTreeSet<u32>,
     last_examined: u32,
 }
@@ -36,14 +29,10 @@ pub struct Watcher<'a> {
 impl<'a> Watcher<'a> {
     pub fn new(probe: &'a Probe<'a>, exempt: [u32; 2]) -> Self {
         let (threads, blockers) = Default::default();
-        Self { probe, threads, exempt, scans: None, unloads: 0, blockers, last_examined: 0 }
+        Self { probe, threads, exempt, scans: None, blockers, last_examined: 0 }
     }
 
     pub fn watch(&mut self) -> io::Result<()> {
-        let unloads = count_unloads();
-        if std::mem::replace(&mut self.unloads, unloads) != unloads {
-            self.probe.code.expire();
-        }
         let mut scans = self.scans.take().unwrap_or_else(|| Pace::new(SCAN_SHARE));
         let mut scanned = Ok(());
         scans.run(|| {
@@ -114,20 +103,4 @@ fn holds_back_a_beat(tid: u32) -> bool {
         let has = |set, signal| status.has_signal(set, signal);
         has("SigPnd:", SIGNAL) && has("SigBlk:", SIGNAL) && !has("SigBlk:", CANCEL)
     })
-}
-
-fn count_unloads() -> u64 {
-    unsafe extern "C" fn first(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        count: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes `info`, and `count` is the number below.
-        unsafe { count.cast::<u64>().write((*info).dlpi_subs) };
-        1
-    }
-    let mut count = 0u64;
-    // SAFETY: the callback writes only `count`.
-    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
-    count
 }

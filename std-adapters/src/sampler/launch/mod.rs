@@ -17,6 +17,7 @@ use std::{
     },
     process::{self, Command, ExitStatus},
     sync::{
+        Mutex, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
         mpsc,
     },
@@ -35,6 +36,8 @@ use super::{
     usage::CpuTime,
 };
 use door::Door;
+#[cfg(feature = "causal")]
+pub use preload::is_library;
 use signals::Relay;
 
 /// All is ready for the program to start, as often as the caller likes.
@@ -179,17 +182,24 @@ fn watch_for_end(pid: u32) {
 fn raise_file_limit(command: &mut Command) {
     use std::os::unix::process::CommandExt;
 
+    /// The limits before and after the last raise, which outlasts its recording.
+    static LAST: Mutex<Option<[libc::rlimit; 2]>> = Mutex::new(None);
+
+    let pair = |limit: libc::rlimit| (limit.rlim_cur, limit.rlim_max);
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     // SAFETY: `limit` is writable, and the hook makes only a system call.
     unsafe {
         if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
             let raised = libc::rlimit { rlim_cur: limit.rlim_max, ..limit };
+            let limit = last.filter(|it| pair(it[1]) == pair(limit)).map_or(limit, |it| it[0]);
+            *last = Some([limit, raised]);
             libc::setrlimit(libc::RLIMIT_NOFILE, &raised);
             command.pre_exec(move || {
                 // An earlier hook may have set a limit of its own.
                 let mut now = raised;
                 libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut now);
-                if (now.rlim_cur, now.rlim_max) == (raised.rlim_cur, raised.rlim_max) {
+                if pair(now) == pair(raised) {
                     libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
                 }
                 Ok(())

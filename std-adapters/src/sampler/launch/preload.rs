@@ -61,6 +61,14 @@ fn extract_into(folder: &Path, library: &[u8]) -> io::Result<PathBuf> {
     Ok(path)
 }
 
+/// Whether a module is the preload library, and not a program with a name like it.
+#[cfg(feature = "causal")]
+pub fn is_library(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str());
+    let hash = name.and_then(|name| name.strip_prefix("agent-")?.strip_suffix(".so"));
+    hash.is_some_and(|hash| hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok())
+}
+
 /// Preloads the library into a shell first, so that no program of the user's is the one to find out
 /// that a security policy forbids it, or that the system lacks a library.
 fn try_loading(library: &Path) -> io::Result<()> {

@@ -25,6 +25,8 @@ const GROUP_DELAY: Duration = Duration::from_millis(2);
 static INSTALLED: AtomicBool = AtomicBool::new(false);
 /// A bit for each signal that the program has yet to be sent.
 static PENDING: AtomicU32 = AtomicU32::new(0);
+/// The same for the terminal's keys, which reach the program too unless it has left our group.
+static TYPED: AtomicU32 = AtomicU32::new(0);
 
 /// A bit for each signal that this process inherited as ignored or blocked. The program may yet
 /// handle it, so it is passed on, but it means nothing to the recorder, as under `nohup`.
@@ -58,6 +60,7 @@ impl Relay {
             return Err(Error::AlreadyRunning);
         }
         PENDING.store(0, Ordering::Relaxed);
+        TYPED.store(0, Ordering::Relaxed);
         let handler = on_signal as *const () as libc::sighandler_t;
         let mask = change_mask(libc::SIG_BLOCK, &[]);
         // SAFETY: the set is initialized.
@@ -93,15 +96,21 @@ impl Relay {
     /// `child` must not have been waited for, so that the id is still its own.
     pub fn pass_on(&mut self, child: u32) {
         WAS_SIGNALLED.store(false, Ordering::Relaxed);
+        let child = child as libc::pid_t;
+        // SAFETY: neither call takes a pointer.
+        let is_in_our_group = || unsafe { libc::getpgid(child) == libc::getpgrp() };
+        let typed = TYPED.swap(0, Ordering::Relaxed);
+        if typed != 0 && !is_in_our_group() {
+            PENDING.fetch_or(typed, Ordering::Relaxed);
+        }
         if PENDING.load(Ordering::Relaxed) == 0 {
             return;
         }
         thread::sleep(GROUP_DELAY);
         // A new one, with nothing pending, is there before the next signals are.
         let bystander = mem::replace(&mut self.bystander, Bystander::start());
-        let (pending, child) = (PENDING.swap(0, Ordering::Relaxed), child as libc::pid_t);
-        // SAFETY: neither call takes a pointer.
-        let shared = bystander.filter(|_| unsafe { libc::getpgid(child) == libc::getpgrp() });
+        let pending = PENDING.swap(0, Ordering::Relaxed);
+        let shared = bystander.filter(|_| is_in_our_group());
         for signal in RELAYED.into_iter().filter(|signal| pending & 1 << signal != 0) {
             if !shared.as_ref().is_some_and(|bystander| bystander.was_sent(signal)) {
                 // SAFETY: kill takes no pointers.
@@ -127,10 +136,8 @@ impl Drop for Relay {
 unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     // SAFETY: the kernel passes `info`.
     let is_from_terminal = unsafe { (*info).si_code } == libc::SI_KERNEL;
-    // The terminal sends its keys' signals to the program too.
-    if !is_from_terminal || signal == libc::SIGHUP {
-        PENDING.fetch_or(1 << signal, Ordering::Relaxed);
-    }
+    let signals = if is_from_terminal && signal != libc::SIGHUP { &TYPED } else { &PENDING };
+    signals.fetch_or(1 << signal, Ordering::Relaxed);
     if UNHEEDED.load(Ordering::Relaxed) & 1 << signal == 0 {
         WAS_SIGNALLED.store(true, Ordering::Relaxed);
     }

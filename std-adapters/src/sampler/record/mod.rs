@@ -36,11 +36,23 @@ pub struct Recording {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Update<'a> {
-    /// An interval of [`Schedule::every`] has ended, with its number from 1. Each sample is in exactly
-    /// one, and the last is partial.
-    Interval(u64, &'a Profile),
-    /// The sampling is over, and so many addresses are named, of so many.
-    Naming(u64, u64),
+    /// An interval of [`Schedule::every`] has ended. Each sample is in exactly one, and the last is
+    /// partial.
+    #[non_exhaustive]
+    Interval {
+        /// From 1.
+        number: u64,
+        /// Its samples.
+        profile: &'a Profile,
+    },
+    /// The sampling is over, and the naming is not.
+    #[non_exhaustive]
+    Naming {
+        /// The addresses that have their names.
+        named: u64,
+        /// All addresses.
+        all: u64,
+    },
     /// The sampling is over, and this is all of it. The program may still be running.
     Whole(&'a Profile),
 }
@@ -77,7 +89,7 @@ pub fn record(command: Command, options: Options) -> Result<Recording, Error> {
 /// let schedule = Schedule::default().every(Duration::from_millis(100));
 /// let mut last = 0;
 /// record_with(command, Options::default(), schedule, |update| {
-///     if let Update::Interval(number, _profile) = update {
+///     if let Update::Interval { number, .. } = update {
 ///         last = number;
 ///     }
 /// })?;
@@ -112,10 +124,10 @@ fn deliver(
     let mut intervals = 0;
     for delivery in deliveries {
         match delivery {
-            Delivery::Progress(named, all) => on_update(Update::Naming(named, all)),
+            Delivery::Progress(named, all) => on_update(Update::Naming { named, all }),
             Delivery::Profile(Part::Interval, profile) => {
                 intervals += 1;
-                on_update(Update::Interval(intervals, &profile));
+                on_update(Update::Interval { number: intervals, profile: &profile });
             }
             Delivery::Profile(Part::Whole, profile) => {
                 on_update(Update::Whole(&profile));

@@ -103,6 +103,12 @@ impl CodeMap {
         &self.state().slots[usize::from(index) % MOST_MODULES]
     }
 
+    /// Whether the code at `address` is Go's, as far as the last scan knows.
+    pub fn is_go(&self, address: u64) -> bool {
+        let slot = self.pin().find(address).and_then(|range| Tag::from_id(range.id).slot);
+        slot.is_some_and(|slot| self.slot(slot).is_go())
+    }
+
     /// Call after code may have gone away.
     pub fn expire(&self) {
         self.state().term.store(0, Relaxed);

@@ -183,8 +183,9 @@ impl<'a> Channel<'a> {
 
     /// Call after a commit. It wakes the collector once enough waits for it.
     #[inline]
-    pub fn announce(&self, bytes: usize) {
-        self.send(self.wakeup.notify(bytes));
+    pub fn announce(&self, len: usize) {
+        const PREFIX: usize = 8;
+        self.send(self.wakeup.notify(PREFIX + len));
     }
 
     pub fn wake_collector(&self) {
