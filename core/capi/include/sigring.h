@@ -45,10 +45,10 @@
  */
 #if defined(__GNUC__) && defined(__linux__) && __STDC_HOSTED__
 #include <dlfcn.h>
-#define SIGRING_PROGRESS(name) SIGRING_VISIT(1, name)
-#define SIGRING_BEGIN(name) SIGRING_VISIT(2, name)
-#define SIGRING_END(name) SIGRING_VISIT(3, name)
-#define SIGRING_VISIT(kind, name) \
+#define SIGRING_PROGRESS(name) SIGRING_INTERNAL_VISIT(1, name)
+#define SIGRING_BEGIN(name) SIGRING_INTERNAL_VISIT(2, name)
+#define SIGRING_END(name) SIGRING_INTERNAL_VISIT(3, name)
+#define SIGRING_INTERNAL_VISIT(kind, name) \
     do { \
         static size_t sigring_nobody, *sigring_known; \
         size_t *sigring_counter = __atomic_load_n(&sigring_known, __ATOMIC_RELAXED); \
@@ -381,7 +381,7 @@ typedef struct sigring_spsc_consumer {
 /**
  * Bytes where they lie in an SPSC ring: those before its end, and those that go on from its start.
  */
-typedef struct sigring_chunk {
+typedef struct sigring_spsc_chunk {
     /**
      * Never null.
      */
@@ -398,7 +398,7 @@ typedef struct sigring_chunk {
      * 0 unless the chunk goes past the ring's end.
      */
     size_t second_len;
-} sigring_chunk;
+} sigring_spsc_chunk;
 
 /**
  * The writing end of an SPSC ring. One thread at a time.
@@ -444,7 +444,8 @@ typedef struct sigring_flight {
 
 /**
  * A lane of a flight recorder that one writer keeps. Its records stay in order, and no other
- * writer overwrites them meanwhile. One thread at a time.
+ * writer overwrites them meanwhile. One thread at a time, but a handler that interrupts a push is not
+ * refused: its record, which may be a crash's last, goes to another lane.
  */
 typedef struct sigring_flight_lane {
     uint64_t opaque[24];
@@ -529,7 +530,7 @@ typedef struct sigring_stack_table {
 /**
  * What became of a stack that was added.
  */
-typedef struct sigring_added {
+typedef struct sigring_stack_added {
     /**
      * Less than an eighth of the table's capacity.
      */
@@ -542,7 +543,7 @@ typedef struct sigring_added {
      * The stack's count, with this add.
      */
     uint64_t count;
-} sigring_added;
+} sigring_stack_added;
 
 /**
  * A stack in a table, and its count.
@@ -942,12 +943,12 @@ SIGRING_NOEXCEPT;
  *
  * **Handler-safe**, if `is_gone` is.
  */
-sigring_status sigring_ring_take_over(struct sigring_ring *ring,
-                                      uint32_t *cursors,
-                                      size_t len,
-                                      sigring_is_gone_fn is_gone,
-                                      void *context,
-                                      struct sigring_consumer *consumer)
+sigring_status sigring_ring_take_over_consumer(struct sigring_ring *ring,
+                                               uint32_t *cursors,
+                                               size_t len,
+                                               sigring_is_gone_fn is_gone,
+                                               void *context,
+                                               struct sigring_consumer *consumer)
 SIGRING_NOEXCEPT;
 
 /**
@@ -975,7 +976,8 @@ sigring_status sigring_consumer_reclaim(struct sigring_consumer *consumer,
 SIGRING_NOEXCEPT;
 
 /**
- * The bytes that committed records take up, with their prefixes and padding.
+ * The bytes that committed records take up, with their prefixes and padding: for each, 8 and its
+ * length rounded up to 8.
  *
  * **Handler-safe.**
  */
@@ -1148,7 +1150,7 @@ SIGRING_NOEXCEPT;
  */
 sigring_status sigring_spsc_consumer_read_chunk(struct sigring_spsc_consumer *consumer,
                                                 size_t most,
-                                                struct sigring_chunk *chunk)
+                                                struct sigring_spsc_chunk *chunk)
 SIGRING_NOEXCEPT;
 
 /**
@@ -1210,7 +1212,7 @@ SIGRING_NOEXCEPT;
  */
 sigring_status sigring_spsc_producer_write_chunk(struct sigring_spsc_producer *producer,
                                                  size_t most,
-                                                 struct sigring_chunk *chunk)
+                                                 struct sigring_spsc_chunk *chunk)
 SIGRING_NOEXCEPT;
 
 /**
@@ -1337,7 +1339,7 @@ sigring_status sigring_flight_push(struct sigring_flight *flight,
 SIGRING_NOEXCEPT;
 
 /**
- * Opens `lane` on a free lane of the recorder, or gives `BUSY`.
+ * Opens `lane` on a free lane of the recorder, or gives `BUSY`, as `sigring_ring_lane` does.
  *
  * **Handler-safe.**
  */
@@ -1671,7 +1673,7 @@ sigring_status sigring_stack_table_add(struct sigring_stack_table *table,
                                        const uint64_t *frames,
                                        size_t len,
                                        uint64_t weight,
-                                       struct sigring_added *added)
+                                       struct sigring_stack_added *added)
 SIGRING_NOEXCEPT;
 
 /**
@@ -1847,8 +1849,8 @@ SIGRING_NOEXCEPT;
  *
  * **Handler-safe.**
  */
-sigring_status sigring_range_table_take_over(struct sigring_range_table *table,
-                                             struct sigring_publisher *publisher)
+sigring_status sigring_range_table_take_over_publisher(struct sigring_range_table *table,
+                                                       struct sigring_publisher *publisher)
 SIGRING_NOEXCEPT;
 
 /**
@@ -2060,13 +2062,6 @@ sigring_status sigring_rule_with_return_address_at(sigring_rule rule,
                                                    int64_t offset,
                                                    sigring_rule *changed)
 SIGRING_NOEXCEPT;
-
-/**
- * How far the base is above the stack pointer, or `NOT_FOUND` if the rule finds it another way.
- *
- * **Handler-safe.**
- */
-sigring_status sigring_rule_stack_offset(sigring_rule rule, int64_t *offset) SIGRING_NOEXCEPT;
 
 /**
  * The memory for a cache. `capacity` is a power of two; allow four times the rules in use.
