@@ -21,7 +21,8 @@ pub enum Placement {
 }
 
 impl Placement {
-    pub(crate) fn of(round_trip: Duration) -> Self {
+    /// What a round trip shows.
+    pub fn of(round_trip: Duration) -> Self {
         if round_trip <= LONGEST_NEAR { Self::Near } else { Self::Far }
     }
 }

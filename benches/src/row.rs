@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use crate::Placement;
-
 /// One timed stretch of work, ideally of 2 to 20 ms.
 pub struct Lap {
     /// Time spent on the operations, without set-up or checking.
@@ -27,11 +25,6 @@ impl Lap {
         let elapsed = start.elapsed();
         assert_eq!(result, expected, "the timed work gave a wrong result");
         Self::new(elapsed, operations)
-    }
-
-    /// Where its two threads ran, if it had two.
-    pub fn placement(&self) -> Option<Placement> {
-        self.round_trip.map(Placement::of)
     }
 
     /// Nanoseconds per operation.

@@ -8,7 +8,9 @@ use std::{
 
 use sigring_benches::{Goal, Lap, Placement, Row, cases, median, quantiles};
 
-const TIME_PER_ROW: Duration = Duration::from_secs(4);
+const TIME_PER_ROW: Duration = Duration::from_secs(3);
+/// A row of one thread has none.
+const PLACEMENTS: [Option<Placement>; 3] = [None, Some(Placement::Near), Some(Placement::Far)];
 const FEWEST_ROUNDS: usize = 9;
 /// A goal of 1.0× is met from here up.
 const TIE: f64 = 0.95;
@@ -22,7 +24,7 @@ fn race(row: &mut Row) -> Vec<Round> {
         (contender.lap)();
     }
     let (mut rounds, start) = (Vec::new(), Instant::now());
-    while rounds.len() < FEWEST_ROUNDS || start.elapsed() < TIME_PER_ROW {
+    while start.elapsed() < TIME_PER_ROW || !is_enough(&rounds) {
         // The order rotates, so that nobody always runs first.
         let first = rounds.len() % count;
         let lap = |turn: usize| (row.contenders[(first + turn) % count].lap)();
@@ -33,20 +35,32 @@ fn race(row: &mut Row) -> Vec<Round> {
     rounds
 }
 
-/// Judges each goal once, or for two threads once for each placement that had enough rounds. A round
-/// in which the threads moved counts for neither.
+/// The median of a round's laps, since each lap's own figure is noisy.
+fn round_trip(round: &Round) -> Option<Duration> {
+    let mut trips: Vec<_> = round.iter().filter_map(|lap| lap.round_trip).collect();
+    trips.sort_unstable();
+    trips.get(trips.len() / 2).copied()
+}
+
+fn placed(rounds: &[Round], placement: Option<Placement>) -> Vec<&Round> {
+    rounds.iter().filter(|round| round_trip(round).map(Placement::of) == placement).collect()
+}
+
+fn is_enough(rounds: &[Round]) -> bool {
+    PLACEMENTS.iter().any(|placement| placed(rounds, *placement).len() >= FEWEST_ROUNDS)
+}
+
+/// Judges each goal once, or for two threads once for each placement that had enough rounds.
 fn judge_row(name: &str, row: &Row, rounds: &[Round]) -> Vec<bool> {
     let mut verdicts = Vec::new();
-    let mut is_judged = false;
-    for placement in [None, Some(Placement::Near), Some(Placement::Far)] {
-        let is_placed = |round: &&Round| round.iter().all(|lap| lap.placement() == placement);
-        let rounds: Vec<_> = rounds.iter().filter(is_placed).collect();
+    for placement in PLACEMENTS {
+        let rounds = placed(rounds, placement);
         if rounds.len() < FEWEST_ROUNDS {
             continue;
         }
         let of = |index: usize| rounds.iter().map(|round| round[index].nanos()).collect();
         let times: Vec<Vec<f64>> = (0..row.contenders.len()).map(of).collect();
-        let trips = rounds.iter().filter_map(|round| round[0].round_trip);
+        let trips = rounds.iter().filter_map(|round| round_trip(round));
         let trips: Vec<_> = trips.map(|trip| trip.as_nanos() as f64).collect();
         let name = placement.map_or(name.into(), |placement| {
             format!("{name}, {placement} ({} ns)", median(&trips))
@@ -56,11 +70,6 @@ fn judge_row(name: &str, row: &Row, rounds: &[Round]) -> Vec<bool> {
                 if placement == Some(Placement::Far) { goal.times_far } else { goal.times };
             verdicts.extend(judge(&name, row, &times, goal, wanted));
         }
-        is_judged = true;
-    }
-    if !is_judged {
-        eprintln!("{name}: the threads moved in nearly every round, so it counts as missed");
-        verdicts.push(false);
     }
     verdicts
 }

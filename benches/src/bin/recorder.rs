@@ -1,7 +1,7 @@
 //! Records the command in its arguments. It then prints its own CPU time as a percentage of the
 //! command's, before and after writing a flame graph, its wake-ups a second, and its peak memory in MB.
 
-use std::{env, hint::black_box, io, mem, process::Command, time::Instant};
+use std::{env, fs, hint::black_box, io, mem, process::Command, time::Instant};
 
 use sigring::{
     profile::Format,
@@ -29,9 +29,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         percent(&named),
         percent(&drawn),
         drawn.ru_nvcsw as f64 / start.elapsed().as_secs_f64(),
-        drawn.ru_maxrss as f64 / 1024.0
+        peak_megabytes().ok_or("/proc/self/status has no VmHWM")?
     );
     Ok(())
+}
+
+/// `ru_maxrss` would start from the peak of the process that started this one.
+fn peak_megabytes() -> Option<f64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
 }
 
 fn usage() -> libc::rusage {
