@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{self, Read, Write},
     process::Command,
-    time::Duration,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -211,4 +211,15 @@ proptest! {
         prop_assert_eq!(text(&again, Format::Folded), folded.clone());
         prop_assert_eq!(text(&read(&folded), Format::Folded), folded);
     }
+}
+
+#[test]
+fn a_built_profile_keeps_its_start_and_length_in_pprof() {
+    let (start, length) =
+        (UNIX_EPOCH + Duration::new(1_800_000_000, 7), Duration::from_millis(1500));
+    let mut builder = ProfileBuilder::new();
+    builder.add_names("app", ["main"], 1, Duration::from_millis(1));
+    builder.set_time(start, length);
+    let again = read(written(&builder.finish(), Format::Pprof));
+    assert_eq!((again.start_time(), again.wall_time()), (Some(start), Some(length)));
 }

@@ -5,7 +5,10 @@ use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{self, stderr, succeed, tool};
+use crate::{
+    support::{self, stderr, succeed, tool},
+    trace::write_trace,
+};
 
 const TARGET: &str = ".amdgcn_target \"amdgcn-amd-amdhsa--gfx90a\"";
 const FAULTY: &str = "\
@@ -73,6 +76,32 @@ fn assemble(folder: &TempDir, source: &str, target: &str, output: &str) {
             "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={target} -filetype=obj -g {source} -o {output}"
         ),
     );
+}
+
+#[test]
+fn the_manuals_command_lines_work() {
+    let example = include_str!("../../examples/prefetch.s");
+    let source =
+        "TARGET\n.globl gemm\ngemm:\n.include \"loads.inc\"\ns_waitcnt lgkmcnt(0)\ns_endpgm";
+    let files = [
+        ("examples/prefetch.s", example),
+        ("kernels/prefetch.s", example),
+        ("gemm.s", source),
+        ("inc/loads.inc", ".rept DEPTH\nds_read_b32 v1, v0\n.endr"),
+        ("plain.s", &FAULTY.replace("good", "gemm")),
+    ];
+    let Some(folder) = folder(&files) else { return };
+    assemble(&folder, "plain.s", "gfx942", "libfoo.so");
+    let listing = run(&folder, "llvm-objdump-22 -d libfoo.so");
+    fs::write(folder.path().join("kernel.dis"), listing).unwrap();
+    let trace = folder.path().join("ui_output_agent_1_dispatch_2");
+    fs::create_dir(&trace).unwrap();
+    write_trace(&trace);
+
+    let lines = include_str!("../../docs/waits.md").lines();
+    let commands = lines.filter_map(|line| line.strip_prefix("sigring waits ")?.split("  ").next());
+    let printed = Vec::from_iter(commands.map(|arguments| succeed(&mut waits(&folder, arguments))));
+    assert!(printed.len() == 7 && printed.iter().all(|it| it.contains("wait")), "{printed:#?}");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn every_real_wave_has_the_dependencies_that_amd_stored() {
 }
 
 /// Four waves that each stall 101 cycles on two loads and an LDS read, then 7 on nothing.
-fn write_trace(folder: &Path) -> String {
+pub fn write_trace(folder: &Path) -> String {
     let wait = "s_waitcnt vmcnt(0) lgkmcnt(0)";
     let code = ["; k", "global_load_dword", "global_load_dword", "ds_read_b32", wait];
     let rows =

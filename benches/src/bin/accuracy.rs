@@ -30,9 +30,9 @@ const SHAPES: [&str; 12] = [
     "Rust pool",
 ];
 const CELLS: [(&str, u8); 4] = [("key", 25), ("key", 50), ("spare", 25), ("spare", 50)];
-const REAL_ROUNDS: usize = 7;
+const REAL_ROUNDS: usize = 21;
 const REAL_SECONDS: &str = "0.15";
-const PROFILED_SECONDS: &str = "8";
+const PROFILED_SECONDS: &str = "15";
 const COZ_SECONDS: &str = "1.7";
 
 fn programs() -> PathBuf {

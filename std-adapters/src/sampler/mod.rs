@@ -30,6 +30,7 @@ mod launch;
 mod memory;
 mod options;
 mod pace;
+mod plan;
 #[allow(dead_code, reason = "the rest is for the preload library")]
 mod probe;
 mod procfs;

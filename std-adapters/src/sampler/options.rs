@@ -1,24 +1,13 @@
-//! What to ask of the clocks, and what the kernel grants.
+//! What to ask of the clocks.
 
-use std::io;
-
-use super::{
-    Error,
-    probe::{
-        SIGNAL,
-        clock::{Settings, Source},
-        perf::Alarm,
-        sys::{self, NANOS_PER_SECOND},
-    },
-};
-use crate::profile::{Clock, Coverage};
+use crate::profile::Clock;
 
 /// How to sample.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    hz: u32,
-    clock: Option<Clock>,
-    has_timeline: bool,
+    pub(super) hz: u32,
+    pub(super) clock: Option<Clock>,
+    pub(super) has_timeline: bool,
 }
 
 impl Default for Options {
@@ -50,48 +39,5 @@ impl Options {
     #[must_use]
     pub fn timeline(self, has_timeline: bool) -> Self {
         Self { has_timeline, ..self }
-    }
-
-    pub(super) fn has_timeline(self) -> bool {
-        self.has_timeline
-    }
-
-    pub(super) fn plan(self) -> Result<Plan, Error> {
-        if !(1..=Self::MAX_HZ).contains(&self.hz) {
-            return Err(Error::BadRate(self.hz));
-        }
-        let never = || Alarm::set(sys::thread_id(), SIGNAL, 1 << 62);
-        let perf = (self.clock != Some(Clock::Timer)).then(never).transpose();
-        let (perf, refusal) = match perf.map_err(io::Error::from_raw_os_error) {
-            Ok(perf) => (perf, None),
-            Err(cause) if self.clock.is_some() => return Err(Error::PerfRefused(cause)),
-            Err(cause) => (None, Some(cause.to_string())),
-        };
-        let source = if perf.is_some() { Source::Perf } else { Source::Timer };
-        let settings = Settings::new(source, NANOS_PER_SECOND / u64::from(self.hz));
-        Ok(Plan { settings, hz: self.hz, refusal, _perf: perf })
-    }
-}
-
-/// The options as the kernel allows them.
-pub(super) struct Plan {
-    pub(super) settings: Settings,
-    hz: u32,
-    refusal: Option<String>,
-    /// While one perf event exists, opening another is quick.
-    _perf: Option<Alarm>,
-}
-
-impl Plan {
-    /// The coverage of a profile with nothing in it yet.
-    pub(super) fn coverage(&self) -> Coverage {
-        let clock = if self.settings.source == Source::Timer { Clock::Timer } else { Clock::Perf };
-        let mut coverage = Coverage::new(clock, self.hz);
-        coverage.remarks.extend(
-            self.refusal.iter().map(|cause| {
-                format!("perf events are refused ({cause}), so the timer is the clock")
-            }),
-        );
-        coverage
     }
 }

@@ -1,4 +1,4 @@
-//! `sigring counters kernels` and `diff`.
+//! `sigring counters summary`, `kernels` and `diff`.
 
 use std::{
     io::{self, Write},
@@ -14,14 +14,23 @@ use sigring::{
 };
 
 use super::{
-    Layout, counted, explain_nothing, open, status,
+    condition::{counted, explain_nothing, open, status, warn},
+    layout::Layout,
     table::{self, number},
-    warn,
 };
 use crate::terminal;
 
 /// A full profile has thousands.
 const COUNTERS_SHOWN: usize = 20;
+
+pub fn summary(store: &Store, filter: &Filter, layout: &Layout) -> anyhow::Result<()> {
+    let summary = counters::summarize(store, filter)?;
+    layout.print(&summary, |out, width| table::write_summary(out, &summary, width))?;
+    if summary.kernels.is_empty() && !layout.json {
+        explain_nothing(store);
+    }
+    Ok(())
+}
 
 pub fn kernels(store: &Store, filter: &Filter, layout: &Layout) -> anyhow::Result<()> {
     const HEADINGS: [&str; 9] =

@@ -11,7 +11,11 @@ use std::{
 use anyhow::{Context, anyhow};
 use sigring::counters::{self, Definitions, Device, Error, Filter, MetricValue, Metrics};
 
-use super::{Layout, counted, explain_nothing, open, shown, status, table, warn};
+use super::{
+    condition::{counted, explain_nothing, open, shown, status, warn},
+    layout::Layout,
+    table,
+};
 use crate::terminal;
 
 const NO_DEFINITIONS: &str = "found no ROCm installation; give its counter_defs.yaml with --defs";

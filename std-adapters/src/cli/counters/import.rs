@@ -10,7 +10,7 @@ use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sigring::counters::{Counts, Error, Import, Inputs, Outcome};
 
-use super::{amounts, counted, shown, warn};
+use super::condition::{amounts, counted, shown, warn};
 use crate::terminal;
 
 const STANDARD_INPUT: &str = "/dev/stdin";

@@ -15,6 +15,7 @@ use crate::sampler::{
     assembly::{Account, Assembly, Delivery, Part},
     collector::Collector,
     memory::ChannelMemory,
+    plan::Plan,
     probe::{code::Welcome, handler::Probe, maps::Mapping, sys},
     usage::CpuTime,
 };
@@ -45,13 +46,13 @@ pub fn run(
     outbox: SyncSender<Delivery>,
 ) -> Result<(), Error> {
     signal::block_all();
-    let plan = options.plan()?;
+    let plan = Plan::new(options)?;
     let memory = ChannelMemory::private().map_err(Error::during("map the ring"))?;
     let probe = Probe::new(memory.channel(), plan.settings).map_err(io::Error::from_raw_os_error);
     let probe = probe.map_err(Error::during("map the thread table"))?;
     let mut cursors = Vec::new();
     let mut collector = Collector::new(probe.channel, &mut cursors, &Vec::new);
-    let mut assembly = Assembly::start(plan.coverage(), options.has_timeline(), outbox)
+    let mut assembly = Assembly::start(plan.coverage(), options.has_timeline, outbox)
         .map_err(Error::during("start the naming thread"))?;
     probe.code.scan(&probe.channel, &OursAndLibc);
     probe.threads.image().store(process::id(), Relaxed);

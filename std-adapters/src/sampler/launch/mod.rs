@@ -28,7 +28,7 @@ use super::{
     Error, Options,
     collector::Collector,
     memory::ChannelMemory,
-    options::Plan,
+    plan::Plan,
     probe::{
         invitation::{Invitation, VARIABLE},
         wire::Channel,
@@ -93,7 +93,7 @@ pub fn with_launcher<T>(
 ) -> Result<T, Error> {
     let program = program::Program::find(&command)?;
     let remarks = Vec::from_iter(program.check_preloadable()?);
-    let plan = options.plan()?;
+    let plan = Plan::new(options)?;
 
     let library = preload::extract(library)?;
     let (memory, file) =

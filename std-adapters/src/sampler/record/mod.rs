@@ -105,9 +105,8 @@ pub fn record_with(
     with_launcher(command, options, LIBRARY, |launcher| {
         thread::scope(|scope| {
             let (outbox, deliveries) = mpsc::sync_channel(1);
-            let assembly =
-                Assembly::start(launcher.plan.coverage(), options.has_timeline(), outbox)
-                    .map_err(Error::during("start a thread"))?;
+            let assembly = Assembly::start(launcher.plan.coverage(), options.has_timeline, outbox)
+                .map_err(Error::during("start a thread"))?;
             let courier = spawn(scope, || deliver(deliveries, on_update))?;
             let status = run::run(launcher, assembly, schedule)?;
             let profile = courier.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
