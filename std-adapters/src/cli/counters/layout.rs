@@ -8,7 +8,7 @@ use crate::terminal;
 pub struct Layout {
     /// Do not shorten names to fit the terminal.
     #[arg(long)]
-    full_names: bool,
+    pub full_names: bool,
     /// Print JSON, with whole names and unrounded numbers.
     #[arg(long)]
     pub json: bool,

@@ -16,6 +16,7 @@ use std::{
         mpsc::{self, SyncSender},
     },
     thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
 use hashbrown::{HashMap, HashSet};
@@ -37,6 +38,10 @@ const LIMITS: Limits = Limits { threads: 1 << 16, calls: 1 << 22 };
 const LIMITS_BESIDE_INTERVALS: Limits = Limits { threads: 1 << 8, calls: 1 << 19 };
 /// Naming that falls further behind holds the draining up, and samples are lost and counted.
 const BATCHES_IN_FLIGHT: usize = 4096;
+/// A namer that wakes for a few names spends its time on bringing symbols into the CPU's caches.
+const BETWEEN_NAMINGS: Duration = Duration::from_millis(500);
+/// This many names do not wait, since a file that is overwritten meanwhile loses them.
+const PROMPT_NAMES: u64 = 1024;
 
 pub struct Assembly {
     /// By [`Part`], each with the account at its start.
@@ -50,6 +55,8 @@ pub struct Assembly {
     /// The processes that have run generated code.
     generating: HashSet<u32>,
     batch: Vec<Job>,
+    /// When `batch` goes even if it has only names.
+    batch_due: Instant,
     board: Arc<Board>,
     /// `None` only while it is dropped.
     namer: Option<(SyncSender<Vec<Job>>, JoinHandle<()>)>,
@@ -82,6 +89,7 @@ impl Assembly {
             modules,
             generating,
             batch,
+            batch_due: Instant::now(),
             board,
             namer,
             namer_tid,
@@ -114,9 +122,14 @@ impl Assembly {
         self.flush();
     }
 
-    /// Passes the new work on. Call after each drain.
+    /// Passes the new work on, unless it is only names that can wait. Call after each drain.
     pub fn flush(&mut self) {
-        if let Some((jobs, _)) = self.namer.as_ref().filter(|_| !self.batch.is_empty()) {
+        let can_wait = Instant::now() < self.batch_due
+            && self.board.locations.load(Relaxed) > PROMPT_NAMES
+            && self.batch.iter().all(|job| matches!(job, Job::Name { .. }));
+        if let Some((jobs, _)) = self.namer.as_ref().filter(|_| !can_wait && !self.batch.is_empty())
+        {
+            self.batch_due = Instant::now() + BETWEEN_NAMINGS;
             // A namer that has panicked shows when it is joined.
             let _ = jobs.send(mem::take(&mut self.batch));
         }
@@ -176,6 +189,8 @@ impl Sink for Assembly {
                 let has_generated = self.generating.remove(&pid);
                 self.open_drafts().for_each(|draft| draft.process_ended(pid, time, has_generated));
                 self.batch.extend(has_generated.then_some(Job::Ended { pid }));
+                // Its program may be overwritten from now on.
+                self.batch_due = Instant::now();
             }
             Event::ThreadStarted { process, tid, time } => {
                 self.open_drafts().for_each(|draft| draft.thread_changed(process, tid, time, true));
