@@ -106,7 +106,8 @@ fn two_libraries_at_one_address_each_get_their_half() {
             let run = setup.record(&["./reload", turn]);
             let (a, b) = (run.seconds_in("in_a"), run.seconds_in("in_b"));
             run.expect_within("a's part", a / (a + b), 0.5 - slack..=0.5 + slack);
-            run.expect_within("both", a + b, 0.5..=0.75);
+            let burned: f64 = run.stdout.trim().parse().unwrap();
+            run.expect_within("both over their time", (a + b) / burned, 0.85..=1.15);
             run.expect_within("unknown", run.share(|stack| stack.has("[unknown]")), 0.0..=0.02);
         }
     }
@@ -119,9 +120,10 @@ fn short_threads_show_and_leak_nothing() {
         let held: Vec<_> = run.stdout.lines().collect();
         run.expect(
             "the same descriptors, timers and events",
-            held.len() == 2 && held[0] == held[1],
+            held.len() == 3 && held[0] == held[1],
         );
-        run.expect_within("the threads' second", run.seconds_in("brief"), 0.8..=1.35);
+        let burned: f64 = held[2].parse().unwrap();
+        run.expect_within("brief over its time", run.seconds_in("brief") / burned, 0.8..=1.3);
         let shown = run.seconds(|_| true) / run.covered_seconds();
         println!("sampled over covered {shown:.3}");
         run.expect(

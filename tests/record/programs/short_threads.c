@@ -1,4 +1,5 @@
-// 2,000 threads of 0.5 ms, and what the process holds before and after them.
+// 2,000 threads of 0.5 ms. Prints what the process holds before and after them, and the seconds that
+// they really took, since each overshoots.
 #include "burn.h"
 
 static void print_resources(void) {
@@ -7,7 +8,14 @@ static void print_resources(void) {
     CHECK(system(command) == 0);
 }
 
-NAMED void *brief(void *unused) { burn(0.5); return unused; }
+static double burned;
+
+NAMED void *brief(void *unused) {
+    double start = cpu_ms();
+    burn(0.5);
+    burned += cpu_ms() - start;
+    return unused;
+}
 
 int main(void) {
     print_resources();
@@ -17,4 +25,5 @@ int main(void) {
         pthread_join(thread, NULL);
     }
     print_resources();
+    printf("%f\n", burned / 1e3);
 }
