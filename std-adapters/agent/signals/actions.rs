@@ -38,6 +38,8 @@ static TAKEN: AtomicU64 = AtomicU64::new(0);
 /// Whether the Go runtime handles `SIGURG`, with which it preempts its threads. One that merged with
 /// a pending beat is never sent again, so Go gets every beat as well. It ignores those not due.
 static IS_GO: AtomicBool = AtomicBool::new(false);
+/// Whether it ever did. A signal frame overruns a goroutine's stack, whoever handles the signal.
+static HAS_GOROUTINES: AtomicBool = AtomicBool::new(false);
 
 fn theirs(signal: c_int) -> &'static Theirs {
     &THEIRS[usize::from(signal == SPARE)]
@@ -129,14 +131,20 @@ pub fn install_over(signal: c_int, new: &libc::sigaction) -> bool {
     mask.store(word(&new.sa_mask), Ordering::Relaxed);
     if signal == SIGNAL {
         IS_GO.store(is_gos(new), Ordering::Relaxed);
+        if is_go() && !HAS_GOROUTINES.swap(true, Ordering::Relaxed) && is_taken(SPARE) {
+            install_over(SPARE, &programs_action(SPARE));
+        }
     }
     // Release: pairs with the Acquire in `programs_action`.
     handler.store(new.sa_sigaction, Ordering::Release);
-    // A program that handles the signal decides where it runs, as Go must, and what it interrupts.
-    let flags = match new.sa_sigaction {
+    // A program that handles the signal decides where it runs, and what it interrupts.
+    let mut flags = match new.sa_sigaction {
         SIG_DFL | SIG_IGN => libc::SA_RESTART,
         _ => new.sa_flags & (libc::SA_ONSTACK | libc::SA_RESTART),
     };
+    if HAS_GOROUTINES.load(Ordering::Relaxed) {
+        flags |= libc::SA_ONSTACK;
+    }
     // The witness is left as it is, for the handler to read.
     let ours = action(OUR_HANDLER.load(Ordering::Relaxed), flags | libc::SA_SIGINFO, !WITNESS_BIT);
     exchange_real(signal, Some(&ours)).is_some()
