@@ -97,6 +97,8 @@ pub struct ThreadClock {
     first_due: AtomicU64,
     /// The CPU time up to which samples have been charged.
     charged: AtomicU64,
+    /// What that was at the last beat of the timer.
+    charged_before: AtomicU64,
     /// The CPU time at the start, plus what the timer's samples have stood for.
     credited: AtomicU64,
     /// The user time at the last beat of the timer.
@@ -125,6 +127,7 @@ impl ThreadClock {
         let first = phase.map_or(settings.period, share);
         let now = cpu_time(tid, EXACT);
         self.charged.store(now, Relaxed);
+        self.charged_before.store(now, Relaxed);
         self.credited.store(now, Relaxed);
         self.timer_has_charged.store(false, Relaxed);
         self.user.store(cpu_time(tid, USER), Relaxed);
@@ -191,14 +194,19 @@ impl ThreadClock {
             return Some(settings.period);
         }
         let user = cpu_time(CALLER, USER);
-        if user.saturating_sub(self.user.swap(user, Relaxed)) > settings.period + 4 * settings.tick
-        {
+        let for_system_time = !self.event.load(Relaxed).is_null();
+        let mut slack = 4 * settings.tick;
+        if for_system_time {
+            // Here every tick beats, and an open signal would have let perf beats through too.
+            let between = charged.saturating_sub(self.charged_before.swap(charged, Relaxed));
+            slack = slack.min(2 * settings.tick + between);
+        }
+        if user.saturating_sub(self.user.swap(user, Relaxed)) > settings.period + slack {
             // Only a blocked signal lets so many ticks pass in user code. Where that time went is
             // unknown, so it is left missing, and not charged to the call that opened the signal.
             self.charged.store(cpu_time(CALLER, EXACT), Relaxed);
             return None;
         }
-        let for_system_time = !self.event.load(Relaxed).is_null();
         if for_system_time {
             let system = system_time(CALLER, user);
             if system <= self.system.swap(system, Relaxed) {
