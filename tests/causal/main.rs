@@ -171,7 +171,8 @@ fn targets_are_picked_from_the_samples_of_c_and_of_rust() {
         names.sort();
         names
     };
-    let picked = names(Lab::with(&SHAPES).causal(&["./program", "five", "1"]));
+    // In rounds, so that a busy machine gives as many samples.
+    let picked = names(Lab::with(&SHAPES).causal(&["./program", "five", "1000"]));
     assert!(
         ["after", "before", "between", "key", "spare"]
             .iter()
@@ -184,7 +185,7 @@ fn targets_are_picked_from_the_samples_of_c_and_of_rust() {
         "timer",
         "./program",
         "pool",
-        "1",
+        "1000",
     ]));
     assert!(
         ["rust_shapes::key", "rust_shapes::spare"]

@@ -48,7 +48,9 @@ fn end_round() {
     });
     counter.inspect(|counter| _ = counter.fetch_add(1, Relaxed));
     let (rounds, (started, seconds)) = (ROUNDS.fetch_add(1, Relaxed), TIME.get().unwrap());
-    if started.elapsed().as_secs_f64() >= *seconds {
+    // From 100 on it counts rounds, as in shapes.c.
+    let progress = if *seconds >= 100.0 { rounds as f64 } else { started.elapsed().as_secs_f64() };
+    if progress >= *seconds {
         println!("{}", started.elapsed().as_nanos() / u128::from(rounds));
         process::exit(0);
     }
