@@ -99,6 +99,8 @@ pub struct ThreadClock {
     charged: AtomicU64,
     /// What that was at the last beat of the timer.
     charged_before: AtomicU64,
+    /// How many perf beats to pass over. They also count time that a host or an interrupt took.
+    surplus: AtomicU64,
     /// The CPU time at the start, plus what the timer's samples have stood for.
     credited: AtomicU64,
     /// The user time at the last beat of the timer.
@@ -128,6 +130,7 @@ impl ThreadClock {
         let now = cpu_time(tid, EXACT);
         self.charged.store(now, Relaxed);
         self.charged_before.store(now, Relaxed);
+        self.surplus.store(0, Relaxed);
         self.credited.store(now, Relaxed);
         self.timer_has_charged.store(false, Relaxed);
         self.user.store(cpu_time(tid, USER), Relaxed);
@@ -190,10 +193,18 @@ impl ThreadClock {
     pub fn charge(&self, beat: Beat, settings: &Settings, arrears: &Arrears) -> Option<u64> {
         let charged = self.charged.load(Relaxed);
         if !matches!(beat, Beat::Timer) {
+            if let Some(surplus) = self.surplus.load(Relaxed).checked_sub(1) {
+                self.surplus.store(surplus, Relaxed);
+                return None;
+            }
             self.charged.store(charged + settings.period, Relaxed);
             return Some(settings.period);
         }
-        let user = cpu_time(CALLER, USER);
+        // Taking the weight from the exact clock keeps the total right when signals merge.
+        let (user, now) = (cpu_time(CALLER, USER), cpu_time(CALLER, EXACT));
+        // A first beat that comes early is rightly up to a period ahead.
+        let ahead = charged.saturating_sub(now + settings.period);
+        self.surplus.store(ahead.checked_div(settings.period).unwrap_or(0), Relaxed);
         let for_system_time = !self.event.load(Relaxed).is_null();
         let mut slack = 4 * settings.tick;
         if for_system_time {
@@ -204,7 +215,7 @@ impl ThreadClock {
         if user.saturating_sub(self.user.swap(user, Relaxed)) > settings.period + slack {
             // Only a blocked signal lets so many ticks pass in user code. Where that time went is
             // unknown, so it is left missing, and not charged to the call that opened the signal.
-            self.charged.store(cpu_time(CALLER, EXACT), Relaxed);
+            self.charged.store(now, Relaxed);
             return None;
         }
         if for_system_time {
@@ -213,8 +224,6 @@ impl ThreadClock {
                 return None;
             }
         }
-        // Taking the weight from the exact clock keeps the total right when signals merge.
-        let now = cpu_time(CALLER, EXACT);
         let mut owed = now.saturating_sub(charged);
         if !self.timer_has_charged.swap(true, Relaxed) {
             // The first sample also stands for the time after the thread's last one.
