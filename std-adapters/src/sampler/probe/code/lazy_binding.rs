@@ -1,5 +1,5 @@
-//! Leaving glibc's `_dl_runtime_resolve` on x86-64, where short programs spend some per cent of their
-//! time. Its frame is found from `rbx`, which no rule word tracks.
+//! Leaving glibc's `_dl_runtime_resolve`, where short programs spend some per cent of their time. On
+//! x86-64 its frame is found from `rbx`, which no rule word tracks.
 
 use sigring_core::stack::{Memory, Rule};
 
@@ -20,4 +20,12 @@ pub fn rule(memory: &mut impl Memory, sp: u64, live_rbx: u64, is_innermost: bool
     let (link_map, index) = (memory.word(rbx + 8)?, memory.word(rbx + 16)?);
     (sp.is_multiple_of(16) && link_map != 0 && link_map.is_multiple_of(8) && index < 1 << 24)
         .then(|| Rule::stack_pointer_plus((rbx + FRAME - sp) as i64))
+}
+
+/// On aarch64 its rules leave out the 16 bytes that the stub has pushed, and so put the return
+/// address above the frame.
+pub fn mended_for_aarch64(rule: Rule) -> Rule {
+    let with = |size, place| Rule::stack_pointer_plus(size).with_return_address_at(place);
+    let is_short = |size: &i64| *size >= 0 && rule == with(*size, 8);
+    rule.stack_offset().filter(is_short).map_or(rule, |size| with(size + 16, -8))
 }

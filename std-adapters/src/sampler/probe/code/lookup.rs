@@ -144,8 +144,11 @@ impl<'a> Lookup<'a> {
             let known = if is_permanent { slot.rules_segment() } else { 0..0 };
             // SAFETY: a permanent module stays mapped.
             let mut memory = unsafe { PartlyKnown::new(known, self.kernel) };
-            let rule =
+            let mut rule =
                 EhFrame::new(slot.eh_frame_header()).rule(Arch::NATIVE, &mut memory, address);
+            if cfg!(target_arch = "aarch64") && slot.is_loader() {
+                rule = lazy_binding::mended_for_aarch64(rule);
+            }
             if rule != Rule::UNREADABLE {
                 self.channel.rules.insert(module, own, rule);
             }
