@@ -4,7 +4,7 @@ use std::{fs, sync::Barrier, thread};
 
 use sigring::sampler::{Error, Options, Sampler};
 
-use crate::{burn, on_each_clock, seconds_in};
+use crate::{burn, cpu_time, on_each_clock, seconds_in};
 
 #[inline(never)]
 fn fifty() {
@@ -97,16 +97,22 @@ fn settled_resources() -> [usize; 4] {
 fn it_starts_and_stops_many_times_and_leaks_nothing() {
     on_each_clock(|options| {
         let before = settled_resources();
-        let mut seconds = 0.0;
+        // A burst overshoots, so the truth is what it really took.
+        let timed_burn = |millis| {
+            let start = cpu_time();
+            burn(millis);
+            (cpu_time() - start).as_secs_f64()
+        };
+        let (mut seconds, mut burned) = (0.0, 0.0);
         for round in 0..40 {
             let sampler = Sampler::start_with(options.hz(10_000)).unwrap();
-            thread::spawn(|| burn(1)).join().unwrap();
+            let in_thread = thread::spawn(move || timed_burn(1)).join().unwrap();
             if round % 10 == 0 {
-                burn(30);
+                burned += in_thread + timed_burn(30);
                 seconds += seconds_in(&sampler.stop().unwrap(), "burn");
             }
         }
-        assert!((0.06..0.16).contains(&seconds), "{seconds} s for four bursts of 30 ms");
+        assert!((0.5..1.3).contains(&(seconds / burned)), "{seconds} s for bursts of {burned} s");
         assert_eq!(settled_resources(), before);
     });
 }
