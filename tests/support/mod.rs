@@ -60,7 +60,8 @@ pub fn alone() -> MutexGuard<'static, ()> {
 /// Runs a command that must succeed, and returns its standard output.
 pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, stderr(&output));
+    let (status, printed) = (output.status, String::from_utf8_lossy(&output.stdout));
+    assert!(status.success(), "{command:?}: {status}\n{printed:.4000}\n{}", stderr(&output));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
