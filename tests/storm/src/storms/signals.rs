@@ -42,7 +42,9 @@ fn timer_signal(timer: usize) -> i32 {
 }
 
 fn arm(timer: usize) {
-    let delay = 1 + scramble(HANDLED.load(Relaxed) ^ timer as u64) % LONGEST_DELAY;
+    // A new delay each time. The same short one again and again would hold a thread in its handler.
+    static ARMED: AtomicU64 = AtomicU64::new(0);
+    let delay = 1 + scramble(ARMED.fetch_add(1, Relaxed)) % LONGEST_DELAY;
     // SAFETY: all zero is a valid time, and the timer is this thread's and still exists.
     unsafe {
         let mut time: libc::itimerspec = mem::zeroed();
