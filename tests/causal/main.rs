@@ -275,6 +275,14 @@ fn an_empty_result_has_its_reason() {
 }
 
 #[test]
+fn new_threads_that_wait_for_their_creators_core_are_reported() {
+    // SAFETY: sched_getcpu takes no arguments.
+    let core = unsafe { libc::sched_getcpu() }.to_string();
+    let run = Lab::with(&SHAPES).causal(&["taskset", "-c", &core, "./program", "unplaced", "0.5"]);
+    assert!(run.code == Some(0) && run.stderr.contains("competing load"));
+}
+
+#[test]
 fn cozs_header_works_and_an_unseen_wait_is_reported() {
     if !Path::new("/usr/include/coz.h").exists() {
         return support::skip("coz.h is not installed");

@@ -7,6 +7,7 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::{Command, ExitCode, Stdio},
+    time::Instant,
 };
 
 use sigring::{
@@ -15,7 +16,7 @@ use sigring::{
 };
 use sigring_benches::{median, quantiles};
 
-const SHAPES: [&str; 12] = [
+const SHAPES: [&str; 13] = [
     "barrier",
     "queue",
     "mutex",
@@ -28,10 +29,17 @@ const SHAPES: [&str; 12] = [
     "Rust queue",
     "Rust mutex",
     "Rust pool",
+    UNPLACED,
 ];
+/// Fork and join with the cores left to the kernel. Its real gains depend on that choice, so it is
+/// shown and kept out of the totals.
+const UNPLACED: &str = "unplaced";
 const CELLS: [(&str, u8); 4] = [("key", 25), ("key", 50), ("spare", 25), ("spare", 50)];
 const REAL_ROUNDS: usize = 21;
 const REAL_SECONDS: &str = "0.15";
+/// A run is repeated, up to so often, while a virtual machine's host takes this share of one core.
+const TRIES: usize = 6;
+const IDLE: f64 = 0.1;
 const PROFILED_SECONDS: &str = "15";
 const COZ_SECONDS: &str = "1.7";
 
@@ -81,11 +89,35 @@ fn number(text: &[u8]) -> f64 {
     String::from_utf8_lossy(text).trim().parse().expect("nanoseconds per round")
 }
 
+/// The hundredths of a second that the host has taken from all cores.
+fn stolen_ticks() -> u64 {
+    let totals = fs::read_to_string("/proc/stat").expect("the kernel's totals");
+    totals.split_whitespace().nth(8).and_then(|it| it.parse().ok()).expect("a count")
+}
+
+/// What `run` gives, and the share of one core that the host took meanwhile.
+fn with_hosts_share<T>(run: impl FnOnce() -> T) -> (T, f64) {
+    let (started, before) = (Instant::now(), stolen_ticks());
+    (run(), (stolen_ticks() - before) as f64 / 100.0 / started.elapsed().as_secs_f64())
+}
+
+/// The first run on an idle machine, or else the least disturbed. Its result has no say.
+fn when_idle<T>(mut run: impl FnMut() -> T) -> T {
+    let mut calmest = with_hosts_share(&mut run);
+    for _ in 1..TRIES {
+        if calmest.1 > IDLE {
+            let next = with_hosts_share(&mut run);
+            calmest = if next.1 < calmest.1 { next } else { calmest };
+        }
+    }
+    calmest.0
+}
+
 fn real_gains(folder: &Path, shape: &str) -> [f64; 4] {
     let period = |cut: &[&str]| {
-        number(
-            &shape_command(folder, shape, REAL_SECONDS).args(cut).output().expect("it runs").stdout,
-        )
+        let run =
+            || shape_command(folder, shape, REAL_SECONDS).args(cut).output().expect("it runs");
+        number(&when_idle(run).stdout)
     };
     let rounds: Vec<[f64; 4]> = (0..REAL_ROUNDS)
         .map(|_| {
@@ -106,7 +138,6 @@ fn coz_gains(folder: &Path, shape: &str) -> Option<[f64; 4]> {
     let period = |function: &str, speedup: u8| {
         let line =
             1 + source.lines().position(|line| line.starts_with(&format!("WORK {function}(")))?;
-        let _ = fs::remove_file(folder.join("profile.coz"));
         let mut command = Command::new("coz");
         command.args([
             "run",
@@ -115,8 +146,12 @@ fn coz_gains(folder: &Path, shape: &str) -> Option<[f64; 4]> {
             "--fixed-speedup",
             &speedup.to_string(),
         ]);
-        command.args(["---", "./for_coz", shape, COZ_SECONDS]).current_dir(folder).output().ok()?;
-        let profile = fs::read_to_string(folder.join("profile.coz")).ok()?;
+        command.args(["---", "./for_coz", shape, COZ_SECONDS]).current_dir(folder);
+        let profile = when_idle(|| {
+            let _ = fs::remove_file(folder.join("profile.coz"));
+            command.output().ok()?;
+            fs::read_to_string(folder.join("profile.coz")).ok()
+        })?;
         let sum = |start: &str, key: &str| -> f64 {
             let fields = profile
                 .lines()
@@ -169,6 +204,7 @@ fn main() -> ExitCode {
     let folder = folder.path();
     build(folder);
 
+    let (started, stolen) = (Instant::now(), stolen_ticks());
     println!("| Shape | Real | sigring | Coz |\n|---|---|---|---|");
     let (mut errors, mut coz_errors, mut held) = (Vec::new(), Vec::new(), 0);
     for shape in SHAPES
@@ -176,12 +212,12 @@ fn main() -> ExitCode {
         .filter(|shape| filters.is_empty() || filters.iter().any(|it| shape.contains(it)))
     {
         let real = real_gains(folder, shape);
-        let mut command = shape_command(folder, shape, PROFILED_SECONDS);
-        command.stdout(Stdio::null());
-        let report =
-            causal(command, options, &Setup::default().target("key").target("spare"), |_| {})
-                .expect("a report")
-                .report;
+        let report = when_idle(|| {
+            let mut command = shape_command(folder, shape, PROFILED_SECONDS);
+            command.stdout(Stdio::null());
+            let setup = Setup::default().target("key").target("spare");
+            causal(command, options, &setup, |_| {}).expect("a report").report
+        });
         let ours = CELLS.map(|(function, speedup)| {
             *report
                 .targets
@@ -190,22 +226,16 @@ fn main() -> ExitCode {
                 .and_then(|it| it.at(speedup))
                 .expect("a point")
         });
-        errors.extend(ours.iter().zip(real).map(|(point, real)| (point.gain - real).abs()));
-        held += ours
-            .iter()
-            .zip(real)
-            .filter(|(point, real)| (point.low..=point.high).contains(real))
-            .count();
         let theirs =
             (wants_coz && !shape.starts_with("Rust")).then(|| coz_gains(folder, shape)).flatten();
-        coz_errors.extend(
-            theirs
-                .into_iter()
-                .flatten()
-                .zip(real)
-                .map(|(gain, real)| (gain - real).abs())
-                .filter(|it| it.is_finite()),
-        );
+        if shape != UNPLACED {
+            let pairs = ours.iter().zip(real);
+            errors.extend(pairs.clone().map(|(point, real)| (point.gain - real).abs()));
+            held += pairs.filter(|(point, real)| (point.low..=point.high).contains(real)).count();
+            let misses =
+                theirs.into_iter().flatten().zip(real).map(|(gain, real)| (gain - real).abs());
+            coz_errors.extend(misses.filter(|it| it.is_finite()));
+        }
 
         let cells =
             |gains: [f64; 4]| gains.map(|gain| format!("{:.0}", gain.round() + 0.0)).join(" / ");
@@ -223,9 +253,14 @@ fn main() -> ExitCode {
             .filter(|it| !it.contains("--progress"))
             .for_each(|remark| eprintln!("{shape}: {remark}"));
     }
+    let taken = (stolen_ticks() - stolen) as f64 / started.elapsed().as_secs_f64();
+    println!("\nThe host took {taken:.0}% of one core.");
+    if errors.is_empty() {
+        return ExitCode::SUCCESS;
+    }
     let [middle, worst] = quantiles(&errors, [0.5, 1.0]);
     println!(
-        "\nError: median {middle:.1} points, worst {worst:.1}. {held} of {} intervals hold the real gain.",
+        "Error: median {middle:.1} points, worst {worst:.1}. {held} of {} intervals hold the real gain.",
         errors.len()
     );
     if !coz_errors.is_empty() {

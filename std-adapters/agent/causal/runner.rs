@@ -44,6 +44,7 @@ pub struct Heritage {
     delay: LocalDelay,
     /// Its routine, and its number among those started in one go.
     family: u64,
+    created: u64,
 }
 
 /// What a wrapped call does to the calling thread's debt.
@@ -82,9 +83,9 @@ struct Ledger {
     evidence: Evidence,
     /// The targets on the last sample's stack.
     last_targets: u64,
-    /// The thread's CPU time at `began`, or somewhat less, and its voluntary switches then.
+    /// The thread's CPU time at `began`, or somewhat less, and its switches then.
     cpu: u64,
-    switches: i64,
+    switches: Switches,
     /// When the last pause ended.
     resumed: u64,
     short_stretches: u32,
@@ -103,30 +104,44 @@ fn mix(one: u64, other: u64) -> u64 {
     (one.rotate_left(29) ^ other).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-fn voluntary_switches() -> i64 {
+/// How often the kernel has taken the thread off its core.
+#[derive(Clone, Copy)]
+struct Switches {
+    voluntary: i64,
+    forced: i64,
+}
+
+fn switches() -> Switches {
     // SAFETY: `rusage` is plain data, and the call only fills it.
     unsafe {
         let mut usage: libc::rusage = mem::zeroed();
         let _ = syscall!(SYS_getrusage, libc::RUSAGE_THREAD, &raw mut usage);
-        usage.ru_nvcsw
+        Switches { voluntary: usage.ru_nvcsw, forced: usage.ru_nivcsw }
     }
 }
 
 impl Runner {
     pub fn new(probe: &'static Probe<'static>, heritage: Option<Heritage>) -> Self {
-        let Heritage { delay, family } =
-            heritage.unwrap_or(Heritage { delay: probe.channel.causal.account.join(), family: 0 });
+        let (causal, began) = (probe.channel.causal, now());
+        let Heritage { delay, family, created } = heritage.unwrap_or(Heritage {
+            delay: causal.account.join(),
+            family: 0,
+            created: began,
+        });
+        // The kernel may queue a new thread behind its creator, even beside an idle core.
+        let queued = began.saturating_sub(created).saturating_sub(LONG_ABSENCE);
+        causal.preempted.fetch_add(queued, Ordering::Relaxed);
         let ledger = Ledger {
             delay,
             identity: family,
             samples: 0,
             children: 0,
             site: 0,
-            began: now(),
+            began,
             evidence: Evidence::NONE,
             last_targets: 0,
             cpu: sys::own_cpu_time(),
-            switches: voluntary_switches(),
+            switches: switches(),
             resumed: 0,
             short_stretches: 0,
         };
@@ -205,7 +220,7 @@ impl Runner {
                 account.earn(&mut ledger.delay, experiment.saving(waited));
             }
             if waited >= LONG {
-                (ledger.cpu, ledger.switches) = (sys::own_cpu_time(), voluntary_switches());
+                (ledger.cpu, ledger.switches) = (sys::own_cpu_time(), switches());
             }
             self.pay(ledger);
         });
@@ -220,7 +235,8 @@ impl Runner {
         self.with_ledger(Place::Program, |ledger| {
             self.end_stretch(ledger, routine as u64);
             ledger.children += 1;
-            Heritage { delay: ledger.delay, family: mix(routine as u64, ledger.children.min(16)) }
+            let family = mix(routine as u64, ledger.children.min(16));
+            Heritage { delay: ledger.delay, family, created: now() }
         })
     }
 
@@ -269,27 +285,47 @@ impl Runner {
         let causal = self.probe.channel.causal;
         causal.busy.fetch_add(busy, Ordering::Relaxed);
         if wall - busy >= LONG_ABSENCE {
-            let switches = voluntary_switches();
-            let has_waited = switches > mem::replace(&mut ledger.switches, switches);
-            let cause = if has_waited { &causal.unseen_waits } else { &causal.preempted };
-            cause.fetch_add(wall - busy, Ordering::Relaxed);
+            self.explain_absence(ledger, wall - busy);
         }
         busy
     }
 
+    /// Time off the core with no switch was taken by a virtual machine's host. It is imitated away,
+    /// as a target's is, so that a shared host gives an idle one's result.
+    #[cold]
+    fn explain_absence(&self, ledger: &mut Ledger, nanos: u64) {
+        let (causal, now) = (self.probe.channel.causal, switches());
+        let before = mem::replace(&mut ledger.switches, now);
+        let cause = if now.voluntary > before.voluntary {
+            &causal.unseen_waits
+        } else if now.forced > before.forced {
+            &causal.preempted
+        } else {
+            if causal.is_measuring.load(Ordering::Relaxed) != 0 {
+                causal.account.earn(&mut ledger.delay, nanos);
+            }
+            &causal.stolen
+        };
+        cause.fetch_add(nanos, Ordering::Relaxed);
+    }
+
     /// Pauses for what the thread owes. The pause is no part of the stretch.
     fn pay(&self, ledger: &mut Ledger) {
-        let account = &self.probe.channel.causal.account;
+        let causal = self.probe.channel.causal;
+        let account = &causal.account;
         let owed = account.owed(&mut ledger.delay);
         if owed >= SMALLEST_DEBT {
             let cpu = (owed >= LONG).then(sys::own_cpu_time);
             let paused = pause(&self.probe.channel, owed);
-            // In an experiment the others make up for a pause that was too long. A baseline has no delay.
-            let counted = if account.experiment().is_some() { paused.max(owed) } else { owed };
-            account.earn(&mut ledger.delay, counted);
+            // The others make up for a pause that was too long, while that is measured.
+            let is_measuring = causal.is_measuring.load(Ordering::Relaxed) != 0;
+            account.earn(&mut ledger.delay, if is_measuring { paused.max(owed) } else { owed });
+            if paused >= owed.saturating_add(LONG_ABSENCE) {
+                causal.stolen.fetch_add(paused - owed, Ordering::Relaxed);
+            }
             ledger.cpu += cpu.map_or(paused, |before| sys::own_cpu_time() - before);
             if cpu.is_some() {
-                ledger.switches = voluntary_switches();
+                ledger.switches = switches();
             }
             (ledger.began, ledger.resumed) = (ledger.began + paused, now());
         }

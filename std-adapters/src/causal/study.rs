@@ -10,7 +10,7 @@ use super::{
     report::{Measure, Point, Report, Target},
     statistics::{Estimate, estimate},
     target::{Place, TargetName},
-    trial::{Measurement, Trial},
+    trial::{Measurement, Trial, gains},
 };
 
 /// How many of the busiest candidates each review takes up.
@@ -26,8 +26,7 @@ pub struct Study {
     /// How many the user named. With none, they are picked from the samples.
     named: usize,
     is_sampled: Vec<bool>,
-    /// By block: the baselines' costs.
-    baselines: Vec<Vec<f64>>,
+    blocks: usize,
     trials: Vec<Trial>,
     started: Instant,
     reviewed_at: Duration,
@@ -36,12 +35,12 @@ pub struct Study {
 impl Study {
     pub fn new(setup: &Setup) -> Self {
         let targets = setup.targets.iter().take(Setup::MAX_TARGETS).cloned().collect();
-        let (is_sampled, baselines, trials, reviewed_at) = Default::default();
+        let (is_sampled, blocks, trials, reviewed_at) = Default::default();
         Self {
             targets,
             named: setup.targets.len(),
             is_sampled,
-            baselines,
+            blocks,
             trials,
             started: Instant::now(),
             reviewed_at,
@@ -53,7 +52,7 @@ impl Study {
     }
 
     pub fn blocks(&self) -> usize {
-        self.baselines.len()
+        self.blocks
     }
 
     /// A review reads every stack, so they come ever more seldom.
@@ -80,35 +79,22 @@ impl Study {
         let sampled = (0..).zip(&self.is_sampled).filter(|(_, is_sampled)| **is_sampled);
         let standings: Vec<_> = sampled
             .map(|(target, _)| {
-                let gains = self.gains(Experiment { target, speedup: RANKING_SPEEDUP });
+                let gains = gains(&self.trials, Experiment { target, speedup: RANKING_SPEEDUP });
                 Standing { target, tries: gains.len(), estimate: estimate(gains) }
             })
             .collect();
-        self.baselines.push(Vec::new());
+        self.blocks += 1;
         plan::block(self.blocks() - 1, &standings, self.named > 0, is_cheap)
     }
 
     /// Adds to the latest block.
     pub fn add(&mut self, experiment: Option<Experiment>, measurement: Measurement) {
-        let block = self.blocks() - 1;
-        self.baselines[block].extend(experiment.is_none().then(|| measurement.cost()));
-        self.trials.push(Trial { block, experiment, measurement });
-    }
-
-    /// In percent, each against the baselines of its own block.
-    fn gains(&self, experiment: Experiment) -> Vec<f64> {
-        let trials = self.trials.iter().filter(|trial| trial.experiment == Some(experiment));
-        let gain = |trial: &Trial| {
-            let baselines = Some(&self.baselines[trial.block]).filter(|it| !it.is_empty())?;
-            let baseline = baselines.iter().sum::<f64>() / baselines.len() as f64;
-            Some(100.0 * (1.0 - trial.measurement.cost() / baseline))
-        };
-        trials.filter_map(gain).collect()
+        self.trials.push(Trial { block: self.blocks - 1, experiment, measurement });
     }
 
     fn points(&self, target: u16) -> Vec<Point> {
         let point = |speedup| {
-            let gains = self.gains(Experiment { target, speedup });
+            let gains = gains(&self.trials, Experiment { target, speedup });
             let tries = Some(gains.len()).filter(|tries| {
                 *tries >= ENOUGH_TRIES || matches!(speedup, 25 | RANKING_SPEEDUP)
             })?;
@@ -241,8 +227,8 @@ mod tests {
                 let nanos = true_cost(&name, experiment.map_or(0, |it| it.speedup))
                     * noise
                     * (1.0 + done as f64 / 500.0);
-                study
-                    .add(experiment, Measurement { nanos: 10.0 * nanos, visits: 10, waited: None });
+                let (nanos, waited) = (10.0 * nanos, None);
+                study.add(experiment, Measurement { nanos, visits: 10, waited, disturbance: 0.0 });
                 done += 1;
             }
         }

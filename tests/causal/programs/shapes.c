@@ -52,6 +52,17 @@ static int queued;
 
 static void *forked(void *unused) { key(1500); return unused; }
 
+// Keeps this thread on its core, and its children off it. Left to itself, a kernel may run the two in
+// turn, and then `spare` holds the program back too.
+static void keep_apart(pthread_attr_t *children) {
+    cpu_set_t own = {0}, others;
+    sched_getaffinity(0, sizeof others, &others);
+    CPU_SET(sched_getcpu(), &own);
+    CPU_XOR(&others, &others, &own);
+    sched_setaffinity(0, sizeof own, &own);
+    if (CPU_COUNT(&others)) pthread_attr_setaffinity_np(children, sizeof others, &others);
+}
+
 static void *thread(void *is_second) {
 #define IS(name) (strcmp(shape, name) == 0)
     while (IS("barrier")) {
@@ -86,10 +97,13 @@ static void *thread(void *is_second) {
         if (is_second) between(500); else key(900), end_round();
         pthread_rwlock_unlock(&table);
     }
-    while (IS("fork-join")) {
+    pthread_attr_t placed;
+    pthread_attr_init(&placed);
+    if (IS("fork-join")) keep_apart(&placed);
+    while (IS("fork-join") || IS("unplaced")) {
         pthread_t child;
         before(300);
-        pthread_create(&child, NULL, forked, NULL);
+        pthread_create(&child, &placed, forked, NULL);
         spare(900);
         pthread_join(child, NULL);
         end_round();
@@ -119,6 +133,7 @@ int main(int argc, char **argv) {
     sem_init(&turns[0], 1, 0), sem_init(&turns[1], 1, 0);
     pthread_t second;
     if (IS("processes") && fork() == 0) close(1), close(2), thread(&second);
-    if (!IS("alone") && !IS("fork-join") && !IS("processes")) pthread_create(&second, NULL, thread, &second);
+    if (!IS("alone") && !IS("fork-join") && !IS("unplaced") && !IS("processes"))
+        pthread_create(&second, NULL, thread, &second);
     thread(NULL);
 }

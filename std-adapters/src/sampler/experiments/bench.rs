@@ -25,6 +25,17 @@ pub struct Reading {
     /// Elapsed time less all delay, in nanoseconds.
     pub time: f64,
     pub visits: Vec<u64>,
+    /// The nanoseconds that threads have run, and have been kept from running.
+    pub busy: u64,
+    pub held_up: u64,
+}
+
+impl Reading {
+    /// How long threads were kept from running since `earlier`, as a share of how long they ran.
+    pub fn disturbance_since(&self, earlier: &Self) -> f64 {
+        self.held_up.saturating_sub(earlier.held_up) as f64
+            / self.busy.saturating_sub(earlier.busy).max(1) as f64
+    }
 }
 
 pub struct Bench<'a> {
@@ -63,9 +74,20 @@ impl<'a> Bench<'a> {
         self.pid.is_some()
     }
 
+    /// Starts an experiment, or with `None` a baseline.
     pub fn begin(&mut self, experiment: Option<Experiment>) {
+        self.switch_to(experiment, true);
+    }
+
+    /// Lets the program run with no pauses.
+    pub fn rest(&mut self) {
+        self.switch_to(None, false);
+    }
+
+    fn switch_to(&mut self, experiment: Option<Experiment>, is_measuring: bool) {
         self.drain();
         self.catalog.is_baseline = experiment.is_none();
+        self.launcher.channel.causal.is_measuring.store(is_measuring.into(), Relaxed);
         self.launcher.channel.causal.account.begin(experiment);
     }
 
@@ -129,9 +151,13 @@ impl<'a> Bench<'a> {
     }
 
     pub fn read(&self) -> Reading {
-        let delay = self.launcher.channel.causal.account.total();
-        let time = self.epoch.elapsed().as_nanos() as f64 - delay as f64;
-        Reading { time, visits: self.points().map(Point::visits).collect() }
+        let causal = self.launcher.channel.causal;
+        Reading {
+            time: self.epoch.elapsed().as_nanos() as f64 - causal.account.total() as f64,
+            visits: self.points().map(Point::visits).collect(),
+            busy: causal.busy.load(Relaxed),
+            held_up: causal.preempted.load(Relaxed).saturating_add(causal.stolen.load(Relaxed)),
+        }
     }
 
     /// Ends the experiments. The program runs on at full speed, and its clocks stop.

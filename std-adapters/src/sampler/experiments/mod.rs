@@ -2,6 +2,7 @@
 
 mod bench;
 mod catalog;
+mod host;
 mod windows;
 
 use std::{
@@ -56,7 +57,7 @@ pub fn causal(
     with_launcher(command, options, LIBRARY, |launcher| {
         let (mut bench, mut study, started) =
             (Bench::new(launcher), Study::new(setup), Instant::now());
-        bench.begin(None);
+        bench.rest();
         bench.start()?;
         bench.wait(started + WARM_UP)?;
         let deadline = setup.duration.and_then(|it| started.checked_add(it));
@@ -93,7 +94,7 @@ fn is_past(deadline: Option<Instant>) -> bool {
 
 /// Updates the targets from the samples, when that is due. Says whether shares are learnt anew.
 fn review(bench: &mut Bench<'_>, study: &mut Study) -> bool {
-    bench.begin(None);
+    bench.rest();
     if study.is_review_due() {
         study.review(&bench.catalog.stacks());
     }
@@ -162,14 +163,15 @@ fn in_runs(
             let first = bench.read();
             bench.start()?;
             bench.wait_for_end()?;
-            let nanos = bench.read().time - first.time;
+            let last = bench.read();
+            let (nanos, disturbance) = (last.time - first.time, last.disturbance_since(&first));
             if bench.status != status {
                 let remark = "the program ended in another way when it was run again, so the runs stopped there. \
                     Make it repeatable, or give it a progress point";
                 bench.catalog.remarks.extend((!bench.is_interrupted).then(|| remark.into()));
                 break 'runs;
             }
-            study.add(experiment, Measurement { nanos, visits: 1, waited: None });
+            study.add(experiment, Measurement { nanos, visits: 1, waited: None, disturbance });
         }
     }
     Ok(Measure::Runs)
@@ -184,14 +186,14 @@ fn remarks(
 ) -> Vec<String> {
     let mut remarks = std::mem::take(&mut bench.launcher.remarks);
     remarks.append(&mut bench.catalog.remarks);
-    let causal = bench.launcher.channel.causal;
-    let [busy, preempted, unseen] =
-        [&causal.busy, &causal.preempted, &causal.unseen_waits].map(|it| it.load(Relaxed) as f64);
-    if preempted > NOTABLE_LOAD * busy {
+    let reading = bench.read();
+    let (busy, held_up) = (reading.busy as f64, reading.held_up as f64);
+    let unseen = bench.launcher.channel.causal.unseen_waits.load(Relaxed) as f64;
+    if held_up > NOTABLE_LOAD * busy {
         remarks.push(format!(
             "competing load: threads waited for a core for {:.0}% as long as they ran, which bends the gains. \
              Use an idle machine, and no more busy threads than cores",
-            100.0 * preempted / busy.max(1.0)
+            100.0 * held_up / busy.max(1.0)
         ));
     }
     if unseen > NOTABLE_WAITS * elapsed.as_nanos() as f64 {
@@ -212,7 +214,7 @@ fn remarks(
         (_, None) if names.len() > 1 => remarks.push(format!("the program has several progress points, and --progress picks another: {listed}")),
         _ => {}
     }
-    if causal.points.dropped() > 0 {
+    if bench.launcher.channel.causal.points.dropped() > 0 {
         remarks.push(format!(
             "only the first {} progress points were counted",
             ProgressPoints::CAPACITY

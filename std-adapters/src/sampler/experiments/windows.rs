@@ -4,7 +4,10 @@ use std::time::{Duration, Instant};
 
 use sigring_core::progress::Kind;
 
-use super::bench::{Bench, Reading, name_of};
+use super::{
+    bench::{Bench, Reading, name_of},
+    host::HostLoad,
+};
 use crate::{
     causal::{Measure, Measurement},
     sampler::Error,
@@ -80,6 +83,7 @@ impl Gauge {
         else {
             return Ok(None);
         };
+        let host = HostLoad::now();
         let (started, least) =
             (Instant::now(), (settling.mul_f64(MEASURING_PER_SETTLING), FEWEST_VISITS[1]));
         let Some((last, waited)) = self.follow(bench, first.clone(), least, deadline)? else {
@@ -88,7 +92,9 @@ impl Gauge {
         let (nanos, visits) =
             (last.time - first.time, self.visits(&last).saturating_sub(self.visits(&first)));
         self.period = started.elapsed().div_f64(visits.max(1) as f64);
-        Ok(Some(Measurement { nanos, visits, waited: self.ending.map(|_| waited) }))
+        let disturbance = last.disturbance_since(&first).max(HostLoad::now().since(host));
+        let waited = self.ending.map(|_| waited);
+        Ok(Some(Measurement { nanos, visits, waited, disturbance }))
     }
 
     /// Waits for so long and so many visits, and stops where the counter moves, so that no part of
