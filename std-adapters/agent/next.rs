@@ -124,6 +124,8 @@ next! {
     fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int;
     fn _exit(status: c_int) -> !;
     fn mlockall(flags: c_int) -> c_int;
+    fn execv(path: *const c_char, arguments: Strings) -> c_int;
+    fn execvp(file: *const c_char, arguments: Strings) -> c_int;
     fn execve(path: *const c_char, arguments: Strings, environment: Strings) -> c_int;
     fn execvpe(file: *const c_char, arguments: Strings, environment: Strings) -> c_int;
     fn fexecve(fd: c_int, arguments: Strings, environment: Strings) -> c_int;

@@ -43,9 +43,7 @@ unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
         let text = unsafe {
             next::__register_atfork(None, None, Some(after_fork), ptr::null_mut());
             environment::remember_own_path();
-            environment::entries(environment).find_map(|entry| {
-                entry.to_bytes().strip_prefix(VARIABLE.as_bytes())?.strip_prefix(b"=")
-            })
+            environment::value(environment, VARIABLE)
         };
         let Some((pid, attachment)) = text.and_then(Invitation::parse).and_then(accept) else {
             return;

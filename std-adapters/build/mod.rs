@@ -57,6 +57,8 @@ impl Job {
             // Its constructor runs first, so that other libraries' constructors are sampled too.
             // Packed relocations would need glibc 2.36.
             .arg("-Clink-arg=-Wl,-z,initfirst,-z,nopack-relative-relocs,--no-as-needed")
+            // Where one wrapper calls another, it means ours and not the program's.
+            .arg("-Clink-arg=-Wl,-Bsymbolic-functions")
             .args(inputs.iter().map(|path| option("-Clink-arg=", path)))
             .args(self.linker.iter().map(|path| option("-Clinker=", path)))
             // The compiler wrapper is inherited, so `cargo clippy` lints the library too.

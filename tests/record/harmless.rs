@@ -25,6 +25,13 @@ fn unchanged(setup: Setup<'_>, program: &[&str]) -> Run {
 }
 
 #[test]
+fn each_way_to_start_a_program_passes_its_arguments_on() {
+    let lab = Lab::with(&["every_exec.c", "arguments.c"]);
+    let run = lab.plain().record(&["./every_exec", "arguments"]);
+    run.expect("every start", run.stdout == "123456789\n".repeat(10) && run.code == Some(0));
+}
+
+#[test]
 fn errno_sleeps_descriptors_and_status_are_untouched() {
     for setup in Lab::with(&["undisturbed.c"]).setups() {
         assert_eq!(unchanged(setup, &["./undisturbed"]).code, Some(42));

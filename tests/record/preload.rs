@@ -19,9 +19,13 @@ const TARGET: &str = if cfg!(target_arch = "aarch64") {
 const BOTH: &str = "exec 2>&1; ./threads && ./single";
 const OUTPUT: &str = "done\ndone\ndone\ndone\n";
 
-/// Builds `threads` and `single` for an older glibc, to run on it. `SIGRING_TEST_GLIBC` names a folder with a conda
-/// prefix `glibc-VERSION` for each, which holds conda-forge's `sysroot_linux-64`.
-fn compile_for(lab: &Lab, version: &str) -> Option<PathBuf> {
+/// The linker's options for the two ways in which a program names its libraries' folder.
+const RPATH: &str = "--disable-new-dtags";
+const RUNPATH: &str = "--enable-new-dtags";
+
+/// Builds `threads`, `single` and `arguments` for an older glibc, to run on it. `SIGRING_TEST_GLIBC` names a folder
+/// with a conda prefix `glibc-VERSION` for each, which holds conda-forge's `sysroot_linux-64`.
+fn compile_for(lab: &Lab, version: &str, tag: &str) -> Option<PathBuf> {
     let Some(folder) = env::var_os("SIGRING_TEST_GLIBC") else {
         support::skip("SIGRING_TEST_GLIBC is not set");
         return None;
@@ -34,10 +38,15 @@ fn compile_for(lab: &Lab, version: &str) -> Option<PathBuf> {
     let old = old.display();
     let flags = format!(
         "--sysroot={at} -B{at}/usr/lib64 -L{at}/usr/lib64 -L{at}/lib64 -Wl,--as-needed \
-         -Wl,--dynamic-linker={old}/ld-{version}.so,--disable-new-dtags,-rpath,{old}"
+         -Wl,--dynamic-linker={old}/ld-{version}.so,{tag},-rpath,{old}"
     );
-    for (name, option) in [("threads", "-DTHREADS"), ("single", "-UTHREADS")] {
-        lab.compile("old_libc.c", name, &Vec::from_iter(flags.split(' ').chain([option, "-lrt"])));
+    let builds = [
+        ("old_libc.c", "threads", "-DTHREADS"),
+        ("old_libc.c", "single", "-UTHREADS"),
+        ("arguments.c", "arguments", "-UTHREADS"),
+    ];
+    for (source, name, option) in builds {
+        lab.compile(source, name, &Vec::from_iter(flags.split(' ').chain([option, "-lrt"])));
     }
     Some(root)
 }
@@ -45,7 +54,7 @@ fn compile_for(lab: &Lab, version: &str) -> Option<PathBuf> {
 #[test]
 fn a_program_on_glibc_2_28_is_sampled() {
     let lab = Lab::with(&[]);
-    let Some(root) = compile_for(&lab, "2.28") else { return };
+    let Some(root) = compile_for(&lab, "2.28", RPATH) else { return };
     for setup in lab.setups() {
         let run = setup.record(&["sh", "-c", BOTH]);
         run.expect("their own output", run.stdout == OUTPUT);
@@ -68,9 +77,41 @@ fn a_program_on_glibc_2_28_is_sampled() {
 }
 
 #[test]
+fn a_program_that_finds_its_glibc_by_its_run_path_is_sampled_however_it_starts() {
+    let lab = Lab::with(&["every_exec.c"]);
+    let Some(_) = compile_for(&lab, "2.28", RUNPATH) else { return };
+    let run = lab.plain().record(&["./every_exec", "arguments"]);
+    run.expect("every start", run.stdout == "123456789\n".repeat(10) && run.code == Some(0));
+    run.expect_about("in_started", 0.2);
+
+    let run = lab.plain().record(&["sh", "-c", BOTH]);
+    run.expect("their own output", run.stdout == OUTPUT);
+    run.expect_about("in_thread", 0.15);
+
+    fs::write(lab.path("script"), "#! ./arguments first\n").unwrap();
+    support::succeed(lab.command("chmod").args(["+x", "script"]));
+    for command in [&["./script"][..], &["env", "./script"]] {
+        let run = lab.plain().record(command);
+        run.expect("the interpreter's output", run.stdout == "first./script\n");
+    }
+}
+
+#[test]
+fn only_a_program_that_needs_them_gets_parts_of_glibc_preloaded() {
+    let lab = Lab::with(&[]);
+    let Some(_) = compile_for(&lab, "2.28", RUNPATH) else { return };
+    let mut recorder = lab.plain().recorder();
+    recorder.env("LD_PRELOAD", "libm.so.6").args(["./threads", "/usr/bin/printenv", "LD_PRELOAD"]);
+    let printed = support::succeed(&mut recorder);
+    let others = Vec::from_iter(printed.lines().map(|line| line.split_once(':').unwrap().1));
+    // The first links libpthread itself, and the second is the system's.
+    assert_eq!(others, ["libm.so.6::libdl.so.2", "libm.so.6"]);
+}
+
+#[test]
 fn a_child_on_an_older_glibc_runs_unsampled() {
     let lab = Lab::with(&[]);
-    let Some(_) = compile_for(&lab, "2.17") else { return };
+    let Some(_) = compile_for(&lab, "2.17", RUNPATH) else { return };
     let run = lab.plain().record(&["sh", "-c", BOTH]);
     run.expect("their own output", run.stdout == OUTPUT);
     run.expect("a warning", run.stderr.contains("is missing from the profile"));

@@ -8,7 +8,7 @@ use core::{
 
 use libc::uid_t;
 
-use super::environment::without_unreadable_preload;
+use super::environment::made_loadable;
 use crate::{
     next::{self, environ},
     state,
@@ -18,7 +18,7 @@ fn keep_environ_loadable() {
     // SAFETY: `environ` is an environment. The old array stays valid for any thread that is reading
     // it, and the new one is never freed.
     unsafe {
-        if let Some(edited) = without_unreadable_preload(environ) {
+        if let Some(edited) = made_loadable(environ, || "") {
             environ = edited.strings();
             mem::forget(edited);
         }

@@ -1,4 +1,5 @@
 // Meets each interposed family with calls that glibc 2.17 has. Without THREADS, it needs libc alone.
+// With arguments, it prints LD_PRELOAD and runs them.
 #include "burn.h"
 #include <spawn.h>
 
@@ -6,7 +7,8 @@ NAMED void *in_thread(void *unused) { burn(150); return unused; }
 NAMED void in_child(void) { burn(150); }
 static void ignore(int number) { (void)number; }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc > 1) return puts(getenv("LD_PRELOAD")), fflush(stdout), execv(argv[1], argv + 1);
     sigset_t all;
     sigfillset(&all);
     CHECK(signal(SIGURG, ignore) == SIG_DFL && sigprocmask(SIG_BLOCK, &all, 0) == 0);

@@ -118,6 +118,7 @@ pub fn with_launcher<T>(
     {
         preload.extend([":".as_ref(), &*others]);
     }
+    preload.push(program.preload_addition());
     command.env("LD_PRELOAD", preload).env(VARIABLE, invitation.to_string());
     raise_file_limit(&mut command);
 

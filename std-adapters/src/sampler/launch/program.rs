@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::{CString, OsStr, OsString},
     fs::{self, File},
-    io::{self, Read},
+    io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
     process::Command,
@@ -16,13 +16,13 @@ use object::{
     read::elf::{ElfFile64, ProgramHeader},
 };
 
-use crate::sampler::Error;
+use crate::sampler::{
+    Error,
+    probe::{own_glibc, script, sys::Fd},
+};
 
 const NATIVE: Architecture =
     if cfg!(target_arch = "aarch64") { Architecture::Aarch64 } else { Architecture::X86_64 };
-/// The kernel follows no longer chain of interpreters, and reads no longer first line.
-const MOST_SCRIPTS: usize = 4;
-const FIRST_LINE_BYTES: u64 = 256;
 
 /// The value of an environment variable, as the command will see it.
 pub fn variable(command: &Command, name: &str) -> Option<OsString> {
@@ -51,12 +51,10 @@ impl Program {
                 io::Error::new(io::ErrorKind::NotFound, "no such program: not found in PATH");
             found.ok_or(Error::CannotRun { program: name.into(), source })?
         };
-        for _ in 0..=MOST_SCRIPTS {
-            let metadata = fs::metadata(&path)
+        for _ in 0..=script::MOST_SCRIPTS {
+            fs::metadata(&path)
                 .map_err(|source| Error::CannotRun { program: path.clone(), source })?;
-            let Some(next) = metadata.is_file().then(|| interpreter(&path)).flatten() else {
-                break;
-            };
+            let Some(next) = interpreter(&path) else { break };
             path = folder.join(next);
         }
         Ok(Self(path))
@@ -87,8 +85,13 @@ impl Program {
         Ok(has(libc::S_ISUID | libc::S_ISGID).then(remark))
     }
 
+    /// What `LD_PRELOAD` has to end with.
+    pub fn preload_addition(&self) -> &'static str {
+        c_path(&self.0).map_or("", |path| own_glibc::addition_for(&path))
+    }
+
     fn has_capabilities(&self) -> bool {
-        CString::new(self.0.as_os_str().as_bytes()).is_ok_and(|path| {
+        c_path(&self.0).is_some_and(|path| {
             // SAFETY: both strings end in a zero byte, and a size of zero writes nothing.
             unsafe {
                 libc::getxattr(path.as_ptr(), c"security.capability".as_ptr(), ptr::null_mut(), 0)
@@ -98,12 +101,13 @@ impl Program {
     }
 }
 
-fn interpreter(script: &Path) -> Option<PathBuf> {
-    let mut start = Vec::new();
-    File::open(script).ok()?.take(FIRST_LINE_BYTES).read_to_end(&mut start).ok()?;
-    let line = start.strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?;
-    let word = line.split(|byte| b" \t".contains(byte)).find(|word| !word.is_empty())?;
-    Some(OsStr::from_bytes(word).into())
+fn c_path(path: &Path) -> Option<CString> {
+    CString::new(path.as_os_str().as_bytes()).ok()
+}
+
+fn interpreter(path: &Path) -> Option<PathBuf> {
+    let (file, mut line) = (Fd::open_plain(&c_path(path)?)?, script::LINE);
+    Some(OsStr::from_bytes(script::interpreter(&file, &mut line)?.to_bytes()).into())
 }
 
 fn obstacle_in(file: File) -> Option<&'static str> {

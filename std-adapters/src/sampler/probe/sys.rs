@@ -72,6 +72,12 @@ impl Fd {
             .map(|fd| Self(fd as c_int))
     }
 
+    /// For reading, if it is a plain file. Opening a pipe or a device could wait, or have effects.
+    pub fn open_plain(path: &CStr) -> Option<Self> {
+        status(path).ok().filter(|it| it.st_mode & libc::S_IFMT == libc::S_IFREG)?;
+        Self::open(path, libc::O_RDONLY | libc::O_NONBLOCK).ok()
+    }
+
     pub fn read(&self, into: &mut [u8]) -> Result<usize, Errno> {
         // SAFETY: `into` is writable for its length.
         unsafe { syscall!(SYS_read, self.0, into.as_mut_ptr(), into.len()) }

@@ -1,0 +1,30 @@
+// `every_exec NAME` starts ./NAME in each way that libc has, with more arguments than fit in registers.
+#include "burn.h"
+#include <fcntl.h>
+#include <spawn.h>
+
+#define WORDS name, "1", "2", "3", "4", "5", "6", "7", "8", "9", NULL
+#define WAY(call) \
+    do { \
+        pid_t child = vfork(); \
+        if (child == 0) call, _exit(98); \
+        CHECK(status_of(child) == 0); \
+    } while (0)
+
+int main(int, char **argv) {
+    char *name = argv[1], *words[] = {WORDS};
+    CHECK(setenv("PATH", "/absent::/bin", 1) == 0);
+    CHECK(execl("absent", WORDS) == -1 && errno == ENOENT);
+    CHECK(execlp("absent", WORDS) == -1 && execle("absent", WORDS, environ) == -1);
+    WAY(execl(name, WORDS));
+    WAY(execlp(name, WORDS));
+    WAY(execle(name, WORDS, environ));
+    WAY(execv(name, words));
+    WAY(execvp(name, words));
+    WAY(execve(name, words, environ));
+    WAY(execvpe(name, words, environ));
+    WAY(fexecve(open(name, O_RDONLY), words, environ));
+    pid_t child;
+    CHECK(posix_spawn(&child, name, 0, 0, words, environ) == 0 && status_of(child) == 0);
+    CHECK(posix_spawnp(&child, name, 0, 0, words, environ) == 0 && status_of(child) == 0);
+}
