@@ -15,22 +15,6 @@ use super::*;
 const TWO: &str = "Index,KernelName,A\n0,k,1\n1,k,2\n";
 
 #[test]
-fn the_manuals_sessions_are_what_the_command_prints() {
-    let folder = Folder::with(&[]);
-    symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples"), folder.path("examples")).unwrap();
-    let sessions = include_str!("../../docs/counters.md").split("```console\n").skip(1);
-    let sessions = sessions.map(|rest| rest.split_once("```").unwrap().0);
-    let steps =
-        sessions.flat_map(|session| session.split("$ sigring counters ").skip(1)).map(|step| {
-            let (arguments, printed) = step.split_once('\n').unwrap();
-            let output = folder.command(&arguments.replace('\'', "")).output().unwrap();
-            assert!(output.status.success(), "{}", stderr(&output));
-            assert_eq!(String::from_utf8_lossy(&output.stdout) + &*stderr(&output), printed);
-        });
-    assert_eq!(steps.count(), 8);
-}
-
-#[test]
 fn files_join_a_store_without_their_dispatch_ids_colliding() {
     let folder = Folder::with(&[("a.csv", EXAMPLE), ("b.csv", TWO), ("copy.csv", TWO)]);
     assert!(folder.run("import a.csv b.csv -o s").contains("dispatch ids raised by 5"));

@@ -4,6 +4,7 @@ mod command;
 mod folder;
 mod importing;
 mod kernels;
+mod manual;
 mod metrics;
 mod public_data;
 mod reading;

@@ -1,8 +1,11 @@
-//! The commands that the README shows, run on the examples that ship.
+//! The commands that the README and the manual show, run on the examples that ship.
 
 use std::{fs, os::unix::fs::symlink, path::Path};
 
-use crate::{lab::Lab, support};
+use crate::{
+    lab::{Lab, source},
+    support,
+};
 
 fn lab_with_examples() -> Lab {
     let lab = Lab::with(&[]);
@@ -61,4 +64,19 @@ fn the_readmes_commands_work() {
     let others = others.filter(|arguments| arguments.contains("examples/"));
     let printed: String = others.map(|arguments| run(&lab, arguments)).collect();
     assert!(printed.contains("12 values") && printed.contains("by a branch back"), "{printed}");
+}
+
+#[test]
+fn node_and_java_name_their_code_with_the_manuals_options() {
+    let (lab, manual) = (Lab::with(&[]), include_str!("../../docs/record.md"));
+    for (runtime, program) in [("node", "hot.js"), ("java", "Hot.java")] {
+        let Some(_) = support::tool(runtime) else { continue };
+        let (_, rest) = manual.split_once(&format!("For {runtime}, pass `")).unwrap();
+        let options = rest.split('`').next().unwrap().split_whitespace();
+        let mut recorder = lab.plain().recorder();
+        recorder.args(["--", runtime]).args(options).arg(source(program));
+        let run = lab.plain().result(recorder.output().unwrap());
+        let is_hot = |name: &str| name.contains("Hot.") || name.contains("hot.js");
+        run.expect_within(runtime, run.seconds(|stack| is_hot(stack.leaf())), 0.2..=0.6);
+    }
 }
