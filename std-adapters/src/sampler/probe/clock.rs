@@ -87,6 +87,7 @@ impl Arrears {
 
 /// All-zero is a stopped clock. After `start`, only the thread's own handler changes it, so the
 /// atomics order nothing.
+#[cfg_attr(test, derive(Default))]
 pub struct ThreadClock {
     /// What it sends, or zero while it is stopped.
     signal: AtomicI32,
@@ -191,30 +192,15 @@ impl ThreadClock {
     /// The nanoseconds that this beat stands for, or `None` if it needs no sample.
     #[inline]
     pub fn charge(&self, beat: Beat, settings: &Settings, arrears: &Arrears) -> Option<u64> {
-        let charged = self.charged.load(Relaxed);
         if !matches!(beat, Beat::Timer) {
-            if let Some(surplus) = self.surplus.load(Relaxed).checked_sub(1) {
-                self.surplus.store(surplus, Relaxed);
-                return None;
-            }
-            self.charged.store(charged + settings.period, Relaxed);
-            return Some(settings.period);
+            return self.charge_period(settings);
         }
-        // Taking the weight from the exact clock keeps the total right when signals merge.
         let (user, now) = (cpu_time(CALLER, USER), cpu_time(CALLER, EXACT));
-        // A first beat that comes early is rightly up to a period ahead.
-        let ahead = charged.saturating_sub(now + settings.period);
-        self.surplus.store(ahead.checked_div(settings.period).unwrap_or(0), Relaxed);
         let for_system_time = !self.event.load(Relaxed).is_null();
-        let mut slack = 4 * settings.tick;
-        if for_system_time {
-            // Here every tick beats, and an open signal would have let perf beats through too.
-            let between = charged.saturating_sub(self.charged_before.swap(charged, Relaxed));
-            slack = slack.min(2 * settings.tick + between);
-        }
-        if user.saturating_sub(self.user.swap(user, Relaxed)) > settings.period + slack {
-            // Only a blocked signal lets so many ticks pass in user code. Where that time went is
-            // unknown, so it is left missing, and not charged to the call that opened the signal.
+        self.count_surplus(now, settings);
+        if self.was_blocked(user, for_system_time, settings) {
+            // Where that time went is unknown, so it is left missing, and not charged to the call
+            // that opened the signal.
             self.charged.store(now, Relaxed);
             return None;
         }
@@ -224,19 +210,56 @@ impl ThreadClock {
                 return None;
             }
         }
-        let mut owed = now.saturating_sub(charged);
-        if !self.timer_has_charged.swap(true, Relaxed) {
-            // The first sample also stands for the time after the thread's last one.
-            owed = owed.max(settings.tick);
-            if !for_system_time {
-                owed = arrears.add_to(owed.max(settings.period));
-            }
-        } else if for_system_time && owed < settings.period / 2 {
-            return None;
-        }
+        let owed = self.owed(now, for_system_time, settings, arrears)?;
         self.charged.store(now, Relaxed);
         self.credited.fetch_add(owed, Relaxed);
         Some(owed)
+    }
+
+    #[inline]
+    fn charge_period(&self, settings: &Settings) -> Option<u64> {
+        if let Some(surplus) = self.surplus.load(Relaxed).checked_sub(1) {
+            self.surplus.store(surplus, Relaxed);
+            return None;
+        }
+        self.charged.store(self.charged.load(Relaxed) + settings.period, Relaxed);
+        Some(settings.period)
+    }
+
+    fn count_surplus(&self, now: u64, settings: &Settings) {
+        // A first beat that comes early is rightly up to a period ahead.
+        let ahead = self.charged.load(Relaxed).saturating_sub(now + settings.period);
+        self.surplus.store(ahead / settings.period, Relaxed);
+    }
+
+    /// Whether more user time has passed since the timer's last beat than an open signal allows.
+    fn was_blocked(&self, user: u64, for_system_time: bool, settings: &Settings) -> bool {
+        let mut slack = 4 * settings.tick;
+        if for_system_time {
+            // Here every tick beats, and an open signal would have let perf beats through too.
+            let charged = self.charged.load(Relaxed);
+            let between = charged.saturating_sub(self.charged_before.swap(charged, Relaxed));
+            slack = slack.min(2 * settings.tick + between);
+        }
+        user.saturating_sub(self.user.swap(user, Relaxed)) > settings.period + slack
+    }
+
+    /// The weight of a timer's sample. Taking it from the exact clock keeps the total right when
+    /// signals merge.
+    fn owed(
+        &self,
+        now: u64,
+        for_system_time: bool,
+        settings: &Settings,
+        arrears: &Arrears,
+    ) -> Option<u64> {
+        let owed = now.saturating_sub(self.charged.load(Relaxed));
+        if self.timer_has_charged.swap(true, Relaxed) {
+            return (!for_system_time || owed >= settings.period / 2).then_some(owed);
+        }
+        // The first sample also stands for the time after the thread's last one.
+        let owed = owed.max(settings.tick);
+        Some(if for_system_time { owed } else { arrears.add_to(owed.max(settings.period)) })
     }
 
     /// Called by a thread as it ends.
@@ -315,4 +338,35 @@ pub fn thread_times(tid: u32) -> [u64; 2] {
 
 fn system_time(tid: u32, user: u64) -> u64 {
     cpu_time(tid, USER_AND_SYSTEM).saturating_sub(user)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SETTINGS: Settings = Settings { source: Source::Perf, period: 1000, tick: 4000 };
+
+    fn beats(clock: &ThreadClock, count: usize) -> u64 {
+        (0..count).filter_map(|_| clock.charge_period(&SETTINGS)).sum()
+    }
+
+    #[test]
+    fn beats_for_time_that_the_thread_never_had_are_taken_back() {
+        let clock = ThreadClock::default();
+        assert_eq!(beats(&clock, 10), 10_000);
+        clock.count_surplus(9_000, &SETTINGS);
+        assert_eq!(beats(&clock, 10), 10_000);
+        clock.count_surplus(15_000, &SETTINGS);
+        assert_eq!(beats(&clock, 10), 6_000);
+    }
+
+    #[test]
+    fn three_ticks_were_blocked_only_if_no_perf_beat_came_in_them() {
+        let clock = ThreadClock::default();
+        beats(&clock, 12);
+        assert!(!clock.was_blocked(12_000, true, &SETTINGS));
+        assert!(clock.was_blocked(24_000, true, &SETTINGS));
+        assert!(!clock.was_blocked(36_000, false, &SETTINGS));
+        assert!(clock.was_blocked(56_000, false, &SETTINGS));
+    }
 }
