@@ -1,6 +1,7 @@
 //! A folder to build programs in, and the ways to record them there.
 
 use std::{
+    cell::OnceCell,
     fs::{self, File, Permissions},
     os::{
         fd::AsRawFd,
@@ -37,13 +38,14 @@ pub fn source(name: &str) -> PathBuf {
 /// A folder that every user can write to.
 pub struct Lab {
     folder: TempDir,
-    _alone: MutexGuard<'static, ()>,
+    /// Taken for the first recording, so that one test compiles while another records.
+    alone: OnceCell<MutexGuard<'static, ()>>,
 }
 
 impl Lab {
     /// Compiles each source into a program named after it.
     pub fn with(sources: &[&str]) -> Self {
-        let lab = Self { folder: tempfile::tempdir().unwrap(), _alone: support::alone() };
+        let lab = Self { folder: tempfile::tempdir().unwrap(), alone: OnceCell::new() };
         fs::set_permissions(lab.folder.path(), Permissions::from_mode(0o777)).unwrap();
         for name in sources {
             lab.compile(name, name.split('.').next().unwrap(), &[]);
@@ -105,6 +107,7 @@ impl Lab {
 
     /// The timer, as the user who runs the tests.
     pub fn plain(&self) -> Setup<'_> {
+        self.alone.get_or_init(support::alone);
         Setup { lab: self, clock: "timer", user: None, hz: 997 }
     }
 

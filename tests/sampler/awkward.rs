@@ -162,7 +162,7 @@ fn a_deep_recursion_is_marked_and_counted() {
     #[inline(never)]
     fn recurse(depth: u32) {
         if depth == 0 {
-            burn(100)
+            burn(100);
         } else {
             recurse(black_box(depth - 1))
         }

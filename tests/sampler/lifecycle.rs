@@ -4,7 +4,7 @@ use std::{fs, sync::Barrier, thread};
 
 use sigring::sampler::{Error, Options, Sampler};
 
-use crate::{burn, cpu_time, on_each_clock, seconds_in};
+use crate::{burn, on_each_clock, seconds_in};
 
 #[inline(never)]
 fn fifty() {
@@ -97,18 +97,12 @@ fn settled_resources() -> [usize; 4] {
 fn it_starts_and_stops_many_times_and_leaks_nothing() {
     on_each_clock(|options| {
         let before = settled_resources();
-        // A burst overshoots, so the truth is what it really took.
-        let timed_burn = |millis| {
-            let start = cpu_time();
-            burn(millis);
-            (cpu_time() - start).as_secs_f64()
-        };
         let (mut seconds, mut burned) = (0.0, 0.0);
         for round in 0..40 {
             let sampler = Sampler::start_with(options.hz(10_000)).unwrap();
-            let in_thread = thread::spawn(move || timed_burn(1)).join().unwrap();
+            let in_thread = thread::spawn(|| burn(1)).join().unwrap();
             if round % 10 == 0 {
-                burned += in_thread + timed_burn(30);
+                burned += in_thread + burn(30);
                 seconds += seconds_in(&sampler.stop().unwrap(), "burn");
             }
         }

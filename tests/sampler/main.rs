@@ -20,14 +20,16 @@ fn cpu_time() -> Duration {
     Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
 }
 
+/// Returns the seconds that it really took, since it overshoots.
 #[inline(never)]
-fn burn(millis: u64) {
-    let end = cpu_time() + Duration::from_millis(millis);
-    while cpu_time() < end {
+fn burn(millis: u64) -> f64 {
+    let start = cpu_time();
+    while cpu_time() - start < Duration::from_millis(millis) {
         for i in 0..200_000 {
             black_box(i);
         }
     }
+    (cpu_time() - start).as_secs_f64()
 }
 
 /// Runs `test` with each clock that the kernel grants, while no other test runs.

@@ -23,9 +23,12 @@ static inline double cpu_ms(void) {
     return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
-static inline __attribute__((always_inline)) void burn(double ms) {
-    for (double end = cpu_ms() + ms; cpu_ms() < end;)
+// Returns the milliseconds that it really took, since it overshoots.
+static inline __attribute__((always_inline)) double burn(double ms) {
+    double start = cpu_ms(), taken;
+    while ((taken = cpu_ms() - start) < ms)
         for (int i = 0; i < 100000; i++) __asm__ volatile("");
+    return taken;
 }
 
 static inline void raw_mask(int how, int signal) {

@@ -1,5 +1,10 @@
 // A library whose one function is called NAME.
 #include "burn.h"
 
-NAMED void NAME(double ms) { burn(ms); }
-void run(double ms) { NAME(ms); __asm__ volatile(""); }
+NAMED double NAME(double ms) { return burn(ms); }
+
+double run(double ms) {
+    double taken = NAME(ms);
+    __asm__ volatile("");
+    return taken;
+}

@@ -1,5 +1,5 @@
 // Loads two libraries in turn at one address, for as many milliseconds each time as the argument says.
-// Prints the seconds that they really took, since each turn overshoots.
+// Prints the seconds that they really took.
 #include "burn.h"
 #include <dlfcn.h>
 
@@ -8,12 +8,10 @@ int main(int, char **argv) {
     void *first = NULL;
     for (int turn = 0; turn < 600 / ms; turn++) {
         void *library = dlopen(turn % 2 ? "./libb.so" : "./liba.so", RTLD_NOW);
-        void (*run)(double) = dlsym(library, "run");
+        double (*run)(double) = dlsym(library, "run");
         if (!first) first = run;
         CHECK(first == run);
-        double start = cpu_ms();
-        run(ms);
-        burned += cpu_ms() - start;
+        burned += run(ms);
         dlclose(library);
     }
     printf("%f\n", burned / 1e3);

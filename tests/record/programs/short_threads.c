@@ -1,5 +1,5 @@
 // 2,000 threads of 0.5 ms. Prints what the process holds before and after them, and the seconds that
-// they really took, since each overshoots.
+// they really took.
 #include "burn.h"
 
 static void print_resources(void) {
@@ -11,9 +11,7 @@ static void print_resources(void) {
 static double burned;
 
 NAMED void *brief(void *unused) {
-    double start = cpu_ms();
-    burn(0.5);
-    burned += cpu_ms() - start;
+    burned += burn(0.5);
     return unused;
 }
 
