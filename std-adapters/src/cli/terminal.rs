@@ -22,6 +22,12 @@ pub fn tell_saved(path: &Path, outcome: Result<(), OutputError>) -> bool {
     outcome.map(|()| diagnose(format_args!("wrote {}", path.display()))).is_ok()
 }
 
+/// A count and its noun: "1 file", "2 files".
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
 /// `text` with escapes in place of what would move the cursor or reorder the line.
 pub fn plain(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());

@@ -18,7 +18,8 @@ pub struct Pace {
 impl Pace {
     /// It is due at once.
     pub fn new(share: u32) -> Self {
-        Self { due: Instant::now(), repaid: Instant::now(), share }
+        let now = Instant::now();
+        Self { due: now, repaid: now, share }
     }
 
     pub fn due(&self) -> Instant {

@@ -51,8 +51,6 @@ struct Function {
 pub struct Table {
     /// By address. Of those at one address, the largest comes last.
     functions: Vec<Function>,
-    /// For each of them, the furthest end of it and those before it.
-    ends: Vec<u64>,
     strings: Bytes,
     /// By a function's address.
     names: hashbrown::HashMap<u64, Option<Name>>,
@@ -73,16 +71,7 @@ impl Table {
         let mut functions: Vec<_> = functions.collect();
         functions.shrink_to_fit();
         functions.sort_unstable_by_key(|it| u128::from(it.start) << 32 | u128::from(it.size));
-        let ends = functions.iter().scan(0, |furthest, it| {
-            *furthest = it.start.saturating_add(it.size.into()).max(*furthest);
-            Some(*furthest)
-        });
-        Self {
-            ends: ends.collect(),
-            functions,
-            strings: entries.strings,
-            names: hashbrown::HashMap::new(),
-        }
+        Self { functions, strings: entries.strings, names: hashbrown::HashMap::new() }
     }
 
     /// A symbol with no size would claim all the unnamed code after it, so `reaches` is asked
@@ -92,7 +81,6 @@ impl Table {
         let mut nearest = before.iter().enumerate().rev().take(Self::MOST_INNER_SYMBOLS);
         let (index, function) = nearest
             .clone()
-            .take_while(|(index, _)| address < self.ends[*index])
             .find(|(_, it)| address - it.start < it.size.into())
             .or_else(|| nearest.next().filter(|(_, it)| it.size == 0 && reaches(it.start)))?;
         let read = || {

@@ -14,11 +14,11 @@ use sigring::{
 };
 
 use super::{
-    condition::{counted, explain_nothing, open, status, warn},
+    condition::{explain_nothing, open, status, warn},
     layout::Layout,
     table::{self, number},
 };
-use crate::terminal;
+use crate::terminal::{self, counted};
 
 /// A full profile has thousands.
 const COUNTERS_SHOWN: usize = 20;

@@ -5,7 +5,7 @@ use std::{path::Path, process::ExitCode};
 use anyhow::Context;
 use sigring::store::{Condition, Store};
 
-use crate::terminal;
+use crate::terminal::{self, counted};
 
 pub fn open(path: &Path) -> anyhow::Result<Store> {
     Store::open_read_only(path).with_context(|| path.display().to_string())
@@ -60,8 +60,4 @@ pub fn shown(path: &Path) -> String {
 
 pub fn amounts(values: u64, records: u64) -> String {
     format!("{} in {}", counted(values, "value"), counted(records, "record"))
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -12,11 +12,11 @@ use anyhow::{Context, anyhow};
 use sigring::counters::{self, Definitions, Device, Error, Filter, MetricValue, Metrics};
 
 use super::{
-    condition::{counted, explain_nothing, open, shown, status, warn},
+    condition::{explain_nothing, open, shown, status, warn},
     layout::Layout,
     table,
 };
-use crate::terminal;
+use crate::terminal::{self, counted};
 
 const NO_DEFINITIONS: &str = "found no ROCm installation; give its counter_defs.yaml with --defs";
 /// A narrower column of kernel names is not worth having.

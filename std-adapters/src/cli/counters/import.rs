@@ -10,8 +10,8 @@ use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sigring::counters::{Counts, Error, Import, Inputs, Outcome};
 
-use super::condition::{amounts, counted, shown, warn};
-use crate::terminal;
+use super::condition::{amounts, shown, warn};
+use crate::terminal::{self, counted};
 
 const STANDARD_INPUT: &str = "/dev/stdin";
 

@@ -174,5 +174,5 @@ fn short_source(line: &Line) -> &str {
 }
 
 fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+    terminal::counted(indicatif::HumanCount(count), noun)
 }

@@ -55,7 +55,7 @@ pub struct Assembly {
     /// The processes that have run generated code.
     generating: HashSet<u32>,
     batch: Vec<Job>,
-    /// When `batch` goes even if it has only names.
+    /// When `batch` goes. Only names can wait.
     batch_due: Instant,
     board: Arc<Board>,
     /// `None` only while it is dropped.
@@ -117,16 +117,15 @@ impl Assembly {
         let name_of = |module| file_name(&self.modules[&module].path.to_string_lossy()).to_owned();
         draft.ends.account(&mut coverage, name_of);
         let (builder, coverage) = (Box::new(draft.builder), Box::new(coverage));
-        self.batch.push(Job::Finish { part, builder, self_nanos: draft.self_nanos, coverage });
+        self.push_urgent(Job::Finish { part, builder, self_nanos: draft.self_nanos, coverage });
         self.board.is_awaited.store(part == Part::Whole, Relaxed);
         self.flush();
     }
 
     /// Passes the new work on, unless it is only names that can wait. Call after each drain.
     pub fn flush(&mut self) {
-        let can_wait = Instant::now() < self.batch_due
-            && self.board.locations.load(Relaxed) > PROMPT_NAMES
-            && self.batch.iter().all(|job| matches!(job, Job::Name { .. }));
+        let can_wait =
+            Instant::now() < self.batch_due && self.board.locations.load(Relaxed) > PROMPT_NAMES;
         if let Some((jobs, _)) = self.namer.as_ref().filter(|_| !can_wait && !self.batch.is_empty())
         {
             self.batch_due = Instant::now() + BETWEEN_NAMINGS;
@@ -138,6 +137,11 @@ impl Assembly {
     /// Stops naming, for a caller that wants no more profiles.
     pub fn abandon(&self) {
         self.board.is_abandoned.store(true, Relaxed);
+    }
+
+    fn push_urgent(&mut self, job: Job) {
+        self.batch.push(job);
+        self.batch_due = Instant::now();
     }
 
     fn open_drafts(&mut self) -> impl Iterator<Item = &mut Draft> {
@@ -166,6 +170,7 @@ impl Assembly {
             for (location, frame) in draft.unnamed.drain(..) {
                 if matches!(frame, Frame::Jit { .. }) && self.generating.insert(pid) {
                     self.batch.push(Job::Watch(sample.process.clone()));
+                    self.batch_due = Instant::now();
                 }
                 self.batch.push(Job::Name { part, location, frame, pid });
                 self.board.locations.fetch_add(1, Relaxed);
@@ -206,9 +211,9 @@ impl Sink for Assembly {
                 });
                 self.modules
                     .insert(module, ModuleName { path: path.into(), build_id: build_id.clone() });
-                self.batch.push(Job::Open { module, path: path.into(), build_id, file });
+                self.push_urgent(Job::Open { module, path: path.into(), build_id, file });
             }
-            Event::ModuleClosed { module } => self.batch.push(Job::Close { module }),
+            Event::ModuleClosed { module } => self.push_urgent(Job::Close { module }),
         }
     }
 }

@@ -20,7 +20,10 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::sampler::{
     memory::memory_file,
-    probe::{maps, sys::NANOS_PER_SECOND, wire::module::Description},
+    probe::{
+        maps,
+        wire::module::{Description, change_stamp},
+    },
     procfs,
 };
 
@@ -96,9 +99,7 @@ impl Files {
             None => find(description, pid)?,
         };
         let metadata = file.metadata()?;
-        let modified = (metadata.mtime() as u64)
-            .wrapping_mul(NANOS_PER_SECOND)
-            .wrapping_add(metadata.mtime_nsec() as u64);
+        let modified = change_stamp(metadata.mtime(), metadata.mtime_nsec());
         if ![0, modified].contains(&description.modified) {
             return Err(io::Error::other("it was rewritten during the run"));
         }

@@ -18,7 +18,7 @@ use super::{
         sys::{self, Errno},
         wire::{
             Channel,
-            module::{Description, MOST_WORDS},
+            module::{Description, MOST_WORDS, change_stamp},
             record::Frame,
         },
     },
@@ -259,11 +259,9 @@ impl Scan<'_> {
         let path = c_string(code.path, page);
         let has_build_id = headers.build_id().len() >= 8;
         let status = path.filter(|_| !has_build_id).and_then(|path| sys::status(path).ok());
-        let modified = status.filter(|it| it.st_ino as u32 == code.inode as u32).map_or(0, |it| {
-            (it.st_mtime as u64)
-                .wrapping_mul(sys::NANOS_PER_SECOND)
-                .wrapping_add(it.st_mtime_nsec as u64)
-        });
+        let modified = status
+            .filter(|it| it.st_ino as u32 == code.inode as u32)
+            .map_or(0, |it| change_stamp(it.st_mtime, it.st_mtime_nsec));
         let (inode, is_go, build_id) = (code.inode, headers.is_go, headers.build_id());
         let description = Description { inode, modified, is_go, build_id, path: code.path };
         let added = self.channel.modules.add(description.write(words))?;

@@ -16,6 +16,11 @@ pub struct Description<'a> {
     pub path: &'a [u8],
 }
 
+/// A file's time of change, as a [`Description`] holds it.
+pub fn change_stamp(seconds: i64, nanos: i64) -> u64 {
+    seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos) as u64
+}
+
 impl<'a> Description<'a> {
     pub fn write<'w>(&self, words: &'w mut [u64; MOST_WORDS]) -> &'w [u64] {
         let build_id = &self.build_id[..self.build_id.len().min(BUILD_ID_BYTES)];
