@@ -296,9 +296,10 @@ impl Runner {
     fn explain_absence(&self, ledger: &mut Ledger, nanos: u64) {
         let (causal, now) = (self.probe.channel.causal, switches());
         let before = mem::replace(&mut ledger.switches, now);
-        let cause = if now.voluntary > before.voluntary {
+        // A forked child counts from zero again.
+        let cause = if now.voluntary != before.voluntary {
             &causal.unseen_waits
-        } else if now.forced > before.forced {
+        } else if now.forced != before.forced {
             &causal.preempted
         } else {
             if causal.is_measuring.load(Ordering::Relaxed) != 0 {
@@ -315,7 +316,7 @@ impl Runner {
         let account = &causal.account;
         let owed = account.owed(&mut ledger.delay);
         if owed >= SMALLEST_DEBT {
-            let cpu = (owed >= LONG).then(sys::own_cpu_time);
+            let before = (owed >= LONG).then(|| (sys::own_cpu_time(), switches()));
             let paused = pause(&self.probe.channel, owed);
             // The others make up for a pause that was too long, while that is measured.
             let is_measuring = causal.is_measuring.load(Ordering::Relaxed) != 0;
@@ -323,9 +324,14 @@ impl Runner {
             if paused >= owed.saturating_add(LONG_ABSENCE) {
                 causal.stolen.fetch_add(paused - owed, Ordering::Relaxed);
             }
-            ledger.cpu += cpu.map_or(paused, |before| sys::own_cpu_time() - before);
-            if cpu.is_some() {
-                ledger.switches = switches();
+            // Only the pause's own part is taken out: the stretch may have waited before it.
+            if let Some((cpu, earlier)) = before {
+                let later = switches();
+                ledger.cpu += sys::own_cpu_time() - cpu;
+                ledger.switches.voluntary += later.voluntary - earlier.voluntary;
+                ledger.switches.forced += later.forced - earlier.forced;
+            } else {
+                ledger.cpu += paused.min(LONG);
             }
             (ledger.began, ledger.resumed) = (ledger.began + paused, now());
         }
