@@ -51,65 +51,105 @@ pub unsafe fn value<'a>(environment: Strings, name: &str) -> Option<&'a [u8]> {
         .find_map(|entry| entry.to_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"="))
 }
 
-/// An environment in a mapping of its own, because `malloc` is not safe after a fork.
-pub struct Edited(NonNull<[u8]>);
-
-impl Edited {
-    pub fn strings(&self) -> Strings {
-        self.0.as_ptr().cast()
-    }
-}
-
-impl Drop for Edited {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours.
-        unsafe { sys::unmap(self.0.as_ptr().cast(), self.0.len()) };
-    }
-}
-
-/// `None` if `environment` can stay as it is.
-///
-/// # Safety
-///
-/// As for [`entries`].
-pub unsafe fn made_loadable(
+/// A change to an environment's `LD_PRELOAD`. It is made without `malloc`, which is not safe after a fork.
+pub struct Edit<'a> {
     environment: Strings,
-    addition: impl FnOnce() -> &'static str,
-) -> Option<Edited> {
-    let own_path = NonNull::new(OWN_PATH.load(Relaxed))?;
-    // SAFETY: the loader keeps the path, and the caller vouches for the environment.
-    let (own_path, entries) =
-        unsafe { (CStr::from_ptr(own_path.as_ptr()), || entries(environment)) };
-    let preload = entries().find(|entry| entry.to_bytes().starts_with(PRELOAD))?;
-    let old = &preload.to_bytes()[PRELOAD.len()..];
-    let listed = own_glibc::without_addition(old);
-    let libraries = || listed.split(|byte| b": ".contains(byte)).filter(|it| !it.is_empty());
-    libraries().find(|library| *library == own_path.to_bytes())?;
-    // SAFETY: the path ends in a zero byte. The check uses the real user, as after an exec.
-    let is_readable =
-        errno::keeping(|| unsafe { libc::access(own_path.as_ptr(), libc::R_OK) }) == 0;
-    let addition = if is_readable { addition().as_bytes() } else { &[] };
-    if is_readable && old[listed.len()..] == *addition {
-        return None;
+    /// Counted once, since another thread may add to it.
+    count: usize,
+    entry: &'a CStr,
+    /// The old value, less any addition.
+    listed: &'a [u8],
+    removed: Option<&'a [u8]>,
+    addition: &'a [u8],
+}
+
+fn libraries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|byte| b": ".contains(byte)).filter(|library| !library.is_empty())
+}
+
+impl Edit<'_> {
+    /// `None` if `environment` can stay as it is.
+    ///
+    /// # Safety
+    ///
+    /// As for [`entries`].
+    pub unsafe fn needed(
+        environment: Strings,
+        addition: impl FnOnce() -> &'static str,
+    ) -> Option<Self> {
+        let own_path = NonNull::new(OWN_PATH.load(Relaxed))?;
+        // SAFETY: the loader keeps the path, and the caller vouches for the environment.
+        let (own_path, entries) =
+            unsafe { (CStr::from_ptr(own_path.as_ptr()), || entries(environment)) };
+        let entry = entries().find(|entry| entry.to_bytes().starts_with(PRELOAD))?;
+        let old = &entry.to_bytes()[PRELOAD.len()..];
+        let listed = own_glibc::without_addition(old);
+        let own = libraries(listed).find(|library| *library == own_path.to_bytes())?;
+        // SAFETY: the path ends in a zero byte. The check uses the real user, as after an exec.
+        let is_readable =
+            errno::keeping(|| unsafe { libc::access(own_path.as_ptr(), libc::R_OK) }) == 0;
+        let (removed, addition) =
+            if is_readable { (None, addition().as_bytes()) } else { (Some(own), &[][..]) };
+        (!is_readable || old[listed.len()..] != *addition).then(|| Self {
+            environment,
+            count: entries().count(),
+            entry,
+            listed,
+            removed,
+            addition,
+        })
     }
 
-    // The mapping starts as zeros, which end both the array and the one new string.
-    let array_bytes = (entries().count() + 1) * size_of::<*const c_char>();
-    let size = array_bytes + preload.count_bytes() + addition.len() + 1;
-    let edited = Edited(sys::map(size, libc::PROT_READ | libc::PROT_WRITE, None).ok()?);
-    // SAFETY: the mapping is new, and the text lies after the array.
-    let text = unsafe { &mut (&mut *edited.0.as_ptr())[array_bytes..] };
-    let staying = libraries().filter(|library| is_readable || *library != own_path.to_bytes());
-    let new = staying.flat_map(|library| b":".iter().chain(library)).skip(1).chain(addition);
-    let len = text.iter_mut().zip(PRELOAD.iter().chain(new)).map(|(to, from)| *to = *from).count();
-
-    let replacement = (len > PRELOAD.len()).then_some(text.as_ptr().cast());
-    let kept = entries().filter_map(|entry| {
-        if ptr::eq(entry, preload) { replacement } else { Some(entry.as_ptr()) }
-    });
-    for (index, entry) in kept.enumerate() {
-        // SAFETY: the array has room for every entry and a terminator.
-        unsafe { edited.strings().cast_mut().add(index).write(entry) };
+    /// Passes the new environment to `exec`. One of a usual size is on the stack, because a mapping
+    /// would stay with the parent of a `vfork`.
+    #[inline(never)]
+    pub fn during<T>(&self, exec: impl FnOnce(Strings) -> T) -> T {
+        let mut words = [0usize; 512];
+        if self.size() <= size_of_val(&words) {
+            // SAFETY: the words are zero, and enough.
+            return exec(unsafe { self.write(words.as_mut_ptr().cast()) });
+        }
+        let Some(strings) = self.in_a_mapping() else { return exec(self.environment) };
+        let result = exec(strings);
+        // SAFETY: the mapping is ours.
+        unsafe { sys::unmap(strings.cast_mut().cast(), self.size()) };
+        result
     }
-    Some(edited)
+
+    pub fn in_a_mapping(&self) -> Option<Strings> {
+        let memory = sys::map(self.size(), libc::PROT_READ | libc::PROT_WRITE, None).ok()?;
+        // SAFETY: the mapping is new, and large enough.
+        Some(unsafe { self.write(memory.as_ptr().cast()) })
+    }
+
+    fn array_bytes(&self) -> usize {
+        (self.count + 1) * size_of::<*const c_char>()
+    }
+
+    fn size(&self) -> usize {
+        self.array_bytes() + PRELOAD.len() + self.listed.len() + self.addition.len() + 1
+    }
+
+    /// # Safety
+    ///
+    /// `memory` is aligned for pointers, and has [`size`](Self::size) zeros. They end both the array
+    /// and the one new string.
+    unsafe fn write(&self, memory: *mut u8) -> Strings {
+        let staying = libraries(self.listed).filter(|library| Some(*library) != self.removed);
+        let value = staying.flat_map(|library| b":".iter().chain(library)).skip(1);
+        // SAFETY: the text lies after the array, and is no longer than `size` allows for. The caller of
+        // `needed` vouched for the environment.
+        unsafe {
+            let text = memory.add(self.array_bytes());
+            let bytes = PRELOAD.iter().chain(value).chain(self.addition).enumerate();
+            let len = bytes.inspect(|(index, byte)| text.add(*index).write(**byte)).count();
+            let replacement = (len > PRELOAD.len()).then_some(text.cast_const().cast());
+            let kept = entries(self.environment).take(self.count).filter_map(|entry| {
+                if ptr::eq(entry, self.entry) { replacement } else { Some(entry.as_ptr()) }
+            });
+            let array = memory.cast::<*const c_char>();
+            kept.enumerate().for_each(|(index, entry)| array.add(index).write(entry));
+            array
+        }
+    }
 }

@@ -8,7 +8,7 @@ use core::{
 
 use libc::{pid_t, posix_spawn_file_actions_t, posix_spawnattr_t};
 
-use super::environment::{self, Edited};
+use super::environment::{self, Edit};
 use crate::{
     next::{self, Strings, environ},
     probe::{own_glibc, sys},
@@ -34,7 +34,8 @@ unsafe fn on_search_path(file: *const c_char) -> &'static str {
     if file.to_bytes().contains(&b'/') {
         return own_glibc::addition_for(file);
     }
-    let mut buffer = [0; libc::PATH_MAX as usize];
+    // A crash handler may call this on a small stack, so longer paths are passed over.
+    let mut buffer = [0; 512];
     let mut folders = search.unwrap_or(b"/bin:/usr/bin").split(|byte| *byte == b':');
     let found = folders.find_map(|folder| {
         let folder = if folder.is_empty() { b"." } else { folder };
@@ -54,8 +55,8 @@ macro_rules! with_loadable_environment {
         unsafe extern "C" fn $name($($argument: $type,)* environment: Strings) -> c_int {
             // SAFETY: the program's own arguments, but for an environment that outlives the call.
             unsafe {
-                let edited = environment::made_loadable(environment, || $addition);
-                next::$name($($argument,)* edited.as_ref().map_or(environment, Edited::strings))
+                let exec = |environment| next::$name($($argument,)* environment);
+                Edit::needed(environment, || $addition).map_or_else(|| exec(environment), |edit| edit.during(exec))
             }
         }
     )*};
@@ -75,8 +76,8 @@ macro_rules! with_loadable_environ {
         unsafe extern "C" fn $name(program: *const c_char, arguments: Strings) -> c_int {
             // SAFETY: as above.
             unsafe {
-                match environment::made_loadable(environ, || $addition(program)) {
-                    Some(edited) => next::$explicit(program, arguments, edited.strings()),
+                match Edit::needed(environ, || $addition(program)) {
+                    Some(edit) => edit.during(|edited| next::$explicit(program, arguments, edited)),
                     None => next::$name(program, arguments),
                 }
             }

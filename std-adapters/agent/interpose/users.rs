@@ -1,14 +1,11 @@
 //! `setuid`, its relatives, and changes of mounts: afterwards this library may be out of reach, and then
 //! `environ` must stop naming it.
 
-use core::{
-    ffi::{c_char, c_int, c_ulong, c_void},
-    mem,
-};
+use core::ffi::{c_char, c_int, c_ulong, c_void};
 
 use libc::uid_t;
 
-use super::environment::made_loadable;
+use super::environment::Edit;
 use crate::{
     next::{self, environ},
     state,
@@ -18,9 +15,8 @@ fn keep_environ_loadable() {
     // SAFETY: `environ` is an environment. The old array stays valid for any thread that is reading
     // it, and the new one is never freed.
     unsafe {
-        if let Some(edited) = made_loadable(environ, || "") {
-            environ = edited.strings();
-            mem::forget(edited);
+        if let Some(edited) = Edit::needed(environ, || "").and_then(|edit| edit.in_a_mapping()) {
+            environ = edited;
         }
     }
 }
