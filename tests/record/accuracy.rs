@@ -97,7 +97,7 @@ fn threads_forks_and_execs_are_followed_with_every_descriptor_closed() {
 #[test]
 fn two_libraries_at_one_address_each_get_their_half() {
     let lab = Lab::with(&["reload.c"]).and_plugins();
-    for (index, setup) in lab.setups().into_iter().enumerate() {
+    for (index, setup) in lab.each_clock().into_iter().enumerate() {
         if index == 2 {
             lab.add_plugins(&["-Wl,--build-id=none"]);
         }
@@ -115,7 +115,7 @@ fn two_libraries_at_one_address_each_get_their_half() {
 
 #[test]
 fn short_threads_show_and_leak_nothing() {
-    for setup in Lab::with(&["short_threads.c"]).setups() {
+    for setup in Lab::with(&["short_threads.c"]).each_clock() {
         let run = setup.record(&["./short_threads"]);
         let held: Vec<_> = run.stdout.lines().collect();
         run.expect(

@@ -201,14 +201,14 @@ fn an_ignored_sigpipe_and_a_closed_stream_reach_the_program() {
 
 #[test]
 fn malloc_dlopen_throw_and_fork_loops_survive() {
-    for setup in Lab::with(&["busy_runtime.cpp"]).and_plugins().setups() {
+    for setup in Lab::with(&["busy_runtime.cpp"]).and_plugins().each_clock() {
         assert_eq!(unchanged(setup, &["./busy_runtime"]).stdout, "survived\n");
     }
 }
 
 #[test]
 fn a_rust_panic_loop_survives() {
-    for setup in Lab::with(&["panics.rs"]).setups() {
+    for setup in Lab::with(&["panics.rs"]).each_clock() {
         assert_eq!(unchanged(setup, &["./panics"]).stdout, "survived\n");
     }
 }

@@ -1,7 +1,6 @@
 //! A folder to build programs in, and the ways to record them there.
 
 use std::{
-    cell::OnceCell,
     fs::{self, File, Permissions},
     os::{
         fd::AsRawFd,
@@ -38,14 +37,13 @@ pub fn source(name: &str) -> PathBuf {
 /// A folder that every user can write to.
 pub struct Lab {
     folder: TempDir,
-    /// Taken for the first recording, so that one test compiles while another records.
-    alone: OnceCell<MutexGuard<'static, ()>>,
+    _alone: MutexGuard<'static, ()>,
 }
 
 impl Lab {
     /// Compiles each source into a program named after it.
     pub fn with(sources: &[&str]) -> Self {
-        let lab = Self { folder: tempfile::tempdir().unwrap(), alone: OnceCell::new() };
+        let lab = Self { folder: tempfile::tempdir().unwrap(), _alone: support::alone() };
         fs::set_permissions(lab.folder.path(), Permissions::from_mode(0o777)).unwrap();
         for name in sources {
             lab.compile(name, name.split('.').next().unwrap(), &[]);
@@ -107,7 +105,6 @@ impl Lab {
 
     /// The timer, as the user who runs the tests.
     pub fn plain(&self) -> Setup<'_> {
-        self.alone.get_or_init(support::alone);
         Setup { lab: self, clock: "timer", user: None, hz: 997 }
     }
 
@@ -125,6 +122,13 @@ impl Lab {
             !is_refused
         })
         .collect()
+    }
+
+    /// Each clock once and each user once, for a long test in which the user has no part.
+    pub fn each_clock(&self) -> Vec<Setup<'_>> {
+        let mut setups = self.setups();
+        setups.retain(|it| !is_root() || (it.clock == "perf") == it.user.is_some());
+        setups
     }
 }
 

@@ -101,7 +101,7 @@ fn a_signal_for_the_recorder_or_its_whole_group_arrives_once() {
 
 #[test]
 fn a_stopped_collector_makes_the_handler_drop_and_count() {
-    for setup in Lab::with(&["stop_recorder.c"]).setups() {
+    for setup in Lab::with(&["stop_recorder.c"]).each_clock() {
         let run = setup.at_10_khz().record(&["./stop_recorder"]);
         run.expect("a count of lost samples", run.figure("samples were lost") > 0.0);
         run.expect("the missing time", run.stderr.contains("is missing from the profile"));
@@ -134,7 +134,7 @@ fn memory_does_not_grow_with_run_time() {
     if !lab.add_json_job() {
         return;
     }
-    for setup in lab.setups() {
+    for setup in lab.each_clock() {
         let [short, long] = ["10", "100"].map(|rounds| {
             #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
             let child = setup

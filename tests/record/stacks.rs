@@ -120,7 +120,7 @@ fn a_build_of_hundreds_of_processes_gets_named_whole_stacks() {
     let rules =
         format!("all:{targets}\nf%:\n\tcc -O1 -pipe -c -DNAME=$@ plugin.c -o $@.o && rm $@.o\n");
     fs::write(lab.path("Makefile"), rules).unwrap();
-    for setup in lab.setups() {
+    for setup in lab.each_clock() {
         let run = setup.record(&["make", "-s", "-j2"]);
         run.expect("success", run.code == Some(0));
         run.expect_within("whole", run.share(|stack| !stack.is_truncated()), 0.97..=1.0);

@@ -9,7 +9,7 @@ fn frames_of_any_size_are_walked_by_either_kind_of_rules() {
     let lab = Lab::with(&[]);
     for flags in [&[][..], &["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]] {
         lab.compile("big_frames.c", "big_frames", flags);
-        for setup in lab.setups() {
+        for setup in lab.each_clock() {
             let run = setup.record(&["./big_frames"]);
             for caller in ["main", "start_thread"] {
                 let whole = run.seconds(|it| {
