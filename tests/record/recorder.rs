@@ -101,7 +101,7 @@ fn a_signal_for_the_recorder_or_its_whole_group_arrives_once() {
 
 #[test]
 fn a_stopped_collector_makes_the_handler_drop_and_count() {
-    for setup in Lab::with(&["stop_recorder.c"]).each_clock() {
+    for setup in Lab::with(&["stop_recorder.c"]).setups() {
         let run = setup.at_10_khz().record(&["./stop_recorder"]);
         run.expect("a count of lost samples", run.figure("samples were lost") > 0.0);
         run.expect("the missing time", run.stderr.contains("is missing from the profile"));

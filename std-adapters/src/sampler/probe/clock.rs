@@ -45,6 +45,10 @@ impl Settings {
     }
 }
 
+/// Short system calls add up to a tick, on average, before one is hit, and to so many more once in a
+/// thousand times.
+const UNLUCKY_TICKS: u64 = 6;
+
 /// What sent a signal.
 #[derive(Clone, Copy)]
 pub enum Beat {
@@ -205,10 +209,7 @@ impl ThreadClock {
             return None;
         }
         if for_system_time {
-            let system = system_time(CALLER, user);
-            if system <= self.system.swap(system, Relaxed) {
-                return None;
-            }
+            self.keep_system_time(system_time(CALLER, user), now, settings)?;
         }
         let owed = self.owed(now, for_system_time, settings, arrears)?;
         self.charged.store(now, Relaxed);
@@ -242,6 +243,15 @@ impl ThreadClock {
             slack = slack.min(2 * settings.tick + between);
         }
         user.saturating_sub(self.user.swap(user, Relaxed)) > settings.period + slack
+    }
+
+    /// `None` if no tick has landed in the kernel since the last beat. Otherwise it drops what is
+    /// uncharged beyond what such ticks can explain: that is from perf beats that merged, elsewhere.
+    fn keep_system_time(&self, system: u64, now: u64, settings: &Settings) -> Option<()> {
+        let ticked = system.checked_sub(self.system.swap(system, Relaxed)).filter(|it| *it > 0)?;
+        let earliest = now.saturating_sub(ticked + settings.period + UNLUCKY_TICKS * settings.tick);
+        self.charged.store(self.charged.load(Relaxed).max(earliest), Relaxed);
+        Some(())
     }
 
     /// The weight of a timer's sample. Taking it from the exact clock keeps the total right when
@@ -358,6 +368,20 @@ mod tests {
         assert_eq!(beats(&clock, 10), 10_000);
         clock.count_surplus(15_000, &SETTINGS);
         assert_eq!(beats(&clock, 10), 6_000);
+    }
+
+    #[test]
+    fn a_system_call_is_not_charged_with_a_backlog_of_merged_beats() {
+        let (clock, arrears) = (ThreadClock::default(), Arrears::default());
+        let charge = |system, now| {
+            clock.keep_system_time(system, now, &SETTINGS)?;
+            let owed = clock.owed(now, true, &SETTINGS, &arrears);
+            clock.charged.store(now, Relaxed);
+            owed
+        };
+        assert_eq!(charge(100_000, 100_000), Some(100_000));
+        assert_eq!(charge(100_000, 196_000), None);
+        assert_eq!(charge(104_000, 200_000), Some(29_000));
     }
 
     #[test]
