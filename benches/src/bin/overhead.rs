@@ -3,6 +3,7 @@
 
 use std::{path::Path, process::Command};
 
+use sigring::sampler::Clock;
 use sigring_benches::{
     median,
     profilers::{Outcome, run, run_recorded, workload},
@@ -35,7 +36,7 @@ fn under_perf(hz: u32, folder: &Path) -> Outcome {
 fn main() {
     type Profiler = fn(u32, &Path) -> Outcome;
     let profilers: [(&str, Profiler); 3] = [
-        ("`sigring record`", |hz, folder| run_recorded(&["compute"], hz, folder)),
+        ("`sigring record`", |hz, folder| run_recorded(&["compute"], Clock::Perf, hz, folder)),
         ("`perf record --call-graph dwarf`", under_perf),
         ("gperftools", |hz, folder| alone("gperftools", hz, folder)),
     ];

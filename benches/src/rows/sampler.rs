@@ -2,6 +2,8 @@
 
 use std::{process::Command, time::Duration};
 
+use sigring::sampler::Clock;
+
 use crate::{
     Case, Lap, Row,
     profilers::{self, Outcome},
@@ -38,8 +40,9 @@ fn row(kib: u32) -> Row {
     Row::ours(move || {
         let record = |job: [String; 4]| {
             let before = profilers::own_cpu_time();
-            let outcome =
-                profilers::run_recorded(&job.each_ref().map(String::as_str), 1, folder.path());
+            // The perf clock would pass over these beats, which outrun the thread's CPU time.
+            let job = job.each_ref().map(String::as_str);
+            let outcome = profilers::run_recorded(&job, Clock::Timer, 1, folder.path());
             (outcome, profilers::own_cpu_time() - before)
         };
         // No profiler's start is counted.
@@ -67,7 +70,7 @@ fn gaps() -> Row {
         }
     };
     let folder = tempfile::tempdir().unwrap();
-    Row::ours(move || lap(profilers::run_recorded(&["gaps"], 10_000, folder.path())))
+    Row::ours(move || lap(profilers::run_recorded(&["gaps"], Clock::Perf, 10_000, folder.path())))
         .peer("empty handler", peer("signalling-event"))
         .peer("silent perf event", peer("silent-event"))
         .goal(1.0 / 1.1, &["empty handler"])
