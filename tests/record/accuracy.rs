@@ -51,7 +51,7 @@ fn xz_workers_that_block_all_signals_are_charged_to_liblzma() {
     let lab = Lab::with(&[]);
     let text: String = (0..250_000u64).map(|n| format!("{}\n", n * n % 1_000_003)).collect();
     fs::write(lab.path("text"), text).unwrap();
-    for setup in lab.setups() {
+    for setup in lab.each_clock() {
         let run = setup.record(&["xz", "-T2", "--block-size=500000", "-c", "text"]);
         let in_liblzma = |name: &String| name.contains("lzma");
         let in_worker = run.share(|stack| {
@@ -73,7 +73,7 @@ fn python_stacks_reach_the_entry_point() {
     if !lab.add_json_job() {
         return;
     }
-    for setup in lab.setups() {
+    for setup in lab.each_clock() {
         let run = setup.record(&[PYTHON, "job.py", "30"]);
         run.expect_within("from _start", run.share(|stack| stack.names[1] == "_start"), 0.97..=1.0);
         run.expect_within(

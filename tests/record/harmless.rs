@@ -40,7 +40,7 @@ fn errno_sleeps_descriptors_and_status_are_untouched() {
 
 #[test]
 fn its_own_masks_and_handlers_work_while_it_is_sampled() {
-    for setup in Lab::with(&["own_signals.c"]).setups() {
+    for setup in Lab::with(&["own_signals.c"]).each_clock() {
         let run = unchanged(setup, &["./own_signals"]);
         for function in
             ["after_resetting_all", "with_own_handlers", "with_all_blocked", "in_own_handler"]
@@ -53,14 +53,14 @@ fn its_own_masks_and_handlers_work_while_it_is_sampled() {
 
 #[test]
 fn its_own_use_of_the_samplers_signal_works() {
-    for setup in Lab::with(&["own_sigurg.c"]).setups() {
+    for setup in Lab::with(&["own_sigurg.c"]).each_clock() {
         unchanged(setup, &["./own_sigurg"]).expect_about("under_a_full_mask", 0.06);
     }
 }
 
 #[test]
 fn a_signalfd_reads_the_programs_own_signals_and_no_beat() {
-    for setup in Lab::with(&["read_signals.c"]).setups() {
+    for setup in Lab::with(&["read_signals.c"]).each_clock() {
         let run = unchanged(setup, &["./read_signals"]);
         ["with_urgent_read", "with_all_read", "afterwards"]
             .iter()
@@ -70,7 +70,7 @@ fn a_signalfd_reads_the_programs_own_signals_and_no_beat() {
 
 #[test]
 fn the_older_signal_calls_work_while_it_is_sampled() {
-    for setup in Lab::with(&["old_signal_calls.c"]).setups() {
+    for setup in Lab::with(&["old_signal_calls.c"]).each_clock() {
         unchanged(setup, &["./old_signal_calls"]).expect_about("work", 0.2);
     }
 }
@@ -104,7 +104,7 @@ fn go_can_preempt_its_threads() {
     if !lab.build_go("preempted.go", &[]) {
         return;
     }
-    for setup in lab.setups() {
+    for setup in lab.each_clock() {
         assert_eq!(unchanged(setup, &["timeout", "-sKILL", "30", "./preempted"]).code, Some(0));
     }
 }

@@ -101,7 +101,7 @@ fn a_signal_for_the_recorder_or_its_whole_group_arrives_once() {
 
 #[test]
 fn a_stopped_collector_makes_the_handler_drop_and_count() {
-    for setup in Lab::with(&["stop_recorder.c"]).setups() {
+    for setup in Lab::with(&["stop_recorder.c"]).each_clock() {
         let run = setup.at_10_khz().record(&["./stop_recorder"]);
         run.expect("a count of lost samples", run.figure("samples were lost") > 0.0);
         run.expect("the missing time", run.stderr.contains("is missing from the profile"));
@@ -112,7 +112,7 @@ fn a_stopped_collector_makes_the_handler_drop_and_count() {
 
 #[test]
 fn lanes_come_back_from_children_that_die_holding_them() {
-    for setup in Lab::with(&["die_holding_lanes.c"]).setups() {
+    for setup in Lab::with(&["die_holding_lanes.c"]).each_clock() {
         let run = setup.record(&["./die_holding_lanes"]);
         run.expect("every child to die in the handler", run.code == Some(0));
         run.expect_about("afterwards", 0.2);

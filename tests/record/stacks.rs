@@ -65,7 +65,7 @@ fn time_with_the_signal_blocked_is_reported_and_charged_to_nobody() {
 
 #[test]
 fn a_thread_whose_first_beat_merges_with_another_signal_is_still_sampled() {
-    for mut setup in Lab::with(&["first_beat.c"]).setups() {
+    for mut setup in Lab::with(&["first_beat.c"]).each_clock() {
         // Slower than the timer, so that its signal is the first to be pending.
         setup.hz = 50;
         let run = setup.record(&["./first_beat"]);

@@ -88,7 +88,7 @@ fn go_is_walked_across_its_stacks_and_through_c() {
     if !lab.build_go("through_c.go", &[]) {
         return;
     }
-    for setup in lab.setups() {
+    for setup in lab.each_clock() {
         let run = setup.record(&["./through_c"]);
         run.expect_within("whole", run.share(|it| !it.is_truncated()), 0.95..=1.0);
         let in_go = run
