@@ -1,13 +1,10 @@
 //! Any bytes as a JIT compiler's map. Read as it grows, it gives the names that it gives when read whole.
 #![no_main]
 
-#[path = "../../std-adapters/src/symbols/perf_map.rs"]
-mod perf_map;
-
 use std::io::Write;
 
 use libfuzzer_sys::fuzz_target;
-use perf_map::PerfMap;
+use sigring_symbols::PerfMap;
 
 fuzz_target!(|text: &[u8]| {
     let mut file = tempfile::NamedTempFile::new().unwrap();

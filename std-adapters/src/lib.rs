@@ -7,23 +7,25 @@ pub use sigring_core::*;
 #[cfg(all(sampler, feature = "causal"))]
 pub mod causal;
 #[cfg(feature = "counters")]
-pub mod counters;
+#[doc(inline)]
+pub use sigring_amdgpu::counters;
 #[cfg(feature = "futex")]
-pub mod futex;
+#[doc(inline)]
+pub use sigring_futex as futex;
 #[cfg(feature = "progress")]
 mod mark;
 #[cfg(feature = "profile")]
 pub mod profile;
-#[cfg(any(feature = "counters", feature = "waits"))]
-mod rocm;
 #[cfg(sampler)]
 pub mod sampler;
-#[cfg(feature = "store")]
-pub mod store;
-#[cfg(sampler)]
-mod symbols;
 #[cfg(feature = "waits")]
-pub mod waits;
+#[doc(inline)]
+pub use sigring_amdgpu::waits;
+#[cfg(feature = "store")]
+#[doc(inline)]
+pub use sigring_store as store;
+#[cfg(sampler)]
+use sigring_symbols as symbols;
 
 #[cfg(feature = "progress")]
 #[doc(hidden)]

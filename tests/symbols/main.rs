@@ -1,4 +1,4 @@
-//! The sampler's names, on files as real tools write them. The module is private, so it is compiled here.
+//! The sampler's names, on files as real tools write them.
 #![cfg(sampler)]
 
 mod debug_data;
@@ -9,5 +9,5 @@ mod shop;
 mod stubs;
 #[path = "../support/mod.rs"]
 mod support;
-#[path = "../../std-adapters/src/symbols/mod.rs"]
-mod symbols;
+
+use sigring_symbols as symbols;

@@ -1,0 +1,218 @@
+//! Derived metrics for each kernel of a store.
+
+use std::collections::BTreeSet;
+
+use hashbrown::{HashMap, HashSet};
+use serde::{Serialize, Serializer, ser::SerializeMap};
+
+use super::{
+    Definitions,
+    evaluate::{self, Columns, Evaluation},
+    expression::Reduction,
+    graph::{DURATION, Graph, Node},
+};
+use crate::{
+    counters::{Device, Error, Filter, kernels::duration, means::Means, names, records::Records},
+    store::{CounterId, Record, Store},
+};
+
+/// The values of some metrics.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Metrics {
+    /// Sorted by name.
+    pub kernels: Vec<KernelMetrics>,
+    /// What had to be assumed.
+    pub notes: Vec<String>,
+}
+
+/// One kernel's metrics. It serializes with a map of `metrics`, and one of what is `missing`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct KernelMetrics {
+    /// The kernel's whole name.
+    pub name: String,
+    /// In the order in which they were asked for.
+    pub metrics: Vec<MetricValue>,
+}
+
+/// One metric in one kernel.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MetricValue {
+    /// The metric's name.
+    pub name: String,
+    /// `None` if something is missing, or after a division by zero.
+    pub value: Option<f64>,
+    /// The counters and constants that it lacks.
+    pub missing: Vec<String>,
+}
+
+impl Serialize for KernelMetrics {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        struct Map<I>(I);
+        impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize for Map<I> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_map(self.0.clone())
+            }
+        }
+        let lacking = self.metrics.iter().filter(|metric| !metric.missing.is_empty());
+        let mut map = serializer.serialize_map(Some(3))?;
+        map.serialize_entry("name", &self.name)?;
+        map.serialize_entry("metrics", &Map(self.metrics.iter().map(|it| (&it.name, it.value))))?;
+        map.serialize_entry("missing", &Map(lacking.map(|it| (&it.name, &it.missing))))?;
+        map.end()
+    }
+}
+
+/// Works out each of `requests`, a `NAME` or `NAME=EXPRESSION`, for the kernels that pass `filter`.
+///
+/// Each counter is averaged over a kernel's dispatches, and the expression is applied to those
+/// means. So a rate is weighted by the work, and an amount is that of one dispatch. Where one pass
+/// has all of a metric's counters, their values in other passes are not used.
+///
+/// ```
+/// use sigring_amdgpu::counters::{self, Definitions, Device, Filter};
+/// use sigring_store::Store;
+///
+/// let store = Store::temporary()?;
+/// counters::read_csv(&store, &b"Index,KernelName,HITS,MISSES\n0,k,1,3\n1,k,11,1\n"[..], 0)?;
+/// let (definitions, device) = (Definitions::default(), Device::of(&store));
+/// let rate = ["rate=100*HITS/(HITS+MISSES)"];
+/// let found = counters::metrics(&store, &rate, &definitions, &device, &Filter::default())?;
+/// assert_eq!(found.kernels[0].metrics[0].value, Some(75.0));
+/// # Ok::<(), counters::Error>(())
+/// ```
+pub fn metrics(
+    store: &Store,
+    requests: &[impl AsRef<str>],
+    definitions: &Definitions,
+    device: &Device,
+    filter: &Filter,
+) -> Result<Metrics, Error> {
+    let mut records = Records::new(store);
+    let requests: Vec<_> = requests.iter().map(AsRef::as_ref).collect();
+    let stored = records.counters.by_name.keys().flat_map(|name| {
+        let counter = names::instance(name).map(|it| it.0).or(name.strip_suffix("_sum"));
+        [&**name].into_iter().chain(counter)
+    });
+    let graph = Graph::new(&requests, definitions, device, &stored.collect())?;
+    let columns = evaluate::columns(&graph, &mut records.counters);
+    let mut picker = Picker::new(&graph, &columns, records.counters.id(DURATION));
+
+    let mut means = Vec::new();
+    while let Some(kernel) = records.next()? {
+        means.resize_with(records.kernels.len(), Means::default);
+        means[kernel].add(picker.pick(&records.record));
+    }
+
+    let target = device.target.as_ref().unwrap_or(&definitions.target);
+    let is_one_die =
+        !target.is_empty() && !["gfx94", "gfx95"].iter().any(|it| target.starts_with(it));
+    let dies = device.constants.get("num_xcc").copied().filter(|&dies| dies >= 1.0);
+    let dies = dies.or(is_one_die.then_some(1.0));
+    let (mut kernels, mut notes) = (Vec::new(), BTreeSet::new());
+    for (name, means) in records.kernels.iter().zip(&means).filter(|it| filter.has_kernel(it.0)) {
+        let metrics = of_kernel(&graph, &columns, dies, means, &mut notes);
+        kernels.push(KernelMetrics { name: name.to_string(), metrics });
+    }
+    kernels.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    Ok(Metrics { kernels, notes: notes.into_iter().collect() })
+}
+
+fn of_kernel(
+    graph: &Graph<'_>,
+    columns: &[Option<Columns>],
+    dies: Option<f64>,
+    means: &Means,
+    notes: &mut BTreeSet<String>,
+) -> Vec<MetricValue> {
+    let sums = means.of_all();
+    let overall = Evaluation::new(graph, columns, dies, &sums);
+    let passes: Vec<HashSet<_>> = means.passes.iter().map(|it| it.counters().collect()).collect();
+    let mut of_passes = HashMap::new();
+    let metrics = graph.roots.iter().map(|&(name, root)| {
+        let basis = overall.basis(root, notes);
+        let mut value = overall.value(root);
+        let is_whole = |&pass: &usize| basis.columns.iter().all(|id| passes[pass].contains(id));
+        let whole: Vec<_> = (0..passes.len()).filter(is_whole).collect();
+        let records: u64 = whole.iter().map(|&pass| means.passes[pass].records).sum();
+        let counts = basis.columns.iter().map(|&id| sums.count(id));
+        // Those passes must leave out no record of the rarest counter, or dispatches would be lost.
+        if basis.missing.is_empty()
+            && counts.clone().min() == Some(records)
+            && counts.max() > Some(records)
+        {
+            let evaluation = of_passes.entry(whole).or_insert_with_key(|whole| {
+                Evaluation::new(graph, columns, dies, &means.of_passes(whole.iter().copied()))
+            });
+            value = evaluation.value(root);
+        }
+        MetricValue { name: name.into(), value, missing: basis.missing }
+    });
+    metrics.collect()
+}
+
+/// Takes from a record the values that the metrics use, and adds those that are made up.
+struct Picker {
+    /// With the place in `extremes` of a counter whose least or greatest instance is asked for.
+    wanted: HashMap<CounterId, Option<usize>>,
+    extremes: Vec<[CounterId; 2]>,
+    duration: Option<CounterId>,
+    /// The counters of the last record, and the places of those that are wanted.
+    last: Vec<CounterId>,
+    places: Vec<(usize, Option<usize>)>,
+    ranges: Vec<Option<(f64, f64)>>,
+    picked: Vec<(CounterId, f64)>,
+}
+
+impl Picker {
+    fn new(graph: &Graph<'_>, columns: &[Option<Columns>], duration: CounterId) -> Self {
+        let all = columns.iter().flatten();
+        let ids = all.flat_map(|it| [it.plain, it.sum].into_iter().chain(it.instances.clone()));
+        let mut wanted: HashMap<_, _> = ids.map(|id| (id, None)).collect();
+        let mut extremes = Vec::new();
+        for node in &graph.nodes {
+            if let Node::Reduce(Reduction::Min | Reduction::Max, operand) = *node
+                && let Some(columns) = &columns[operand]
+                && !extremes.contains(&columns.extremes)
+            {
+                let plain = columns.instances.is_empty().then_some(&columns.plain);
+                let instances = columns.instances.iter().chain(plain);
+                wanted.extend(instances.map(|&id| (id, Some(extremes.len()))));
+                extremes.push(columns.extremes);
+            }
+        }
+        let duration = wanted.contains_key(&duration).then_some(duration);
+        let (ranges, last, places) = (vec![None; extremes.len()], Vec::new(), Vec::new());
+        Self { wanted, extremes, duration, last, places, ranges, picked: Vec::new() }
+    }
+
+    fn pick(&mut self, Record { dispatch, values, .. }: &Record) -> &[(CounterId, f64)] {
+        let counters = || values.iter().map(|value| value.0);
+        if !counters().eq(self.last.iter().copied()) {
+            self.last.clear();
+            self.last.extend(counters());
+            self.places.clear();
+            let places = counters().enumerate();
+            self.places
+                .extend(places.filter_map(|(place, id)| Some((place, *self.wanted.get(&id)?))));
+        }
+        self.picked.clear();
+        for &(place, extreme) in self.places.iter().filter(|it| values[it.0].1.is_finite()) {
+            let value = values[place].1;
+            self.picked.push(values[place]);
+            if let Some(range) = extreme.map(|extreme| &mut self.ranges[extreme]) {
+                let (least, greatest) = range.unwrap_or((value, value));
+                *range = Some((least.min(value), greatest.max(value)));
+            }
+        }
+        for (&[least, greatest], range) in self.extremes.iter().zip(&mut self.ranges) {
+            if let Some(range) = range.take() {
+                self.picked.extend([(least, range.0), (greatest, range.1)]);
+            }
+        }
+        self.picked.extend(self.duration.and_then(|id| Some((id, duration(dispatch)? as f64))));
+        &self.picked
+    }
+}

@@ -1,0 +1,241 @@
+//! Where the time went, kernel by kernel.
+
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+use serde::Serialize;
+
+use super::{
+    Error, Filter,
+    dispatches::{Dispatches, News, Sighting, UNTIMED, mix},
+    records::Records,
+    sources,
+};
+use crate::store::{CounterId, Detail, Dispatch, Record, Store};
+
+/// Passes repeat a few counters, such as the clock. Files that share more are runs of their own.
+const MAX_SHARED_COUNTERS: usize = 8;
+const RESOURCES: [Detail; 5] =
+    [Detail::Vgprs, Detail::AccumVgprs, Detail::Sgprs, Detail::LdsSize, Detail::ScratchSize];
+
+/// A store's kernels.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Kernels {
+    /// Longest first.
+    pub kernels: Vec<KernelTime>,
+}
+
+/// One kernel's dispatches. Each counts once, with its time in the first pass that has one.
+/// Registers and memory are the most that any of them used.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct KernelTime {
+    /// The kernel's whole name.
+    pub name: String,
+    /// How many there are.
+    pub dispatches: u64,
+    /// How many of those have timestamps.
+    pub timed_dispatches: u64,
+    /// The time of those together.
+    pub time_ns: Option<u64>,
+    /// Their mean time.
+    pub mean_ns: Option<f64>,
+    /// Their part of the time of all the store's kernels, from 0 to 1.
+    pub share: Option<f64>,
+    /// Vector registers.
+    pub vgprs: Option<u64>,
+    /// Accumulation vector registers.
+    pub accum_vgprs: Option<u64>,
+    /// Scalar registers.
+    pub sgprs: Option<u64>,
+    /// Bytes of local data share for each workgroup.
+    pub lds_bytes: Option<u64>,
+    /// Bytes of scratch memory for each work-item.
+    pub scratch_bytes: Option<u64>,
+}
+
+/// The dispatches and time of the kernels that pass `filter`. Damaged stretches are passed over:
+/// [`Store::condition`] lists them.
+pub fn kernels(store: &Store, filter: &Filter) -> Result<Kernels, Error> {
+    let (mut records, mut times) = (Records::new(store), Times::new(store));
+    while let Some(kernel) = records.next()? {
+        times.add(kernel, &records.record)?;
+    }
+    let mut kernels = times.finish(&records.kernels)?;
+    kernels.retain(|kernel| filter.has_kernel(&kernel.name));
+    kernels.sort_unstable_by(|a, b| {
+        (b.time_ns, b.dispatches, &a.name).cmp(&(a.time_ns, a.dispatches, &b.name))
+    });
+    Ok(Kernels { kernels })
+}
+
+pub(super) fn duration(dispatch: &Dispatch) -> Option<u64> {
+    let end = dispatch.get(Detail::End).filter(|&end| end != 0)?;
+    end.checked_sub(dispatch.get(Detail::Start)?)
+}
+
+/// The files that share a dispatch offset, and so the ids from there up to the next.
+#[derive(Default)]
+struct Run {
+    offset: u64,
+    counters: HashSet<CounterId>,
+    last_counters: Vec<CounterId>,
+    /// Processes with the same counters ran side by side, and each numbers its own dispatches.
+    /// One with other counters is another pass. This is each one's rank among its like.
+    ranks: HashMap<Option<u64>, u32>,
+    processes_by_counters: HashMap<u64, u32>,
+    /// Equal for runs that have the same dispatch ids, kernels and grids.
+    fingerprint: u64,
+    timed: u64,
+}
+
+/// One kernel in one run.
+#[derive(Default)]
+struct Tally {
+    run: usize,
+    kernel: usize,
+    dispatches: u64,
+    timed: u64,
+    time: u64,
+    resources: [Option<u64>; RESOURCES.len()],
+}
+
+pub(super) struct Times {
+    runs: Vec<Run>,
+    tallies: Vec<Tally>,
+    places: HashMap<(usize, usize), usize>,
+    dispatches: Dispatches,
+}
+
+impl Times {
+    pub fn new(store: &Store) -> Self {
+        let mut offsets: Vec<_> = sources(store).iter().map(|it| it.dispatch_offset).collect();
+        offsets.push(0);
+        offsets.sort_unstable();
+        offsets.dedup();
+        let runs = offsets.into_iter().map(|offset| Run { offset, ..Run::default() }).collect();
+        Self {
+            runs,
+            tallies: Vec::new(),
+            places: HashMap::new(),
+            dispatches: Dispatches::default(),
+        }
+    }
+
+    pub fn add(
+        &mut self,
+        kernel: usize,
+        Record { dispatch, values, .. }: &Record,
+    ) -> Result<(), Error> {
+        let number = self.runs.partition_point(|run| run.offset <= dispatch.id) - 1;
+        let is_alone = self.runs.len() == 1;
+        let run = &mut self.runs[number];
+        let counters = || values.iter().map(|value| value.0);
+        if !is_alone && !counters().eq(run.last_counters.iter().copied()) {
+            run.last_counters.clear();
+            run.last_counters.extend(counters());
+            run.counters.extend(counters());
+        }
+        let rank = *run.ranks.entry(dispatch.get(Detail::Process)).or_insert_with(|| {
+            let set = counters().fold(0u64, |sum, counter| sum.wrapping_add(mix(counter.0.into())));
+            *run.processes_by_counters.entry(set).and_modify(|rank| *rank += 1).or_default()
+        });
+        let place = *self.places.entry((number, kernel)).or_insert_with(|| {
+            self.tallies.push(Tally { run: number, kernel, ..Tally::default() });
+            self.tallies.len() - 1
+        });
+        for (most, detail) in self.tallies[place].resources.iter_mut().zip(RESOURCES) {
+            *most = dispatch.get(detail).max(*most);
+        }
+        let sighting = Sighting {
+            series: (number as u64) << 32 | u64::from(rank),
+            id: dispatch.id - run.offset,
+            tally: place as u64,
+            grid: dispatch.get(Detail::GridSize).unwrap_or(0),
+            duration: duration(dispatch).unwrap_or(UNTIMED),
+        };
+        let mut count = counter(&mut self.runs, &mut self.tallies);
+        self.dispatches.add(sighting, &mut count).map_err(Error::Scratch)
+    }
+
+    /// In the order of `names`.
+    pub fn finish(mut self, names: &[Arc<str>]) -> Result<Vec<KernelTime>, Error> {
+        let mut count = counter(&mut self.runs, &mut self.tallies);
+        self.dispatches.finish(&mut count).map_err(Error::Scratch)?;
+        drop(count);
+        let counted = without_replays(&self.runs);
+
+        let mut totals: Vec<_> = names.iter().map(|_| Tally::default()).collect();
+        for tally in &self.tallies {
+            let total = &mut totals[tally.kernel];
+            for (most, used) in total.resources.iter_mut().zip(tally.resources) {
+                *most = used.max(*most);
+            }
+            if counted.contains(&tally.run) {
+                total.dispatches += tally.dispatches;
+                total.timed += tally.timed;
+                total.time = total.time.saturating_add(tally.time);
+            }
+        }
+        let whole: f64 = totals.iter().map(|total| total.time as f64).sum();
+        let kernels = names.iter().zip(totals).map(|(name, total)| {
+            let time_ns = (total.timed > 0).then_some(total.time);
+            let [vgprs, accum_vgprs, sgprs, lds_bytes, scratch_bytes] = total.resources;
+            KernelTime {
+                name: name.to_string(),
+                dispatches: total.dispatches,
+                timed_dispatches: total.timed,
+                time_ns,
+                mean_ns: time_ns.map(|time| time as f64 / total.timed as f64),
+                share: time_ns.filter(|_| whole > 0.0).map(|time| time as f64 / whole),
+                vgprs,
+                accum_vgprs,
+                sgprs,
+                lds_bytes,
+                scratch_bytes,
+            }
+        });
+        Ok(kernels.collect())
+    }
+}
+
+fn counter(runs: &mut [Run], tallies: &mut [Tally]) -> impl FnMut(Sighting, News) {
+    |sighting, news| {
+        let tally = &mut tallies[sighting.tally as usize];
+        let run = &mut runs[tally.run];
+        if news.dispatch {
+            tally.dispatches += 1;
+            // Summed apart, since streams may take their ids in another order each time.
+            let launch = mix(mix(tally.kernel as u64) ^ sighting.grid);
+            run.fingerprint = run.fingerprint.wrapping_add(launch).wrapping_add(mix(sighting.id));
+        }
+        if news.duration {
+            tally.timed += 1;
+            tally.time = tally.time.saturating_add(sighting.duration);
+            run.timed += 1;
+        }
+    }
+}
+
+/// The runs that count. Files that were imported one by one have ids of their own, but are passes
+/// all the same if they have the same dispatches and other counters.
+fn without_replays(runs: &[Run]) -> HashSet<usize> {
+    // For each fingerprint: the run that stands for a set of passes, and the counters of them all.
+    let mut sets: HashMap<u64, Vec<(usize, HashSet<CounterId>)>> = HashMap::new();
+    for (number, run) in runs.iter().enumerate() {
+        let alike = sets.entry(run.fingerprint).or_default();
+        let replayed = alike.iter_mut().find(|(_, counters)| {
+            let shared = run.counters.intersection(counters).take(MAX_SHARED_COUNTERS + 1).count();
+            shared <= MAX_SHARED_COUNTERS && shared < counters.len().min(run.counters.len())
+        });
+        match replayed {
+            Some((first, counters)) => {
+                counters.extend(&run.counters);
+                *first = if run.timed > runs[*first].timed { number } else { *first };
+            }
+            None => alike.push((number, run.counters.clone())),
+        }
+    }
+    sets.into_values().flatten().map(|(first, _)| first).collect()
+}

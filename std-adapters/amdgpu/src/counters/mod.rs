@@ -1,0 +1,50 @@
+//! GPU counter CSV files, into and out of a [`Store`](crate::store::Store), and what they say.
+//!
+//! [`Import`] adds files to a kept store, all or nothing; [`read_csv`] appends one to a store that
+//! is already open. Both take what rocprofv3, rocprof, rocprofiler-compute and [`export`] write.
+//! [`summarize`], [`kernels`], [`metrics`] and [`diff`] each read a store once. [`plan`] splits
+//! counters into passes.
+//!
+//! ```
+//! use sigring_amdgpu::counters;
+//! use sigring_store::Store;
+//!
+//! let csv = "Index,KernelName,SQ_WAVES\n0,add,64\n1,add,32\n";
+//! let store = Store::temporary()?;
+//! counters::read_csv(&store, csv.as_bytes(), 0)?;
+//!
+//! let summary = counters::summarize(&store, &counters::Filter::default())?;
+//! assert_eq!(summary.kernels[0].counters[0].mean, 48.0);
+//! # Ok::<(), counters::Error>(())
+//! ```
+
+mod accumulators;
+mod columns;
+mod derived;
+mod device;
+mod diff;
+mod dispatches;
+mod error;
+mod export;
+mod import;
+mod inputs;
+mod joined;
+mod kernels;
+mod lines;
+mod means;
+mod names;
+mod number;
+mod reader;
+mod records;
+mod summary;
+
+pub use derived::{Definitions, KernelMetrics, MetricValue, Metrics, Plan, metrics, plan};
+pub use device::Device;
+pub use diff::{CounterChange, Diff, KernelChange, diff};
+pub use error::Error;
+pub use export::export;
+pub use import::{Import, Outcome, Source, sources};
+pub use inputs::Inputs;
+pub use kernels::{KernelTime, Kernels, kernels};
+pub use reader::{Counts, read_csv};
+pub use summary::{CounterSummary, Filter, KernelSummary, Summary, summarize};

@@ -1,0 +1,14 @@
+//! AMD GPU performance counters, and the analysis of `s_waitcnt` waits.
+#![warn(missing_debug_implementations)]
+
+#[cfg(feature = "counters")]
+pub mod counters;
+#[cfg(any(feature = "counters", feature = "waits"))]
+mod rocm;
+#[cfg(feature = "waits")]
+pub mod waits;
+
+#[cfg(feature = "waits")]
+use sigring_core::waitcnt;
+#[cfg(feature = "counters")]
+use sigring_store as store;

@@ -1,0 +1,110 @@
+//! What the samples cover, and what they miss.
+
+use std::time::Duration;
+
+use super::Clock;
+
+/// A difference from the kernel's account below this share is the noise of sampling.
+const TOLERANCE: f64 = 0.03;
+
+/// The sampled time beside the kernel's own account of the run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The clock that was used.
+    pub clock: Clock,
+    /// Whether it covers system time as well as user time, as both clocks do.
+    pub covers_system_time: bool,
+    /// Samples per second of CPU time that were asked for.
+    pub hz: u32,
+    /// Samples in the profile.
+    pub samples: u64,
+    /// The CPU time that they stand for.
+    pub sampled_time: Duration,
+    /// User time, as the kernel accounts it.
+    pub user_time: Duration,
+    /// System time, as the kernel accounts it.
+    pub system_time: Duration,
+    /// Samples that found the ring full. Their time is not in the profile.
+    pub lost: u64,
+    /// Samples whose stack went on past 1,024 frames.
+    pub too_deep: u64,
+    /// Samples whose stack ran into code with no unwind data.
+    pub without_unwind_data: u64,
+    /// Samples whose stack is whole, but needed a step by the frame pointer. Such a step passes over
+    /// the caller of a function that keeps none.
+    pub by_frame_pointer: u64,
+    /// The producer's own sentences, with which [`gaps`](Self::gaps) begins.
+    pub remarks: Vec<String>,
+}
+
+impl Coverage {
+    /// The coverage of a run with no samples.
+    pub fn new(clock: Clock, hz: u32) -> Self {
+        Self {
+            clock,
+            covers_system_time: true,
+            hz,
+            samples: 0,
+            sampled_time: Duration::ZERO,
+            user_time: Duration::ZERO,
+            system_time: Duration::ZERO,
+            lost: 0,
+            too_deep: 0,
+            without_unwind_data: 0,
+            by_frame_pointer: 0,
+            remarks: Vec::new(),
+        }
+    }
+
+    /// The CPU time that the clock could have sampled.
+    pub fn covered_time(&self) -> Duration {
+        self.user_time + if self.covers_system_time { self.system_time } else { Duration::ZERO }
+    }
+
+    /// Samples per second of sampled time, or zero without samples.
+    pub fn delivered_hz(&self) -> f64 {
+        if self.sampled_time.is_zero() {
+            0.0
+        } else {
+            self.samples as f64 / self.sampled_time.as_secs_f64()
+        }
+    }
+
+    /// Samples whose stack is marked `[truncated]`.
+    pub fn truncated(&self) -> u64 {
+        self.too_deep + self.without_unwind_data
+    }
+
+    /// A sentence for each way in which the profile is incomplete. The wording may change.
+    pub fn gaps(&self) -> Vec<String> {
+        let mut gaps = self.remarks.clone();
+        if self.clock == Clock::Unknown {
+            // There is no account of the kernel's to compare with.
+            return gaps;
+        }
+        let [covered, sampled, user, system] =
+            [self.covered_time(), self.sampled_time, self.user_time, self.system_time]
+                .map(|time| time.as_secs_f64());
+        if self.lost > 0 {
+            gaps.push(format!("{} samples were lost because the collector fell behind", self.lost));
+        }
+        if self.samples == 0 {
+            gaps.push(format!("no samples were taken, in {:.3} s of CPU time", user + system));
+        }
+        let missing = covered - sampled;
+        if missing > TOLERANCE * covered && missing * f64::from(self.hz) >= 1.0 {
+            let on_timer = match self.clock {
+                Clock::Perf | Clock::Unknown => "",
+                Clock::Timer => ", or a thread that shares its core and runs only between ticks",
+            };
+            gaps.push(format!(
+                "{missing:.3} s ({:.1}%) of the time that the clock covers is missing from the profile. \
+                 Nothing samples the start and end of threads and processes, code that keeps SIGURG \
+                 blocked by a raw system call, or a child that is static or setuid or loses LD_PRELOAD{on_timer}",
+                100.0 * missing / covered,
+            ));
+        }
+        gaps
+    }
+}
