@@ -204,7 +204,7 @@ fn slots_outlast_a_generation_of_any_narrower_width() {
 #[test]
 fn forgotten_pins_stop_at_the_limit_and_cost_one_slot() {
     let drops = Drops::<2>::new();
-    let mut registry = Registry::<_, 2>::without_notes();
+    let mut registry = Registry::<_, 2>::without_hazard_slots();
     let handle = registry.insert(drops.item(0)).unwrap();
     registry.forget_pins(handle, RegistryView::<u8>::MAX_PINS - 1);
     let last = registry.pin(handle).unwrap();

@@ -1131,25 +1131,25 @@ sigring_status sigring_spsc_ring_take_over_consumer(struct sigring_spsc_ring *ri
 SIGRING_NOEXCEPT;
 
 /**
- * Moves up to `most` of the oldest bytes to `buffer`, in one step, and sets `len` to how many. It
+ * Moves up to `max_len` of the oldest bytes to `buffer`, in one step, and sets `len` to how many. It
  * is `BUSY` while a chunk is lent.
  *
  * **Handler-safe.**
  */
 sigring_status sigring_spsc_consumer_pop(struct sigring_spsc_consumer *consumer,
                                          void *buffer,
-                                         size_t most,
+                                         size_t max_len,
                                          size_t *len)
 SIGRING_NOEXCEPT;
 
 /**
- * Lends up to `most` of the oldest bytes, to use in place. Unless the chunk is empty, the consumer
+ * Lends up to `max_len` of the oldest bytes, to use in place. Unless the chunk is empty, the consumer
  * is `BUSY` until `sigring_spsc_consumer_commit`. To peek, commit 0.
  *
  * **Handler-safe.**
  */
 sigring_status sigring_spsc_consumer_read_chunk(struct sigring_spsc_consumer *consumer,
-                                                size_t most,
+                                                size_t max_len,
                                                 struct sigring_spsc_chunk *chunk)
 SIGRING_NOEXCEPT;
 
@@ -1205,13 +1205,13 @@ sigring_status sigring_spsc_producer_push(struct sigring_spsc_producer *producer
 SIGRING_NOEXCEPT;
 
 /**
- * Lends up to `most` bytes of room, to fill in place. They are not cleared. Unless the chunk is
+ * Lends up to `max_len` bytes of room, to fill in place. They are not cleared. Unless the chunk is
  * empty, the producer is `BUSY` until `sigring_spsc_producer_commit`.
  *
  * **Handler-safe.**
  */
 sigring_status sigring_spsc_producer_write_chunk(struct sigring_spsc_producer *producer,
-                                                 size_t most,
+                                                 size_t max_len,
                                                  struct sigring_spsc_chunk *chunk)
 SIGRING_NOEXCEPT;
 

@@ -99,12 +99,12 @@ impl<T> List<T> {
         self.report(len)
     }
 
-    /// Lends up to `most` cleared places to `fill`, which returns the length that it needs.
-    pub(crate) fn fill_with(self, most: usize, fill: impl FnOnce(&mut [T]) -> usize) -> Result
+    /// Lends up to `max_len` cleared places to `fill`, which returns the length that it needs.
+    pub(crate) fn fill_with(self, max_len: usize, fill: impl FnOnce(&mut [T]) -> usize) -> Result
     where
         T: Default,
     {
-        let lent = most.min(self.capacity);
+        let lent = max_len.min(self.capacity);
         // SAFETY: within the array that `list` checked, and all set before they are borrowed.
         let places = unsafe {
             (0..lent).for_each(|index| self.start.add(index).write(T::default()));

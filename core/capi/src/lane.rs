@@ -6,7 +6,7 @@ use sigring_core::ring::record::{Lane, Reservation};
 
 use crate::{
     argument::{Output, array, output},
-    object::{Exclusive, Kind, Object, Place, close, exclusive, release, shared, vacant},
+    object::{Exclusive, Kind, Object, Parts, close, exclusive, release, shared, vacant},
     ring::{Ring, sigring_ring},
     status::{Result, require, sigring_status, sigring_status::*, status},
 };
@@ -52,7 +52,7 @@ pub(crate) struct Reserved {
 impl Reserved {
     #[inline]
     pub(crate) fn open(
-        place: Place<Self>,
+        place: Parts<Self>,
         mut bytes: Reservation<'static>,
         len: usize,
         lane: Option<Exclusive<Kept>>,

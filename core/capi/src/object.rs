@@ -1,6 +1,6 @@
 //! Rust values kept in the opaque structs that C declares.
 //!
-//! An object's first word is its *seal*, made of its address and its kind. That stands in for
+//! An object's first word is its *cookie*, made of its address and its kind. That stands in for
 //! Rust's ownership: a zeroed, released or copied object, or one of another type, is refused.
 //!
 //! # Safety
@@ -19,9 +19,9 @@ use crate::{
     status::{Result, sigring_status, sigring_status::*, status},
 };
 
-/// In a seal: always set, so that no seal is zero.
+/// In a cookie: always set, so that no cookie is zero.
 const OPEN: usize = 1;
-/// In a seal: a call or a reservation has the state to itself.
+/// In a cookie: a call or a reservation has the state to itself.
 const BUSY: usize = 2;
 
 /// An opaque struct of the header.
@@ -57,19 +57,19 @@ pub(crate) enum Kind {
 
 #[repr(C)]
 struct Contents<T> {
-    seal: AtomicUsize,
+    cookie: AtomicUsize,
     state: T,
 }
 
 /// The parts of an object, open or not.
-pub(crate) struct Place<T> {
-    seal: &'static AtomicUsize,
-    /// What the seal holds while the object is open and idle.
+pub(crate) struct Parts<T> {
+    cookie: &'static AtomicUsize,
+    /// What the cookie holds while the object is open and idle.
     open: usize,
     state: NonNull<T>,
 }
 
-impl<T> Place<T> {
+impl<T> Parts<T> {
     #[inline]
     pub(crate) fn state(&self) -> *const T {
         self.state.as_ptr()
@@ -77,16 +77,16 @@ impl<T> Place<T> {
 
     #[inline]
     pub(crate) fn open(self, state: T) {
-        // SAFETY: `vacant` found room for it, and nobody reads it before the seal is set.
+        // SAFETY: `vacant` found room for it, and nobody reads it before the cookie is set.
         unsafe { self.state.write(state) };
         // Release: pairs with `opened`, for a handler that is already running.
-        self.seal.store(self.open, Ordering::Release);
+        self.cookie.store(self.open, Ordering::Release);
     }
 }
 
 /// An object to open, whatever it holds now.
 #[inline]
-pub(crate) unsafe fn vacant<O: Object>(object: *const O) -> Result<Place<O::State>> {
+pub(crate) unsafe fn vacant<O: Object>(object: *const O) -> Result<Parts<O::State>> {
     const {
         assert!(size_of::<Contents<O::State>>() <= size_of::<O>());
         assert!(align_of::<Contents<O::State>>() <= align_of::<O>());
@@ -95,18 +95,18 @@ pub(crate) unsafe fn vacant<O: Object>(object: *const O) -> Result<Place<O::Stat
     let salt = (O::KIND as usize).wrapping_mul(0x9e37_79b9_7f4a_7c15_u64 as usize);
     let open = (object.addr() ^ salt) & !BUSY | OPEN;
     // SAFETY: the object is valid, and the assertions show that the contents fit in it.
-    let (seal, state) =
-        unsafe { (&(*contents).seal, NonNull::new_unchecked(&raw mut (*contents).state)) };
-    Ok(Place { seal, open, state })
+    let (cookie, state) =
+        unsafe { (&(*contents).cookie, NonNull::new_unchecked(&raw mut (*contents).state)) };
+    Ok(Parts { cookie, open, state })
 }
 
 #[inline]
-unsafe fn opened<O: Object>(object: *const O) -> Result<Place<O::State>> {
+unsafe fn opened<O: Object>(object: *const O) -> Result<Parts<O::State>> {
     // SAFETY: the contracts are the same.
-    let place = unsafe { vacant(object) }?;
-    // Acquire: pairs with `Place::open` and the drop of `Exclusive`.
-    match place.seal.load(Ordering::Acquire) ^ place.open {
-        0 => Ok(place),
+    let parts = unsafe { vacant(object) }?;
+    // Acquire: pairs with `Parts::open` and the drop of `Exclusive`.
+    match parts.cookie.load(Ordering::Acquire) ^ parts.open {
+        0 => Ok(parts),
         BUSY => Err(SIGRING_ERROR_BUSY),
         _ => Err(SIGRING_ERROR_CLOSED),
     }
@@ -114,7 +114,7 @@ unsafe fn opened<O: Object>(object: *const O) -> Result<Place<O::State>> {
 
 #[inline]
 pub(crate) unsafe fn shared<O: Object>(object: *const O) -> Result<&'static O::State> {
-    // SAFETY: the seal shows that the state is set, and that no `Exclusive` has it.
+    // SAFETY: the cookie shows that the state is set, and that no `Exclusive` has it.
     Ok(unsafe { opened(object)?.state.as_ref() })
 }
 
@@ -158,42 +158,42 @@ pub(crate) unsafe fn release<O: Object>(object: *mut O) -> sigring_status {
 /// Takes the state out, and leaves the object closed.
 #[inline]
 pub(crate) unsafe fn close<O: Object>(object: *mut O) -> Result<O::State> {
-    // SAFETY: the state is set, and with the seal gone nobody reads it again.
-    unsafe { Ok(reseal(object, |_| 0)?.state.read()) }
+    // SAFETY: the state is set, and with the cookie gone nobody reads it again.
+    unsafe { Ok(replace_cookie(object, |_| 0)?.state.read()) }
 }
 
 #[inline]
 pub(crate) unsafe fn exclusive<O: Object>(object: *const O) -> Result<Exclusive<O::State>> {
     // SAFETY: the contracts are the same.
-    unsafe { reseal(object, |open| open | BUSY) }.map(Exclusive)
+    unsafe { replace_cookie(object, |open| open | BUSY) }.map(Exclusive)
 }
 
 /// Needs no compare-and-swap: the only rival is a handler on this thread, and one that runs between
 /// the check and the store has finished with the object before this goes on. By the header's rules
 /// it has not released it, nor left a reservation open.
 #[inline]
-unsafe fn reseal<O: Object>(
+unsafe fn replace_cookie<O: Object>(
     object: *const O,
-    seal: impl FnOnce(usize) -> usize,
-) -> Result<Place<O::State>> {
+    cookie: impl FnOnce(usize) -> usize,
+) -> Result<Parts<O::State>> {
     // SAFETY: the contracts are the same.
-    let place = unsafe { opened(object) }?;
+    let parts = unsafe { opened(object) }?;
     // Relaxed: no other thread uses the object, so this has no partner.
-    place.seal.store(seal(place.open), Ordering::Relaxed);
+    parts.cookie.store(cookie(parts.open), Ordering::Relaxed);
     // Keeps every use of the state after the store, as a handler sees it.
     compiler_fence(Ordering::SeqCst);
-    Ok(place)
+    Ok(parts)
 }
 
 /// An object's state, which handlers and callbacks find busy until this is dropped.
-pub(crate) struct Exclusive<T>(Place<T>);
+pub(crate) struct Exclusive<T>(Parts<T>);
 
 impl<T> Deref for Exclusive<T> {
     type Target = T;
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: the state is set, and the busy seal keeps others from it.
+        // SAFETY: the state is set, and the busy cookie keeps others from it.
         unsafe { self.0.state.as_ref() }
     }
 }
@@ -210,6 +210,6 @@ impl<T> Drop for Exclusive<T> {
     #[inline]
     fn drop(&mut self) {
         // Release: pairs with `opened`.
-        self.0.seal.store(self.0.open, Ordering::Release);
+        self.0.cookie.store(self.0.open, Ordering::Release);
     }
 }

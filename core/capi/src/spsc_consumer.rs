@@ -74,7 +74,7 @@ pub unsafe extern "C" fn sigring_spsc_ring_take_over_consumer(
     })
 }
 
-/// Moves up to `most` of the oldest bytes to `buffer`, in one step, and sets `len` to how many. It
+/// Moves up to `max_len` of the oldest bytes to `buffer`, in one step, and sets `len` to how many. It
 /// is `BUSY` while a chunk is lent.
 ///
 /// **Handler-safe.**
@@ -82,32 +82,32 @@ pub unsafe extern "C" fn sigring_spsc_ring_take_over_consumer(
 pub unsafe extern "C" fn sigring_spsc_consumer_pop(
     consumer: *mut sigring_spsc_consumer,
     buffer: *mut c_void,
-    most: usize,
+    max_len: usize,
     len: *mut usize,
 ) -> sigring_status {
     status(|| {
         // SAFETY: the header's rules.
         let (mut reader, buffer, len) =
-            unsafe { (idle(consumer)?, array_mut(buffer.cast(), most)?, output(len)?) };
+            unsafe { (idle(consumer)?, array_mut(buffer.cast(), max_len)?, output(len)?) };
         len.set(reader.consumer.pop_slice(buffer));
         Ok(())
     })
 }
 
-/// Lends up to `most` of the oldest bytes, to use in place. Unless the chunk is empty, the consumer
+/// Lends up to `max_len` of the oldest bytes, to use in place. Unless the chunk is empty, the consumer
 /// is `BUSY` until `sigring_spsc_consumer_commit`. To peek, commit 0.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sigring_spsc_consumer_read_chunk(
     consumer: *mut sigring_spsc_consumer,
-    most: usize,
+    max_len: usize,
     chunk: *mut sigring_spsc_chunk,
 ) -> sigring_status {
     status(|| {
         // SAFETY: the header's rules.
         let (mut reader, chunk) = unsafe { (idle(consumer)?, output(chunk)?) };
-        let mut bytes = reader.consumer.read_chunk(most);
+        let mut bytes = reader.consumer.read_chunk(max_len);
         chunk.set(sigring_spsc_chunk::new(bytes.as_mut_slices()));
         reader.lent = bytes.len();
         Ok(())

@@ -107,20 +107,20 @@ pub unsafe extern "C" fn sigring_spsc_producer_push(
     })
 }
 
-/// Lends up to `most` bytes of room, to fill in place. They are not cleared. Unless the chunk is
+/// Lends up to `max_len` bytes of room, to fill in place. They are not cleared. Unless the chunk is
 /// empty, the producer is `BUSY` until `sigring_spsc_producer_commit`.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sigring_spsc_producer_write_chunk(
     producer: *mut sigring_spsc_producer,
-    most: usize,
+    max_len: usize,
     chunk: *mut sigring_spsc_chunk,
 ) -> sigring_status {
     status(|| {
         // SAFETY: the header's rules.
         let (mut writer, chunk) = unsafe { (idle(producer)?, output(chunk)?) };
-        let mut room = writer.producer.write_chunk_uninit(most);
+        let mut room = writer.producer.write_chunk_uninit(max_len);
         chunk.set(sigring_spsc_chunk::new(room.as_mut_slices()));
         writer.lent = room.len();
         Ok(())

@@ -43,6 +43,10 @@ impl<const N: usize> EventSet<N> {
     /// Adds an event, unless it is there already. For many, [`Self::insert_slice`] is faster.
     ///
     /// **Not for handlers.** A set is not readable while it changes.
+    ///
+    /// # Errors
+    ///
+    /// [`InsertError::Full`], which leaves the set as it was.
     pub fn insert(&mut self, event: Event) -> Result<(), InsertError> {
         self.insert_slice(&[event])
     }
@@ -50,6 +54,10 @@ impl<const N: usize> EventSet<N> {
     /// Adds all of `events`, in any order and with any duplicates, or none of them.
     ///
     /// **Not for handlers.** A set is not readable while it changes.
+    ///
+    /// # Errors
+    ///
+    /// [`InsertError::Full`], which leaves the set as it was.
     pub fn insert_slice(&mut self, events: &[Event]) -> Result<(), InsertError> {
         let len = self.slots.len();
         // Each event brings at most one internal base.
@@ -109,6 +117,10 @@ impl EventSetView {
     /// The memory that a set of `capacity` slots needs. `capacity` is from 1 to [`MAX_CAPACITY`].
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] if it does not come in this size.
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
         Layout::array::<Slot>(capacity)
             .and_then(|room| Layout::new::<usize>().extend(room))
@@ -121,6 +133,10 @@ impl EventSetView {
     /// Sets up an empty set in `memory`.
     ///
     /// **Not for handlers.** It writes all of the memory.
+    ///
+    /// # Errors
+    ///
+    /// As for [`layout`](Self::layout), and if `memory` is too short or misaligned for that layout.
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         let start = memory::zeroed(memory, Self::layout(capacity)?)?;
         let set = ptr::slice_from_raw_parts_mut(start.as_ptr(), capacity) as *mut Self;
@@ -141,6 +157,10 @@ impl EventSetView {
     /// Adds an event, unless it is there already. For many, [`Self::insert_slice`] is faster.
     ///
     /// **Not for handlers.** A set is not readable while it changes.
+    ///
+    /// # Errors
+    ///
+    /// [`InsertError::Full`], which leaves the set as it was.
     pub fn insert(&mut self, event: Event) -> Result<(), InsertError> {
         self.insert_slice(&[event])
     }
@@ -148,6 +168,10 @@ impl EventSetView {
     /// Adds all of `events`, in any order and with any duplicates, or none of them.
     ///
     /// **Not for handlers.** A set is not readable while it changes.
+    ///
+    /// # Errors
+    ///
+    /// [`InsertError::Full`], which leaves the set as it was.
     pub fn insert_slice(&mut self, events: &[Event]) -> Result<(), InsertError> {
         self.len = edit::insert(&mut self.room, self.len, events)?;
         Ok(())

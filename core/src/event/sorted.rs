@@ -75,6 +75,10 @@ impl SortedEvents {
     /// base. Where `limits` lists a block twice, the first entry holds.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// The [`PassError`] names an event that `limits` has no register for.
     #[inline]
     pub fn passes<'a>(&'a self, limits: &'a [BlockLimit]) -> Result<Passes<'a>, PassError> {
         Passes::new(&self.0, limits)

@@ -42,6 +42,10 @@ impl HandleCounter {
     }
 
     /// A handle that this counter has not given out before. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`Exhausted`] once every handle has been given out.
     #[inline]
     pub fn next(&self) -> Result<Handle, Exhausted> {
         let given = self.given.fetch_add(1, Ordering::Relaxed);

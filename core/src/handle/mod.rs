@@ -28,11 +28,11 @@
 //! bit masks lead to the free and the removed ones. A slot takes 16 bytes beside its object, and on
 //! 64-bit targets whole cache lines.
 //!
-//! On 64-bit targets a registry has 32 notes, in 4 KiB. A pin takes one by the address of its
-//! thread's stack, so that threads seldom write to the same cache line. If that note is in use, the
+//! On 64-bit targets a registry has 32 hazard slots, in 4 KiB. A pin takes one by the address of its
+//! thread's stack, so that threads seldom write to the same cache line. If that one is in use, the
 //! pin is counted in the object's slot, which is slower.
 //!
-//! A call or pin that is never resumed costs at most one slot and one note of a registry, or one
+//! A call or pin that is never resumed costs at most one slot and one hazard slot of a registry, or one
 //! number of a counter.
 //!
 //! | Limit | 64-bit targets | 32-bit targets | Past it |
@@ -43,7 +43,7 @@
 
 mod counter;
 mod error;
-mod notes;
+mod hazard;
 mod registry;
 mod set;
 mod slot;

@@ -5,7 +5,7 @@ use core::{alloc::Layout, fmt, mem::MaybeUninit, ops::Deref, ptr};
 
 use super::{
     Handle, InsertError, PinError, Pinned,
-    notes::Notes,
+    hazard::HazardSlots,
     set::{Kind, Root, SlotSet},
     slot::{self, Slot},
 };
@@ -21,7 +21,7 @@ struct Header {
     free: Root,
     removed: Root,
     refused: Losses,
-    notes: Notes,
+    hazards: HazardSlots,
 }
 
 /// A registry with `N` slots, from 1 to 2³¹. Its methods are those of [`RegistryView`].
@@ -65,7 +65,8 @@ impl<T, const N: usize> Registry<T, N> {
         pub fn new() -> Self {
             const { assert!(comes_in(N), "the capacity must be 1 to 2^31") };
             let (used, free, removed) = (AtomicU32::new(0), Root::new(), Root::new());
-            let header = Header { used, free, removed, refused: Losses::new(), notes: Notes::new() };
+            let (refused, hazards) = (Losses::new(), HazardSlots::new());
+            let header = Header { used, free, removed, refused, hazards };
             Self(Storage { header, slots: array_of![Slot::new(); N] })
         }
     }
@@ -81,9 +82,9 @@ impl<T, const N: usize> Registry<T, N> {
 
     /// For tests: a registry that counts every pin in its slot.
     #[doc(hidden)]
-    pub fn without_notes() -> Self {
+    pub fn without_hazard_slots() -> Self {
         let mut registry = Self::new();
-        registry.0.header.notes.use_up();
+        registry.0.header.hazards.use_up();
         registry
     }
 
@@ -118,6 +119,10 @@ impl<T> RegistryView<T> {
     pub const MAX_PINS: usize = slot::MAX_PINS as usize;
 
     /// The memory that a registry of `capacity` slots needs. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] if it does not come in this size.
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
         if !comes_in(capacity) {
             return Err(MemoryError::BadCapacity);
@@ -127,6 +132,10 @@ impl<T> RegistryView<T> {
 
     /// Sets up an empty registry at the start of `memory`. The objects that it holds in the end are
     /// dropped only if the view is, in a box or with [`ptr::drop_in_place`]. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// As for [`layout`](Self::layout), and if `memory` is too short or misaligned for that layout.
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         Self::layout(capacity)?;
         let storage = Storage::<Header, [Slot<T>]>::zeroed(memory, capacity)?;
@@ -160,6 +169,10 @@ impl<T> RegistryView<T> {
 
     /// Keeps `value` under a new handle, or hands it back if no slot is free. With few slots left,
     /// it also gives up once other inserts have got in its way 32 times. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// The [`InsertError`] holds `value`, and the refusal is counted as dropped.
     #[inline]
     pub fn insert(&self, value: T) -> Result<Handle, InsertError<T>> {
         let number = self.free().take().or_else(|| self.take_unused());
@@ -174,11 +187,16 @@ impl<T> RegistryView<T> {
     }
 
     /// The object under `handle`. Contention never makes this fail. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`PinError::NotFound`] if the object is gone or never was, and [`PinError::TooManyPins`] at
+    /// its limit of pins.
     #[inline]
     pub fn pin(&self, handle: Handle) -> Result<Pinned<'_, T>, PinError> {
         let (number, generation) = self.split(handle);
         let slot = self.slot(number).ok_or(PinError::NotFound)?;
-        slot.pin(generation, self.0.header.notes.write(number as usize))
+        slot.pin(generation, self.0.header.hazards.protect(number as usize))
     }
 
     /// Hides the object under `handle` from later pins, and says whether this call did so. The
@@ -187,7 +205,7 @@ impl<T> RegistryView<T> {
     pub fn remove(&self, handle: Handle) -> bool {
         let (number, generation) = self.split(handle);
         let Some(slot) = self.slot(number) else { return false };
-        let is_removed = slot.remove(generation, self.0.header.notes.write(number as usize));
+        let is_removed = slot.remove(generation, self.0.header.hazards.protect(number as usize));
         if is_removed {
             self.removed().put(number);
         }
@@ -201,7 +219,7 @@ impl<T> RegistryView<T> {
         let mut collected = 0;
         self.removed().take_each(|number| {
             let slot = &self.0.slots[number as usize];
-            if slot.has_counted_pins() || self.0.header.notes.mention(number as usize) {
+            if slot.has_counted_pins() || self.0.header.hazards.protects(number as usize) {
                 return self.removed().put(number);
             }
             // After its last generation a slot is in no set, so that no handle comes round again.

@@ -17,7 +17,7 @@ use crate::sync::{AtomicU32, Ordering, array_of, const_fn};
 /// The bits of a slot's number that each level decides.
 const DIGIT: u32 = 4;
 const CHILDREN: u32 = 1 << DIGIT;
-const MOST_LEVELS: u32 = u32::BITS / DIGIT;
+const MAX_LEVELS: u32 = u32::BITS / DIGIT;
 /// The lowest bit of a node's stamp, which lies above its mask.
 const ODD: u32 = 1 << CHILDREN;
 const NOBODY: u32 = 0;
@@ -29,13 +29,13 @@ pub(super) struct Root {
     /// [`NOBODY`], or one more than the number of a member that is not in the tree.
     single: AtomicU32,
     /// The first node of each level. The others lie in the slots.
-    first_nodes: [AtomicU32; MOST_LEVELS as usize],
+    first_nodes: [AtomicU32; MAX_LEVELS as usize],
 }
 
 impl Root {
     const_fn! {
         pub(super) fn new() -> Self {
-            let first_nodes = array_of![AtomicU32::new(0); MOST_LEVELS as usize];
+            let first_nodes = array_of![AtomicU32::new(0); MAX_LEVELS as usize];
             Self { single: AtomicU32::new(NOBODY), first_nodes }
         }
     }
@@ -228,12 +228,12 @@ impl<T> SlotSet<'_, T> {
         let host = (first as usize).wrapping_sub(1 + 2 * level as usize + self.kind as usize);
         match self.slots.get(host) {
             Some(slot) => &slot.node,
-            None => &self.root.first_nodes[(level % MOST_LEVELS) as usize],
+            None => &self.root.first_nodes[(level % MAX_LEVELS) as usize],
         }
     }
 }
 
-static_assertions::const_assert!(2 * MOST_LEVELS <= CHILDREN);
+static_assertions::const_assert!(2 * MAX_LEVELS <= CHILDREN);
 
 #[cfg(all(test, not(loom)))]
 mod tests {

@@ -6,13 +6,13 @@
 //! | Found by its handle | Nobody | yes | odd |
 //! | Removed | The remove that cleared `LIVE`, the set of removed slots, or a collect | no | odd |
 //!
-//! A look-up that gets no [note](super::notes) adds its pin first, and learns from the same step
+//! A look-up that gets no [hazard slot](super::hazard) adds its pin first, and learns from the same step
 //! whether the slot is live, so it never retries. A slot in any state may thus carry pins for a
 //! moment. Only under a pin on a live slot is the generation read, so it need not fit an atomic.
 
 use core::{fmt, mem::MaybeUninit, ops::Deref};
 
-use super::{PinError, notes};
+use super::{PinError, hazard};
 use crate::sync::{AtomicU32, AtomicUsize, Ordering, UnsafeCell, const_fn};
 
 const LIVE: u32 = 1;
@@ -69,27 +69,27 @@ impl<T> Slot<T> {
         generation
     }
 
-    /// Takes over the `note` that was just written for this slot, if there is one.
+    /// Takes over the `hazard` that was just written for this slot, if there is one.
     #[inline]
     pub(super) fn pin<'a>(
         &'a self,
         generation: u64,
-        note: Option<&'a AtomicUsize>,
+        hazard: Option<&'a AtomicUsize>,
     ) -> Result<Pinned<'a, T>, PinError> {
-        match self.hold(generation, note) {
+        match self.hold(generation, hazard) {
             None => Err(PinError::NotFound),
             Some((_, MAX_PINS..)) => Err(PinError::TooManyPins),
             Some((pin, _)) => Ok(Pinned { value: &self.value, _pin: pin }),
         }
     }
 
-    /// Whether this call removed the object of `generation`, and so owns the slot. The `note` is as
+    /// Whether this call removed the object of `generation`, and so owns the slot. The `hazard` is as
     /// for [`pin`](Self::pin).
     #[inline]
-    pub(super) fn remove(&self, generation: u64, note: Option<&AtomicUsize>) -> bool {
+    pub(super) fn remove(&self, generation: u64, hazard: Option<&AtomicUsize>) -> bool {
         // Relaxed: all changes to one word have one order, and the pin keeps the generation.
         let clear = |_pin| self.word.fetch_and(!LIVE, Ordering::Relaxed) & LIVE != 0;
-        self.hold(generation, note).is_some_and(clear)
+        self.hold(generation, hazard).is_some_and(clear)
     }
 
     /// A pin on the object of `generation`, and how many counted pins it comes on top of.
@@ -97,11 +97,11 @@ impl<T> Slot<T> {
     fn hold<'a>(
         &'a self,
         generation: u64,
-        note: Option<&'a AtomicUsize>,
+        hazard: Option<&'a AtomicUsize>,
     ) -> Option<(Pin<'a>, u32)> {
-        let (word, pin) = match note {
-            // SeqCst: pairs with the fence in `Notes::mention`, and acquires from `fill`.
-            Some(note) => (self.word.load(Ordering::SeqCst) & LIVE, Pin::Noted(note)),
+        let (word, pin) = match hazard {
+            // SeqCst: pairs with the fence in `HazardSlots::protects`, and acquires from `fill`.
+            Some(hazard) => (self.word.load(Ordering::SeqCst) & LIVE, Pin::Hazard(hazard)),
             // Acquire: pairs with `fill`.
             None => (self.word.fetch_add(PIN, Ordering::Acquire), Pin::Counted(&self.word)),
         };
@@ -173,7 +173,7 @@ impl<T> Drop for Slot<T> {
 }
 
 enum Pin<'a> {
-    Noted(&'a AtomicUsize),
+    Hazard(&'a AtomicUsize),
     /// In this word of a slot.
     Counted(&'a AtomicU32),
 }
@@ -182,7 +182,7 @@ impl Drop for Pin<'_> {
     #[inline]
     fn drop(&mut self) {
         match self {
-            Self::Noted(note) => notes::erase(note),
+            Self::Hazard(hazard) => hazard::clear(hazard),
             // Release: pairs with `has_counted_pins`.
             Self::Counted(word) => _ = word.fetch_sub(PIN, Ordering::Release),
         }

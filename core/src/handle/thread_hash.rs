@@ -1,7 +1,7 @@
-//! Spreads threads over notes and free slots.
+//! Spreads threads over hazard slots and free slots.
 
 /// Tells threads apart by their stacks, since there is no thread-local storage here. The golden
-/// ratio sends evenly spaced stacks to different notes. Any value would be correct.
+/// ratio sends evenly spaced stacks to different hazard slots. Any value would be correct.
 #[inline(always)]
 pub(super) fn thread_hash() -> u32 {
     // A model has to run the same way each time.

@@ -58,7 +58,7 @@ impl<T: Table, const TABLES: usize> Intervals<T, TABLES> {
     const_fn! {
         /// What the tables hold already belongs to the first interval. **Handler-safe.**
         pub fn new(tables: [T; TABLES]) -> Self {
-            const { assert!(TABLES >= 2 && TABLES <= Rotation::PLACES, "it takes 2 to 4 tables") };
+            const { assert!(TABLES >= 2 && TABLES <= Rotation::BUFFERS, "it takes 2 to 4 tables") };
             let (taker, cleared) = (Claim::new(), AtomicUsize::new(0));
             Self { rotation: Rotation::new(), taker, cleared, tables }
         }
@@ -68,16 +68,20 @@ impl<T: Table, const TABLES: usize> Intervals<T, TABLES> {
     /// until the result is dropped. **Handler-safe.**
     #[inline]
     pub fn pin(&self) -> Pinned<'_, T::View> {
-        let place = self.rotation.pin();
-        Pinned { view: self.view(place), rotation: &self.rotation, place }
+        let buffer = self.rotation.pin();
+        Pinned { view: self.view(buffer), rotation: &self.rotation, buffer }
     }
 
     /// Ends the interval, and visits its keys and their counts in no order. A key may come more than
     /// once, with a part of its count each time.
     ///
     /// An add that returned before this call is in this interval or an earlier one. An add that
-    /// overlaps the call is in this one or a later one. It fails only while another take is under
-    /// way. It visits each slot of each table in use. **Handler-safe**, if `visit` is.
+    /// overlaps the call is in this one or a later one. It visits each slot of each table in
+    /// use. **Handler-safe**, if `visit` is.
+    ///
+    /// # Errors
+    ///
+    /// [`ClaimError`] while another take is under way.
     pub fn take(
         &self,
         mut visit: impl FnMut(<T::View as View>::Entry<'_>),
@@ -87,11 +91,11 @@ impl<T: Table, const TABLES: usize> Intervals<T, TABLES> {
         }
         let _claim = Taking(&self.taker);
         let current = self.rotation.current();
-        let others = (0..TABLES).filter(|&place| place != current);
-        others.clone().for_each(|place| self.settle(place, &mut visit));
+        let others = (0..TABLES).filter(|&buffer| buffer != current);
+        others.clone().for_each(|buffer| self.settle(buffer, &mut visit));
 
         let cleared = self.cleared.load(Ordering::Relaxed);
-        match others.clone().find(|place| cleared >> place & 1 == 1) {
+        match others.clone().find(|buffer| cleared >> buffer & 1 == 1) {
             Some(spare) => {
                 self.cleared.store(cleared & !(1 << spare), Ordering::Relaxed);
                 self.rotation.turn_to(spare);
@@ -103,19 +107,19 @@ impl<T: Table, const TABLES: usize> Intervals<T, TABLES> {
     }
 
     /// Takes the counts of a table that is not the current one, and empties it if it can.
-    fn settle(&self, place: usize, visit: impl FnMut(<T::View as View>::Entry<'_>)) {
+    fn settle(&self, buffer: usize, visit: impl FnMut(<T::View as View>::Entry<'_>)) {
         let cleared = self.cleared.load(Ordering::Relaxed);
-        if cleared >> place & 1 == 1 {
+        if cleared >> buffer & 1 == 1 {
             return;
         }
         // Asked first: an add may yet land behind the sweep, and then unpin.
-        let is_unpinned = self.rotation.is_unpinned(place);
-        self.view(place).take_counts(visit, Private(()));
+        let is_unpinned = self.rotation.is_unpinned(buffer);
+        self.view(buffer).take_counts(visit, Private(()));
         if is_unpinned {
             // SAFETY: the table is reached only under a pin or the claim. Every pin has come back,
             // and the next follows a turn to it.
-            unsafe { self.view(place).clear(Private(())) };
-            self.cleared.store(cleared | 1 << place, Ordering::Relaxed);
+            unsafe { self.view(buffer).clear(Private(())) };
+            self.cleared.store(cleared | 1 << buffer, Ordering::Relaxed);
         }
     }
 
@@ -127,8 +131,8 @@ impl<T: Table, const TABLES: usize> Intervals<T, TABLES> {
     }
 
     #[inline(always)]
-    fn view(&self, place: usize) -> &T::View {
-        self.tables[place.min(TABLES - 1)].view()
+    fn view(&self, buffer: usize) -> &T::View {
+        self.tables[buffer.min(TABLES - 1)].view()
     }
 
     /// For tests: makes it as if each table had been pinned and unpinned `times` more often.
@@ -171,7 +175,7 @@ impl Drop for Taking<'_> {
 pub struct Pinned<'a, V: ?Sized> {
     view: &'a V,
     rotation: &'a Rotation,
-    place: usize,
+    buffer: usize,
 }
 
 impl<V: ?Sized> Deref for Pinned<'_, V> {
@@ -186,7 +190,7 @@ impl<V: ?Sized> Deref for Pinned<'_, V> {
 impl<V: ?Sized> Drop for Pinned<'_, V> {
     #[inline]
     fn drop(&mut self) {
-        self.rotation.unpin(self.place);
+        self.rotation.unpin(self.buffer);
     }
 }
 

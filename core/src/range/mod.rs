@@ -35,8 +35,8 @@
 //! | A pin | One of the [`SNAPSHOTS`](RangeTableView::SNAPSHOTS) |
 //! | The publisher | No more edits until it is [taken over](RangeTableView::take_over_publisher); readers keep the last whole publication. Inside `publish`, at most one snapshot too |
 
-mod edition;
 mod error;
+mod publication_id;
 mod publisher;
 mod search;
 mod snapshot;

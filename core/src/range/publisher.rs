@@ -30,6 +30,10 @@ impl<'a> Publisher<'a> {
 
     /// Adds a range, moving those above it. For many, [`build`](Self::build) is faster.
     /// **Handler-safe**, in O(n).
+    ///
+    /// # Errors
+    ///
+    /// The range is empty, wraps, overlaps another or has no room. The draft stays as it was.
     pub fn insert(&mut self, range: Range) -> Result<(), InsertError> {
         range.check()?;
         let place = self.overlapping(range.start, range.last());
@@ -41,6 +45,11 @@ impl<'a> Publisher<'a> {
 
     /// Replaces the whole draft in O(n log n), sorting `ranges` on the way. **Not for handlers.**
     /// Sorting takes kilobytes of stack.
+    ///
+    /// # Errors
+    ///
+    /// A range is empty, wraps or overlaps another, or there are too many. The draft stays as it
+    /// was.
     pub fn build(&mut self, ranges: &mut [Range]) -> Result<(), InsertError> {
         ranges.iter().try_for_each(|range| range.check())?;
         ranges.sort_unstable_by_key(|range| range.start);
@@ -66,6 +75,10 @@ impl<'a> Publisher<'a> {
     }
 
     /// Makes the draft what later pins see. **Handler-safe**, in O(n).
+    ///
+    /// # Errors
+    ///
+    /// [`PublishError`] while every spare snapshot is pinned. Readers keep the last publication.
     pub fn publish(&mut self) -> Result<(), PublishError> {
         // SAFETY: we hold the claim, and the kernel was detected on this CPU.
         unsafe { self.table.publish(self.ranges(), Kernel::detect()) }

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Range, edition::Edition, search::Searcher, table::Pin, tree::Tree};
+use super::{Range, publication_id::PublicationId, search::Searcher, table::Pin, tree::Tree};
 
 /// One publication of a range table, pinned until this is dropped.
 pub struct Snapshot<'a> {
@@ -21,13 +21,13 @@ unsafe impl Sync for Snapshot<'_> {}
 #[repr(C)]
 pub struct Cursor {
     hit: Range,
-    edition: Option<Edition>,
+    publication: Option<PublicationId>,
 }
 
 impl Cursor {
     /// A cursor that has seen no hit yet. **Handler-safe.**
     pub const fn new() -> Self {
-        Self { hit: Range { start: 0, size: 0, id: 0 }, edition: None }
+        Self { hit: Range { start: 0, size: 0, id: 0 }, publication: None }
     }
 }
 
@@ -41,7 +41,7 @@ impl<'a> Snapshot<'a> {
     #[inline]
     #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(dead_code))]
     pub(crate) fn publication(&self) -> usize {
-        self.searcher.tree.edition().map_or(0, Edition::get)
+        self.searcher.tree.publication().map_or(0, PublicationId::get)
     }
 
     /// How many ranges it holds. **Handler-safe.**
@@ -70,13 +70,13 @@ impl<'a> Snapshot<'a> {
     /// Like [`find`](Self::find), and tries the cursor's last hit first. **Handler-safe.**
     #[inline]
     pub fn find_with(&self, cursor: &mut Cursor, address: u64) -> Option<Range> {
-        let (Cursor { hit, .. }, edition) = (*cursor, self.searcher.tree.edition());
-        if address.wrapping_sub(hit.start) < hit.size && cursor.edition == edition {
+        let (Cursor { hit, .. }, publication) = (*cursor, self.searcher.tree.publication());
+        if address.wrapping_sub(hit.start) < hit.size && cursor.publication == publication {
             return Some(hit);
         }
         let hit = self.find(address)?;
-        if edition.is_some() {
-            *cursor = Cursor { hit, edition };
+        if publication.is_some() {
+            *cursor = Cursor { hit, publication };
         }
         Some(hit)
     }

@@ -23,7 +23,7 @@ use crate::{
     },
 };
 
-const SNAPSHOTS: usize = Rotation::PLACES;
+const SNAPSHOTS: usize = Rotation::BUFFERS;
 /// In place of a count of pins that was not saved. No count of unpins equals it.
 const UNKNOWN: usize = 2;
 
@@ -132,6 +132,10 @@ impl RangeTableView {
     }
 
     /// The memory that a table of `capacity` ranges needs. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] if it does not come in this size.
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
         if !Self::comes_in(capacity) {
             return Err(MemoryError::BadCapacity);
@@ -140,6 +144,10 @@ impl RangeTableView {
     }
 
     /// Sets up an empty table at the start of `memory`. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// As for [`layout`](Self::layout), and if `memory` is too short or misaligned for that layout.
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         Self::layout(capacity)?;
         let storage = Storage::<Header, [Slot]>::with_zeroed_header(memory, capacity)?;
@@ -155,6 +163,10 @@ impl RangeTableView {
     }
 
     /// Claims the right to edit and publish, until the result is dropped. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`ClaimError`] while the table has another publisher.
     pub fn publisher(&self) -> Result<Publisher<'_>, ClaimError> {
         if !self.0.header.publisher.take() {
             return Err(ClaimError);

@@ -7,7 +7,7 @@
 
 use core::{marker::PhantomData, ptr::NonNull};
 
-use super::{Range, edition::Edition, search::Kernel};
+use super::{Range, publication_id::PublicationId, search::Kernel};
 
 pub(super) const KEYS: usize = 16;
 pub(super) const CHILDREN: usize = KEYS + 1;
@@ -72,7 +72,7 @@ pub(super) const fn bytes(capacity: usize) -> usize {
 /// What it takes to read a tree.
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
-    edition: Option<Edition>,
+    publication: Option<PublicationId>,
     len: u32,
     /// How many levels of inner nodes there are.
     height: u8,
@@ -82,7 +82,7 @@ pub(super) struct Shape {
 impl Shape {
     /// All zero. An empty tree's memory is never read.
     pub(super) const EMPTY: Self =
-        Self { edition: None, len: 0, height: 0, kernel: Kernel::Portable };
+        Self { publication: None, len: 0, height: 0, kernel: Kernel::Portable };
 }
 
 /// Lays `ranges` out as a tree, to be searched with `kernel`.
@@ -124,7 +124,12 @@ pub(super) unsafe fn write(memory: NonNull<u8>, ranges: &[Range], kernel: Kernel
         }
         level_start = level_start * CHILDREN + 1;
     }
-    Shape { edition: Edition::next(), len: ranges.len() as u32, height: height as u8, kernel }
+    Shape {
+        publication: PublicationId::next(),
+        len: ranges.len() as u32,
+        height: height as u8,
+        kernel,
+    }
 }
 
 /// A written tree that nobody changes during `'a`.
@@ -153,8 +158,8 @@ impl Tree<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn edition(&self) -> Option<Edition> {
-        self.shape.edition
+    pub(super) fn publication(&self) -> Option<PublicationId> {
+        self.shape.publication
     }
 
     #[inline(always)]

@@ -95,6 +95,10 @@ impl TallyView {
     pub const MAX_COUNT: u64 = count::MAX_COUNT as u64;
 
     /// The memory that a tally of `capacity` slots, a power of two, needs. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] if it does not come in this size.
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
         if !capacity.is_power_of_two() {
             return Err(MemoryError::BadCapacity);
@@ -103,6 +107,10 @@ impl TallyView {
     }
 
     /// Sets up an empty tally at the start of `memory`. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// As for [`layout`](Self::layout), and if `memory` is too short or misaligned for that layout.
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         Self::layout(capacity)?;
         let storage = Storage::<Header, [Slot]>::zeroed(memory, capacity)?;

@@ -59,12 +59,20 @@ impl TallyView {
 
     /// The keys of one index, once each and sorted by address, at the start of `buffer`. An index
     /// that was never added has none. **Not for handlers.** Sorting takes kilobytes of stack.
+    ///
+    /// # Errors
+    ///
+    /// [`ReadError`] if `buffer` is too short. It gives a length that is enough.
     pub fn read<'b>(&self, index: u32, buffer: &'b mut [Entry]) -> Result<&'b [Entry], ReadError> {
         gather(self.iter().filter(|entry| entry.index == index), buffer)
     }
 
     /// Like [`read`](Self::read) for all keys, sorted by address and then index.
     /// **Not for handlers.**
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read).
     pub fn read_all<'b>(&self, buffer: &'b mut [Entry]) -> Result<&'b [Entry], ReadError> {
         gather(self.iter(), buffer)
     }

@@ -13,7 +13,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 /// The same cases on every run. Emulators and sanitizers ask for only the first few.
 pub fn seeded(cases: u32) -> Config {
-    let most = std::env::var("SIGRING_MOST_CASES").map_or(cases, |most| most.parse().unwrap());
+    let most = std::env::var("SIGRING_MAX_CASES").map_or(cases, |most| most.parse().unwrap());
     let cases = cases.min(most);
     Config { cases, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() }
 }

@@ -96,8 +96,8 @@ fn an_object_outlives_its_pins_and_a_stale_handle_misses_the_next() {
     });
 }
 
-/// There is one note under loom. So either the second reader counts its pin in the slot, or the
-/// note passes from one reader to the other.
+/// There is one hazard slot under loom. So either the second reader counts its pin in the slot, or the
+/// hazard slot passes from one reader to the other.
 #[test]
 fn an_object_outlives_the_pins_of_two_readers() {
     explore(100, || {
@@ -116,7 +116,8 @@ fn an_object_outlives_the_pins_of_two_readers() {
 #[test]
 fn a_counted_look_up_that_races_an_insert_sees_it_whole() {
     explore(3, || {
-        let world = Rc::new(World { registry: Registry::without_notes(), drops: Rc::default() });
+        let world =
+            Rc::new(World { registry: Registry::without_hazard_slots(), drops: Rc::default() });
         let inserting = spawn(&world, |world| world.insert(7));
         let reading = spawn(&world, |world| world.read(FIRST));
         assert!(matches!(reading.join().unwrap(), None | Some(7)));
@@ -180,7 +181,7 @@ fn a_late_remove_spares_the_next_object() {
     });
 }
 
-/// A note that is written just before the removal must stop a collect that began before both.
+/// A hazard slot that is written just before the removal must stop a collect that began before both.
 #[test]
 fn an_object_outlives_its_pin_when_the_collector_is_not_the_remover() {
     explore(10, || {

@@ -31,14 +31,14 @@ pub fn link() {
         |consumer: &mut Consumer<Item>| consumer.peek();
         // SAFETY: it is never run.
         |ring: &Ring| unsafe { (ring.take_over_producer(), ring.take_over_consumer()) };
-        |producer: &mut Producer<Item>, most: usize| producer.write_chunk(most);
-        |producer: &mut Producer<Item>, most: usize| producer.write_chunk_uninit(most);
+        |producer: &mut Producer<Item>, max_len: usize| producer.write_chunk(max_len);
+        |producer: &mut Producer<Item>, max_len: usize| producer.write_chunk_uninit(max_len);
         |chunk: &mut WriteChunk<Item>| (chunk.len(), chunk.is_empty(), chunk.as_mut_slices());
         |chunk: WriteChunk<Item>, len: usize| chunk.commit(len);
         // SAFETY: it is never run.
         |chunk: UninitChunk, len: usize| unsafe { chunk.commit(len) };
         |chunk: UninitChunk, items: &[Item]| chunk.commit_from(items.iter().copied());
-        |consumer: &mut Consumer<Item>, most: usize| consumer.read_chunk(most);
+        |consumer: &mut Consumer<Item>, max_len: usize| consumer.read_chunk(max_len);
         |chunk: &ReadChunk<Item>| (chunk.len(), chunk.is_empty(), chunk.as_slices());
         |chunk: &mut ReadChunk<Item>| chunk.as_mut_slices();
         |chunk: ReadChunk<Item>, len: usize| chunk.commit(len);

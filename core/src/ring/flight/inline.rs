@@ -53,6 +53,10 @@ impl<const LANES: usize, const LANE_BYTES: usize> FlightRecorder<LANES, LANE_BYT
     }
 
     /// See [`FlightRecorderView::push`]. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn push(&self, record: &[u8]) -> Result<(), PushError> {
         self.view().push(record)
@@ -64,6 +68,11 @@ impl<const LANES: usize, const LANE_BYTES: usize> FlightRecorder<LANES, LANE_BYT
     }
 
     /// See [`FlightRecorderView::snapshot`]. **Handler-safe**, if `visit` is.
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::TooSmall`] if `buffer` is shorter than a lane, and
+    /// [`MemoryError::BadCapacity`] if the memory holds a recorder of another geometry.
     pub fn snapshot(
         &self,
         buffer: &mut [u8],

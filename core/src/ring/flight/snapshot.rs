@@ -57,11 +57,15 @@ impl<'r> Record<'r> {
 impl FlightRecorderView<'_> {
     /// Visits each record, lane by lane and oldest first, and leaves them all in the recorder.
     ///
-    /// It copies one lane at a time into `buffer`, which is at least a lane long, or else
-    /// [`MemoryError::TooSmall`]. Records that a writer reaches during that copy count as
-    /// overwritten: all of them, if the reader is held up while the writer fills the lane.
+    /// It copies one lane at a time into `buffer`. Records that a writer reaches during that copy
+    /// count as overwritten: all of them, if the reader is held up while the writer fills the lane.
     ///
     /// **Handler-safe**, if `visit` is. It copies each lane once, and never tries again.
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::TooSmall`] if `buffer` is shorter than a lane, and
+    /// [`MemoryError::BadCapacity`] if the memory holds a recorder of another geometry.
     pub fn snapshot(
         &self,
         buffer: &mut [u8],

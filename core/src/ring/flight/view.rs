@@ -38,6 +38,10 @@ impl<'a> FlightRecorderView<'a> {
     /// The size and alignment of a recorder.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] if it does not come in this size.
     pub fn layout(geometry: Geometry) -> Result<Layout, MemoryError> {
         Ok(geometry.parts::<Header, Line<LaneState>>()?.0)
     }
@@ -45,6 +49,10 @@ impl<'a> FlightRecorderView<'a> {
     /// Sets up an empty recorder in `memory`.
     ///
     /// **Not for handlers:** it clears the whole recorder.
+    ///
+    /// # Errors
+    ///
+    /// As for [`layout`](Self::layout), and if `memory` is too short or misaligned for that layout.
     #[cfg(not(loom))]
     pub fn init(
         memory: &'a mut [core::mem::MaybeUninit<u8>],
@@ -63,6 +71,11 @@ impl<'a> FlightRecorderView<'a> {
     /// A recorder of another geometry is [`MemoryError::BadCapacity`].
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// As for [`init`](Self::init), and [`MemoryError::BadCapacity`] if the memory holds one of
+    /// another size.
     ///
     /// # Safety
     ///

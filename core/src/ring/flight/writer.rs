@@ -8,7 +8,7 @@ use super::{
     view::LaneView,
 };
 use crate::{
-    ring::lanes::Tenure,
+    ring::lanes::OwnerEpoch,
     sync::{Ordering, fence},
 };
 
@@ -17,14 +17,18 @@ impl<'a> FlightRecorderView<'a> {
     /// more than its length, rounded up to 8.
     ///
     /// **Handler-safe.** It tries each lane at most once.
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn push(&self, record: &[u8]) -> Result<(), PushError> {
         if record.len() > self.max_record_len() {
             return Err(self.refuse(PushError::TooLong));
         }
-        let (lane, tenure) = self.claim().ok_or_else(|| self.refuse(PushError::Busy))?;
+        let (lane, epoch) = self.claim().ok_or_else(|| self.refuse(PushError::Busy))?;
         self.write(lane, record);
-        tenure.end(&lane.state.holder);
+        epoch.release(&lane.state.holder);
         Ok(())
     }
 
@@ -33,11 +37,11 @@ impl<'a> FlightRecorderView<'a> {
     ///
     /// **Handler-safe.** It tries each lane at most once.
     pub fn lane(&self) -> Option<Lane<'a>> {
-        self.claim().map(|(lane, tenure)| Lane { recorder: *self, lane, tenure })
+        self.claim().map(|(lane, epoch)| Lane { recorder: *self, lane, epoch })
     }
 
     #[inline]
-    fn claim(&self) -> Option<(LaneView<'a>, Tenure<'a>)> {
+    fn claim(&self) -> Option<(LaneView<'a>, OwnerEpoch<'a>)> {
         let mut free = self.lane_views().filter(|lane| lane.state.holder.get().is_none());
         free.find_map(|lane| Some((lane, self.owner.claim(&lane.state.holder)?)))
     }
@@ -94,18 +98,22 @@ fn begin_era(header: &Header, geometry: Geometry, state: &LaneState) {
 pub struct Lane<'a> {
     recorder: FlightRecorderView<'a>,
     lane: LaneView<'a>,
-    tenure: Tenure<'a>,
+    epoch: OwnerEpoch<'a>,
 }
 
 impl Lane<'_> {
     /// Copies a record into the lane, over its oldest.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn push(&mut self, record: &[u8]) -> Result<(), PushError> {
         if record.len() > self.recorder.max_record_len() {
             Err(self.recorder.refuse(PushError::TooLong))
-        } else if !self.tenure.lasts() {
+        } else if !self.epoch.is_current() {
             Err(self.recorder.refuse(PushError::Disowned))
         } else {
             self.recorder.write(self.lane, record);
@@ -116,12 +124,12 @@ impl Lane<'_> {
 
 impl fmt::Debug for Lane<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lane").field("owner", &self.tenure.id).finish_non_exhaustive()
+        f.debug_struct("Lane").field("owner", &self.epoch.id).finish_non_exhaustive()
     }
 }
 
 impl Drop for Lane<'_> {
     fn drop(&mut self) {
-        self.tenure.end(&self.lane.state.holder);
+        self.epoch.release(&self.lane.state.holder);
     }
 }

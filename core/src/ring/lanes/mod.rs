@@ -10,7 +10,7 @@ pub use owner::Owner;
 pub(super) use {
     holder::Holder,
     line::Line,
-    owner::{ANONYMOUS, Tenure},
+    owner::{ANONYMOUS, OwnerEpoch},
 };
 
 use crate::{MemoryError, sync::Losses};

@@ -49,31 +49,31 @@ impl Owner {
 
     /// Takes a lane, if it is free.
     #[inline]
-    pub(in crate::ring) fn claim(&self, lane: &Holder) -> Option<Tenure<'_>> {
+    pub(in crate::ring) fn claim(&self, lane: &Holder) -> Option<OwnerEpoch<'_>> {
         // The id first, so that a `set` in between leaves the lane under the old one.
         let (id, changes) = (self.id(), self.changes.load(Ordering::Relaxed));
-        lane.take(None, id).then_some(Tenure { owner: self, id, changes })
+        lane.take(None, id).then_some(OwnerEpoch { owner: self, id, changes })
     }
 }
 
 /// An owner as it was when it claimed a lane.
 #[derive(Clone, Copy)]
-pub(in crate::ring) struct Tenure<'a> {
+pub(in crate::ring) struct OwnerEpoch<'a> {
     owner: &'a Owner,
     pub(in crate::ring) id: u32,
     changes: u32,
 }
 
-impl Tenure<'_> {
+impl OwnerEpoch<'_> {
     #[inline]
-    pub(in crate::ring) fn lasts(&self) -> bool {
+    pub(in crate::ring) fn is_current(&self) -> bool {
         self.owner.id() == self.id && self.owner.changes.load(Ordering::Relaxed) == self.changes
     }
 
     /// Gives back the lane, unless it is somebody else's by now.
     #[inline]
-    pub(in crate::ring) fn end(&self, lane: &Holder) {
-        if self.lasts() {
+    pub(in crate::ring) fn release(&self, lane: &Holder) {
+        if self.is_current() {
             lane.give_back();
         }
     }

@@ -15,6 +15,10 @@ impl<'a> RecordRingView<'a> {
     /// and count their drops.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`ClaimError`] while the ring has another consumer.
     pub fn consumer(&self) -> Result<Consumer<'a>, ClaimError> {
         // SAFETY: it claims no proof.
         unsafe { self.take_over_consumer(|_| false) }
@@ -26,6 +30,10 @@ impl<'a> RecordRingView<'a> {
     /// No record is lost. The one that the dead consumer was visiting is delivered again.
     ///
     /// **Handler-safe**, if `is_gone` is.
+    ///
+    /// # Errors
+    ///
+    /// [`ClaimError`] while the ring has a consumer that is not gone.
     ///
     /// # Safety
     ///

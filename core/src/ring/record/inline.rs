@@ -62,12 +62,20 @@ impl<const LANES: usize, const LANE_BYTES: usize> RecordRing<LANES, LANE_BYTES> 
     }
 
     /// See [`RecordRingView::push`]. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn push(&self, record: &[u8]) -> Result<(), PushError> {
         self.view().push(record)
     }
 
     /// See [`RecordRingView::reserve`]. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn reserve(&self, len: usize) -> Result<Reservation<'_>, PushError> {
         self.view().reserve(len)
@@ -79,6 +87,10 @@ impl<const LANES: usize, const LANE_BYTES: usize> RecordRing<LANES, LANE_BYTES> 
     }
 
     /// See [`RecordRingView::consumer`]. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`ClaimError`] while the ring has another consumer.
     pub fn consumer(&self) -> Result<Consumer<'_>, ClaimError> {
         self.view().consumer()
     }

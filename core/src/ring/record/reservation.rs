@@ -13,14 +13,14 @@ use super::{
     layout::{Header, PREFIX, WRAP, footprint},
     view::LaneView,
 };
-use crate::{ring::lanes::Tenure, sync::Ordering};
+use crate::{ring::lanes::OwnerEpoch, sync::Ordering};
 
 /// The right to write to a lane. `Lane` and `Reservation` see to it that one copy is in use.
 #[derive(Clone, Copy)]
 pub(super) struct LaneClaim<'a> {
     pub(super) lane: LaneView<'a>,
     pub(super) header: &'a Header,
-    pub(super) tenure: Tenure<'a>,
+    pub(super) epoch: OwnerEpoch<'a>,
 }
 
 impl<'a> LaneClaim<'a> {
@@ -29,13 +29,13 @@ impl<'a> LaneClaim<'a> {
         let Self { lane, .. } = self;
         let writer = &lane.state.writer;
         let head = writer.head.load(Ordering::Relaxed);
-        let (skipped, most_used) = lane.placement(head, len);
+        let (skipped, max_used) = lane.placement(head, len);
 
-        if head.wrapping_sub(writer.cached_tail.load(Ordering::Relaxed)) > most_used {
+        if head.wrapping_sub(writer.cached_tail.load(Ordering::Relaxed)) > max_used {
             // Acquire: pairs with the Release in `Consumer::advance`, after its last read.
             let tail = lane.state.tail.load(Ordering::Acquire);
             writer.cached_tail.store(tail, Ordering::Relaxed);
-            if head.wrapping_sub(tail) > most_used {
+            if head.wrapping_sub(tail) > max_used {
                 return None;
             }
         }
@@ -50,7 +50,7 @@ impl<'a> LaneClaim<'a> {
 
     #[inline]
     pub(super) fn release(&self) {
-        self.tenure.end(&self.lane.state.writer.holder);
+        self.epoch.release(&self.lane.state.writer.holder);
     }
 }
 
@@ -90,7 +90,7 @@ impl Reservation<'_> {
     #[inline]
     fn try_commit(self) -> Result<(), PushError> {
         let this = ManuallyDrop::new(self);
-        if !this.claim.tenure.lasts() {
+        if !this.claim.epoch.is_current() {
             return Err(PushError::Disowned.counted_in(&this.claim.header.dropped));
         }
         // SAFETY: the prefix is aligned, and the first of the bytes reserved.
@@ -119,7 +119,7 @@ impl Reservation<'_> {
     /// How many of the reserved bytes are still ours.
     #[inline]
     fn own_len(&self) -> usize {
-        if self.claim.tenure.lasts() { self.len as usize } else { 0 }
+        if self.claim.epoch.is_current() { self.len as usize } else { 0 }
     }
 
     /// The caller has just seen that the lane is still ours.
@@ -158,7 +158,7 @@ impl fmt::Debug for Reservation<'_> {
 impl Drop for Reservation<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.claim.tenure.lasts() {
+        if self.claim.epoch.is_current() {
             self.claim.header.dropped.add(1);
             self.end();
         }

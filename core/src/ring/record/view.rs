@@ -49,6 +49,10 @@ impl<'a> RecordRingView<'a> {
     /// The size and alignment of a ring.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] if it does not come in this size.
     pub fn layout(geometry: Geometry) -> Result<Layout, MemoryError> {
         Ok(geometry.parts::<Header, LaneState>()?.0)
     }
@@ -56,6 +60,10 @@ impl<'a> RecordRingView<'a> {
     /// Sets up an empty ring in `memory`.
     ///
     /// **Not for handlers:** it clears the whole ring.
+    ///
+    /// # Errors
+    ///
+    /// As for [`layout`](Self::layout), and if `memory` is too short or misaligned for that layout.
     #[cfg(not(loom))]
     pub fn init(
         memory: &'a mut [core::mem::MaybeUninit<u8>],
@@ -70,6 +78,11 @@ impl<'a> RecordRingView<'a> {
     /// Joins a ring that other processes may be using. All-zero memory is an empty ring.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// As for [`init`](Self::init), and [`MemoryError::BadCapacity`] if the memory holds one of
+    /// another size.
     ///
     /// # Safety
     ///

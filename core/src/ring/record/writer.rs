@@ -16,6 +16,10 @@ impl<'a> RecordRingView<'a> {
     /// the search starts past those that have filled up since it was drained, and goes round.
     ///
     /// **Handler-safe.** It makes one pass over the lanes, and claims none that it sees is full.
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn push(&self, record: &[u8]) -> Result<(), PushError> {
         match self.reserve_at_once(record.len()) {
@@ -28,6 +32,10 @@ impl<'a> RecordRingView<'a> {
     /// until the reservation ends.
     ///
     /// **Handler-safe.** It makes one pass over the lanes, and claims none that it sees is full.
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn reserve(&self, len: usize) -> Result<Reservation<'a>, PushError> {
         self.reserve_at_once(len).map_or_else(|| self.search(len), Ok)
@@ -97,8 +105,8 @@ impl<'a> RecordRingView<'a> {
 
     #[inline]
     fn claim(&self, lane: LaneView<'a>) -> Option<LaneClaim<'a>> {
-        let tenure = self.owner.claim(&lane.state.writer.holder)?;
-        Some(LaneClaim { lane, header: self.header, tenure })
+        let epoch = self.owner.claim(&lane.state.writer.holder)?;
+        Some(LaneClaim { lane, header: self.header, epoch })
     }
 }
 
@@ -132,10 +140,10 @@ impl LaneView<'_> {
     #[inline]
     fn is_surely_full(&self, len: u32) -> bool {
         let head = self.state.writer.head.load(Ordering::Relaxed);
-        let (_, most_used) = self.placement(head, len);
-        head.wrapping_sub(self.state.writer.cached_tail.load(Ordering::Relaxed)) > most_used && {
+        let (_, max_used) = self.placement(head, len);
+        head.wrapping_sub(self.state.writer.cached_tail.load(Ordering::Relaxed)) > max_used && {
             let used = head.wrapping_sub(self.state.tail.load(Ordering::Relaxed));
-            used > most_used && used <= self.len
+            used > max_used && used <= self.len
         }
     }
 }
@@ -153,6 +161,10 @@ impl Lane<'_> {
     /// Copies a record into the lane.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn push(&mut self, record: &[u8]) -> Result<(), PushError> {
         self.reserve(record.len())?.commit_copy(record)
@@ -161,11 +173,15 @@ impl Lane<'_> {
     /// Reserves `len` bytes in the lane.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn reserve(&mut self, len: usize) -> Result<Reservation<'_>, PushError> {
         let error = if len > max_record_len(self.0.lane.len) {
             PushError::TooLong
-        } else if !self.0.tenure.lasts() {
+        } else if !self.0.epoch.is_current() {
             PushError::Disowned
         } else if let Some(reservation) = self.0.reserve(len as u32, false) {
             return Ok(reservation);
@@ -178,7 +194,7 @@ impl Lane<'_> {
 
 impl fmt::Debug for Lane<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lane").field("owner", &self.0.tenure.id).finish_non_exhaustive()
+        f.debug_struct("Lane").field("owner", &self.0.epoch.id).finish_non_exhaustive()
     }
 }
 

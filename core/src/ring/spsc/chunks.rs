@@ -5,14 +5,14 @@ use core::{fmt, marker::PhantomData, mem::MaybeUninit};
 use super::{Consumer, Producer};
 
 impl<'r, T> Producer<'r, T> {
-    /// Lends up to `most` empty slots, set to the default, to fill in place. A chunk that is shorter
-    /// than `most` counts nothing as dropped. **Handler-safe**, if `default` is.
+    /// Lends up to `max_len` empty slots, set to the default, to fill in place. A chunk that is shorter
+    /// than `max_len` counts nothing as dropped. **Handler-safe**, if `default` is.
     #[inline]
-    pub fn write_chunk(&mut self, most: usize) -> WriteChunk<'_, 'r, T>
+    pub fn write_chunk(&mut self, max_len: usize) -> WriteChunk<'_, 'r, T>
     where
         T: Copy + Default,
     {
-        let mut chunk = self.write_chunk_uninit(most);
+        let mut chunk = self.write_chunk_uninit(max_len);
         let (first, second) = chunk.as_mut_slices();
         first.fill(MaybeUninit::new(T::default()));
         second.fill(MaybeUninit::new(T::default()));
@@ -22,16 +22,16 @@ impl<'r, T> Producer<'r, T> {
     /// Like [`write_chunk`](Self::write_chunk), and leaves the slots as they are, for a device or
     /// an iterator to fill. **Handler-safe.**
     #[inline]
-    pub fn write_chunk_uninit(&mut self, most: usize) -> WriteChunk<'_, 'r, T, MaybeUninit<T>> {
-        WriteChunk { len: self.room_up_to(most), producer: self, slots: PhantomData }
+    pub fn write_chunk_uninit(&mut self, max_len: usize) -> WriteChunk<'_, 'r, T, MaybeUninit<T>> {
+        WriteChunk { len: self.room_up_to(max_len), producer: self, slots: PhantomData }
     }
 }
 
 impl<'r, T> Consumer<'r, T> {
-    /// Lends up to `most` of the oldest items, to read in place. **Handler-safe.**
+    /// Lends up to `max_len` of the oldest items, to read in place. **Handler-safe.**
     #[inline]
-    pub fn read_chunk(&mut self, most: usize) -> ReadChunk<'_, 'r, T> {
-        ReadChunk { len: self.len_up_to(most), consumer: self, items: PhantomData }
+    pub fn read_chunk(&mut self, max_len: usize) -> ReadChunk<'_, 'r, T> {
+        ReadChunk { len: self.len_up_to(max_len), consumer: self, items: PhantomData }
     }
 }
 

@@ -108,8 +108,8 @@ impl<'a, T> Consumer<'a, T> {
 
     /// Like [`len`](Self::len), and leaves the producer's cache line alone if it can.
     #[inline(always)]
-    pub(super) fn len_up_to(&mut self, most: usize) -> usize {
-        if self.known_len() < most { self.refresh().min(most) } else { most }
+    pub(super) fn len_up_to(&mut self, max_len: usize) -> usize {
+        if self.known_len() < max_len { self.refresh().min(max_len) } else { max_len }
     }
 
     #[inline(always)]

@@ -49,6 +49,10 @@ impl<'a, T> Producer<'a, T> {
 
     /// Adds an item, or hands it back as [`PushError::Full`] and counts it as dropped.
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`PushError::Full`], with the item.
     // Not `#[inline]`: inlining this early makes the compiler copy a large item through the stack.
     pub fn push(&mut self, item: T) -> Result<(), PushError<T>> {
         // Fields are read up front, since the compiler would read them again after an acquire.
@@ -95,8 +99,8 @@ impl<'a, T> Producer<'a, T> {
 
     /// Like [`room`](Self::room), and leaves the consumer's cache line alone if it can.
     #[inline(always)]
-    pub(super) fn room_up_to(&mut self, most: usize) -> usize {
-        if self.known_room() < most { self.room().min(most) } else { most }
+    pub(super) fn room_up_to(&mut self, max_len: usize) -> usize {
+        if self.known_room() < max_len { self.room().min(max_len) } else { max_len }
     }
 
     #[inline(always)]

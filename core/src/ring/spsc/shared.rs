@@ -60,31 +60,31 @@ impl<T> Shared<T> {
     }
 
     #[inline(always)]
-    fn place(&self, position: u32) -> usize {
+    fn index(&self, position: u32) -> usize {
         position as usize & (self.slots.len() - 1)
     }
 
-    /// The slots at `place..place + len`, which the caller is about to use.
+    /// The slots at `index..index + len`, which the caller is about to use.
     #[inline(always)]
-    fn run(&self, place: usize, len: usize) -> *mut [T] {
+    fn run(&self, index: usize, len: usize) -> *mut [T] {
         // Taking an item out counts as a write too.
-        self.header.shadow.write(place..place + len);
-        let first = UnsafeCell::raw_get(self.slots.as_ptr().wrapping_add(place));
+        self.header.shadow.write(index..index + len);
+        let first = UnsafeCell::raw_get(self.slots.as_ptr().wrapping_add(index));
         ptr::slice_from_raw_parts_mut(first.cast(), len)
     }
 
     /// The slot of `position`.
     #[inline(always)]
     pub(super) fn slot(&self, position: u32) -> *mut T {
-        self.run(self.place(position), 1).cast()
+        self.run(self.index(position), 1).cast()
     }
 
     /// The slots of up to a lap from `position`: those before the array's end, and those after.
     #[inline(always)]
     pub(super) fn runs(&self, position: u32, len: usize) -> (*mut [T], *mut [T]) {
-        let place = self.place(position);
-        let first = len.min(self.slots.len() - place);
-        (self.run(place, first), self.run(0, len - first))
+        let index = self.index(position);
+        let first = len.min(self.slots.len() - index);
+        (self.run(index, first), self.run(0, len - first))
     }
 
     /// Drops the unread items, all of them even if one panics. Only a ring's `Drop` calls this.

@@ -87,6 +87,10 @@ impl<T, const N: usize> Deref for SpscRing<T, N> {
 impl<T> SpscRingView<T> {
     /// The memory that a ring of `capacity` items, a power of two up to 2³¹, needs.
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] if it does not come in this size.
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
         if !comes_in(capacity) {
             return Err(MemoryError::BadCapacity);
@@ -96,6 +100,10 @@ impl<T> SpscRingView<T> {
 
     /// Sets up an empty ring at the start of `memory`. The items that it holds in the end are
     /// dropped only if the view is, in a box or with [`ptr::drop_in_place`]. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// As for [`layout`](Self::layout), and if `memory` is too short or misaligned for that layout.
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         Self::layout(capacity)?;
         let shared = Shared::<T>::with_zeroed_header(memory, capacity)?;
@@ -141,6 +149,10 @@ impl<T> SpscRingView<T> {
     }
 
     /// Claims the producer's end, until the result is dropped. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`ClaimError`] while the ring has another producer.
     #[inline]
     pub fn producer(&self) -> Result<Producer<'_, T>, ClaimError> {
         self.claim(&self.0.header.producer.claim)?;
@@ -149,6 +161,10 @@ impl<T> SpscRingView<T> {
     }
 
     /// Claims the consumer's end, until the result is dropped. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`ClaimError`] while the ring has another consumer.
     #[inline]
     pub fn consumer(&self) -> Result<Consumer<'_, T>, ClaimError> {
         self.claim(&self.0.header.consumer)?;
@@ -196,6 +212,10 @@ impl<T> SpscRingView<T> {
     }
 
     /// Claims the producer's end for one [`Producer::push`]. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`PushError::Full`], or [`PushError::Busy`] while the end has an owner. Both hold the item.
     pub fn push(&self, item: T) -> Result<(), PushError<T>> {
         match self.producer() {
             Ok(mut producer) => producer.push(item),

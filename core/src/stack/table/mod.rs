@@ -118,6 +118,10 @@ impl StackTableView {
     }
 
     /// The memory that a table of `capacity` words needs. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] if it does not come in this size.
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
         if !Self::comes_in(capacity) {
             return Err(MemoryError::BadCapacity);
@@ -126,6 +130,10 @@ impl StackTableView {
     }
 
     /// Sets up an empty table at the start of `memory`, writing all of it. **Not for handlers.**
+    ///
+    /// # Errors
+    ///
+    /// As for [`layout`](Self::layout), and if `memory` is too short or misaligned for that layout.
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         Self::layout(capacity)?;
         let storage = Storage::<Header, [Word]>::zeroed(memory, capacity)?;
@@ -138,6 +146,11 @@ impl StackTableView {
     ///
     /// Whatever the memory holds, or comes to hold, no operation leaves it, panics or takes longer
     /// than its worst case. A process that scribbles there can still falsify stacks and counts.
+    ///
+    /// # Errors
+    ///
+    /// As for [`init`](Self::init), and [`MemoryError::BadCapacity`] if the memory holds one of
+    /// another size.
     ///
     /// # Safety
     ///

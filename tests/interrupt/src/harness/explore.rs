@@ -29,7 +29,7 @@ pub enum Caller {
 pub trait World: Sized + 'static {
     const NAME: &str;
     /// The bytes of stack that each handler-safe operation has to stay within.
-    const MOST_STACK: u32 = 8192;
+    const MAX_STACK: u32 = 8192;
     const STATES: &[State<Self>];
     const OPERATIONS: &[Operation<Self>];
 
@@ -91,11 +91,11 @@ impl Score {
         &self.0[VERDICTS.len()]
     }
 
-    pub fn most_instructions(self) -> &'static AtomicU32 {
+    pub fn max_instructions(self) -> &'static AtomicU32 {
         &self.0[VERDICTS.len() + 1]
     }
 
-    pub fn most_stack(self) -> &'static AtomicU32 {
+    pub fn max_stack(self) -> &'static AtomicU32 {
         &self.0[VERDICTS.len() + 2]
     }
 }
@@ -116,8 +116,8 @@ struct Scene<W: 'static> {
 impl<W: World> Scene<W> {
     fn run(&self, world: &'static W, operation: usize, caller: Caller, mode: Mode) {
         let steps = step::run(mode, || (W::OPERATIONS[operation].run)(world, caller));
-        self.scores[operation].most_instructions().fetch_max(steps, Relaxed);
-        self.scores[operation].most_stack().fetch_max(step::stack_used(), Relaxed);
+        self.scores[operation].max_instructions().fetch_max(steps, Relaxed);
+        self.scores[operation].max_stack().fetch_max(step::stack_used(), Relaxed);
     }
 
     /// Waits for a trial and enters its verdict.

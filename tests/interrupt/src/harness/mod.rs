@@ -28,12 +28,11 @@ fn prove<W: World>() -> bool {
     for (operation, score) in W::OPERATIONS.iter().zip(explore::<W>(true)) {
         let trials: u32 = VERDICTS.map(|verdict| score.trials(verdict)).iter().sum();
         let failed = trials - score.trials(Verdict::Passed);
-        let (points, most) =
-            (score.points().load(Relaxed), score.most_instructions().load(Relaxed));
-        let stack = score.most_stack().load(Relaxed);
+        let (points, most) = (score.points().load(Relaxed), score.max_instructions().load(Relaxed));
+        let stack = score.max_stack().load(Relaxed);
         println!("  {:<42}{points:>8}{trials:>9}{failed:>8}{most:>19}{stack:>7}", operation.name);
         is_proven &=
-            failed == 0 && points > 0 && (stack <= W::MOST_STACK || !operation.is_handler_safe);
+            failed == 0 && points > 0 && (stack <= W::MAX_STACK || !operation.is_handler_safe);
     }
     is_proven
 }

@@ -89,7 +89,7 @@ fn install(signal: i32, flags: i32) {
 }
 
 /// Repeats `step` under this thread's timers until the storm is over.
-fn weather(thread: usize, mut step: impl FnMut()) {
+fn run_under_timers(thread: usize, mut step: impl FnMut()) {
     THREAD.set(thread);
     // SAFETY: all zero is a valid event, and both pointers are to locals.
     OWN_TIMERS.set(std::array::from_fn(|timer| unsafe {
@@ -126,14 +126,14 @@ pub fn run(signals: u64, must_nest: bool) {
     thread::scope(|scope| {
         for thread in 1..THREADS {
             scope.spawn(move || {
-                weather(thread, || {
+                run_under_timers(thread, || {
                     (0..16).for_each(|_| work(0));
                     // With fewer cores than threads, the collector would seldom run.
                     thread::yield_now();
                 });
             });
         }
-        weather(0, || {
+        run_under_timers(0, || {
             collector.step();
             thread::yield_now();
         });

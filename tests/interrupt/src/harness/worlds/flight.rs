@@ -16,7 +16,7 @@ const GEOMETRY: Geometry = Geometry { lanes: 2, lane_bytes: 64 };
 const LONG: usize = 20;
 const SHORT: usize = 3;
 /// No lane holds more.
-const MOST: usize = 4;
+const MAX_RECORDS: usize = 4;
 
 struct Push {
     len: usize,
@@ -82,7 +82,8 @@ impl Flight {
     /// Checks a snapshot, and returns the pushes in it.
     fn snapshot(&self) -> Vec<usize> {
         let (recorder, before) = (self.recorder, self.count(Some(true)));
-        let (mut buffer, mut copies) = ([0; GEOMETRY.lane_bytes], [(0, 0, 0, [0; LONG]); 2 * MOST]);
+        let (mut buffer, mut copies) =
+            ([0; GEOMETRY.lane_bytes], [(0, 0, 0, [0; LONG]); 2 * MAX_RECORDS]);
         let mut places = copies.iter_mut();
         let summary = stepped(|| {
             recorder.snapshot(&mut buffer, |record| {
@@ -112,7 +113,7 @@ impl World for Flight {
     const STATES: &[State<Self>] = &[
         State::new("new", || Self::new(None, &[])),
         // A long push that is abandoned spoils a record that the next short one does not reach.
-        State::new("full of short records", || Self::new(None, &[SHORT; MOST])),
+        State::new("full of short records", || Self::new(None, &[SHORT; MAX_RECORDS])),
         State::new("full, about to wrap", || {
             Self::new(Some((10u32.wrapping_neg(), u64::from(u32::MAX) - 2)), &[LONG; 2])
         }),

@@ -138,7 +138,7 @@ const fn unpublished(start: u64) -> Range {
 
 impl World for Ranges {
     const NAME: &str = "Range table, 3 ranges and 40";
-    const MOST_STACK: u32 = 2048;
+    const MAX_STACK: u32 = 2048;
     const STATES: &[State<Self>] = &[
         State::new("empty", || Self::new(3, 1, 0)),
         State::new("partly full, one spare snapshot", || Self::new(3, 2, 0).published(2)),

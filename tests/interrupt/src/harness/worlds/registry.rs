@@ -165,10 +165,12 @@ impl World for Objects {
         State::new("partly full", || Self::new(Small::new(), 1)),
         State::new("full, one removed", || Self::new(Small::new(), SLOTS).with_one_removed(false)),
         State::new("one removed and pinned", || Self::new(Small::new(), 2).with_one_removed(true)),
-        State::new("empty, no free note", || Self::new(Small::without_notes(), 0)),
-        State::new("partly full, no free note", || Self::new(Small::without_notes(), 1)),
-        State::new("all removed, no free note", || {
-            Self::new(Small::without_notes(), 1).with_one_removed(false)
+        State::new("empty, no free hazard slot", || Self::new(Small::without_hazard_slots(), 0)),
+        State::new("partly full, no free hazard slot", || {
+            Self::new(Small::without_hazard_slots(), 1)
+        }),
+        State::new("all removed, no free hazard slot", || {
+            Self::new(Small::without_hazard_slots(), 1).with_one_removed(false)
         }),
         State::new("in the last generation", || Self {
             slots_retire: true,

@@ -7,9 +7,9 @@ use portable_atomic::{AtomicUsize, Ordering};
 /// Tells one publication from every other in the process, of any table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
-pub(super) struct Edition(NonZeroUsize);
+pub(super) struct PublicationId(NonZeroUsize);
 
-impl Edition {
+impl PublicationId {
     #[inline]
     pub(super) fn get(self) -> usize {
         self.0.get()
