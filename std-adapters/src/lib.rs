@@ -4,14 +4,15 @@
 
 pub use sigring_core::*;
 
-#[cfg(all(sampler, feature = "causal"))]
-pub mod causal;
 #[cfg(feature = "counters")]
 #[doc(inline)]
 pub use sigring_amdgpu::counters;
 #[cfg(feature = "futex")]
 #[doc(inline)]
 pub use sigring_futex as futex;
+#[cfg(all(sampler, feature = "causal"))]
+#[doc(inline)]
+pub use sigring_record::causal;
 #[cfg(feature = "progress")]
 mod mark;
 #[cfg(feature = "profile")]

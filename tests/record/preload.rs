@@ -6,10 +6,9 @@ use std::{
     process::Command,
 };
 
-use crate::{lab::Lab, support};
+use sigring_agent_build as agent;
 
-#[path = "../../std-adapters/build/mod.rs"]
-mod agent;
+use crate::{lab::Lab, support};
 
 const TARGET: &str = if cfg!(target_arch = "aarch64") {
     "aarch64-unknown-linux-gnu"
@@ -70,7 +69,8 @@ fn a_program_on_glibc_2_28_is_sampled() {
     let libraries = agent::glibc::LIBRARIES.into_iter().chain(["ld-2.28.so"]);
     let exports =
         names(&Vec::from_iter(libraries.map(|it| root.join("lib64").join(it))), "--defined-only");
-    for import in names(&[env!("SIGRING_AGENT").into()], "--undefined-only").lines() {
+    fs::write(lab.path("agent.so"), sigring_record::LIBRARY).unwrap();
+    for import in names(&[lab.path("agent.so")], "--undefined-only").lines() {
         let is_optional = ["_ITM_", "__gmon_", "__asan_"].iter().any(|it| import.starts_with(it));
         assert!(is_optional || exports.lines().any(|name| name == import), "2.28 lacks {import}");
     }
@@ -129,12 +129,15 @@ fn the_users_cargo_settings_change_nothing() {
     fs::create_dir(folder.path().join(".cargo")).unwrap();
     fs::write(folder.path().join(".cargo/config.toml"), format!("[profile.release]\n{settings}"))
         .unwrap();
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.env("CARGO_PROFILE_RELEASE_LTO", "off").env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "z");
-    cargo.env("RUSTFLAGS", "-Cprefer-dynamic").env("CARGO_INCREMENTAL", "1").arg("--quiet");
+    let cargo = || {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.env("CARGO_PROFILE_RELEASE_LTO", "off").env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "z");
+        cargo.env("RUSTFLAGS", "-Cprefer-dynamic").env("CARGO_INCREMENTAL", "1").arg("--quiet");
+        cargo
+    };
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     let job = agent::Job {
-        package: package.into(),
+        probe: package.join("probe"),
         core: package.with_file_name("core"),
         folder: folder.path().join("agent"),
         target: TARGET.into(),
@@ -148,8 +151,9 @@ fn the_users_cargo_settings_change_nothing() {
         let symbols = support::succeed(Command::new("nm").arg("-Dj").arg(library));
         (code.unwrap().parse::<f64>().unwrap(), symbols)
     };
-    let (usual, built) =
-        (shape(env!("SIGRING_AGENT").as_ref()), shape(&job.build(cargo, "").unwrap()));
+    let usual = folder.path().join("usual.so");
+    fs::write(&usual, sigring_record::LIBRARY).unwrap();
+    let (usual, built) = (shape(&usual), shape(&job.build(cargo, "").unwrap()));
     assert_eq!(usual.1, built.1);
     assert!((usual.0 / built.0 - 1.0).abs() < 0.02, "{} bytes of code, not {}", built.0, usual.0);
 }

@@ -1,0 +1,141 @@
+//! What share of a stretch lies in a target, learnt from the samples of stretches like it.
+//!
+//! Most stretches are too short to have a sample of their own, and a delay per sample would be so
+//! lumpy that it changed which thread waits for which.
+
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use sigring_probe::wire::causal::MOST_TARGETS;
+
+const CLASSES: usize = 1024;
+/// Counts are halved from here, so that a class follows a program that changes.
+const MEMORY: u32 = 2048;
+/// How many samples the estimate of a wider class is worth.
+const PRIOR: f32 = 2.0;
+const FEWEST_PAIRS: u32 = 8;
+
+/// The samples of one stretch.
+#[derive(Clone, Copy)]
+pub struct Evidence {
+    pub samples: u8,
+    /// The targets that have hits, a bit each.
+    targets: u64,
+    hits: [u8; MOST_TARGETS],
+}
+
+impl Evidence {
+    pub const NONE: Self = Self { samples: 0, targets: 0, hits: [0; MOST_TARGETS] };
+
+    /// Counts a sample `times` over. `targets` are those on its stack.
+    pub fn add(&mut self, targets: u64, times: u8) {
+        let times = times.min(u8::MAX - self.samples);
+        self.samples += times;
+        self.targets |= targets;
+        bits(targets).for_each(|target| self.hits[target] += times);
+    }
+
+    pub fn own_share(&self, target: usize) -> f32 {
+        f32::from(self.hits[target % MOST_TARGETS]) / f32::from(self.samples.max(1))
+    }
+}
+
+fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// Threads may race on these, and lose a count now and then.
+struct Class {
+    key: AtomicU64,
+    samples: AtomicU32,
+    /// Ordered pairs of samples within one stretch.
+    pairs: AtomicU32,
+    /// By target: the samples that hit it, and the pairs in which both did.
+    hits: [[AtomicU32; 2]; MOST_TARGETS],
+}
+
+static TABLE: [Class; CLASSES] = [const {
+    Class {
+        key: AtomicU64::new(0),
+        samples: AtomicU32::new(0),
+        pairs: AtomicU32::new(0),
+        hits: [const { [const { AtomicU32::new(0) }; 2] }; MOST_TARGETS],
+    }
+}; CLASSES];
+
+impl Class {
+    fn places(key: u64) -> [&'static Self; 2] {
+        [32, 48].map(|shift| &TABLE[(key >> shift) as usize % CLASSES])
+    }
+
+    fn find(key: u64) -> Option<&'static Self> {
+        Self::places(key).into_iter().find(|class| class.key.load(Relaxed) == key)
+    }
+
+    /// The key's low byte is its generation. An older one is evicted first, and then the smaller.
+    fn find_or_evict(key: u64) -> &'static Self {
+        Self::find(key).unwrap_or_else(|| {
+            let worth = |it: &Self| {
+                u32::from(it.key.load(Relaxed) as u8 == key as u8) * it.samples.load(Relaxed)
+            };
+            let [one, other] = Self::places(key);
+            let class = if worth(one) <= worth(other) { one } else { other };
+            class.key.store(key, Relaxed);
+            class.scale(|_| 0);
+            class
+        })
+    }
+
+    fn scale(&self, new: impl Fn(u32) -> u32) {
+        for count in [&self.samples, &self.pairs].into_iter().chain(self.hits.as_flattened()) {
+            count.store(new(count.load(Relaxed)), Relaxed);
+        }
+    }
+
+    fn learn(&self, evidence: &Evidence) {
+        let add = |counts: [&AtomicU32; 2], samples: u8| {
+            counts[0].fetch_add(samples.into(), Relaxed);
+            counts[1].fetch_add(u32::from(samples) * u32::from(samples.saturating_sub(1)), Relaxed);
+        };
+        add([&self.samples, &self.pairs], evidence.samples);
+        bits(evidence.targets)
+            .for_each(|target| add(self.hits[target].each_ref(), evidence.hits[target]));
+        if self.samples.load(Relaxed) > MEMORY {
+            self.scale(|count| count / 2);
+        }
+    }
+
+    /// How alike two samples of one stretch are: 1 if each stretch is all in the target or all out
+    /// of it, and 0 if all have the same mix.
+    fn correlation(&self, target: usize) -> Option<f32> {
+        let [hits, both] = self.hits[target].each_ref().map(|count| count.load(Relaxed) as f32);
+        let pairs = Some(self.pairs.load(Relaxed)).filter(|pairs| *pairs >= FEWEST_PAIRS)?;
+        let share = hits / self.samples.load(Relaxed).max(1) as f32;
+        let variance = (share * (1.0 - share)).max(0.01);
+        Some(((both / pairs as f32 - share * share) / variance).clamp(0.0, 1.0))
+    }
+}
+
+/// `keys` are a stretch's classes, widest first.
+pub fn learn(keys: &[u64], evidence: &Evidence) {
+    if evidence.samples > 0 {
+        keys.iter().for_each(|key| Class::find_or_evict(*key).learn(evidence));
+    }
+}
+
+/// The stretch's own samples count for more, the more its class's stretches differ.
+pub fn estimate(keys: &[u64], evidence: &Evidence, target: usize) -> f32 {
+    let target = target % MOST_TARGETS;
+    let (mut share, mut prior, mut correlation) = (0.0, 0.0, 0.0);
+    for class in keys.iter().filter_map(|key| Class::find(*key)) {
+        let (hits, samples) = (class.hits[target][0].load(Relaxed), class.samples.load(Relaxed));
+        share = (hits as f32 + prior * share) / (samples as f32 + prior).max(1.0);
+        (prior, correlation) = (PRIOR, class.correlation(target).unwrap_or(correlation));
+    }
+    let samples = f32::from(evidence.samples);
+    let trust = samples * correlation / (1.0 + (samples - 1.0) * correlation).max(0.01);
+    (trust * evidence.own_share(target) + (1.0 - trust) * share).clamp(0.0, 1.0)
+}

@@ -1,0 +1,67 @@
+//! Calling at the recorder's socket, which works from any namespace that can load this library.
+
+use core::{
+    ffi::{CStr, c_int},
+    mem,
+};
+
+use sigring_probe::{
+    invitation::{KNOCK, MODULE},
+    parcel,
+    sys::{self, Fd, syscall},
+};
+
+/// A recorder that takes longer to answer is taken for stopped, and the program goes on unsampled.
+const PATIENCE: libc::timeval = libc::timeval { tv_sec: 2, tv_usec: 0 };
+
+/// The address is a copy, because programs write over their environment.
+pub struct Door(Option<libc::sockaddr_un>);
+
+impl Door {
+    pub fn new(path: &str) -> Self {
+        // SAFETY: `sockaddr_un` is plain data.
+        let mut address: libc::sockaddr_un = unsafe { mem::zeroed() };
+        address.sun_family = libc::AF_UNIX as _;
+        address.sun_path.iter_mut().zip(path.bytes()).for_each(|(to, from)| *to = from as _);
+        Self((1..address.sun_path.len()).contains(&path.len()).then_some(address))
+    }
+
+    fn call(&self, word: u32, fd: Option<c_int>) -> Option<Fd> {
+        let address = self.0.as_ref()?;
+        let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
+        // SAFETY: the address is as long as stated.
+        let socket = unsafe {
+            let socket = Fd(syscall!(SYS_socket, libc::AF_UNIX, kind, 0).ok()? as c_int);
+            syscall!(SYS_connect, socket.0, &raw const *address, size_of_val(address)).ok()?;
+            socket
+        };
+        parcel::send(socket.0, word, fd).ok().map(|()| socket)
+    }
+
+    /// Gives the recorder a module's file, before the program can delete it. It never waits.
+    pub fn hand_over(&self, path: &CStr) {
+        let is_file = sys::status(path).is_ok_and(|it| it.st_mode & libc::S_IFMT == libc::S_IFREG);
+        if let Some(Ok(file)) = is_file.then(|| Fd::open(path, libc::O_RDONLY | libc::O_NONBLOCK)) {
+            self.call(MODULE, Some(file.0));
+        }
+    }
+
+    /// Our process id as the recorder sees it, and the shared memory.
+    pub fn knock(&self) -> Option<(u32, Fd)> {
+        let socket = self.call(KNOCK, None)?;
+        let patience = PATIENCE;
+        // SAFETY: the option is as long as stated.
+        unsafe {
+            syscall!(SYS_fcntl, socket.0, libc::F_SETFL, 0).ok()?;
+            let (level, option, len) =
+                (libc::SOL_SOCKET, libc::SO_RCVTIMEO, size_of_val(&patience));
+            syscall!(SYS_setsockopt, socket.0, level, option, &raw const patience, len).ok()?;
+        }
+        loop {
+            match parcel::receive(socket.0) {
+                Err(libc::EINTR) => {}
+                answer => return answer.ok().and_then(|(pid, memory)| Some((pid, memory?))),
+            }
+        }
+    }
+}

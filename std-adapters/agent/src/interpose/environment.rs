@@ -1,0 +1,153 @@
+//! Fitting `LD_PRELOAD` to the next program. One that could not read this library goes without it, or
+//! the loader would complain on its standard error. One with its own glibc gets [`own_glibc`]'s addition.
+
+use core::{
+    ffi::{CStr, c_char},
+    mem,
+    ptr::{self, NonNull},
+    sync::atomic::{AtomicPtr, Ordering::Relaxed},
+};
+
+use sigring_probe::{own_glibc, sys};
+
+use crate::{errno, next::Strings};
+
+const PRELOAD: &[u8] = b"LD_PRELOAD=";
+
+/// Set once, by the constructor.
+static OWN_PATH: AtomicPtr<c_char> = AtomicPtr::new(ptr::null_mut());
+
+pub fn remember_own_path() {
+    // SAFETY: `Dl_info` is plain data, and the address is in this library.
+    unsafe {
+        let mut info: libc::Dl_info = mem::zeroed();
+        libc::dladdr((&raw const OWN_PATH).cast(), &raw mut info);
+        OWN_PATH.store(info.dli_fname.cast_mut(), Relaxed);
+    }
+}
+
+/// # Safety
+///
+/// `strings` is null, or a null-terminated array of C strings that lives for `'a`.
+pub unsafe fn entries<'a>(strings: Strings) -> impl Iterator<Item = &'a CStr> {
+    (0..).map_while(move |index| {
+        // SAFETY: the caller's promise. The iterator stops at the terminator.
+        unsafe {
+            let entry =
+                NonNull::new(NonNull::new(strings.cast_mut())?.add(index).read().cast_mut())?;
+            Some(CStr::from_ptr(entry.as_ptr()))
+        }
+    })
+}
+
+/// # Safety
+///
+/// As for [`entries`].
+pub unsafe fn value<'a>(environment: Strings, name: &str) -> Option<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    unsafe { entries(environment) }
+        .find_map(|entry| entry.to_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+}
+
+/// A change to an environment's `LD_PRELOAD`. It is made without `malloc`, which is not safe after a fork.
+pub struct Edit<'a> {
+    environment: Strings,
+    /// Counted once, since another thread may add to it.
+    count: usize,
+    entry: &'a CStr,
+    /// The old value, less any addition.
+    listed: &'a [u8],
+    removed: Option<&'a [u8]>,
+    addition: &'a [u8],
+}
+
+fn libraries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|byte| b": ".contains(byte)).filter(|library| !library.is_empty())
+}
+
+impl Edit<'_> {
+    /// `None` if `environment` can stay as it is.
+    ///
+    /// # Safety
+    ///
+    /// As for [`entries`].
+    pub unsafe fn needed(
+        environment: Strings,
+        addition: impl FnOnce() -> &'static str,
+    ) -> Option<Self> {
+        let own_path = NonNull::new(OWN_PATH.load(Relaxed))?;
+        // SAFETY: the loader keeps the path, and the caller vouches for the environment.
+        let (own_path, entries) =
+            unsafe { (CStr::from_ptr(own_path.as_ptr()), || entries(environment)) };
+        let entry = entries().find(|entry| entry.to_bytes().starts_with(PRELOAD))?;
+        let old = &entry.to_bytes()[PRELOAD.len()..];
+        let listed = own_glibc::without_addition(old);
+        let own = libraries(listed).find(|library| *library == own_path.to_bytes())?;
+        // SAFETY: the path ends in a zero byte. The check uses the real user, as after an exec.
+        let is_readable =
+            errno::keeping(|| unsafe { libc::access(own_path.as_ptr(), libc::R_OK) }) == 0;
+        let (removed, addition) =
+            if is_readable { (None, addition().as_bytes()) } else { (Some(own), &[][..]) };
+        (!is_readable || old[listed.len()..] != *addition).then(|| Self {
+            environment,
+            count: entries().count(),
+            entry,
+            listed,
+            removed,
+            addition,
+        })
+    }
+
+    /// Passes the new environment to `exec`. One of a usual size is on the stack, because a mapping
+    /// would stay with the parent of a `vfork`.
+    #[inline(never)]
+    pub fn during<T>(&self, exec: impl FnOnce(Strings) -> T) -> T {
+        let mut words = [0usize; 512];
+        if self.size() <= size_of_val(&words) {
+            // SAFETY: the words are zero, and enough.
+            return exec(unsafe { self.write(words.as_mut_ptr().cast()) });
+        }
+        let Some(strings) = self.in_a_mapping() else { return exec(self.environment) };
+        let result = exec(strings);
+        // SAFETY: the mapping is ours.
+        unsafe { sys::unmap(strings.cast_mut().cast(), self.size()) };
+        result
+    }
+
+    pub fn in_a_mapping(&self) -> Option<Strings> {
+        let memory = sys::map(self.size(), libc::PROT_READ | libc::PROT_WRITE, None).ok()?;
+        // SAFETY: the mapping is new, and large enough.
+        Some(unsafe { self.write(memory.as_ptr().cast()) })
+    }
+
+    fn array_bytes(&self) -> usize {
+        (self.count + 1) * size_of::<*const c_char>()
+    }
+
+    fn size(&self) -> usize {
+        self.array_bytes() + PRELOAD.len() + self.listed.len() + self.addition.len() + 1
+    }
+
+    /// # Safety
+    ///
+    /// `memory` is aligned for pointers, and has [`size`](Self::size) zeros. They end both the array
+    /// and the one new string.
+    unsafe fn write(&self, memory: *mut u8) -> Strings {
+        let staying = libraries(self.listed).filter(|library| Some(*library) != self.removed);
+        let value = staying.flat_map(|library| b":".iter().chain(library)).skip(1);
+        // SAFETY: the text lies after the array, and is no longer than `size` allows for. The caller of
+        // `needed` vouched for the environment.
+        unsafe {
+            let text = memory.add(self.array_bytes());
+            let bytes = PRELOAD.iter().chain(value).chain(self.addition).enumerate();
+            let len = bytes.inspect(|(index, byte)| text.add(*index).write(**byte)).count();
+            let replacement = (len > PRELOAD.len()).then_some(text.cast_const().cast());
+            let kept = entries(self.environment).take(self.count).filter_map(|entry| {
+                if ptr::eq(entry, self.entry) { replacement } else { Some(entry.as_ptr()) }
+            });
+            let array = memory.cast::<*const c_char>();
+            kept.enumerate().for_each(|(index, entry)| array.add(index).write(entry));
+            array
+        }
+    }
+}

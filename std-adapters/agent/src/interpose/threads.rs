@@ -1,0 +1,127 @@
+//! `pthread_create` and `thrd_create`: each thread starts its own clock.
+
+use core::{
+    ffi::{c_int, c_void},
+    ptr,
+};
+
+use sigring_probe::{handler::Reach, sys};
+
+use crate::{
+    errno, lifecycle,
+    next::{self, Routine},
+    signals::stance::Stance,
+    state,
+};
+
+struct Launch<T> {
+    routine: Routine<T>,
+    argument: *mut c_void,
+    stance: Stance,
+    reach: Reach,
+    #[cfg(feature = "causal")]
+    heritage: Option<crate::causal::runner::Heritage>,
+}
+
+unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
+    // SAFETY: `create` mapped and filled this for us alone.
+    let launch = unsafe {
+        let contents = launch.cast::<Launch<T>>().read();
+        sys::unmap(launch.cast(), size_of::<Launch<T>>());
+        contents
+    };
+    errno::keeping(|| lifecycle::begin_thread(launch.stance, launch.reach));
+    #[cfg(feature = "causal")]
+    crate::causal::begin_thread(launch.heritage);
+    // SAFETY: the program gave us this pair to call.
+    unsafe { (launch.routine)(launch.argument) }
+}
+
+fn reach_of(attributes: &libc::pthread_attr_t) -> Reach {
+    let (mut guard, mut start, mut size) = (0, ptr::null_mut(), 0);
+    // SAFETY: the calls only fill these three.
+    unsafe {
+        libc::pthread_attr_getguardsize(attributes, &raw mut guard);
+        libc::pthread_attr_getstack(attributes, &raw mut start, &raw mut size);
+    }
+    // glibc keeps the stack's end, which is null unless the program supplies the stack.
+    if guard > 0 && (start.is_null() || start.wrapping_byte_add(size).is_null()) {
+        return Reach::GUARDED;
+    }
+    // On x86-64 the descriptor is in the stack's top page. Elsewhere thread-locals lie above it.
+    let below_descriptor = if cfg!(target_arch = "x86_64") { size.saturating_sub(8192) } else { 0 };
+    Reach((below_descriptor as u64).max(Reach::SMALLEST.0))
+}
+
+/// Calls `spawn` with a routine that starts the clock first.
+fn create<T>(
+    attributes: Option<&libc::pthread_attr_t>,
+    routine: Routine<T>,
+    argument: *mut c_void,
+    has_failed: fn(c_int) -> bool,
+    spawn: impl FnOnce(Routine<T>, *mut c_void) -> c_int,
+) -> c_int {
+    let Some(probe) = state::probe() else { return spawn(routine, argument) };
+    // Not from `malloc`, whose `free` would give the new thread an arena of 64 MB.
+    let Ok(memory) = sys::map(size_of::<Launch<T>>(), libc::PROT_READ | libc::PROT_WRITE, None)
+    else {
+        probe.count_shortfall(Err(libc::ENOMEM));
+        return spawn(routine, argument);
+    };
+    let memory = memory.as_ptr().cast::<c_void>();
+    // SAFETY: the memory is new, and large and aligned enough.
+    unsafe {
+        memory.cast::<Launch<T>>().write(Launch {
+            routine,
+            argument,
+            stance: Stance::get(),
+            reach: attributes.map_or(Reach::GUARDED, reach_of),
+            #[cfg(feature = "causal")]
+            heritage: crate::causal::runner().and_then(|runner| runner.bequeath(routine as usize)),
+        })
+    };
+    let result = spawn(launch::<T>, memory);
+    if has_failed(result) {
+        // SAFETY: no thread started, so the memory is still ours.
+        unsafe { sys::unmap(memory.cast(), size_of::<Launch<T>>()) };
+    }
+    result
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_create(
+    thread: *mut libc::pthread_t,
+    attributes: *const libc::pthread_attr_t,
+    routine: Routine<*mut c_void>,
+    argument: *mut c_void,
+) -> c_int {
+    // SAFETY: the program's own arguments, with a routine that calls its own.
+    unsafe {
+        create(
+            attributes.as_ref(),
+            routine,
+            argument,
+            |result| result != 0,
+            |routine, argument| next::pthread_create(thread, attributes, routine, argument),
+        )
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(
+    thread: *mut libc::pthread_t,
+    routine: Routine<c_int>,
+    argument: *mut c_void,
+) -> c_int {
+    // Libraries that bring their own `thrd_create` give 0 or 1 for success.
+    create(
+        None,
+        routine,
+        argument,
+        |result| result > 1,
+        |routine, argument| {
+            // SAFETY: the program's own arguments, with a routine that calls its own.
+            unsafe { next::thrd_create(thread, routine, argument) }
+        },
+    )
+}

@@ -1,0 +1,109 @@
+//! Compiling the preload library. It runs inside other people's programs, so it is the same whatever
+//! the user's cargo settings are, and whichever glibc it is built on.
+
+pub mod glibc;
+pub mod inspect;
+mod stage;
+
+use std::{
+    error::Error,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// Errors are only shown.
+pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// These replace the user's flags, such as a sanitizer's. They also come after a profile's, and so
+/// undo what a configuration file sets for single packages.
+const FLAGS: [&str; 7] = [
+    "-Copt-level=3",
+    "-Ccodegen-units=1",
+    "-Cdebug-assertions=off",
+    "-Coverflow-checks=off",
+    "-Cdebuginfo=0",
+    "-Cstrip=debuginfo",
+    "-Cforce-unwind-tables=yes",
+];
+
+/// A build of the library for one target.
+pub struct Job {
+    /// The folder of `sigring-core`.
+    pub core: PathBuf,
+    /// The folder of `sigring-probe`.
+    pub probe: PathBuf,
+    /// Where to work.
+    pub folder: PathBuf,
+    /// The target triple.
+    pub target: String,
+    /// By default, `cc`.
+    pub linker: Option<PathBuf>,
+}
+
+impl Job {
+    /// The files and folders that the library is made from.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let crates =
+            [&self.core, &self.probe].map(|root| [root.join("Cargo.toml"), root.join("src")]);
+        crates.into_iter().flatten().chain([stage::agent_folder()]).collect()
+    }
+
+    /// The path of the library, once it has passed its checks. `features` is `causal` or empty.
+    ///
+    /// # Errors
+    /// If the locked dependencies cannot be had, a tool fails, or the library fails a check.
+    pub fn build(&self, cargo: impl Fn() -> Command, features: &str) -> Result<PathBuf> {
+        let stand_ins = self.folder.join("glibc");
+        fs::create_dir_all(&stand_ins)?;
+        stage::prepare(self, &cargo)?;
+        let linker = self.linker.as_deref().unwrap_or(Path::new("cc"));
+        let inputs = glibc::stand_ins(linker, &stand_ins)?;
+        let built = self.folder.join("target").join(&self.target).join("preload");
+        // Cargo does not see that those inputs changed. There is no such file the first time.
+        let _ = fs::remove_file(built.join("deps/libsigring_agent.so"));
+
+        let mut cargo = cargo();
+        cargo
+            .current_dir(&self.folder)
+            .args(["rustc", "--profile=preload", "--frozen", "--target-dir=target"])
+            .args(["--features", features, "--target", &self.target, "--", "-L"])
+            .arg(&stand_ins)
+            // Its constructor runs first, so that other libraries' constructors are sampled too.
+            // Packed relocations would need glibc 2.36.
+            .arg("-Clink-arg=-Wl,-z,initfirst,-z,nopack-relative-relocs,--no-as-needed")
+            // Where one wrapper calls another, it means ours and not the program's.
+            .arg("-Clink-arg=-Wl,-Bsymbolic-functions")
+            .args(inputs.iter().map(|path| option("-Clink-arg=", path)))
+            .args(self.linker.iter().map(|path| option("-Clinker=", path)))
+            // The compiler wrapper is inherited, so `cargo clippy` lints the library too.
+            .env("CARGO_ENCODED_RUSTFLAGS", FLAGS.join("\x1f"))
+            .env("CARGO_INCREMENTAL", "0")
+            // The cargo that runs us holds the lock on the user's.
+            .env("CARGO_BUILD_BUILD_DIR", self.folder.join("target"))
+            .env_remove("LD_RUN_PATH");
+        run(&mut cargo)?;
+
+        let mut library = fs::read(built.join("libsigring_agent.so"))?;
+        inspect::check(&library, &self.target, &glibc::Exports::read(linker)?)?;
+        inspect::weaken_imports(&mut library)?;
+        let path = self.folder.join(format!("libsigring_agent{features}.so"));
+        fs::write(&path, library)?;
+        Ok(path)
+    }
+}
+
+fn option(name: &str, path: &Path) -> OsString {
+    [name.as_ref(), path.as_os_str()].into_iter().collect()
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(format!("{command:?} failed ({status})").into()),
+        Err(cause) => {
+            Err(format!("cannot run {}: {cause}", command.get_program().display()).into())
+        }
+    }
+}

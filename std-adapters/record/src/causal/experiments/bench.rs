@@ -1,0 +1,171 @@
+//! The program under experiment: starting it, letting time pass, and reading its progress.
+
+use std::{
+    process::ExitStatus,
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
+
+use sigring_core::{delay::Experiment, progress::Point};
+use sigring_probe::wire::Control;
+use sigring_sampler::{Error, procfs};
+
+use super::catalog::Catalog;
+use crate::{causal::TargetName, launch::Launcher};
+
+/// The program can write over the word that the profiler sleeps on.
+const LONGEST_SLEEP: Duration = Duration::from_millis(200);
+/// From this share of their time spent waiting for a core, threads sleep through their pauses.
+const CROWDED: f64 = 0.25;
+
+/// The counters at one moment of the imagined, faster run.
+#[derive(Clone)]
+pub struct Reading {
+    /// Elapsed time less all delay, in nanoseconds.
+    pub time: f64,
+    pub visits: Vec<u64>,
+    /// The nanoseconds that threads have run, and have been kept from running.
+    pub busy: u64,
+    pub held_up: u64,
+}
+
+impl Reading {
+    /// How long threads were kept from running since `earlier`, as a share of how long they ran.
+    pub fn disturbance_since(&self, earlier: &Self) -> f64 {
+        self.held_up.saturating_sub(earlier.held_up) as f64
+            / self.busy.saturating_sub(earlier.busy).max(1) as f64
+    }
+}
+
+pub struct Bench<'a> {
+    pub launcher: Launcher<'a>,
+    pub catalog: Catalog,
+    /// The program while it runs.
+    pid: Option<u32>,
+    /// How it last ended.
+    pub status: Option<ExitStatus>,
+    /// Whether the user has sent a signal.
+    pub is_interrupted: bool,
+    epoch: Instant,
+    /// The threads' busy and preempted time when the crowding was last judged.
+    load: [u64; 2],
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(launcher: Launcher<'a>) -> Self {
+        let catalog = Catalog::default();
+        Self {
+            launcher,
+            catalog,
+            pid: None,
+            status: None,
+            is_interrupted: false,
+            epoch: Instant::now(),
+            load: [0; 2],
+        }
+    }
+
+    pub fn start(&mut self) -> Result<(), Error> {
+        self.launcher.start().map(|pid| self.pid = Some(pid))
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.pid.is_some()
+    }
+
+    /// Starts an experiment, or with `None` a baseline.
+    pub fn begin(&mut self, experiment: Option<Experiment>) {
+        self.switch_to(experiment, true);
+    }
+
+    /// Lets the program run with no pauses.
+    pub fn rest(&mut self) {
+        self.switch_to(None, false);
+    }
+
+    fn switch_to(&mut self, experiment: Option<Experiment>, is_measuring: bool) {
+        self.drain();
+        self.catalog.is_baseline = experiment.is_none();
+        self.launcher.channel.causal.is_measuring.store(is_measuring.into(), Relaxed);
+        self.launcher.channel.causal.account.begin(experiment);
+    }
+
+    /// Lets time pass, up to `deadline`, and says whether the program still runs. It may return early.
+    pub fn pass_time(&mut self, deadline: Instant) -> Result<bool, Error> {
+        let Some(pid) = self.pid else { return Ok(false) };
+        let has_work = self.launcher.collector.sleep(deadline.min(Instant::now() + LONGEST_SLEEP));
+        self.is_interrupted |= self.launcher.relay.was_signalled();
+        if let Some((status, _)) = self.launcher.attend(pid)? {
+            (self.pid, self.status) = (None, Some(status));
+        } else if has_work {
+            self.drain();
+        }
+        Ok(self.is_running())
+    }
+
+    /// Waits until `deadline`, or the program's end, and says whether that still runs.
+    pub fn wait(&mut self, deadline: Instant) -> Result<bool, Error> {
+        while self.pass_time(deadline)? && Instant::now() < deadline {}
+        Ok(self.is_running())
+    }
+
+    pub fn wait_for_end(&mut self) -> Result<(), Error> {
+        while self.pass_time(Instant::now() + LONGEST_SLEEP)? {}
+        Ok(())
+    }
+
+    pub fn drain(&mut self) {
+        self.launcher.collector.drain(&[], &mut self.catalog);
+    }
+
+    /// Between two blocks: tells the handlers where the targets are, and how to pause. Says whether
+    /// they have to learn the shares anew.
+    pub fn prepare(&mut self, targets: &[TargetName]) -> bool {
+        let members = self.launcher.collector.members().keys();
+        let ended: Vec<_> =
+            members.filter(|pid| procfs::is_gone(**pid)).map(|pid| (*pid, 0)).collect();
+        self.launcher.collector.drain(&ended, &mut self.catalog);
+
+        let causal = self.launcher.channel.causal;
+        let load = [&causal.busy, &causal.preempted].map(|nanos| nanos.load(Relaxed));
+        let [busy, preempted] =
+            [0, 1].map(|index| load[index].saturating_sub(self.load[index]) as f64);
+        causal.is_crowded.store((preempted > CROWDED * busy).into(), Relaxed);
+        self.load = load;
+
+        let changed = self.catalog.changed_rows(targets);
+        for (module, rows) in &changed {
+            if !self.launcher.collector.publish_targets(*module, rows) {
+                self.catalog.remarks.push(
+                    "the table of the targets' addresses is full, so some gains are too low".into(),
+                );
+            }
+        }
+        causal.generation.fetch_add((!changed.is_empty()).into(), Relaxed);
+        !changed.is_empty()
+    }
+
+    pub fn points(&self) -> impl Iterator<Item = &'a Point> + use<'a> {
+        self.launcher.channel.causal.points.iter()
+    }
+
+    pub fn read(&self) -> Reading {
+        let causal = self.launcher.channel.causal;
+        Reading {
+            time: self.epoch.elapsed().as_nanos() as f64 - causal.account.total() as f64,
+            visits: self.points().map(Point::visits).collect(),
+            busy: causal.busy.load(Relaxed),
+            held_up: causal.preempted.load(Relaxed).saturating_add(causal.stolen.load(Relaxed)),
+        }
+    }
+
+    /// Ends the experiments. The program runs on at full speed, and its clocks stop.
+    pub fn release(&mut self) {
+        self.launcher.channel.control.collector.store(Control::STOPPED, Relaxed);
+        self.drain();
+    }
+}
+
+pub fn name_of(point: &Point) -> String {
+    String::from_utf8_lossy(&Vec::from_iter(point.name())).into_owned()
+}

@@ -1,0 +1,114 @@
+//! The recorder's socket. Processes hand their modules' files in through it, and those that cannot
+//! see the recorder in `/proc` ask there for the shared memory.
+
+use std::{
+    fs::{self, File},
+    io, mem,
+    os::{
+        fd::{AsRawFd, FromRawFd},
+        unix::net::{UnixListener, UnixStream},
+    },
+    path::PathBuf,
+    sync::Mutex,
+    thread,
+    time::Duration,
+};
+
+use sigring_probe::{
+    invitation::{KNOCK, MODULE},
+    parcel,
+};
+
+/// A caller sends its word straight after it has connected.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// It lies in a folder that only this user can enter, and is removed on drop.
+pub struct Door {
+    pub path: PathBuf,
+    listener: UnixListener,
+    /// A path that opens the shared memory.
+    memory: String,
+    /// Locked while callers are served, so that whoever takes the files has all that came before.
+    files: Mutex<Vec<(u32, File)>>,
+}
+
+impl Door {
+    pub fn open(path: PathBuf, memory: String) -> io::Result<Self> {
+        let listener = UnixListener::bind(&path)?;
+        let door = Self { path, listener, memory, files: Mutex::default() };
+        door.listener.set_nonblocking(true).map(|()| door)
+    }
+
+    /// Serves callers until [`shut`](Self::shut).
+    pub fn attend(&self) {
+        let events = libc::POLLIN | libc::POLLRDHUP;
+        let mut listener = libc::pollfd { fd: self.listener.as_raw_fd(), events, revents: 0 };
+        while listener.revents & !libc::POLLIN == 0 {
+            // SAFETY: `listener` is one writable entry.
+            unsafe { libc::poll(&raw mut listener, 1, -1) };
+            if self.serve(&mut self.files.lock().expect("serving does not panic")).is_err() {
+                // Descriptors are short, until the collector lets some go.
+                thread::sleep(Duration::from_millis(20));
+            }
+        }
+    }
+
+    pub fn shut(&self) {
+        // SAFETY: the descriptor is ours.
+        unsafe { libc::shutdown(self.listener.as_raw_fd(), libc::SHUT_RD) };
+    }
+
+    /// The files that were handed in since the last call, each with its process's id.
+    pub fn take_files(&self) -> Vec<(u32, File)> {
+        let mut files = self.files.lock().expect("serving does not panic");
+        let _ = self.serve(&mut files);
+        mem::take(&mut files)
+    }
+
+    fn serve(&self, files: &mut Vec<(u32, File)>) -> io::Result<()> {
+        // A program that loads libraries without end must not keep the collector here.
+        for _ in 0..1024 {
+            match self.listener.accept() {
+                Ok((caller, _)) => files.extend(self.answer(&caller)),
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => break,
+                Err(cause) => return Err(cause),
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&self, caller: &UnixStream) -> Option<(u32, File)> {
+        let pid = process_of(caller)?;
+        caller.set_read_timeout(Some(PATIENCE)).ok()?;
+        match parcel::receive(caller.as_raw_fd()).ok()? {
+            (MODULE, Some(file)) => {
+                // SAFETY: the descriptor is new, and its other owner is forgotten.
+                Some((pid, unsafe { File::from_raw_fd(mem::ManuallyDrop::new(file).0) }))
+            }
+            (KNOCK, _) => {
+                // Opened anew, so that the caller's lock on it is not ours.
+                let memory = File::options().read(true).write(true).open(&self.memory).ok()?;
+                parcel::send(caller.as_raw_fd(), pid, Some(memory.as_raw_fd())).ok().and(None)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Drop for Door {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// The caller's id, in our namespace.
+fn process_of(caller: &UnixStream) -> Option<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut len = size_of_val(&peer) as libc::socklen_t;
+    // SAFETY: `peer` is as long as stated.
+    unsafe {
+        let (level, option) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
+        libc::getsockopt(caller.as_raw_fd(), level, option, (&raw mut peer).cast(), &raw mut len);
+    }
+    u32::try_from(peer.pid).ok().filter(|pid| *pid != 0)
+}

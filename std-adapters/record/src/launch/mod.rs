@@ -1,0 +1,207 @@
+//! Starting another program with the preload library, and with this process as its collector. The
+//! ring is shared memory, so a crash of the program loses nothing.
+
+mod bystander;
+mod door;
+mod lifeline;
+mod preload;
+mod program;
+mod signals;
+
+use std::{
+    fs::File,
+    io, mem,
+    os::{
+        fd::AsRawFd,
+        unix::{fs::MetadataExt, process::ExitStatusExt},
+    },
+    process::{self, Command, ExitStatus},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc,
+    },
+    thread::{self, Scope, ScopedJoinHandle},
+};
+
+use sigring_probe::{
+    invitation::{Invitation, VARIABLE},
+    wire::Channel,
+};
+use sigring_sampler::{
+    Error, Options, collector::Collector, memory::ChannelMemory, plan::Plan, usage::CpuTime,
+};
+
+use door::Door;
+#[cfg(feature = "causal")]
+pub use preload::is_library;
+use signals::Relay;
+
+/// All is ready for the program to start, as often as the caller likes.
+pub struct Launcher<'a> {
+    pub channel: Channel<'a>,
+    pub collector: Collector<'a>,
+    pub plan: &'a Plan,
+    pub command: &'a mut Command,
+    pub relay: &'a mut Relay,
+    /// The shared memory, on which each attached process holds a lock, and its inode.
+    pub memory: (&'a File, u64),
+    /// What the report should say about the program.
+    pub remarks: Vec<String>,
+    started: mpsc::Sender<u32>,
+}
+
+impl Launcher<'_> {
+    /// Returns the program's id. Its end wakes the collector.
+    pub fn start(&mut self) -> Result<u32, Error> {
+        let child = self.command.spawn();
+        let child = child.map_err(|source| Error::CannotRun {
+            program: self.command.get_program().into(),
+            source,
+        })?;
+        let _ = self.started.send(child.id());
+        Ok(child.id())
+    }
+
+    /// Passes signals on to the program. Once that has ended, gives its status, and its CPU time with
+    /// that of the children that it waited for.
+    pub fn attend(&mut self, pid: u32) -> Result<Option<(ExitStatus, CpuTime)>, Error> {
+        self.relay.pass_on(pid);
+        let mut status = 0;
+        // SAFETY: `rusage` is plain data.
+        let mut usage = unsafe { mem::zeroed() };
+        // SAFETY: both pointers are writable.
+        match unsafe {
+            libc::wait4(pid as libc::pid_t, &raw mut status, libc::WNOHANG, &raw mut usage)
+        } {
+            -1 => Err(Error::during("wait for the program")(io::Error::last_os_error())),
+            0 => Ok(None),
+            _ => Ok(Some((ExitStatus::from_raw(status), CpuTime::from_usage(&usage)))),
+        }
+    }
+}
+
+/// Runs `work`, which must see each program that it starts to its end.
+pub fn with_launcher<T>(
+    mut command: Command,
+    options: Options,
+    library: &[u8],
+    work: impl FnOnce(Launcher<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let program = program::Program::find(&command)?;
+    let remarks = Vec::from_iter(program.check_preloadable()?);
+    let plan = Plan::new(options)?;
+
+    let library = preload::extract(library)?;
+    let (memory, file) =
+        ChannelMemory::shared().map_err(Error::during("create the shared ring"))?;
+    let channel = memory.channel();
+    let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
+    let inode = file.metadata().map_err(Error::during("examine the shared ring"))?.ino();
+    // Without a door, what would have come through it is reported as missing.
+    let door =
+        Door::open(library.with_file_name(format!("{}-{inode}", process::id())), path.clone()).ok();
+    let invitation = Invitation {
+        path: &path,
+        inode,
+        lanes: memory.lanes,
+        period: plan.settings.period,
+        source: plan.settings.source,
+        door: door.as_ref().and_then(|door| door.path.to_str()).unwrap_or_default(),
+    };
+    let mut preload = library.into_os_string();
+    if let Some(others) =
+        program::variable(&command, "LD_PRELOAD").filter(|others| !others.is_empty())
+    {
+        preload.extend([":".as_ref(), &*others]);
+    }
+    preload.push(program.preload_addition());
+    command.env("LD_PRELOAD", preload).env(VARIABLE, invitation.to_string());
+    raise_file_limit(&mut command);
+
+    let mut relay = Relay::install(&mut command)?;
+    let is_over = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let _dismissal = OnDrop(|| {
+            door.iter().for_each(Door::shut);
+            is_over.store(true, Relaxed);
+            signals::end_wait();
+        });
+        spawn(scope, || door.iter().for_each(Door::attend))?;
+        spawn(scope, || {
+            lifeline::hold(channel.control, || {
+                while !is_over.load(Relaxed) {
+                    signals::wait();
+                    channel.wake_collector();
+                }
+            });
+        })?;
+        let (started, programs) = mpsc::channel();
+        spawn(scope, move || {
+            for pid in programs {
+                watch_for_end(pid);
+                channel.wake_collector();
+            }
+        })?;
+        let (mut cursors, inbox) =
+            (Vec::new(), || door.as_ref().map_or(Vec::new(), Door::take_files));
+        let collector = Collector::new(channel, &mut cursors, &inbox);
+        let (plan, command, relay, memory) = (&plan, &mut command, &mut relay, (&file, inode));
+        work(Launcher { channel, collector, plan, command, relay, memory, remarks, started })
+    })
+}
+
+pub fn spawn<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Result<ScopedJoinHandle<'scope, T>, Error> {
+    thread::Builder::new().spawn_scoped(scope, work).map_err(Error::during("start a thread"))
+}
+
+struct OnDrop<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+/// Blocks until a child has ended, and leaves it to be waited for.
+fn watch_for_end(pid: u32) {
+    // SAFETY: `siginfo_t` is plain data, and the call only fills it.
+    while unsafe {
+        libc::waitid(libc::P_PID, pid, &mut mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
+    } != 0
+        && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+    {}
+}
+
+/// Raises our limit on open files, and leaves the program's as it was.
+fn raise_file_limit(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    /// The limits before and after the last raise, which outlasts its recording.
+    static LAST: Mutex<Option<[libc::rlimit; 2]>> = Mutex::new(None);
+
+    let pair = |limit: libc::rlimit| (limit.rlim_cur, limit.rlim_max);
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    // SAFETY: `limit` is writable, and the hook makes only a system call.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
+            let raised = libc::rlimit { rlim_cur: limit.rlim_max, ..limit };
+            let limit = last.filter(|it| pair(it[1]) == pair(limit)).map_or(limit, |it| it[0]);
+            *last = Some([limit, raised]);
+            libc::setrlimit(libc::RLIMIT_NOFILE, &raised);
+            command.pre_exec(move || {
+                // An earlier hook may have set a limit of its own.
+                let mut now = raised;
+                libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut now);
+                if pair(now) == pair(raised) {
+                    libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+                }
+                Ok(())
+            });
+        }
+    }
+}

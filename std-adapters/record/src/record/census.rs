@@ -1,0 +1,202 @@
+//! Keeping track of the program's processes through `/proc`: which have ended, how much CPU time they
+//! have used, and which run without a clock.
+
+use std::{cmp::Reverse, time::Duration};
+
+use hashbrown::{HashMap, HashSet};
+use sigring_probe::{clock, sys};
+use sigring_sampler::{
+    collector::Member,
+    procfs::{self, Stat},
+    usage::CpuTime,
+};
+
+use super::strangers::Strangers;
+
+const BETWEEN_BUSY_ROUNDS: Duration = Duration::from_millis(30);
+const BETWEEN_IDLE_ROUNDS: Duration = Duration::from_millis(100);
+/// Less time than this goes missing in any process, as it starts and ends.
+const WORTH_NAMING: u64 = 40_000_000;
+const MOST_NAMES: usize = 256;
+const NAMES_SHOWN: usize = 5;
+/// Children that have no clock are looked for only under so many threads of a process.
+const MOST_PARENT_THREADS: usize = 16;
+
+type Members = HashMap<u32, Member>;
+
+#[derive(Default)]
+struct Entry {
+    stat: Option<Stat>,
+    /// Its exact CPU time at the last round, and whether that had grown.
+    cpu: (u64, bool),
+    alive_at: u64,
+    /// Its CPU time when the window opened.
+    cpu_before: u64,
+    /// The time that its samples stand for.
+    sampled: u64,
+    strangers: Strangers,
+}
+
+impl Entry {
+    fn used(&self) -> CpuTime {
+        self.stat.as_ref().map_or(CpuTime::default(), |stat| stat.own_time + stat.childrens_time)
+    }
+}
+
+pub struct Census {
+    /// The program, until it is waited for.
+    program: Option<u32>,
+    /// The program, until the round after it was waited for. Children that it had waited for in turn
+    /// are found gone only then.
+    buried: Option<u32>,
+    /// The inode of the shared memory.
+    memory: u64,
+    period: u64,
+    entries: HashMap<u32, Entry>,
+    /// Those that were found gone, and when they were last there. Their last samples may be unread.
+    ended: Vec<(u32, Entry)>,
+    /// The time of the processes that have ended, and that no living one has waited for.
+    departed: CpuTime,
+    /// CPU time that has no samples, by the name of its process or thread.
+    unsampled: HashMap<String, u64>,
+}
+
+impl Census {
+    pub fn new(program: u32, memory: u64, period: u64) -> Self {
+        let (ended, departed, unsampled) = Default::default();
+        let entries = [(program, Entry::default())].into();
+        Self {
+            program: Some(program),
+            buried: None,
+            memory,
+            period,
+            entries,
+            ended,
+            departed,
+            unsampled,
+        }
+    }
+
+    /// Looks at every process, and returns the pause until it should again.
+    pub fn take(&mut self, members: &Members) -> Duration {
+        members.keys().for_each(|pid| _ = self.entries.entry(*pid).or_default());
+        let (mut children, mut gone) = (Vec::new(), HashSet::new());
+        for (&pid, entry) in &mut self.entries {
+            let member = members.get(&pid);
+            entry.sampled = member.map_or(entry.sampled, |member| member.sampled);
+            let Some(cpu) = clock::process_cpu_time(pid).filter(|_| pid != 0) else {
+                gone.insert(pid);
+                continue;
+            };
+            let (is_busy, was_busy) = (cpu != entry.cpu.0, entry.cpu.1);
+            entry.cpu = (cpu, is_busy);
+            // A process uses its last CPU time a moment before it shows as a zombie.
+            if is_busy || was_busy {
+                entry.stat = Stat::read(&format!("/proc/{pid}")).or(entry.stat.take());
+            }
+            if entry.stat.as_ref().is_some_and(|stat| stat.is_zombie) {
+                gone.extend(Some(pid).filter(|pid| Some(*pid) != self.program));
+                continue;
+            }
+            entry.alive_at = sys::now();
+            if is_busy {
+                let threads = procfs::threads(&format!("/proc/{pid}")).unwrap_or_default();
+                children.extend(
+                    threads.iter().take(MOST_PARENT_THREADS).flat_map(|tid| children_of(pid, *tid)),
+                );
+                entry.strangers.look(pid, &threads, member, self.memory);
+            }
+        }
+        let has_news = children.iter().any(|pid| !self.entries.contains_key(pid));
+        let buried = self.buried.take();
+        let is_counting =
+            |parent: &Entry| parent.stat.as_ref().is_none_or(|it| !it.ignores_children);
+        let has_waited =
+            |pid| self.entries.get(&pid).is_some_and(is_counting) || Some(pid) == buried;
+        for pid in &gone {
+            let entry = &self.entries[pid];
+            let is_orphan = entry.stat.as_ref().is_some_and(|it| !has_waited(it.parent));
+            if is_orphan && Some(*pid) != self.program {
+                self.departed = self.departed + entry.used();
+            }
+        }
+        self.ended.extend(self.entries.extract_if(|pid, _| gone.contains(pid)));
+        for pid in children {
+            if !self.entries.contains_key(&pid) && !procfs::is_gone(pid) {
+                self.entries.insert(pid, Entry::default());
+            }
+        }
+        let is_busy = has_news || self.entries.values().any(|entry| entry.cpu.1);
+        if is_busy { BETWEEN_BUSY_ROUNDS } else { BETWEEN_IDLE_ROUNDS }
+    }
+
+    /// The program has been waited for, and `used` is the kernel's account of it.
+    pub fn bury_program(&mut self, used: CpuTime) {
+        self.departed = self.departed + used;
+        self.buried = self.program.take();
+        let ended = self.buried.and_then(|pid| self.entries.remove_entry(&pid));
+        self.ended.extend(ended.map(|(pid, entry)| (pid, Entry { alive_at: sys::now(), ..entry })));
+    }
+
+    /// The processes that have ended since the last call, and when each was last there.
+    pub fn take_ended(&mut self) -> Vec<(u32, u64)> {
+        let ended = std::mem::take(&mut self.ended);
+        ended.iter().for_each(|(_, entry)| note_unsampled(entry, self.period, &mut self.unsampled));
+        ended.into_iter().map(|(pid, entry)| (pid, entry.alive_at)).collect()
+    }
+
+    /// The CPU time of all the processes, up to the last round.
+    pub fn used(&self) -> CpuTime {
+        self.departed + self.entries.values().map(Entry::used).sum()
+    }
+
+    /// Time before now is not expected to have samples.
+    pub fn open_window(&mut self) {
+        self.unsampled.clear();
+        self.entries.values_mut().for_each(|entry| entry.cpu_before = entry.cpu.0);
+    }
+
+    /// Names what had no samples.
+    pub fn remark(&mut self) -> Option<String> {
+        self.entries
+            .values()
+            .for_each(|entry| note_unsampled(entry, self.period, &mut self.unsampled));
+        let mut all: Vec<_> = self.unsampled.drain().collect();
+        all.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
+        let shown = all
+            .iter()
+            .take(NAMES_SHOWN)
+            .map(|(name, nanos)| format!("{name} ({:.2} s)", *nanos as f64 / 1e9));
+        let more = if all.len() > NAMES_SHOWN { ", and others" } else { "" };
+        (!all.is_empty()).then(|| {
+            format!(
+                "these have few or no samples for their CPU time: {}{more}",
+                shown.collect::<Vec<_>>().join(", ")
+            )
+        })
+    }
+}
+
+fn note_unsampled(entry: &Entry, period: u64, unsampled: &mut HashMap<String, u64>) {
+    let used = entry.cpu.0.saturating_sub(entry.cpu_before);
+    let missing = used.saturating_sub(entry.sampled);
+    let Some(stat) = entry.stat.as_ref().filter(|_| missing >= WORTH_NAMING.max(4 * period)) else {
+        return;
+    };
+    let mut names: Vec<_> = (entry.strangers.unsampled())
+        .map(|(name, nanos)| (format!("thread {name} of {}", stat.name), nanos.min(missing)))
+        .collect();
+    if entry.sampled == 0 || names.is_empty() && missing > used / 2 {
+        names = vec![(stat.name.clone(), missing)];
+    }
+    for (name, nanos) in names {
+        if unsampled.len() < MOST_NAMES || unsampled.contains_key(&name) {
+            *unsampled.entry(name).or_default() += nanos;
+        }
+    }
+}
+
+fn children_of(pid: u32, tid: u32) -> Vec<u32> {
+    let text = procfs::read(&format!("/proc/{pid}/task/{tid}/children")).unwrap_or_default();
+    text.split_ascii_whitespace().filter_map(|child| child.parse().ok()).collect()
+}

@@ -1,0 +1,47 @@
+//! What the kernel and the collector have counted, for a profile's coverage.
+
+use sigring_profile::Coverage;
+
+use crate::{collector::Mishaps, usage::CpuTime};
+
+/// Totals since the start.
+#[derive(Clone, Copy, Default)]
+pub struct Account {
+    pub used: CpuTime,
+    pub mishaps: Mishaps,
+}
+
+type Count = fn(&Mishaps) -> u64;
+
+const REMARKS: [(Count, &str); 6] = [
+    (
+        |it| it.damaged,
+        "times the shared ring was found damaged: the program wrote over it, so samples are missing and the counts may be wrong",
+    ),
+    (
+        |it| it.lost_notices,
+        "starts and ends of threads found their ring full, so a timeline may lack them",
+    ),
+    (|it| it.threads_on_timer, "of the threads were refused a perf event, and used the timer"),
+    (|it| it.threads_without_clock, "of the threads were refused any clock, and went unsampled"),
+    (
+        |it| it.modules_without_rows,
+        "modules' .debug_frame found no room, so their stacks go by frame pointers",
+    ),
+    (
+        |it| it.modules_without_id,
+        "times the table of modules was full, so their code counts as generated",
+    ),
+];
+
+impl Account {
+    /// Enters what has happened since `earlier`.
+    pub fn enter(&self, earlier: &Self, coverage: &mut Coverage) {
+        let CpuTime { user, system } = self.used.since(earlier.used);
+        (coverage.user_time, coverage.system_time) = (user, system);
+        let new = |count: Count| count(&self.mishaps).saturating_sub(count(&earlier.mishaps));
+        coverage.lost = new(|it| it.lost_samples);
+        let remarks = REMARKS.into_iter().filter(|(count, _)| new(*count) > 0);
+        coverage.remarks.extend(remarks.map(|(count, what)| format!("{} {what}", new(count))));
+    }
+}

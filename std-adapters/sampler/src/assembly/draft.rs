@@ -1,0 +1,228 @@
+//! One profile while its samples come in. Its memory grows with distinct stacks, and not with time.
+
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use hashbrown::HashMap;
+use sigring_probe::sys;
+use sigring_profile::{TRUNCATED, builder::Builder};
+
+use super::ends::Ends;
+use crate::collector::event::{Ending, Frame, Process, Sample, text_of};
+
+/// The root of the stacks that found the tree of calls full.
+const OTHER_STACKS: &str = "[other stacks]";
+pub const JIT: &str = "[jit]";
+
+/// Past these a profile gets coarser, and stops growing.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub threads: usize,
+    pub calls: u32,
+}
+
+/// What the profile says of a module.
+pub struct ModuleName {
+    pub path: Box<Path>,
+    /// In hexadecimal.
+    pub build_id: String,
+}
+
+/// A thread while it and its process keep their names.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ThreadKey {
+    pid: u32,
+    pub tid: u32,
+    process_name: [u8; 16],
+    pub thread_name: [u8; 16],
+}
+
+impl ThreadKey {
+    pub fn of(process: &Process, tid: u32, thread_name: [u8; 16]) -> Self {
+        Self { pid: process.pid, tid, process_name: process.name, thread_name }
+    }
+}
+
+pub struct Draft {
+    pub builder: Builder,
+    pub ends: Ends,
+    /// The time spent at each location itself, by its id.
+    pub self_nanos: Vec<u64>,
+    /// The locations that have come since this was last emptied, with their ids.
+    pub unnamed: Vec<(u32, Frame)>,
+    limits: Limits,
+    has_timeline: bool,
+    began: (SystemTime, u64),
+    /// Generated code's are under their process's id, and the rest under zero.
+    locations: HashMap<(u32, u64), u32>,
+    threads: HashMap<ThreadKey, u32>,
+    /// The last stack's locations and calls, from the root. The next one shares most of them.
+    path: Vec<((u32, u64), u32)>,
+    calls: u32,
+    /// Samples that were counted past each of the limits.
+    coarse: [u64; 2],
+}
+
+impl Draft {
+    pub fn new(limits: Limits, has_timeline: bool) -> Self {
+        let builder = if has_timeline { Builder::with_timeline() } else { Builder::default() };
+        let (ends, self_nanos, unnamed, locations, threads, path) = Default::default();
+        let began = (SystemTime::now(), sys::now());
+        Self {
+            builder,
+            ends,
+            self_nanos,
+            unnamed,
+            limits,
+            has_timeline,
+            began,
+            locations,
+            threads,
+            path,
+            calls: 0,
+            coarse: [0; 2],
+        }
+    }
+
+    fn since_start(&self, time: u64) -> Duration {
+        Duration::from_nanos(time.saturating_sub(self.began.1))
+    }
+
+    /// Adds `count` such samples. A timeline takes them one by one.
+    pub fn add(&mut self, sample: &Sample<'_>, count: u64, modules: &HashMap<u32, ModuleName>) {
+        self.ends.add(sample, count);
+        let (thread, is_coarse) = self.thread(sample.process, sample.tid, sample.thread_name);
+        self.coarse[0] += if is_coarse { count } else { 0 };
+        let is_whole = matches!(sample.ending, Ending::Whole | Ending::WholeByFramePointer);
+        let call = if self.calls < self.limits.calls {
+            self.call(sample, count, is_whole, modules)
+        } else {
+            self.coarse[1] += count;
+            let root = self.builder.marker(OTHER_STACKS);
+            let is_known = |key| self.locations.get(&key).copied();
+            let leaf = is_known(key(sample.process, sample.frames[0]));
+            self.builder.stack([root].into_iter().chain(leaf))
+        };
+        if self.has_timeline {
+            self.builder.sample(thread, call, self.since_start(sample.time), sample.nanos);
+        } else {
+            self.builder.add(thread, call, count, count * sample.nanos);
+        }
+    }
+
+    fn call(
+        &mut self,
+        sample: &Sample<'_>,
+        count: u64,
+        is_whole: bool,
+        modules: &HashMap<u32, ModuleName>,
+    ) -> u32 {
+        const CUT: (u32, u64) = (u32::MAX, 0);
+        let frames = sample.frames.iter().rev().map(|frame| (key(sample.process, *frame), *frame));
+        let steps = (!is_whole).then_some((CUT, Frame::Unknown)).into_iter().chain(frames);
+        let mut len = 0;
+        for (key, frame) in steps {
+            if self.path.get(len).is_none_or(|(known, _)| *known != key) {
+                self.path.truncate(len);
+                let location = match key {
+                    CUT => self.builder.marker(TRUNCATED),
+                    _ => self.location(key, frame, modules),
+                };
+                let call = self.builder.call(self.path.last().map(|(_, call)| *call), location);
+                self.calls = self.calls.max(call + 1);
+                self.path.push((key, call));
+            }
+            len += 1;
+        }
+        let (leaf, call) = self.path[len - 1];
+        if let Some(location) = self.locations.get(&leaf).map(|id| *id as usize) {
+            self.self_nanos.resize(self.self_nanos.len().max(location + 1), 0);
+            self.self_nanos[location] += count * sample.nanos;
+        }
+        call
+    }
+
+    fn location(
+        &mut self,
+        key: (u32, u64),
+        frame: Frame,
+        modules: &HashMap<u32, ModuleName>,
+    ) -> u32 {
+        if let Some(location) = self.locations.get(&key) {
+            return *location;
+        }
+        let location = match frame {
+            Frame::Unknown => self.builder.location(None, 0, []),
+            Frame::Jit { address } => {
+                let module = self.builder.module(JIT, "");
+                self.builder.private_location(Some(module), address)
+            }
+            Frame::Module { module, address } => {
+                let ModuleName { path, build_id } = &modules[&module];
+                let module = self.builder.module(&path.to_string_lossy(), build_id);
+                self.builder.unnamed_location(Some(module), address)
+            }
+        };
+        self.locations.insert(key, location);
+        self.unnamed.push((location, frame));
+        location
+    }
+
+    /// Also says whether it came past the limit, and so has no ids.
+    fn thread(&mut self, process: &Process, tid: u32, name: [u8; 16]) -> (u32, bool) {
+        let mut key = ThreadKey::of(process, tid, name);
+        let is_coarse =
+            self.threads.len() >= self.limits.threads && !self.threads.contains_key(&key);
+        if is_coarse {
+            (key.pid, key.tid) = (0, 0);
+        }
+        let thread = self.threads.entry(key).or_insert_with(|| {
+            self.builder.thread(&text_of(&name), key.tid, key.pid, &text_of(&process.name))
+        });
+        (*thread, is_coarse)
+    }
+
+    pub fn process_started(&mut self, pid: u32, time: u64) {
+        self.builder.process_started(pid, self.since_start(time));
+    }
+
+    pub fn process_ended(&mut self, pid: u32, time: u64, had_generated_code: bool) {
+        self.builder.process_ended(pid, self.since_start(time));
+        if had_generated_code {
+            // The next process with this id has other code at those addresses.
+            self.locations.retain(|(owner, _), _| *owner != pid);
+            self.path.clear();
+        }
+    }
+
+    /// Only a timeline shows a thread that has no sample.
+    pub fn thread_changed(&mut self, process: &Process, tid: u32, time: u64, has_started: bool) {
+        if self.has_timeline && self.threads.len() < self.limits.threads {
+            let (thread, at) = (self.thread(process, tid, process.name).0, self.since_start(time));
+            match has_started {
+                true => self.builder.thread_started(thread, at),
+                false => self.builder.thread_ended(thread, at),
+            }
+        }
+    }
+
+    /// Sets the profile's times, and says where it is coarser than its samples.
+    pub fn close(&mut self) -> Vec<String> {
+        self.builder.set_time(self.began.0, self.since_start(sys::now()));
+        let Limits { threads, calls } = self.limits;
+        let remarks = [
+            format!("came after the first {threads} threads, and are counted by name, with no ids"),
+            format!(
+                "came after the first {calls} distinct calls, and are counted under {OTHER_STACKS}"
+            ),
+        ];
+        let remarks = self.coarse.into_iter().zip(remarks).filter(|(count, _)| *count > 0);
+        remarks.map(|(count, what)| format!("{count} samples {what}")).collect()
+    }
+}
+
+fn key(process: &Process, frame: Frame) -> (u32, u64) {
+    (if matches!(frame, Frame::Jit { .. }) { process.pid } else { 0 }, frame.to_word())
+}

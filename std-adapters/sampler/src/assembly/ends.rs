@@ -1,0 +1,86 @@
+//! How the stacks end, and what to do about those that are cut.
+
+use hashbrown::HashMap;
+use sigring_probe::wire::record::MOST_FRAMES;
+use sigring_profile::Coverage;
+
+use crate::collector::event::{Ending, Frame, Sample};
+
+/// The share of the time in cut stacks that needs no warning.
+const TOLERANCE: f64 = 0.05;
+const PLACES_NAMED: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Place {
+    Limit,
+    Module(u32),
+    Jit,
+    Unknown,
+}
+
+#[derive(Default)]
+pub struct Ends {
+    by_frame_pointer: u64,
+    too_deep: u64,
+    without_rule: u64,
+    nanos: u64,
+    cut_nanos: HashMap<Place, u64>,
+}
+
+impl Ends {
+    pub fn add(&mut self, sample: &Sample<'_>, samples: u64) {
+        self.nanos += samples * sample.nanos;
+        let (count, place) = match (sample.ending, sample.frames.last()) {
+            (Ending::Whole, _) => return,
+            (Ending::WholeByFramePointer, _) => return self.by_frame_pointer += samples,
+            (Ending::TooDeep, _) => (&mut self.too_deep, Place::Limit),
+            (_, Some(Frame::Module { module, .. })) => {
+                (&mut self.without_rule, Place::Module(*module))
+            }
+            (_, Some(Frame::Jit { .. })) => (&mut self.without_rule, Place::Jit),
+            _ => (&mut self.without_rule, Place::Unknown),
+        };
+        *count += samples;
+        *self.cut_nanos.entry(place).or_default() += samples * sample.nanos;
+    }
+
+    pub fn account(&self, coverage: &mut Coverage, name_of: impl Fn(u32) -> String) {
+        coverage.by_frame_pointer = self.by_frame_pointer;
+        coverage.too_deep = self.too_deep;
+        coverage.without_unwind_data = self.without_rule;
+        let share = |nanos: u64| nanos as f64 / self.nanos.max(1) as f64;
+        let cut = share(self.cut_nanos.values().sum());
+        if cut <= TOLERANCE {
+            return;
+        }
+        let mut places: Vec<_> =
+            self.cut_nanos.iter().map(|(place, nanos)| (*nanos, *place)).collect();
+        places.sort_unstable_by(|a, b| b.cmp(a));
+        places.retain(|(nanos, _)| share(*nanos) >= cut / 20.0);
+        let mut remedies = Vec::new();
+        let named = places.iter().take(PLACES_NAMED).map(|(nanos, place)| {
+            let (end, remedy) = match place {
+                Place::Limit => (format!("at the limit of {MOST_FRAMES} frames"), "The innermost frames of a deep stack are kept"),
+                Place::Module(module) => (
+                    format!("in {}", name_of(*module)),
+                    "Build a module with -fasynchronous-unwind-tables or -fno-omit-frame-pointer; a coroutine's stack ends where it began",
+                ),
+                Place::Jit => (
+                    "in generated code".into(),
+                    "Have the runtime keep frame pointers, as java does with -XX:+PreserveFramePointer",
+                ),
+                Place::Unknown => ("in no known mapping".into(), "Code that is loaded later is found only if /proc is mounted"),
+            };
+            if !remedies.contains(&remedy) {
+                remedies.push(remedy);
+            }
+            format!("{:.1}% {end}", 100.0 * share(*nanos))
+        });
+        let named = named.collect::<Vec<_>>().join(", ");
+        coverage.remarks.push(format!(
+            "{:.1}% of the time is in cut stacks. They end: {named}. {}",
+            100.0 * cut,
+            remedies.join(". ")
+        ));
+    }
+}

@@ -1,0 +1,252 @@
+//! The thread that names locations as they come, and completes each profile.
+
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io, mem,
+    path::Path,
+    sync::{
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        mpsc::{Receiver, SyncSender},
+    },
+    time::{Duration, Instant},
+};
+
+use hashbrown::HashMap;
+use sigring_profile::{
+    Coverage, Profile,
+    builder::{Builder, Name},
+};
+use sigring_symbols::{Symbol, Symbols};
+
+use super::{draft::JIT, jit::JitNames};
+use crate::collector::event::{Frame, Process};
+
+/// The share of the time in a module's unnamed code from which the report says how to get names.
+const WORTH_ADVICE: f64 = 0.1;
+const MOST_REMARKS: usize = 20;
+const BETWEEN_REPORTS: Duration = Duration::from_millis(100);
+const JIT_ADVICE: &str = "generated code has no names. Have its runtime write /tmp/perf-PID.map: node --perf-basic-prof, \
+    or java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+
+/// Which of the two profiles under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Whole,
+    Interval,
+}
+
+pub enum Job {
+    Open {
+        module: u32,
+        path: Box<Path>,
+        build_id: String,
+        file: io::Result<File>,
+    },
+    Close {
+        module: u32,
+    },
+    /// Comes before the process's first generated address.
+    Watch(Process),
+    Ended {
+        pid: u32,
+    },
+    Name {
+        part: Part,
+        location: u32,
+        frame: Frame,
+        pid: u32,
+    },
+    Finish {
+        part: Part,
+        builder: Box<Builder>,
+        self_nanos: Vec<u64>,
+        coverage: Box<Coverage>,
+    },
+}
+
+#[derive(Debug)]
+pub enum Delivery {
+    Profile(Part, Box<Profile>),
+    /// How many locations are named, of how many.
+    Progress(u64, u64),
+}
+
+/// Shared with the draining thread. It orders nothing.
+#[derive(Default)]
+pub struct Board {
+    pub locations: AtomicU64,
+    /// Somebody is waiting for the whole profile.
+    pub is_awaited: AtomicBool,
+    /// Nobody wants any profile.
+    pub is_abandoned: AtomicBool,
+}
+
+/// What is known of one profile's locations.
+#[derive(Default)]
+struct Names {
+    found: Vec<(u32, Vec<Symbol>)>,
+    /// Those without a name, and their module if they have one.
+    missing: Vec<(u32, Option<u32>)>,
+}
+
+struct Generated {
+    names: JitNames,
+    /// These wait for as long as they can, since their lines may come late.
+    waiting: Vec<(Part, u32, u64)>,
+}
+
+#[derive(Default)]
+pub struct Namer {
+    modules: HashMap<u32, Symbols>,
+    generated: HashMap<u32, Generated>,
+    parts: [Names; 2],
+    advice: HashMap<u32, String>,
+    remarks: BTreeSet<String>,
+}
+
+impl Namer {
+    pub fn run(mut self, jobs: Receiver<Vec<Job>>, board: &Board, outbox: &SyncSender<Delivery>) {
+        let (mut named, mut reported) = (0, Instant::now());
+        for job in jobs.into_iter().flatten().take_while(|_| !board.is_abandoned.load(Relaxed)) {
+            named += u64::from(matches!(job, Job::Name { .. }));
+            // Whoever has stopped listening wants nothing.
+            if let Some(delivery) = self.work(job) {
+                let _ = outbox.send(delivery);
+            } else if board.is_awaited.load(Relaxed) && reported.elapsed() >= BETWEEN_REPORTS {
+                let _ = outbox.try_send(Delivery::Progress(named, board.locations.load(Relaxed)));
+                reported = Instant::now();
+            }
+        }
+    }
+
+    fn work(&mut self, job: Job) -> Option<Delivery> {
+        match job {
+            Job::Open { module, path, build_id, file } => self.open(module, &path, &build_id, file),
+            Job::Close { module } => {
+                self.note_troubles(module);
+                self.modules.remove(&module);
+            }
+            Job::Watch(process) => {
+                let generated = Generated { names: JitNames::new(&process), waiting: Vec::new() };
+                self.generated.insert(process.pid, generated);
+            }
+            Job::Ended { pid } => {
+                self.name_generated(pid, None);
+                self.generated.remove(&pid);
+            }
+            Job::Name { part, location, frame, pid } => self.name(part, location, frame, pid),
+            Job::Finish { part, builder, self_nanos, coverage } => {
+                let profile = self.finish(part, *builder, &self_nanos, *coverage);
+                return Some(Delivery::Profile(part, Box::new(profile)));
+            }
+        }
+        None
+    }
+
+    fn open(&mut self, module: u32, path: &Path, build_id: &str, file: io::Result<File>) {
+        match file.and_then(|file| Symbols::open(file, path)) {
+            // A handler keeps only the start of a long build id.
+            Ok(symbols) if symbols.build_id().starts_with(build_id) => {
+                self.modules.insert(module, symbols);
+            }
+            Ok(_) => self.remark(format!(
+                "{} has no names: it was rewritten during the run",
+                path.display()
+            )),
+            Err(cause) => self.remark(format!("{} has no names: {cause}", path.display())),
+        }
+    }
+
+    fn remark(&mut self, remark: String) {
+        if self.remarks.len() < MOST_REMARKS {
+            self.remarks.insert(remark);
+        }
+    }
+
+    fn note_troubles(&mut self, module: u32) {
+        let Some(symbols) = self.modules.get(&module) else { return };
+        self.advice.extend(symbols.advice().map(|advice| (module, advice)));
+        symbols.remarks().into_iter().for_each(|remark| self.remark(remark));
+    }
+
+    fn name(&mut self, part: Part, location: u32, frame: Frame, pid: u32) {
+        match frame {
+            Frame::Module { module, address } => {
+                let Some(symbols) = self.modules.get_mut(&module) else { return };
+                let (found, names) = (symbols.find(address), &mut self.parts[part as usize]);
+                if found.first().is_some_and(|symbol| symbol.name.contains("+0x")) {
+                    names.missing.push((location, Some(module)));
+                }
+                names.found.push((location, found));
+            }
+            Frame::Jit { address } => {
+                if let Some(generated) = self.generated.get_mut(&pid) {
+                    generated.waiting.push((part, location, address));
+                }
+            }
+            Frame::Unknown => {}
+        }
+    }
+
+    /// Names what waits for `only` one profile, or all of it for a process that has ended.
+    fn name_generated(&mut self, pid: u32, only: Option<Part>) {
+        let Some(Generated { names, waiting }) = self.generated.get_mut(&pid) else { return };
+        let trouble = names.refresh(only.is_none()).err();
+        for (part, location, address) in
+            waiting.extract_if(.., |it| only.is_none_or(|only| it.0 == only))
+        {
+            let part = &mut self.parts[part as usize];
+            match names.find(address) {
+                Some(name) => {
+                    part.found.push((location, vec![Symbol { name: name.into(), line: None }]))
+                }
+                None => part.missing.push((location, None)),
+            }
+        }
+        trouble.into_iter().for_each(|trouble| self.remark(trouble));
+    }
+
+    fn finish(
+        &mut self,
+        part: Part,
+        mut builder: Builder,
+        self_nanos: &[u64],
+        mut coverage: Coverage,
+    ) -> Profile {
+        for pid in self.generated.keys().copied().collect::<Vec<_>>() {
+            self.name_generated(pid, Some(part));
+        }
+        for module in self.modules.keys().copied().collect::<Vec<_>>() {
+            self.note_troubles(module);
+        }
+        let Names { found, missing } = mem::take(&mut self.parts[part as usize]);
+        for (location, symbols) in found {
+            let names = symbols.iter().map(|symbol| Name {
+                function: &symbol.name,
+                line: symbol.line.as_ref().map(|(file, line)| (&**file, *line)),
+            });
+            builder.name_location(location, names);
+        }
+        coverage.remarks.extend(self.remarks.iter().cloned());
+        coverage.remarks.extend(self.advice_on(&missing, self_nanos));
+        builder.finish(coverage)
+    }
+
+    /// How to get the names that are missed most.
+    fn advice_on(&self, missing: &[(u32, Option<u32>)], self_nanos: &[u64]) -> BTreeSet<String> {
+        let mut by_module = HashMap::<Option<u32>, u64>::new();
+        for (location, module) in missing {
+            *by_module.entry(*module).or_default() +=
+                self_nanos.get(*location as usize).unwrap_or(&0);
+        }
+        let enough = WORTH_ADVICE * self_nanos.iter().sum::<u64>() as f64;
+        let missed = by_module.into_iter().filter(|(_, nanos)| *nanos as f64 > enough);
+        missed
+            .filter_map(|(module, _)| match module {
+                Some(module) => self.advice.get(&module).cloned(),
+                None => Some(format!("{JIT} {JIT_ADVICE}")),
+            })
+            .collect()
+    }
+}

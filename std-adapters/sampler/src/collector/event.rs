@@ -1,0 +1,73 @@
+//! What the collector makes of the records. Times are nanoseconds of the monotonic clock.
+
+use std::{fs::File, io, path::Path, time::SystemTime};
+
+pub use sigring_probe::wire::record::{Ending, Frame};
+
+pub trait Sink {
+    fn take(&mut self, event: Event<'_>);
+}
+
+/// A process starts before all else about it, and a module is opened before a sample uses it.
+/// Otherwise events are only roughly in order of time.
+pub enum Event<'a> {
+    Sample(Sample<'a>),
+    ProcessStarted {
+        process: &'a Process,
+        time: u64,
+    },
+    /// No more events of this process follow.
+    ProcessEnded {
+        pid: u32,
+        time: u64,
+    },
+    ThreadStarted {
+        process: &'a Process,
+        tid: u32,
+        time: u64,
+    },
+    ThreadEnded {
+        process: &'a Process,
+        tid: u32,
+        time: u64,
+    },
+    ModuleOpened {
+        module: u32,
+        path: &'a Path,
+        build_id: &'a [u8],
+        file: io::Result<File>,
+    },
+    /// Let go of the file. The module may be opened again.
+    ModuleClosed {
+        module: u32,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    pub process: &'a Process,
+    pub tid: u32,
+    /// Padded with zeros.
+    pub thread_name: [u8; 16],
+    pub time: u64,
+    /// The CPU time that it stands for.
+    pub nanos: u64,
+    /// Innermost first, and never empty.
+    pub frames: &'a [Frame],
+    pub ending: Ending,
+}
+
+#[derive(Clone)]
+pub struct Process {
+    pub pid: u32,
+    /// Its id in its own namespace.
+    pub local_pid: u32,
+    /// That of the program that it runs now, padded with zeros.
+    pub name: [u8; 16],
+    pub started: SystemTime,
+}
+
+/// A name from the kernel, as text.
+pub fn text_of(name: &[u8; 16]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(name.split(|byte| *byte == 0).next().unwrap_or_default())
+}

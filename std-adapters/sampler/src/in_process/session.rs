@@ -1,0 +1,105 @@
+//! The collector thread of the in-process sampler, which owns all that the handlers use.
+
+use std::{
+    io, process,
+    sync::{
+        atomic::Ordering::Relaxed,
+        mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender},
+    },
+    time::Duration,
+};
+
+use sigring_probe::{code::Welcome, handler::Probe, maps::Mapping, sys};
+
+use super::{signal, watcher::Watcher};
+use crate::{
+    Error, Options,
+    assembly::{Account, Assembly, Delivery, Part},
+    collector::Collector,
+    memory::ChannelMemory,
+    plan::Plan,
+    usage::CpuTime,
+};
+
+/// Nothing tells of a new thread, so the collector has to look.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Interval,
+    Stop,
+}
+
+/// Any other module may be unloaded while it is sampled.
+struct OursAndLibc;
+
+impl Welcome for OursAndLibc {
+    fn is_permanent(&self, code: &Mapping<'_>) -> bool {
+        let anchors = [run as *const (), libc::gnu_get_libc_version as *const ()];
+        anchors.iter().any(|anchor| code.addresses.contains(&(anchor.addr() as u64)))
+    }
+}
+
+pub fn run(
+    options: Options,
+    started: &Sender<()>,
+    requests: &Receiver<Request>,
+    outbox: SyncSender<Delivery>,
+) -> Result<(), Error> {
+    signal::block_all();
+    let plan = Plan::new(options)?;
+    let memory = ChannelMemory::private().map_err(Error::during("map the ring"))?;
+    let probe = Probe::new(memory.channel(), plan.settings).map_err(io::Error::from_raw_os_error);
+    let probe = probe.map_err(Error::during("map the thread table"))?;
+    let mut cursors = Vec::new();
+    let mut collector = Collector::new(probe.channel, &mut cursors, &Vec::new);
+    let mut assembly = Assembly::start(plan.coverage(), options.has_timeline, outbox)
+        .map_err(Error::during("start the naming thread"))?;
+    probe.code.scan(&probe.channel, &OursAndLibc);
+    probe.threads.image().store(process::id(), Relaxed);
+    probe.start_process(name_of_process());
+
+    let own_threads = [sys::thread_id(), assembly.namer_tid];
+    let mut watcher = Watcher::new(&probe, own_threads);
+    let account = |collector: &Collector<'_>| {
+        let own = own_threads.map(CpuTime::of_thread).into_iter().sum();
+        Account { used: CpuTime::of_this_process().since(own), mishaps: collector.mishaps() }
+    };
+    assembly.begin(Part::Whole, account(&collector));
+    let wants_profile = signal::while_handling(&probe, || {
+        watcher.watch().map_err(Error::during("list the threads in /proc/self/task"))?;
+        let _ = started.send(());
+        loop {
+            let request = requests.recv_timeout(BETWEEN_LOOKS);
+            if let Ok(Request::Stop) | Err(RecvTimeoutError::Disconnected) = request {
+                watcher.look_for_blockers();
+                return Ok(request.is_ok());
+            }
+            // With descriptors short for a moment, the next round finds the new threads.
+            let _ = watcher.watch();
+            collector.drain(&[], &mut assembly);
+            if request.is_ok() {
+                let now = account(&collector);
+                assembly.finish(Part::Whole, now, Vec::from_iter(watcher.take_remark()));
+                assembly.begin(Part::Whole, now);
+            }
+            assembly.flush();
+        }
+    })?;
+    let remarks = Vec::from_iter(watcher.take_remark());
+    drop(watcher);
+    if wants_profile {
+        collector.drain(&[], &mut assembly);
+        assembly.finish(Part::Whole, account(&collector), remarks);
+    } else {
+        assembly.abandon();
+    }
+    Ok(())
+}
+
+/// The main thread's name, padded with zeros.
+fn name_of_process() -> [u8; 16] {
+    let text = std::fs::read("/proc/self/comm").unwrap_or_default();
+    let text = text.strip_suffix(b"\n").unwrap_or(&text);
+    std::array::from_fn(|index| text.get(index).copied().unwrap_or(0))
+}

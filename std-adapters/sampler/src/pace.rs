@@ -1,0 +1,61 @@
+//! Chores that come round, and in the long run take no more than a set share of a core.
+
+use std::time::{Duration, Instant};
+
+use sigring_probe::sys;
+
+/// How far ahead of its share a chore may get. One dear turn, such as the first, then delays nothing.
+const CREDIT: Duration = Duration::from_secs(1);
+
+pub struct Pace {
+    due: Instant,
+    /// When its turns so far will have been within its share.
+    repaid: Instant,
+    /// The chore takes at most one part in this many of the time.
+    share: u32,
+}
+
+impl Pace {
+    /// It is due at once.
+    pub fn new(share: u32) -> Self {
+        let now = Instant::now();
+        Self { due: now, repaid: now, share }
+    }
+
+    pub fn due(&self) -> Instant {
+        self.due
+    }
+
+    /// Does the chore if it is due, and says whether it was. The chore returns the least pause.
+    pub fn run(&mut self, chore: impl FnOnce() -> Duration) -> bool {
+        if Instant::now() < self.due {
+            return false;
+        }
+        let before = sys::own_cpu_time();
+        let pause = chore();
+        let cost = Duration::from_nanos(sys::own_cpu_time().saturating_sub(before));
+        self.rest(Instant::now(), cost, pause);
+        true
+    }
+
+    fn rest(&mut self, now: Instant, cost: Duration, pause: Duration) {
+        self.repaid = self.repaid.max(now) + cost * self.share;
+        self.due = now + pause.max((self.repaid - now).saturating_sub(CREDIT));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_dear_turn_delays_nothing_and_many_keep_to_the_share() {
+        let (cost, pause) = (Duration::from_millis(5), Duration::from_millis(30));
+        let mut pace = Pace::new(100);
+        let start = pace.repaid;
+        pace.rest(start, cost, pause);
+        assert_eq!(pace.due - start, pause);
+        (1..10).for_each(|_| pace.rest(pace.due, cost, pause));
+        assert_eq!(pace.due - start, 10 * cost * 100 - CREDIT);
+    }
+}

@@ -1,0 +1,52 @@
+//! What the kernel grants of the options.
+
+use std::io;
+
+use sigring_probe::{
+    SIGNAL,
+    clock::{Settings, Source},
+    perf::Alarm,
+    sys::{self, NANOS_PER_SECOND},
+};
+use sigring_profile::{Clock, Coverage};
+
+use super::{Error, Options};
+
+/// The options as the kernel allows them.
+pub struct Plan {
+    pub settings: Settings,
+    hz: u32,
+    refusal: Option<String>,
+    /// While one perf event exists, opening another is quick.
+    _perf: Option<Alarm>,
+}
+
+impl Plan {
+    pub fn new(options: Options) -> Result<Self, Error> {
+        if !(1..=Options::MAX_HZ).contains(&options.hz) {
+            return Err(Error::BadRate(options.hz));
+        }
+        let never = || Alarm::set(sys::thread_id(), SIGNAL, 1 << 62);
+        let perf = (options.clock != Some(Clock::Timer)).then(never).transpose();
+        let (perf, refusal) = match perf.map_err(io::Error::from_raw_os_error) {
+            Ok(perf) => (perf, None),
+            Err(cause) if options.clock.is_some() => return Err(Error::PerfRefused(cause)),
+            Err(cause) => (None, Some(cause.to_string())),
+        };
+        let source = if perf.is_some() { Source::Perf } else { Source::Timer };
+        let settings = Settings::new(source, NANOS_PER_SECOND / u64::from(options.hz));
+        Ok(Self { settings, hz: options.hz, refusal, _perf: perf })
+    }
+
+    /// The coverage of a profile with nothing in it yet.
+    pub fn coverage(&self) -> Coverage {
+        let clock = if self.settings.source == Source::Timer { Clock::Timer } else { Clock::Perf };
+        let mut coverage = Coverage::new(clock, self.hz);
+        coverage.remarks.extend(
+            self.refusal.iter().map(|cause| {
+                format!("perf events are refused ({cause}), so the timer is the clock")
+            }),
+        );
+        coverage
+    }
+}
