@@ -2,16 +2,14 @@
 //! Nothing panics or runs on, and a look-up gives the rule that a visit of every row gives.
 #![no_main]
 
-#[path = "../../core/tests/walk/module.rs"]
-mod module;
-
 use libfuzzer_sys::fuzz_target;
 use sigring_core::stack::{Arch, EhFrame, FrameSection, Rule, SliceMemory};
+use sigring_test_support::eh_frame;
 
 fn read_anyhow(arch: Arch, bytes: &[u8]) {
     for header in [8, u64::MAX - bytes.len() as u64 / 2] {
         let (eh_frame, memory) = (EhFrame::new(header), &mut SliceMemory::new(header, bytes));
-        for address in [0, header.wrapping_add(module::CODE + 9), u64::MAX] {
+        for address in [0, header.wrapping_add(eh_frame::CODE + 9), u64::MAX] {
             eh_frame.rule(arch, memory, address);
             assert!(eh_frame.function(memory, address).is_none_or(|it| it.contains(&address)));
         }
@@ -24,11 +22,11 @@ fn read_anyhow(arch: Arch, bytes: &[u8]) {
 }
 
 fuzz_target!(|bytes: &[u8]| {
-    for (arch, common) in [(Arch::X86_64, module::X86_64), (Arch::Aarch64, module::AARCH64)] {
+    for (arch, common) in [(Arch::X86_64, eh_frame::X86_64), (Arch::Aarch64, eh_frame::AARCH64)] {
         read_anyhow(arch, bytes);
 
-        let mut module = module::module(common, &[None, Some(bytes)]);
-        let (memory, mut next) = (&mut SliceMemory::new(8, &module.bytes), 8 + module::CODE);
+        let mut module = eh_frame::module(common, &[None, Some(bytes)]);
+        let (memory, mut next) = (&mut SliceMemory::new(8, &module.bytes), 8 + eh_frame::CODE);
         let section = &module.bytes[module.eh_frame..];
         let mut check = |address, rule: Rule| {
             assert_eq!(EhFrame::new(8).rule(arch, memory, address), rule);
@@ -40,7 +38,7 @@ fuzz_target!(|bytes: &[u8]| {
                 check(row.end - 1, rule);
             },
         );
-        assert_eq!(next, 8 + module::CODE + 0x100);
+        assert_eq!(next, 8 + eh_frame::CODE + 0x100);
 
         // A valid module with a few bytes changed gets further than any bytes do.
         for &[place, byte] in bytes.as_chunks().0.iter().take(3) {

@@ -1,9 +1,6 @@
 //! The C interface, as a C or C++ user meets it: installed under a prefix and found by pkg-config.
 #![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod behaviour;
 mod examples;
 mod header;
@@ -11,3 +8,5 @@ mod installed;
 mod linking;
 mod manual;
 mod stacks;
+
+use sigring_test_support as support;

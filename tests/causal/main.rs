@@ -2,8 +2,7 @@
 //! here depends on how large a gain is: `accuracy` among the benchmarks measures that.
 #![cfg(sampler)]
 
-#[path = "../support/mod.rs"]
-mod support;
+use sigring_test_support as support;
 
 use std::{
     env, fs,

@@ -9,8 +9,8 @@ mod metrics;
 mod public_data;
 mod reading;
 mod round_trip;
-#[path = "../support/mod.rs"]
-mod support;
+
+use sigring_test_support as support;
 
 use folder::Folder;
 use sigring::{

@@ -12,8 +12,8 @@ mod reading;
 mod report;
 #[cfg(unix)]
 mod saving;
-#[path = "../support/mod.rs"]
-mod support;
+
+use sigring_test_support as support;
 
 use std::path::{Path, PathBuf};
 

@@ -14,7 +14,7 @@ mod refusals;
 mod run;
 mod schedule;
 mod stacks;
-#[path = "../support/mod.rs"]
-mod support;
 mod surroundings;
 mod whole_stacks;
+
+use sigring_test_support as support;

@@ -51,8 +51,8 @@ fn split_dwarf_gives_inlined_calls_or_a_warning() {
 #[test]
 fn a_stub_has_its_name_and_its_caller() {
     let lab = Lab::with(&[]);
-    for linker in ["bfd", "lld-22", "mold"] {
-        let Some(linker) = support::tool(&format!("ld.{linker}")) else { continue };
+    for linker in [support::tool("ld.bfd"), support::llvm("ld.lld"), support::tool("ld.mold")] {
+        let Some(linker) = linker else { continue };
         // The compiler takes the `ld` in this folder.
         sh(&lab, &format!("ln -sf {} ld", linker.display()));
         lab.compile("through_stub.c", "program", &["-B.", "-fno-builtin"]);

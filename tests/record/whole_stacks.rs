@@ -119,7 +119,7 @@ fn generated_code_is_named_by_its_own_processs_map() {
 
 #[test]
 fn a_real_compilers_stacks_are_whole() {
-    let Some(clang) = support::tool("clang++-22") else { return };
+    let Some(clang) = support::llvm("clang++") else { return };
     let lab = Lab::with(&[]);
     fs::write(
         lab.path("maps.cpp"),

@@ -3,8 +3,8 @@
 
 mod awkward;
 mod lifecycle;
-#[path = "../support/mod.rs"]
-mod support;
+
+use sigring_test_support as support;
 
 use std::{env, hint::black_box, process::Command, time::Duration};
 

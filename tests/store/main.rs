@@ -5,8 +5,8 @@ mod crashes;
 mod damage;
 mod drain;
 mod format;
-#[path = "../support/mod.rs"]
-mod support;
+
+use sigring_test_support as support;
 
 use std::{fs, path::PathBuf};
 

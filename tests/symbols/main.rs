@@ -3,11 +3,11 @@
 
 mod debug_data;
 mod faults;
+mod fixture;
 mod perf_map;
 mod referee;
-mod shop;
 mod stubs;
-#[path = "../support/mod.rs"]
-mod support;
+
+use sigring_test_support as support;
 
 use sigring_symbols as symbols;

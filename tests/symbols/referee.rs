@@ -2,11 +2,11 @@
 
 use std::{env, fs::File, process::Command};
 
-use crate::{shop, support, symbols};
+use crate::{fixture, support, symbols};
 
 #[test]
 fn inlined_calls_and_lines_are_those_of_llvm_symbolizer() {
-    let Some(referee) = support::tool("llvm-symbolizer-22") else { return };
+    let Some(referee) = support::llvm("llvm-symbolizer") else { return };
     let program = env::current_exe().unwrap();
     let (start, code) = symbols::section(&File::open(&program).unwrap(), ".text").unwrap();
     let addresses: Vec<_> = (start..start + code.len() as u64).step_by(code.len() / 2000).collect();
@@ -19,7 +19,7 @@ fn inlined_calls_and_lines_are_those_of_llvm_symbolizer() {
     let answers: Vec<serde_json::Value> = serde_json::from_str(&answers).unwrap();
     assert_eq!(answers.len(), addresses.len());
 
-    let (mut symbols, mut inlined) = (shop::open(&program), 0);
+    let (mut symbols, mut inlined) = (fixture::open(&program), 0);
     for (address, answer) in addresses.into_iter().zip(answers) {
         let theirs = answer["Symbol"].as_array().unwrap().iter().rev().map(|frame| {
             let place = (frame["FileName"].as_str()?.into(), frame["Line"].as_u64()? as u32);

@@ -3,24 +3,24 @@
 use std::fs::File;
 
 use crate::{
-    shop::{Shop, describe, hex},
+    fixture::{Fixture, describe, hex},
     symbols,
 };
 
 /// `main` calls these in this order, so the code itself says which stub is whose.
 const CALLED: [&str; 4] = ["puts@plt", "getpid@plt", "rand@plt", "pick"];
 
-fn check(shop: &Shop, compiler: &str, layouts: &[&str]) {
+fn check(fixture: &Fixture, compiler: &str, layouts: &[&str]) {
     for layout in layouts {
         let build = format!("{compiler} {layout} calls.c -o a");
-        let listing = shop.sh(&format!("{build}; llvm-objdump-22 --disassemble-symbols=main a"));
+        let listing = fixture.sh(&format!("{build}; llvm-objdump --disassemble-symbols=main a"));
         let calls =
             listing.lines().filter(|line| line.contains("\tcall") || line.contains("\tbl\t"));
         let targets = calls.map(|line| line.split_once("0x").unwrap().1.split(' ').next().unwrap());
         let targets: Vec<_> = targets.map(hex).collect();
         assert_eq!(targets.len(), CALLED.len(), "{build}");
 
-        let (mut symbols, file) = (shop.open("a"), File::open(shop.path("a")).unwrap());
+        let (mut symbols, file) = (fixture.open("a"), File::open(fixture.path("a")).unwrap());
         let ranges = symbols::plt_ranges(&file);
         for (stub, name) in targets.into_iter().zip(CALLED) {
             assert!(ranges.iter().any(|range| range.contains(&stub)), "{build}");
@@ -37,7 +37,7 @@ fn check(shop: &Shop, compiler: &str, layouts: &[&str]) {
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn on_x86_64() {
-    let Some(shop) = Shop::with(&["clang-22", "ld.lld-22", "mold", "llvm-objdump-22"]) else {
+    let Some(fixture) = Fixture::with(&["clang", "ld.lld", "mold", "llvm-objdump"]) else {
         return;
     };
     let layouts = [
@@ -49,13 +49,13 @@ fn on_x86_64() {
         "-fuse-ld=mold",
         "-fuse-ld=mold -Wl,-z,now",
     ];
-    check(&shop, "clang-22", &layouts);
+    check(&fixture, "clang", &layouts);
 }
 
 #[test]
 fn on_aarch64() {
-    let tools = ["aarch64-linux-gnu-gcc", "clang-22", "ld.lld-22", "mold", "llvm-objdump-22"];
-    let Some(shop) = Shop::with(&tools) else { return };
+    let tools = ["aarch64-linux-gnu-gcc", "clang", "ld.lld", "mold", "llvm-objdump"];
+    let Some(fixture) = Fixture::with(&tools) else { return };
     let layouts = [
         "-fuse-ld=bfd",
         "-fuse-ld=bfd -no-pie -Wl,-z,force-bti,-z,pac-plt",
@@ -63,5 +63,5 @@ fn on_aarch64() {
         "-fuse-ld=lld -Wl,-z,force-bti,-z,pac-plt",
         "-fuse-ld=mold",
     ];
-    check(&shop, "clang-22 --target=aarch64-linux-gnu", &layouts);
+    check(&fixture, "clang --target=aarch64-linux-gnu", &layouts);
 }

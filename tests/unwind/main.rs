@@ -4,6 +4,5 @@
 mod files;
 mod live;
 mod oracle;
-#[expect(unexpected_cfgs, reason = "the command is not in this crate")]
-#[path = "../support/mod.rs"]
-mod support;
+
+use sigring_test_support as support;

@@ -4,7 +4,7 @@ use std::{fs, path::Path, process::Command};
 
 use sigring::waits::{self, ListingReport};
 
-use crate::support::{succeed, test_data, tool};
+use crate::support::{llvm, succeed, test_data, tool};
 
 const TARGETS: [&str; 7] =
     ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"];
@@ -19,7 +19,7 @@ pub fn compile(clang: &Path, source: &Path, target: &str, flags: &str, output: &
 #[test]
 fn the_oracle_passes_on_every_target() {
     let (Some(data), Some(clang), Some(python)) =
-        (test_data("waitcnt"), tool("clang-22"), tool("python3"))
+        (test_data("waitcnt"), llvm("clang"), tool("python3"))
     else {
         return;
     };
@@ -55,7 +55,7 @@ fn shape(report: &ListingReport) -> Vec<(&str, Vec<Vec<usize>>)> {
 #[test]
 fn a_disassembly_gives_the_answer_of_its_listing() {
     let (Some(clang), Some(assembler), Some(objdump)) =
-        (tool("clang-22"), tool("llvm-mc-22"), tool("llvm-objdump-22"))
+        (llvm("clang"), llvm("llvm-mc"), llvm("llvm-objdump"))
     else {
         return;
     };

@@ -5,9 +5,9 @@ mod compiled;
 mod listing;
 mod mutants;
 mod shipped;
-#[path = "../support/mod.rs"]
-mod support;
 mod trace;
+
+use sigring_test_support as support;
 
 use std::path::Path;
 

@@ -10,7 +10,7 @@ use sigring::{
 use crate::{
     check::{checked, missing},
     compiled::{CONTROL, compile},
-    support::tool,
+    support::llvm,
 };
 
 const HAZARDS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/waits/hazards.cl");
@@ -65,7 +65,7 @@ fn excuse(retired: &[Counter], code: &[&str], target: Target) -> Option<&'static
 
 #[test]
 fn compiled_code_has_no_finding() {
-    let Some(clang) = tool("clang-22") else { return };
+    let Some(clang) = llvm("clang") else { return };
     let folder = tempfile::tempdir().unwrap();
     let listing = folder.path().join("k.s");
     let targets = [
@@ -88,7 +88,7 @@ fn compiled_code_has_no_finding() {
 
 #[test]
 fn nine_in_ten_mutants_are_reported_and_the_rest_are_explained() {
-    let Some(clang) = tool("clang-22") else { return };
+    let Some(clang) = llvm("clang") else { return };
     let folder = tempfile::tempdir().unwrap();
     let listing = folder.path().join("k.s");
     for name in ["gfx942", "gfx1100", "gfx1201", "gfx1250"] {

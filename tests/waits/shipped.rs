@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    support::{self, stderr, succeed, tool},
+    support::{self, llvm, stderr, succeed},
     trace::write_trace,
 };
 
@@ -28,7 +28,7 @@ _Z4goofPf: global_load_dword v1, v0, s[0:1]
 
 /// A folder with these files, if LLVM is installed.
 fn folder(files: &[(&str, &str)]) -> Option<TempDir> {
-    tool("llvm-mc-22").and(tool("llvm-objdump-22"))?;
+    llvm("llvm-mc").and(llvm("llvm-objdump"))?;
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
@@ -66,14 +66,19 @@ fn columns(list: &Value, keys: &[&str]) -> Value {
 
 fn run(folder: &TempDir, line: &str) -> String {
     let mut words = line.split(' ');
-    succeed(Command::new(words.next().unwrap()).args(words).current_dir(folder))
+    succeed(
+        Command::new(words.next().unwrap())
+            .env("PATH", support::llvm_path())
+            .args(words)
+            .current_dir(folder),
+    )
 }
 
 fn assemble(folder: &TempDir, source: &str, target: &str, output: &str) {
     run(
         folder,
         &format!(
-            "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={target} -filetype=obj -g {source} -o {output}"
+            "llvm-mc -triple=amdgcn-amd-amdhsa -mcpu={target} -filetype=obj -g {source} -o {output}"
         ),
     );
 }
@@ -92,7 +97,7 @@ fn the_manuals_command_lines_work() {
     ];
     let Some(folder) = folder(&files) else { return };
     assemble(&folder, "plain.s", "gfx942", "libfoo.so");
-    let listing = run(&folder, "llvm-objdump-22 -d libfoo.so");
+    let listing = run(&folder, "llvm-objdump -d libfoo.so");
     fs::write(folder.path().join("kernel.dis"), listing).unwrap();
     let trace = folder.path().join("ui_output_agent_1_dispatch_2");
     fs::create_dir(&trace).unwrap();
@@ -191,7 +196,7 @@ fn tools_are_found_by_suffix_or_in_rocm_and_plain_listings_need_none() {
         fs::create_dir_all(folder.path().join(place)).unwrap();
         for name in ["llvm-mc", "llvm-objdump"] {
             let link = folder.path().join(format!("{place}/{name}{suffix}"));
-            symlink(tool(&format!("{name}-22")).unwrap(), link).unwrap();
+            symlink(llvm(name).unwrap(), link).unwrap();
         }
         let root = if suffix.is_empty() { "rocm" } else { "nowhere" };
         assert!(succeed(bare("words.s").env("ROCM_PATH", root)).contains("global_load_dword v2"));
@@ -236,7 +241,7 @@ fn a_code_object_names_its_target_its_kernels_and_its_source_lines() {
 #[test]
 fn code_objects_are_found_in_plain_and_in_compressed_bundles() {
     let (Some(folder), Some(_)) =
-        (folder(&[("k.s", FAULTY), ("host", "")]), tool("clang-offload-bundler-22"))
+        (folder(&[("k.s", FAULTY), ("host", "")]), llvm("clang-offload-bundler"))
     else {
         return;
     };
@@ -247,12 +252,12 @@ fn code_objects_are_found_in_plain_and_in_compressed_bundles() {
         run(
             &folder,
             &format!(
-                "clang-offload-bundler-22 -type=o -targets={targets} -input=host -input=a.co -input=b.co -output=k.hipfb {flag}"
+                "clang-offload-bundler -type=o -targets={targets} -input=host -input=a.co -input=b.co -output=k.hipfb {flag}"
             ),
         );
         fs::write(folder.path().join("host.s"), ".section .hip_fatbin,\"a\"\n.incbin \"k.hipfb\"")
             .unwrap();
-        run(&folder, "llvm-mc-22 -triple=x86_64-linux-gnu -filetype=obj host.s -o host.o");
+        run(&folder, "llvm-mc -triple=x86_64-linux-gnu -filetype=obj host.s -o host.o");
         for file in ["k.hipfb", "host.o"] {
             let found = report(&folder, &format!("{file} --kernel good"));
             assert_eq!(columns(&found["waits"], &["processor"]), json!([["gfx90a"], ["gfx1100"]]));

@@ -4,18 +4,21 @@ use proptest::{collection::vec, prelude::*};
 use sigring_core::stack::{
     Arch, EhFrame, FrameSection, Memory, Registers, Rule, SliceMemory, walk,
 };
+use sigring_test_support::eh_frame::{AARCH64, CODE, Module, X86_64, module};
 
-use crate::{
-    common::seeded,
-    module::{AARCH64, CODE, Module, X86_64, module},
-    steps::Words,
-};
+use crate::{common::seeded, steps::Words};
 
 const HEADER: u64 = 0x4000;
 const START: u64 = HEADER + CODE;
 const ENTRY: Rule = Rule::stack_pointer_plus(8);
 
-impl Module {
+trait ModuleExt {
+    fn memory(&self) -> SliceMemory<'_>;
+    fn rule(&self, arch: Arch, address: u64) -> Rule;
+    fn section(&self) -> FrameSection<'_>;
+}
+
+impl ModuleExt for Module {
     fn memory(&self) -> SliceMemory<'_> {
         SliceMemory::new(HEADER, &self.bytes)
     }

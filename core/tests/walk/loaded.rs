@@ -4,8 +4,7 @@ use sigring_core::{
     range::{Range, RangeTable},
     stack::{Arch, Code, LoadedCode, Rule, RuleCache},
 };
-
-use crate::module::{AARCH64, CODE, X86_64, module};
+use sigring_test_support::eh_frame::{AARCH64, CODE, X86_64, module};
 
 #[test]
 fn program_headers_give_the_readable_segments() {

@@ -8,5 +8,4 @@ mod cfi;
 mod common;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod loaded;
-mod module;
 mod steps;

@@ -10,7 +10,7 @@ func main() {
 		for {
 		}
 	}()
-	for range 50 {
+	for i := 0; i < 50; i++ {
 		runtime.Gosched()
 		runtime.GC()
 	}

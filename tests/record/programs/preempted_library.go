@@ -38,7 +38,7 @@ func run(rounds C.double) {
 		for !done.Load() {
 		}
 	}()
-	for range int(rounds) {
+	for i := 0; i < int(rounds); i++ {
 		runtime.Gosched()
 		runtime.GC()
 	}

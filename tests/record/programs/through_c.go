@@ -13,7 +13,7 @@ import "C"
 
 //go:noinline
 func leaf(sum uint64) uint64 {
-	for i := range uint64(400000) {
+	for i := uint64(0); i < 400000; i++ {
 		sum = sum*31 + i
 	}
 	return sum

@@ -1,15 +1,12 @@
 //! The rule cache, and a walk that fills it. An abandoned insert costs one slot.
 
-#[expect(dead_code, reason = "it also serves the core's tests")]
-#[path = "../../../../../core/tests/walk/module.rs"]
-mod module;
-
 use std::cell::Cell;
 
 use sigring_core::{
     range::{Range, RangeTable},
     stack::{Arch, LoadedCode, Registers, Rule, RuleCache, SliceMemory, Stop, walk},
 };
+use sigring_test_support::eh_frame;
 
 use crate::harness::{
     explore::{Caller, Operation, State, World},
@@ -31,9 +28,9 @@ pub struct Rules {
 
 impl Rules {
     fn new(keys: u32) -> Self {
-        let bytes = module::module(module::X86_64, &[Some(&[0x0e, 16])]).bytes.leak();
+        let bytes = eh_frame::module(eh_frame::X86_64, &[Some(&[0x0e, 16])]).bytes.leak();
         let start = bytes.as_ptr().expose_provenance() as u64;
-        let (cache, modules, code) = (RuleCache::new(), RangeTable::new(), start + module::CODE);
+        let (cache, modules, code) = (RuleCache::new(), RangeTable::new(), start + eh_frame::CODE);
         let mut ranges = [
             Range { start, size: bytes.len() as u64, id: LoadedCode::DATA },
             Range { start: code, size: 0x100, id: start },

@@ -16,16 +16,23 @@ use crate::{
 /// What `inlined.c` has at its label `spot`.
 pub const WITH_LINES: &str = "outer inlined.c:9; leaf inlined.c:5";
 
-pub struct Shop(TempDir);
+pub struct Fixture(TempDir);
 
-impl Shop {
+impl Fixture {
     /// With copies of the programs' sources. `None`, after saying so, if a tool is missing.
     pub fn with(tools: &[&str]) -> Option<Self> {
-        tools.iter().try_for_each(|name| support::tool(name).map(drop))?;
-        let shop = Self(tempfile::tempdir().unwrap());
-        fs::write(shop.path("inlined.c"), include_str!("programs/inlined.c")).unwrap();
-        fs::write(shop.path("calls.c"), include_str!("programs/calls.c")).unwrap();
-        Some(shop)
+        for name in tools {
+            let is_llvms = ["clang", "ld.lld", "llvm-"].iter().any(|it| name.starts_with(it));
+            if is_llvms {
+                support::llvm(name)?
+            } else {
+                support::tool(name)?
+            };
+        }
+        let fixture = Self(tempfile::tempdir().unwrap());
+        fs::write(fixture.path("inlined.c"), include_str!("programs/inlined.c")).unwrap();
+        fs::write(fixture.path("calls.c"), include_str!("programs/calls.c")).unwrap();
+        Some(fixture)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -33,7 +40,9 @@ impl Shop {
     }
 
     pub fn sh(&self, script: &str) -> String {
-        support::succeed(Command::new("sh").args(["-ec", script]).current_dir(self.0.path()))
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).env("PATH", support::llvm_path()).current_dir(self.0.path());
+        support::succeed(&mut shell)
     }
 
     pub fn open(&self, name: &str) -> Symbols {

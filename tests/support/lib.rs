@@ -1,5 +1,7 @@
-//! What the end-to-end tests share. Include it with `#[path = "../support/mod.rs"]`.
-#![allow(dead_code, reason = "each test binary uses its own part")]
+//! What the tests and the fuzz targets share.
+
+pub mod eh_frame;
+mod llvm;
 
 use std::{
     env,
@@ -9,17 +11,20 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use proptest::test_runner::{Config, RngSeed};
+pub use llvm::{llvm, llvm_path};
 
 /// The same cases on every run.
-pub fn seeded(cases: u32) -> Config {
+#[cfg(feature = "proptest")]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
     Config { cases, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() }
 }
 
 /// The command under test.
-#[cfg(feature = "cli")]
 pub fn sigring() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_sigring"))
+    // Cargo names it. A test binary that is run by hand lies in `deps`, beside it.
+    let beside = || env::current_exe().unwrap().ancestors().nth(2).unwrap().join("sigring");
+    Command::new(env::var_os("CARGO_BIN_EXE_sigring").map_or_else(beside, PathBuf::from))
 }
 
 /// Says that the calling test is skipped. Under `.ci/run`, which installs everything, it fails.
@@ -41,13 +46,16 @@ pub fn test_data(relative: &str) -> Option<PathBuf> {
 
 /// Where a program is, or `None` after saying that the test is skipped.
 pub fn tool(name: &str) -> Option<PathBuf> {
-    let found = env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_file());
+    let found =
+        search_path().into_iter().map(|folder| folder.join(name)).find(|path| path.is_file());
     if found.is_none() {
         skip(&format!("{name} is not installed"));
     }
     found
+}
+
+fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
 }
 
 /// Keeps the other tests that call this from running. A thread that shares its core can dodge the
