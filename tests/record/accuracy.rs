@@ -3,13 +3,13 @@
 use std::fs;
 
 use crate::{
-    lab::{Lab, PYTHON},
+    fixture::{Fixture, PYTHON},
     support,
 };
 
 #[test]
 fn three_threads_read_their_split_and_total() {
-    for setup in Lab::with(&["split.c"]).setups() {
+    for setup in Fixture::with(&["split.c"]).setups() {
         let run = setup.record(&["./split"]);
         for (function, share) in [("fifty", 0.5), ("thirty", 0.3), ("twenty", 0.2)] {
             run.expect_within(
@@ -36,7 +36,7 @@ fn three_threads_read_their_split_and_total() {
 
 #[test]
 fn system_time_is_charged_to_its_caller() {
-    for setup in Lab::with(&["system_time.c"]).setups() {
+    for setup in Fixture::with(&["system_time.c"]).setups() {
         let run = setup.record(&["./system_time"]);
         run.expect_within("user mode", run.seconds_in("in_user_mode"), 0.34..=0.46);
         run.expect_within("kernel", run.seconds_in("in_the_kernel"), 0.34..=0.46);
@@ -48,10 +48,10 @@ fn xz_workers_that_block_all_signals_are_charged_to_liblzma() {
     if support::tool("xz").is_none() {
         return;
     }
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     let text: String = (0..250_000u64).map(|n| format!("{}\n", n * n % 1_000_003)).collect();
-    fs::write(lab.path("text"), text).unwrap();
-    for setup in lab.each_clock() {
+    fs::write(fixture.path("text"), text).unwrap();
+    for setup in fixture.each_clock() {
         let run = setup.record(&["xz", "-T2", "--block-size=500000", "-c", "text"]);
         let in_liblzma = |name: &String| name.contains("lzma");
         let in_worker = run.share(|stack| {
@@ -69,11 +69,11 @@ fn xz_workers_that_block_all_signals_are_charged_to_liblzma() {
 
 #[test]
 fn python_stacks_reach_the_entry_point() {
-    let lab = Lab::with(&[]);
-    if !lab.add_json_job() {
+    let fixture = Fixture::with(&[]);
+    if !fixture.add_json_job() {
         return;
     }
-    for setup in lab.each_clock() {
+    for setup in fixture.each_clock() {
         let run = setup.record(&[PYTHON, "job.py", "30"]);
         run.expect_within("from _start", run.share(|stack| stack.names[1] == "_start"), 0.97..=1.0);
         run.expect_within(
@@ -86,7 +86,7 @@ fn python_stacks_reach_the_entry_point() {
 
 #[test]
 fn threads_forks_and_execs_are_followed_with_every_descriptor_closed() {
-    for setup in Lab::with(&["family.c"]).setups() {
+    for setup in Fixture::with(&["family.c"]).setups() {
         let run = setup.record(&["./family"]);
         for function in ["in_parent", "in_child", "in_thread", "after_exec"] {
             run.expect_about(function, 0.15);
@@ -96,10 +96,10 @@ fn threads_forks_and_execs_are_followed_with_every_descriptor_closed() {
 
 #[test]
 fn two_libraries_at_one_address_each_get_their_half() {
-    let lab = Lab::with(&["reload.c"]).and_plugins();
-    for (index, setup) in lab.each_clock().into_iter().enumerate() {
+    let fixture = Fixture::with(&["reload.c"]).and_plugins();
+    for (index, setup) in fixture.each_clock().into_iter().enumerate() {
         if index == 2 {
-            lab.add_plugins(&["-Wl,--build-id=none"]);
+            fixture.add_plugins(&["-Wl,--build-id=none"]);
         }
         // The shorter turn is over before the collector looks, so only the handler can get it right.
         for (turn, slack) in [("300", 0.05), ("0.7", 0.15)] {
@@ -115,7 +115,7 @@ fn two_libraries_at_one_address_each_get_their_half() {
 
 #[test]
 fn short_threads_show_and_leak_nothing() {
-    for setup in Lab::with(&["short_threads.c"]).each_clock() {
+    for setup in Fixture::with(&["short_threads.c"]).each_clock() {
         let run = setup.record(&["./short_threads"]);
         let held: Vec<_> = run.stdout.lines().collect();
         run.expect(

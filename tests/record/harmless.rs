@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, process::Stdio};
 
 use crate::{
-    lab::{self, Lab, Setup},
+    fixture::{self, Fixture, Setup},
     run::Run,
     support,
 };
@@ -26,21 +26,21 @@ fn unchanged(setup: Setup<'_>, program: &[&str]) -> Run {
 
 #[test]
 fn each_way_to_start_a_program_passes_its_arguments_on() {
-    let lab = Lab::with(&["every_exec.c", "arguments.c"]);
-    let run = lab.plain().record(&["./every_exec", "arguments"]);
+    let fixture = Fixture::with(&["every_exec.c", "arguments.c"]);
+    let run = fixture.plain().record(&["./every_exec", "arguments"]);
     run.expect("every start", run.stdout == "123456789\n".repeat(10) && run.code == Some(0));
 }
 
 #[test]
 fn errno_sleeps_descriptors_and_status_are_untouched() {
-    for setup in Lab::with(&["undisturbed.c"]).setups() {
+    for setup in Fixture::with(&["undisturbed.c"]).setups() {
         assert_eq!(unchanged(setup, &["./undisturbed"]).code, Some(42));
     }
 }
 
 #[test]
 fn its_own_masks_and_handlers_work_while_it_is_sampled() {
-    for setup in Lab::with(&["own_signals.c"]).each_clock() {
+    for setup in Fixture::with(&["own_signals.c"]).each_clock() {
         let run = unchanged(setup, &["./own_signals"]);
         for function in
             ["after_resetting_all", "with_own_handlers", "with_all_blocked", "in_own_handler"]
@@ -53,14 +53,14 @@ fn its_own_masks_and_handlers_work_while_it_is_sampled() {
 
 #[test]
 fn its_own_use_of_the_samplers_signal_works() {
-    for setup in Lab::with(&["own_sigurg.c"]).each_clock() {
+    for setup in Fixture::with(&["own_sigurg.c"]).each_clock() {
         unchanged(setup, &["./own_sigurg"]).expect_about("under_a_full_mask", 0.06);
     }
 }
 
 #[test]
 fn a_signalfd_reads_the_programs_own_signals_and_no_beat() {
-    for setup in Lab::with(&["read_signals.c"]).each_clock() {
+    for setup in Fixture::with(&["read_signals.c"]).each_clock() {
         let run = unchanged(setup, &["./read_signals"]);
         ["with_urgent_read", "with_all_read", "afterwards"]
             .iter()
@@ -70,15 +70,17 @@ fn a_signalfd_reads_the_programs_own_signals_and_no_beat() {
 
 #[test]
 fn the_older_signal_calls_work_while_it_is_sampled() {
-    for setup in Lab::with(&["old_signal_calls.c"]).each_clock() {
+    for setup in Fixture::with(&["old_signal_calls.c"]).each_clock() {
         unchanged(setup, &["./old_signal_calls"]).expect_about("work", 0.2);
     }
 }
 
 #[test]
 fn memory_is_locked_or_refused_as_it_is_without_the_recorder() {
-    let lab = Lab::with(&["lock_memory.c"]);
-    for setup in lab.setups().into_iter().filter(|setup| setup.user.is_some() || !lab::is_root()) {
+    let fixture = Fixture::with(&["lock_memory.c"]);
+    for setup in
+        fixture.setups().into_iter().filter(|setup| setup.user.is_some() || !fixture::is_root())
+    {
         let run = unchanged(setup, &["./lock_memory"]);
         run.expect("both outcomes", run.stdout == "locked 1, later 1\ntoo much: -1, 12\n");
         run.expect_about("in_real_time", 0.1);
@@ -87,50 +89,50 @@ fn memory_is_locked_or_refused_as_it_is_without_the_recorder() {
 
 #[test]
 fn a_library_is_still_found_by_its_callers_run_path() {
-    let lab = Lab::with(&[]).and_plugins();
-    lab.compile("load_by_name.c", "load_by_name", &["-Wl,--enable-new-dtags,-rpath,$ORIGIN"]);
-    unchanged(lab.plain(), &["./load_by_name"]).expect_about("in_a", 0.1);
+    let fixture = Fixture::with(&[]).and_plugins();
+    fixture.compile("load_by_name.c", "load_by_name", &["-Wl,--enable-new-dtags,-rpath,$ORIGIN"]);
+    unchanged(fixture.plain(), &["./load_by_name"]).expect_about("in_a", 0.1);
 }
 
 #[test]
 fn rare_ways_to_wait_fork_and_start_threads_work() {
-    let lab = Lab::with(&["rare_ways.c"]);
-    lab.setups().into_iter().for_each(|setup| drop(unchanged(setup, &["./rare_ways"])));
+    let fixture = Fixture::with(&["rare_ways.c"]);
+    fixture.setups().into_iter().for_each(|setup| drop(unchanged(setup, &["./rare_ways"])));
 }
 
 #[test]
 fn go_can_preempt_its_threads() {
-    let lab = Lab::with(&[]);
-    if !lab.build_go("preempted.go", &[]) {
+    let fixture = Fixture::with(&[]);
+    if !fixture.build_go("preempted.go", &[]) {
         return;
     }
-    for setup in lab.each_clock() {
+    for setup in fixture.each_clock() {
         assert_eq!(unchanged(setup, &["timeout", "-sKILL", "30", "./preempted"]).code, Some(0));
     }
 }
 
 #[test]
 fn go_can_preempt_its_threads_in_a_library_too() {
-    let lab = Lab::with(&[]);
-    if !lab.build_go("preempted_library.go", &["-buildmode=c-shared", "-o", "liba.so"]) {
+    let fixture = Fixture::with(&[]);
+    if !fixture.build_go("preempted_library.go", &["-buildmode=c-shared", "-o", "liba.so"]) {
         return;
     }
-    lab.compile("load_by_name.c", "load", &["-Wl,-rpath,$ORIGIN"]);
-    assert_eq!(unchanged(lab.plain(), &["timeout", "-sKILL", "30", "./load"]).code, Some(0));
+    fixture.compile("load_by_name.c", "load", &["-Wl,-rpath,$ORIGIN"]);
+    assert_eq!(unchanged(fixture.plain(), &["timeout", "-sKILL", "30", "./load"]).code, Some(0));
 }
 
 #[test]
 fn children_survive_exec_an_empty_environment_and_a_change_of_user() {
-    for setup in Lab::with(&["children.c"]).setups() {
+    for setup in Fixture::with(&["children.c"]).setups() {
         assert_eq!(unchanged(setup, &["./children"]).stdout, "unharmed\n".repeat(4));
     }
 }
 
 #[test]
 fn a_child_that_outlives_the_recorder_runs_on() {
-    let lab = Lab::with(&["orphan.c"]);
-    for setup in lab.setups() {
-        let errors = File::create(lab.path("errors")).unwrap();
+    let fixture = Fixture::with(&["orphan.c"]);
+    for setup in fixture.setups() {
+        let errors = File::create(fixture.path("errors")).unwrap();
         let mut recorder = setup
             .at_10_khz()
             .recorder()
@@ -143,7 +145,7 @@ fn a_child_that_outlives_the_recorder_runs_on() {
         let mut output = String::new();
         recorder.stdout.unwrap().read_to_string(&mut output).unwrap();
         assert_eq!(output, "unharmed\n");
-        let errors = std::fs::read_to_string(lab.path("errors")).unwrap();
+        let errors = std::fs::read_to_string(fixture.path("errors")).unwrap();
         assert!(
             errors.contains("1 of its processes outlived") && errors.ends_with("out.folded\n"),
             "{errors}"
@@ -153,24 +155,24 @@ fn a_child_that_outlives_the_recorder_runs_on() {
 
 #[test]
 fn a_minimal_alternate_stack_and_a_coroutine_survive() {
-    for setup in Lab::with(&["small_stacks.c"]).setups() {
+    for setup in Fixture::with(&["small_stacks.c"]).setups() {
         unchanged(setup, &["./small_stacks"]).expect_about("in_coroutine", 0.1);
     }
 }
 
 #[test]
 fn a_stack_with_no_guard_page_is_not_taken_for_its_neighbours() {
-    for setup in Lab::with(&["guardless.c"]).setups() {
+    for setup in Fixture::with(&["guardless.c"]).setups() {
         unchanged(setup, &["./guardless"]).expect_about("in_coroutine", 0.1);
     }
 }
 
 #[test]
 fn sanitized_programs_run_and_are_sampled() {
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     for sanitizer in ["address", "leak", "thread"] {
-        lab.compile("plain.c", "plain", &[&format!("-fsanitize={sanitizer}")]);
-        for setup in lab.setups() {
+        fixture.compile("plain.c", "plain", &[&format!("-fsanitize={sanitizer}")]);
+        for setup in fixture.setups() {
             // ThreadSanitizer cannot start under every kernel's address randomization.
             unchanged(setup, &["setarch", "-R", "./plain"]).expect_about("f", 0.1);
         }
@@ -180,19 +182,19 @@ fn sanitized_programs_run_and_are_sampled() {
 #[test]
 fn a_child_built_for_musl_runs_unsampled() {
     let Some(compiler) = support::tool("musl-gcc") else { return };
-    let lab = Lab::with(&[]);
-    support::succeed(lab.command(compiler.to_str().unwrap()).arg(lab::source("plain.c")));
-    let run = lab.plain().record(&["sh", "-c", "./a.out; echo $?"]);
+    let fixture = Fixture::with(&[]);
+    support::succeed(fixture.command(compiler.to_str().unwrap()).arg(fixture::source("plain.c")));
+    let run = fixture.plain().record(&["sh", "-c", "./a.out; echo $?"]);
     run.expect("its output", run.stdout == "done\n0\n");
     run.expect("a warning", run.stderr.contains("is missing from the profile"));
 }
 
 #[test]
 fn an_ignored_sigpipe_and_a_closed_stream_reach_the_program() {
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     let script = r#"trap '' PIPE; "$@" sh -c 'grep SigIgn /proc/$$/status; [ -e /proc/$$/fd/0 ] || echo closed' <&-"#;
     let output = |recorder: &[&str]| {
-        support::succeed(lab.plain().command("sh").args(["-c", script, "sh"]).args(recorder))
+        support::succeed(fixture.plain().command("sh").args(["-c", script, "sh"]).args(recorder))
     };
     let alone = output(&[]);
     assert!(alone.ends_with("\nclosed\n"), "{alone}");
@@ -201,30 +203,30 @@ fn an_ignored_sigpipe_and_a_closed_stream_reach_the_program() {
 
 #[test]
 fn malloc_dlopen_throw_and_fork_loops_survive() {
-    for setup in Lab::with(&["busy_runtime.cpp"]).and_plugins().each_clock() {
+    for setup in Fixture::with(&["busy_runtime.cpp"]).and_plugins().each_clock() {
         assert_eq!(unchanged(setup, &["./busy_runtime"]).stdout, "survived\n");
     }
 }
 
 #[test]
 fn a_rust_panic_loop_survives() {
-    for setup in Lab::with(&["panics.rs"]).each_clock() {
+    for setup in Fixture::with(&["panics.rs"]).each_clock() {
         assert_eq!(unchanged(setup, &["./panics"]).stdout, "survived\n");
     }
 }
 
 #[test]
 fn inherited_signal_state_and_the_users_own_preloads_reach_the_program() {
-    let lab = Lab::with(&[]).and_plugins();
+    let fixture = Fixture::with(&[]).and_plugins();
     let script =
         "grep -E 'Sig(Blk|Ign)' /proc/self/status; grep -c 'r-xp.*liba.so' /proc/self/maps";
     let output = |command: &mut std::process::Command| {
-        support::succeed(command.env("LD_PRELOAD", lab.path("liba.so")))
+        support::succeed(command.env("LD_PRELOAD", fixture.path("liba.so")))
     };
-    let alone = output(lab.command("nohup").args(["sh", "-c", script]));
+    let alone = output(fixture.command("nohup").args(["sh", "-c", script]));
     let sigring = env!("CARGO_BIN_EXE_sigring");
     let recorded =
-        output(lab.plain().command("nohup").args([sigring, "record", "sh", "-c", script]));
+        output(fixture.plain().command("nohup").args([sigring, "record", "sh", "-c", script]));
     assert!(alone.ends_with("\n1\n"), "{alone}");
     assert_eq!(recorded, alone);
 }

@@ -2,9 +2,9 @@
 #![cfg(sampler)]
 
 mod accuracy;
+mod fixture;
 mod hard_to_reach;
 mod harmless;
-mod lab;
 mod names;
 mod outputs;
 mod preload;

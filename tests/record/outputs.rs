@@ -3,7 +3,7 @@
 use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
 
 use crate::{
-    lab::{Lab, is_root},
+    fixture::{Fixture, is_root},
     run::Run,
     support,
 };
@@ -12,23 +12,24 @@ const SYMBOL: &[u8] = b"odd=x;<script>document.title='run'</script>]]>\"\n\xfe 7
 const FOLDED_SYMBOL: &str = "x:<script>document.title='run'</script>]]>\"\\n\u{fffd}\u{a0}7";
 const FOLDED_THREADS: [&str; 3] = ["a:b\\n\"c\" \u{fffd}\\u{1b}[2J", "<script>&'", "#\u{a0}12"];
 
-fn record_odd_names() -> (Lab, Run) {
-    let lab = Lab::with(&[]);
-    lab.compile("odd_names.c", "odd_names", &["-g0"]);
+fn record_odd_names() -> (Fixture, Run) {
+    let fixture = Fixture::with(&[]);
+    fixture.compile("odd_names.c", "odd_names", &["-g0"]);
     support::succeed(
-        lab.command("objcopy")
+        fixture
+            .command("objcopy")
             .arg("--redefine-sym")
             .arg(OsStr::from_bytes(SYMBOL))
             .arg("odd_names"),
     );
-    let output = lab
+    let output = fixture
         .plain()
         .recorder()
         .args(["-o", "out.SVG", "-o", "out.pb.gz", "./odd_names"])
         .output()
         .unwrap();
-    let run = lab.plain().result(output);
-    (lab, run)
+    let run = fixture.plain().result(output);
+    (fixture, run)
 }
 
 #[test]
@@ -48,9 +49,9 @@ fn odd_names_stay_text_in_folded_stacks_and_on_the_terminal() {
 #[test]
 fn a_browser_shows_odd_names_as_text() {
     let Some(chromium) = support::tool("chromium") else { return };
-    let (lab, _) = record_odd_names();
-    fs::rename(lab.path("out.SVG"), lab.path("flame.svg")).unwrap();
-    let mut command = lab.command(chromium.to_str().unwrap());
+    let (fixture, _) = record_odd_names();
+    fs::rename(fixture.path("out.SVG"), fixture.path("flame.svg")).unwrap();
+    let mut command = fixture.command(chromium.to_str().unwrap());
     command.args([
         "--headless",
         "--disable-gpu",
@@ -65,7 +66,7 @@ fn a_browser_shows_odd_names_as_text() {
     ]);
     command.args(is_root().then_some("--no-sandbox"));
     let page = support::succeed(
-        command.arg("--dump-dom").arg(format!("file://{}", lab.path("flame.svg").display())),
+        command.arg("--dump-dom").arg(format!("file://{}", fixture.path("flame.svg").display())),
     );
 
     assert!(!page.contains("<parsererror"), "{page}");
@@ -79,9 +80,9 @@ fn a_browser_shows_odd_names_as_text() {
 #[test]
 fn go_tool_pprof_reads_the_same_times_names_and_threads() {
     let Some(go) = support::tool("go") else { return };
-    let (lab, run) = record_odd_names();
+    let (fixture, run) = record_odd_names();
     let pprof = |view| {
-        support::succeed(lab.command(go.to_str().unwrap()).args([
+        support::succeed(fixture.command(go.to_str().unwrap()).args([
             "tool",
             "pprof",
             "-unit=us",
@@ -105,26 +106,26 @@ fn go_tool_pprof_reads_the_same_times_names_and_threads() {
     assert!(tags.contains("<script>&'") && tags.contains("# 12"), "{tags}");
 
     for host in ["host1.pb.gz", "host2.pb.gz"] {
-        fs::copy(lab.path("out.pb.gz"), lab.path(host)).unwrap();
+        fs::copy(fixture.path("out.pb.gz"), fixture.path(host)).unwrap();
     }
     let manual =
         include_str!("../../docs/record.md").replace("thread=python3", "process=odd_names");
     let commands = manual.lines().filter_map(|line| line.strip_prefix("go "));
     let run =
-        |line: &str| support::succeed(lab.command(go.to_str().unwrap()).args(line.split(' ')));
+        |line: &str| support::succeed(fixture.command(go.to_str().unwrap()).args(line.split(' ')));
     assert!(commands.map(run).collect::<String>().contains(" main\n"));
 }
 
 #[test]
 fn a_run_without_samples_says_so_and_still_writes_its_files() {
-    let lab = Lab::with(&[]);
-    let output = lab
+    let fixture = Fixture::with(&[]);
+    let output = fixture
         .plain()
         .command(env!("CARGO_BIN_EXE_sigring"))
         .args(["record", "--hz=1", "-o", "a.svg", "-o", "a.pb.gz", "true"])
         .output()
         .unwrap();
     assert!(output.status.success() && support::stderr(&output).contains("no samples were taken"));
-    assert!(fs::read_to_string(lab.path("a.svg")).unwrap().contains("No samples"));
-    assert!(fs::read(lab.path("a.pb.gz")).unwrap().starts_with(&[0x1f, 0x8b]));
+    assert!(fs::read_to_string(fixture.path("a.svg")).unwrap().contains("No samples"));
+    assert!(fs::read(fixture.path("a.pb.gz")).unwrap().starts_with(&[0x1f, 0x8b]));
 }

@@ -8,7 +8,7 @@ use std::{
 
 use sigring_agent_build as agent;
 
-use crate::{lab::Lab, support};
+use crate::{fixture::Fixture, support};
 
 const TARGET: &str = if cfg!(target_arch = "aarch64") {
     "aarch64-unknown-linux-gnu"
@@ -24,7 +24,7 @@ const RUNPATH: &str = "--enable-new-dtags";
 
 /// Builds `threads`, `single` and `arguments` for an older glibc, to run on it. `SIGRING_TEST_GLIBC` names a folder
 /// with a conda prefix `glibc-VERSION` for each, which holds conda-forge's `sysroot_linux-64`.
-fn compile_for(lab: &Lab, version: &str, tag: &str) -> Option<PathBuf> {
+fn compile_for(fixture: &Fixture, version: &str, tag: &str) -> Option<PathBuf> {
     let Some(folder) = env::var_os("SIGRING_TEST_GLIBC") else {
         support::skip("SIGRING_TEST_GLIBC is not set");
         return None;
@@ -32,8 +32,8 @@ fn compile_for(lab: &Lab, version: &str, tag: &str) -> Option<PathBuf> {
     let root = format!("glibc-{version}/{}-conda-linux-gnu/sysroot", env::consts::ARCH);
     let root = Path::new(&folder).join(root);
     // A copy, which every user can read.
-    support::succeed(lab.command("cp").arg("-RL").arg(root.join("lib64")).arg("old"));
-    let (at, old) = (root.display(), lab.path("old"));
+    support::succeed(fixture.command("cp").arg("-RL").arg(root.join("lib64")).arg("old"));
+    let (at, old) = (root.display(), fixture.path("old"));
     let old = old.display();
     let flags = format!(
         "--sysroot={at} -B{at}/usr/lib64 -L{at}/usr/lib64 -L{at}/lib64 -Wl,--as-needed \
@@ -45,16 +45,16 @@ fn compile_for(lab: &Lab, version: &str, tag: &str) -> Option<PathBuf> {
         ("arguments.c", "arguments", "-UTHREADS"),
     ];
     for (source, name, option) in builds {
-        lab.compile(source, name, &Vec::from_iter(flags.split(' ').chain([option, "-lrt"])));
+        fixture.compile(source, name, &Vec::from_iter(flags.split(' ').chain([option, "-lrt"])));
     }
     Some(root)
 }
 
 #[test]
 fn a_program_on_glibc_2_28_is_sampled() {
-    let lab = Lab::with(&[]);
-    let Some(root) = compile_for(&lab, "2.28", RPATH) else { return };
-    for setup in lab.setups() {
+    let fixture = Fixture::with(&[]);
+    let Some(root) = compile_for(&fixture, "2.28", RPATH) else { return };
+    for setup in fixture.setups() {
         let run = setup.record(&["sh", "-c", BOTH]);
         run.expect("their own output", run.stdout == OUTPUT);
         run.expect_about("in_child", 0.3);
@@ -69,8 +69,8 @@ fn a_program_on_glibc_2_28_is_sampled() {
     let libraries = agent::glibc::LIBRARIES.into_iter().chain(["ld-2.28.so"]);
     let exports =
         names(&Vec::from_iter(libraries.map(|it| root.join("lib64").join(it))), "--defined-only");
-    fs::write(lab.path("agent.so"), sigring_record::LIBRARY).unwrap();
-    for import in names(&[lab.path("agent.so")], "--undefined-only").lines() {
+    fs::write(fixture.path("agent.so"), sigring_record::LIBRARY).unwrap();
+    for import in names(&[fixture.path("agent.so")], "--undefined-only").lines() {
         let is_optional = ["_ITM_", "__gmon_", "__asan_"].iter().any(|it| import.starts_with(it));
         assert!(is_optional || exports.lines().any(|name| name == import), "2.28 lacks {import}");
     }
@@ -78,29 +78,29 @@ fn a_program_on_glibc_2_28_is_sampled() {
 
 #[test]
 fn a_program_that_finds_its_glibc_by_its_run_path_is_sampled_however_it_starts() {
-    let lab = Lab::with(&["every_exec.c"]);
-    let Some(_) = compile_for(&lab, "2.28", RUNPATH) else { return };
-    let run = lab.plain().record(&["./every_exec", "arguments"]);
+    let fixture = Fixture::with(&["every_exec.c"]);
+    let Some(_) = compile_for(&fixture, "2.28", RUNPATH) else { return };
+    let run = fixture.plain().record(&["./every_exec", "arguments"]);
     run.expect("every start", run.stdout == "123456789\n".repeat(10) && run.code == Some(0));
     run.expect_about("in_started", 0.2);
 
-    let run = lab.plain().record(&["sh", "-c", BOTH]);
+    let run = fixture.plain().record(&["sh", "-c", BOTH]);
     run.expect("their own output", run.stdout == OUTPUT);
     run.expect_about("in_thread", 0.15);
 
-    fs::write(lab.path("script"), "#! ./arguments first\n").unwrap();
-    support::succeed(lab.command("chmod").args(["+x", "script"]));
+    fs::write(fixture.path("script"), "#! ./arguments first\n").unwrap();
+    support::succeed(fixture.command("chmod").args(["+x", "script"]));
     for command in [&["./script"][..], &["env", "./script"]] {
-        let run = lab.plain().record(command);
+        let run = fixture.plain().record(command);
         run.expect("the interpreter's output", run.stdout == "first./script\n");
     }
 }
 
 #[test]
 fn only_a_program_that_needs_them_gets_parts_of_glibc_preloaded() {
-    let lab = Lab::with(&[]);
-    let Some(_) = compile_for(&lab, "2.28", RUNPATH) else { return };
-    let mut recorder = lab.plain().recorder();
+    let fixture = Fixture::with(&[]);
+    let Some(_) = compile_for(&fixture, "2.28", RUNPATH) else { return };
+    let mut recorder = fixture.plain().recorder();
     recorder.env("LD_PRELOAD", "libm.so.6").args(["./threads", "/usr/bin/printenv", "LD_PRELOAD"]);
     let printed = support::succeed(&mut recorder);
     let others = Vec::from_iter(printed.lines().map(|line| line.split_once(':').unwrap().1));
@@ -110,9 +110,9 @@ fn only_a_program_that_needs_them_gets_parts_of_glibc_preloaded() {
 
 #[test]
 fn a_child_on_an_older_glibc_runs_unsampled() {
-    let lab = Lab::with(&[]);
-    let Some(_) = compile_for(&lab, "2.17", RUNPATH) else { return };
-    let run = lab.plain().record(&["sh", "-c", BOTH]);
+    let fixture = Fixture::with(&[]);
+    let Some(_) = compile_for(&fixture, "2.17", RUNPATH) else { return };
+    let run = fixture.plain().record(&["sh", "-c", BOTH]);
     run.expect("their own output", run.stdout == OUTPUT);
     run.expect("a warning", run.stderr.contains("is missing from the profile"));
 }
@@ -160,13 +160,13 @@ fn the_users_cargo_settings_change_nothing() {
 
 #[test]
 fn the_build_names_what_is_wrong_with_a_library() {
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     let imports = ["rust_eh_personality", "gettid", "realpath", "getpid"];
     let source = imports.map(|name| format!("int {name}(); void *uses_{name} = {name};"));
-    fs::write(lab.path("bad.c"), source.concat()).unwrap();
-    support::succeed(lab.command("cc").args(["-shared", "bad.c", "-Wl,--no-as-needed", "-lm"]));
+    fs::write(fixture.path("bad.c"), source.concat()).unwrap();
+    support::succeed(fixture.command("cc").args(["-shared", "bad.c", "-Wl,--no-as-needed", "-lm"]));
     let glibc = agent::glibc::Exports::read("cc".as_ref()).unwrap();
-    let faults = agent::inspect::check(&fs::read(lab.path("a.out")).unwrap(), TARGET, &glibc);
+    let faults = agent::inspect::check(&fs::read(fixture.path("a.out")).unwrap(), TARGET, &glibc);
     let faults = faults.unwrap_err().to_string();
     for fault in
         ["`rust_eh_personality`, which is not", "`gettid`, which is not", "libm", "versions"]
@@ -179,12 +179,13 @@ fn the_build_names_what_is_wrong_with_a_library() {
 
 #[test]
 fn no_program_starts_with_a_library_that_cannot_load() {
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     let private = |script| {
-        lab.plain()
+        fixture
+            .plain()
             .command("unshare")
             .args(["-rm", "sh", "-ec", script, env!("CARGO_BIN_EXE_sigring")])
-            .env("TMPDIR", lab.path(""))
+            .env("TMPDIR", fixture.path(""))
             .output()
     };
     if !private("mount --bind /dev/null /dev/null").is_ok_and(|it| it.status.success()) {
@@ -193,7 +194,7 @@ fn no_program_starts_with_a_library_that_cannot_load() {
     // In a mount namespace of its own, a library that only the preload library needs is empty.
     let script =
         r#"mount --bind /dev/null "$(cc -print-file-name=libdl.so.2)"; "$0" record touch ran"#;
-    let run = lab.plain().result(private(script).unwrap());
+    let run = fixture.plain().result(private(script).unwrap());
     run.expect("the cause", run.stderr.contains("does not load") && run.stderr.contains("libdl"));
-    run.expect("no run", run.code == Some(1) && !lab.path("ran").exists());
+    run.expect("no run", run.code == Some(1) && !fixture.path("ran").exists());
 }

@@ -3,30 +3,35 @@
 use std::{fs, os::unix::fs::symlink, path::Path};
 
 use crate::{
-    lab::{Lab, source},
+    fixture::{Fixture, source},
     support,
 };
 
-fn lab_with_examples() -> Lab {
-    let lab = Lab::with(&[]);
+fn lab_with_examples() -> Fixture {
+    let fixture = Fixture::with(&[]);
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples");
-    symlink(examples, lab.path("examples")).unwrap();
-    lab
+    symlink(examples, fixture.path("examples")).unwrap();
+    fixture
 }
 
 /// All that `sigring ARGUMENTS` prints, in order.
-fn run(lab: &Lab, arguments: &str) -> String {
+fn run(fixture: &Fixture, arguments: &str) -> String {
     let script = format!(r#"exec 2>&1; "$0" {arguments}"#);
-    support::succeed(lab.plain().command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_sigring")]))
+    support::succeed(fixture.plain().command("sh").args([
+        "-c",
+        &script,
+        env!("CARGO_BIN_EXE_sigring"),
+    ]))
 }
 
 #[test]
 fn each_commands_help_ends_with_an_example_and_is_in_the_manual() {
-    let lab = Lab::with(&[]);
-    let (manual, completions) = (run(&lab, "man").replace('\\', ""), run(&lab, "completions bash"));
+    let fixture = Fixture::with(&[]);
+    let (manual, completions) =
+        (run(&fixture, "man").replace('\\', ""), run(&fixture, "completions bash"));
     let mut commands = vec![String::new()];
     while let Some(command) = commands.pop() {
-        let help = run(&lab, &format!("{command} --help"));
+        let help = run(&fixture, &format!("{command} --help"));
         let (_, examples) = help.rsplit_once("\nExample").unwrap_or_else(|| panic!("{help}"));
         assert!(examples.contains(&format!("sigring{command}")), "{help}");
         assert!(manual.contains(&format!("SIGRING{}", command.to_uppercase())), "{command}");
@@ -47,9 +52,9 @@ fn the_readmes_commands_work() {
     if support::tool("python3").is_none() {
         return;
     }
-    let (lab, readme) = (lab_with_examples(), include_str!("../../README.md"));
+    let (fixture, readme) = (lab_with_examples(), include_str!("../../README.md"));
     let main_job = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- "));
-    let report = run(&lab, main_job.unwrap());
+    let report = run(&fixture, main_job.unwrap());
     let manual = include_str!("../../docs/record.md");
     let (command, shown) = manual.split_once("$ sigring ").unwrap().1.split_once('\n').unwrap();
     assert!(main_job.unwrap().starts_with(command));
@@ -58,24 +63,24 @@ fn the_readmes_commands_work() {
     for label in labels.filter_map(|line| line.split(' ').next()) {
         assert!(report.contains(&format!("\n{label} ")), "{label}: {report}");
     }
-    assert!(fs::read_to_string(lab.path("flame.svg")).unwrap().contains("<title>_start"));
+    assert!(fs::read_to_string(fixture.path("flame.svg")).unwrap().contains("<title>_start"));
 
     let others = readme.split('`').filter_map(|code| code.strip_prefix("sigring "));
     let others = others.filter(|arguments| arguments.contains("examples/"));
-    let printed: String = others.map(|arguments| run(&lab, arguments)).collect();
+    let printed: String = others.map(|arguments| run(&fixture, arguments)).collect();
     assert!(printed.contains("12 values") && printed.contains("by a branch back"), "{printed}");
 }
 
 #[test]
 fn node_and_java_name_their_code_with_the_manuals_options() {
-    let (lab, manual) = (Lab::with(&[]), include_str!("../../docs/record.md"));
+    let (fixture, manual) = (Fixture::with(&[]), include_str!("../../docs/record.md"));
     for (runtime, program) in [("node", "hot.js"), ("java", "Hot.java")] {
         let Some(_) = support::tool(runtime) else { continue };
         let (_, rest) = manual.split_once(&format!("For {runtime}, pass `")).unwrap();
         let options = rest.split('`').next().unwrap().split_whitespace();
-        let mut recorder = lab.plain().recorder();
+        let mut recorder = fixture.plain().recorder();
         recorder.args(["--", runtime]).args(options).arg(source(program));
-        let run = lab.plain().result(recorder.output().unwrap());
+        let run = fixture.plain().result(recorder.output().unwrap());
         let is_hot = |name: &str| name.contains("Hot.") || name.contains("hot.js");
         run.expect_within(runtime, run.seconds(|stack| is_hot(stack.leaf())), 0.2..=0.6);
     }

@@ -11,7 +11,7 @@ use std::{
     ptr,
 };
 
-use crate::lab::{Lab, PYTHON};
+use crate::fixture::{Fixture, PYTHON};
 
 fn start_until_ready(command: &mut Command) -> Child {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -49,7 +49,7 @@ fn give_terminal(command: &mut Command) -> File {
 
 #[test]
 fn ctrl_c_reaches_the_program_once_and_the_profile_is_written() {
-    for setup in Lab::with(&["until_signalled.c"]).setups() {
+    for setup in Fixture::with(&["until_signalled.c"]).setups() {
         for (arguments, code) in [(&[][..], 130), (&["counting"], 7)] {
             let mut command = setup.recorder();
             let mut keyboard = give_terminal(command.arg("./until_signalled").args(arguments));
@@ -64,8 +64,8 @@ fn ctrl_c_reaches_the_program_once_and_the_profile_is_written() {
 
 #[test]
 fn ctrl_c_reaches_a_program_that_has_left_the_recorders_group() {
-    let lab = Lab::with(&["until_signalled.c"]);
-    let mut command = lab.plain().recorder();
+    let fixture = Fixture::with(&["until_signalled.c"]);
+    let mut command = fixture.plain().recorder();
     let mut keyboard = give_terminal(command.args(["setsid", "./until_signalled", "counting"]));
     let child = start_until_ready(&mut command);
     keyboard.write_all(b"\x03").unwrap();
@@ -74,11 +74,11 @@ fn ctrl_c_reaches_a_program_that_has_left_the_recorders_group() {
 
 #[test]
 fn a_signal_for_the_recorder_ends_the_program_and_not_the_profile() {
-    let lab = Lab::with(&["until_signalled.c"]);
-    let child = start_until_ready(lab.plain().recorder().arg("./until_signalled"));
+    let fixture = Fixture::with(&["until_signalled.c"]);
+    let child = start_until_ready(fixture.plain().recorder().arg("./until_signalled"));
     // SAFETY: the child has not been waited for, so the id is still its own.
     unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
-    let run = lab.plain().result(child.wait_with_output().unwrap());
+    let run = fixture.plain().result(child.wait_with_output().unwrap());
     run.expect(
         "the status of SIGTERM, and the profile",
         run.code == Some(143) && run.seconds_in("spin") > 0.05,
@@ -87,21 +87,21 @@ fn a_signal_for_the_recorder_ends_the_program_and_not_the_profile() {
 
 #[test]
 fn a_signal_for_the_recorder_or_its_whole_group_arrives_once() {
-    let lab = Lab::with(&["until_signalled.c"]);
+    let fixture = Fixture::with(&["until_signalled.c"]);
     for sign in [1, -1] {
-        let mut command = lab.plain().recorder();
+        let mut command = fixture.plain().recorder();
         let _keyboard = give_terminal(command.args(["./until_signalled", "counting"]));
         let child = start_until_ready(&mut command);
         // SAFETY: the child has not been waited for, so the id is still its own and its group's.
         unsafe { libc::kill(sign * child.id() as i32, libc::SIGINT) };
-        let run = lab.plain().result(child.wait_with_output().unwrap());
+        let run = fixture.plain().result(child.wait_with_output().unwrap());
         run.expect("one SIGINT", run.code == Some(7));
     }
 }
 
 #[test]
 fn a_stopped_collector_makes_the_handler_drop_and_count() {
-    for setup in Lab::with(&["stop_recorder.c"]).each_clock() {
+    for setup in Fixture::with(&["stop_recorder.c"]).each_clock() {
         let run = setup.at_10_khz().record(&["./stop_recorder"]);
         run.expect("a count of lost samples", run.figure("samples were lost") > 0.0);
         run.expect("the missing time", run.stderr.contains("is missing from the profile"));
@@ -112,7 +112,7 @@ fn a_stopped_collector_makes_the_handler_drop_and_count() {
 
 #[test]
 fn lanes_come_back_from_children_that_die_holding_them() {
-    for setup in Lab::with(&["die_holding_lanes.c"]).each_clock() {
+    for setup in Fixture::with(&["die_holding_lanes.c"]).each_clock() {
         let run = setup.record(&["./die_holding_lanes"]);
         run.expect("every child to die in the handler", run.code == Some(0));
         run.expect_about("afterwards", 0.2);
@@ -121,7 +121,7 @@ fn lanes_come_back_from_children_that_die_holding_them() {
 
 #[test]
 fn scribbling_over_the_ring_is_survived_and_reported() {
-    for (seed, setup) in Lab::with(&["scribble.c"]).setups().into_iter().enumerate() {
+    for (seed, setup) in Fixture::with(&["scribble.c"]).setups().into_iter().enumerate() {
         let run = setup.at_10_khz().record(&["./scribble", &(seed + 1).to_string()]);
         run.expect("both to finish", run.code == Some(0) && run.stdout == "survived\n");
         run.expect("a warning", run.stderr.contains("the program wrote over it"));
@@ -130,11 +130,11 @@ fn scribbling_over_the_ring_is_survived_and_reported() {
 
 #[test]
 fn memory_does_not_grow_with_run_time() {
-    let lab = Lab::with(&[]);
-    if !lab.add_json_job() {
+    let fixture = Fixture::with(&[]);
+    if !fixture.add_json_job() {
         return;
     }
-    for setup in lab.each_clock() {
+    for setup in fixture.each_clock() {
         let [short, long] = ["10", "100"].map(|rounds| {
             #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
             let child = setup
@@ -160,18 +160,18 @@ fn memory_does_not_grow_with_run_time() {
 
 #[test]
 fn the_ring_and_the_cache_are_private_and_nothing_else_is_left() {
-    let lab = Lab::with(&[]);
-    fs::create_dir(lab.path("tmp")).unwrap();
-    let mut command = lab.plain().recorder();
-    command.env("TMPDIR", lab.path("tmp")).args([
+    let fixture = Fixture::with(&[]);
+    fs::create_dir(fixture.path("tmp")).unwrap();
+    let mut command = fixture.plain().recorder();
+    command.env("TMPDIR", fixture.path("tmp")).args([
         "sh",
         "-c",
         "stat -L -c %a ${SIGRING_RECORDER%%,*}",
     ]);
-    assert_eq!(lab.plain().result(command.output().unwrap()).stdout, "600\n");
+    assert_eq!(fixture.plain().result(command.output().unwrap()).stdout, "600\n");
 
     let entries = |folder| {
-        fs::read_dir(lab.path(folder))
+        fs::read_dir(fixture.path(folder))
             .unwrap()
             .map(|entry| entry.unwrap().metadata().unwrap().mode() & 0o777)
             .collect::<Vec<_>>()

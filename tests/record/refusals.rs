@@ -6,26 +6,26 @@ use std::{
 };
 
 use crate::{
-    lab::{Lab, NOBODY, is_root},
+    fixture::{Fixture, NOBODY, is_root},
     support,
 };
 
 #[track_caller]
-fn refused(lab: &Lab, arguments: &[&str], code: i32, words: &[&str]) {
-    let run = lab.plain().result(lab.plain().recorder().args(arguments).output().unwrap());
+fn refused(fixture: &Fixture, arguments: &[&str], code: i32, words: &[&str]) {
+    let run = fixture.plain().result(fixture.plain().recorder().args(arguments).output().unwrap());
     run.expect(
         &format!("exit {code} and {words:?}"),
         run.code == Some(code) && words.iter().all(|it| run.stderr.contains(it)),
     );
     run.expect(
         "no run and no profile",
-        !lab.path("ran").exists() && !lab.path("out.folded").exists(),
+        !fixture.path("ran").exists() && !fixture.path("out.folded").exists(),
     );
 }
 
-fn write_script(lab: &Lab, name: &str, text: &str) {
+fn write_script(fixture: &Fixture, name: &str, text: &str) {
     // Written by another process: a fork in another test could keep our descriptor open, and busy.
-    support::succeed(lab.command("sh").args([
+    support::succeed(fixture.command("sh").args([
         "-c",
         r#"printf %s "$1" > "$0"; chmod 755 "$0""#,
         name,
@@ -35,40 +35,40 @@ fn write_script(lab: &Lab, name: &str, text: &str) {
 
 #[test]
 fn a_program_that_cannot_run() {
-    let lab = Lab::with(&[]);
-    fs::write(lab.path("data"), "").unwrap();
-    write_script(&lab, "script", "#!/no/such/shell\n");
-    refused(&lab, &["--", "no-such-program"], 1, &["no-such-program", "not found in PATH"]);
-    refused(&lab, &["--", "./missing"], 1, &["./missing", "No such file"]);
-    refused(&lab, &["--", "./data"], 1, &["./data", "Permission denied"]);
-    refused(&lab, &["--", "./script"], 1, &["/no/such/shell", "No such file"]);
+    let fixture = Fixture::with(&[]);
+    fs::write(fixture.path("data"), "").unwrap();
+    write_script(&fixture, "script", "#!/no/such/shell\n");
+    refused(&fixture, &["--", "no-such-program"], 1, &["no-such-program", "not found in PATH"]);
+    refused(&fixture, &["--", "./missing"], 1, &["./missing", "No such file"]);
+    refused(&fixture, &["--", "./data"], 1, &["./data", "Permission denied"]);
+    refused(&fixture, &["--", "./script"], 1, &["/no/such/shell", "No such file"]);
 }
 
 #[test]
 fn an_output_that_cannot_be_written() {
-    let lab = Lab::with(&[]);
-    fs::create_dir(lab.path("folder.svg")).unwrap();
-    fs::write(lab.path("kept.svg"), "earlier").unwrap();
+    let fixture = Fixture::with(&[]);
+    fs::create_dir(fixture.path("folder.svg")).unwrap();
+    fs::write(fixture.path("kept.svg"), "earlier").unwrap();
     let with_output = |output| ["-o", "kept.svg", "-o", output, "--", "touch", "ran"];
     refused(
-        &lab,
+        &fixture,
         &with_output("profile.json"),
         2,
         &["profile.json", ".svg, .pb.gz, .folded or .json.gz"],
     );
-    refused(&lab, &with_output("nowhere/a.svg"), 1, &["nowhere/a.svg", "No such file"]);
-    refused(&lab, &with_output("folder.svg"), 1, &["folder.svg", "Is a directory"]);
-    assert_eq!(fs::read(lab.path("kept.svg")).unwrap(), b"earlier");
+    refused(&fixture, &with_output("nowhere/a.svg"), 1, &["nowhere/a.svg", "No such file"]);
+    refused(&fixture, &with_output("folder.svg"), 1, &["folder.svg", "Is a directory"]);
+    assert_eq!(fs::read(fixture.path("kept.svg")).unwrap(), b"earlier");
 }
 
 #[test]
 fn a_file_size_limit_below_the_ring() {
-    let lab = Lab::with(&[]);
-    let mut command = lab.plain().command("sh");
+    let fixture = Fixture::with(&[]);
+    let mut command = fixture.plain().command("sh");
     command.args(["-c", r#"ulimit -f 5000; "$0" record touch ran"#, env!("CARGO_BIN_EXE_sigring")]);
-    let run = lab.plain().result(command.output().unwrap());
+    let run = fixture.plain().result(command.output().unwrap());
     run.expect("the cause", run.code == Some(1) && run.stderr.contains("ulimit -f"));
-    run.expect("no run", !lab.path("ran").exists());
+    run.expect("no run", !fixture.path("ran").exists());
 }
 
 #[test]
@@ -82,37 +82,37 @@ fn a_rate_out_of_range() {
 
 #[test]
 fn a_static_program_or_interpreter() {
-    let lab = Lab::with(&[]);
-    lab.compile("split.c", "fixed", &["-static"]);
-    lab.compile("split.c", "movable", &["-static-pie"]);
-    write_script(&lab, "script", "#! ./fixed -x\n");
+    let fixture = Fixture::with(&[]);
+    fixture.compile("split.c", "fixed", &["-static"]);
+    fixture.compile("split.c", "movable", &["-static-pie"]);
+    write_script(&fixture, "script", "#! ./fixed -x\n");
     for (program, named) in [("./fixed", "fixed"), ("./movable", "movable"), ("./script", "fixed")]
     {
-        refused(&lab, &["--", program], 1, &[named, "statically linked"]);
+        refused(&fixture, &["--", program], 1, &[named, "statically linked"]);
     }
-    let run = lab.plain().record(&["sh", "-c", "./fixed; true"]);
+    let run = fixture.plain().record(&["sh", "-c", "./fixed; true"]);
     run.expect("a warning about the child", run.stderr.contains("a child that is static"));
 }
 
 #[test]
 fn a_setuid_program() {
-    let lab = Lab::with(&["split.c"]);
+    let fixture = Fixture::with(&["split.c"]);
     let program = if is_root() {
-        chown(lab.path("split"), Some(NOBODY), None).unwrap();
-        fs::set_permissions(lab.path("split"), Permissions::from_mode(0o4755)).unwrap();
-        lab.path("split")
+        chown(fixture.path("split"), Some(NOBODY), None).unwrap();
+        fs::set_permissions(fixture.path("split"), Permissions::from_mode(0o4755)).unwrap();
+        fixture.path("split")
     } else {
         let Some(su) = support::tool("su") else { return };
         su
     };
-    refused(&lab, &["--", program.to_str().unwrap()], 1, &["it is setuid"]);
+    refused(&fixture, &["--", program.to_str().unwrap()], 1, &["it is setuid"]);
 }
 
 #[test]
 fn where_perf_is_refused_auto_takes_the_timer_and_says_so() {
-    let lab = Lab::with(&["no_perf.c", "family.c"]);
+    let fixture = Fixture::with(&["no_perf.c", "family.c"]);
     let confined = |clock| {
-        let mut command = lab.plain().command("./no_perf");
+        let mut command = fixture.plain().command("./no_perf");
         command.args([
             env!("CARGO_BIN_EXE_sigring"),
             "record",
@@ -122,7 +122,7 @@ fn where_perf_is_refused_auto_takes_the_timer_and_says_so() {
             "out.folded",
             "./family",
         ]);
-        lab.plain().result(command.output().unwrap())
+        fixture.plain().result(command.output().unwrap())
     };
     let run = confined("perf");
     run.expect("an error", run.code == Some(1) && run.stderr.contains("perf events are refused"));
@@ -133,7 +133,7 @@ fn where_perf_is_refused_auto_takes_the_timer_and_says_so() {
     );
     run.expect_about("in_parent", 0.15);
 
-    for setup in lab.setups().into_iter().filter(|setup| setup.clock == "perf") {
+    for setup in fixture.setups().into_iter().filter(|setup| setup.clock == "perf") {
         let run = setup.record(&["./no_perf", "./family"]);
         run.expect(
             "a count of threads",

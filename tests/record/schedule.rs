@@ -3,7 +3,7 @@
 use std::{fs, io::Read, process::Stdio, thread, time::Duration};
 
 use crate::{
-    lab::{Lab, Setup},
+    fixture::{Fixture, Setup},
     run::Run,
     support,
 };
@@ -16,8 +16,8 @@ fn micros(folded: &str) -> u64 {
     folded.lines().map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap()).sum()
 }
 
-fn intervals(lab: &Lab) -> Vec<String> {
-    let names = fs::read_dir(lab.path(""))
+fn intervals(fixture: &Fixture) -> Vec<String> {
+    let names = fs::read_dir(fixture.path(""))
         .unwrap()
         .map(|it| it.unwrap().file_name().into_string().unwrap());
     let mut names: Vec<_> = names.filter(|name| name.starts_with("out.0")).collect();
@@ -27,7 +27,7 @@ fn intervals(lab: &Lab) -> Vec<String> {
 
 #[test]
 fn a_window_is_written_while_the_program_runs_on_with_no_clock() {
-    for setup in Lab::with(&["phases.c"]).setups().into_iter().take(2) {
+    for setup in Fixture::with(&["phases.c"]).setups().into_iter().take(2) {
         let mut command = setup.recorder();
         command.env("AWAITED", "out.folded").args([
             "--delay",
@@ -49,16 +49,16 @@ fn a_window_is_written_while_the_program_runs_on_with_no_clock() {
 
 #[test]
 fn each_sample_is_in_exactly_one_interval() {
-    let lab = Lab::with(&["phases.c"]);
-    let run = record(lab.plain(), &["--every", "0.25", "./phases"]);
-    let names = intervals(&lab);
+    let fixture = Fixture::with(&["phases.c"]);
+    let run = record(fixture.plain(), &["--every", "0.25", "./phases"]);
+    let names = intervals(&fixture);
     run.expect(
         &format!("several intervals, not {names:?}"),
         names.len() >= 5 && names[0] == "out.0001.folded",
     );
     let texts: Vec<_> =
-        names.iter().map(|name| fs::read_to_string(lab.path(name)).unwrap()).collect();
-    let whole = micros(&fs::read_to_string(lab.path("out.folded")).unwrap());
+        names.iter().map(|name| fs::read_to_string(fixture.path(name)).unwrap()).collect();
+    let whole = micros(&fs::read_to_string(fixture.path("out.folded")).unwrap());
     // Each line is rounded to a microsecond.
     assert!(texts.iter().map(|text| micros(text)).sum::<u64>().abs_diff(whole) < 100);
     assert!(texts[0].contains("warming_up") && !texts[0].contains("winding_down"));
@@ -67,17 +67,17 @@ fn each_sample_is_in_exactly_one_interval() {
 
 #[test]
 fn only_the_newest_intervals_are_kept() {
-    let lab = Lab::with(&[]);
-    record(lab.plain(), &["--every", "0.1", "--keep", "2", "sleep", "0.7"]);
+    let fixture = Fixture::with(&[]);
+    record(fixture.plain(), &["--every", "0.1", "--keep", "2", "sleep", "0.7"]);
     let numbers: Vec<u32> =
-        intervals(&lab).iter().map(|name| name[4..8].parse().unwrap()).collect();
+        intervals(&fixture).iter().map(|name| name[4..8].parse().unwrap()).collect();
     assert!(numbers.len() == 2 && numbers[0] > 1 && numbers[1] == numbers[0] + 1, "{numbers:?}");
 }
 
 #[test]
 fn a_daemon_is_followed_to_its_end() {
-    let lab = Lab::with(&["phases.c"]);
-    let run = record(lab.plain(), &["--follow", "./phases", "daemon"]);
+    let fixture = Fixture::with(&["phases.c"]);
+    let run = record(fixture.plain(), &["--follow", "./phases", "daemon"]);
     run.expect(
         "the first process's status",
         run.code == Some(0) && !run.stderr.contains("outlived"),
@@ -92,11 +92,11 @@ fn a_daemon_is_followed_to_its_end() {
 
 #[test]
 fn a_killed_recorder_leaves_its_intervals_and_a_program_with_no_clock() {
-    let lab = Lab::with(&["phases.c"]);
-    let mut command = lab.plain().recorder();
+    let fixture = Fixture::with(&["phases.c"]);
+    let mut command = fixture.plain().recorder();
     let mut recorder =
         command.args(["--every", "0.1", "./phases"]).stdout(Stdio::piped()).spawn().unwrap();
-    while !lab.path("out.0001.folded").exists() {
+    while !fixture.path("out.0001.folded").exists() {
         assert!(recorder.try_wait().unwrap().is_none());
         thread::sleep(Duration::from_millis(5));
     }
@@ -105,12 +105,12 @@ fn a_killed_recorder_leaves_its_intervals_and_a_program_with_no_clock() {
     let mut output = String::new();
     recorder.stdout.unwrap().read_to_string(&mut output).unwrap();
     assert_eq!(output, "clocks 0\n");
-    assert!(micros(&fs::read_to_string(lab.path("out.0001.folded")).unwrap()) > 0);
+    assert!(micros(&fs::read_to_string(fixture.path("out.0001.folded")).unwrap()) > 0);
 }
 
 #[test]
 fn a_program_that_ends_before_the_window_says_so() {
-    let run = record(Lab::with(&[]).plain(), &["--delay", "1000", "true"]);
+    let run = record(Fixture::with(&[]).plain(), &["--delay", "1000", "true"]);
     run.expect("the cause", run.code == Some(0) && run.stderr.contains("ended before the delay"));
 }
 

@@ -8,13 +8,13 @@ use std::{
     ptr,
 };
 
-use crate::lab::Lab;
+use crate::fixture::Fixture;
 
 #[test]
 fn a_signal_that_the_recorder_inherited_as_ignored_or_blocked_reaches_the_program() {
-    let lab = Lab::with(&["takes_signal.c"]);
+    let fixture = Fixture::with(&["takes_signal.c"]);
     for (ignored, blocked) in [(1, 0), (0, 1), (1, 1)] {
-        let mut command = lab.plain().recorder();
+        let mut command = fixture.plain().recorder();
         // SAFETY: the hook only sets the signal's action and mask, which is safe after a fork.
         unsafe {
             command.pre_exec(move || {
@@ -34,7 +34,7 @@ fn a_signal_that_the_recorder_inherited_as_ignored_or_blocked_reaches_the_progra
         BufReader::new(recorder.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         // SAFETY: kill takes no pointers.
         unsafe { libc::kill(recorder.id() as libc::pid_t, libc::SIGINT) };
-        let run = lab.plain().result(recorder.wait_with_output().unwrap());
+        let run = fixture.plain().result(recorder.wait_with_output().unwrap());
         assert_eq!(line, format!("ignored {ignored}, blocked {blocked}\n"));
         run.expect("the handler's status", run.code == Some(7));
     }
@@ -42,14 +42,15 @@ fn a_signal_that_the_recorder_inherited_as_ignored_or_blocked_reaches_the_progra
 
 #[test]
 fn a_sanitized_program_keeps_its_own_options() {
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     for flags in [&["-fsanitize=address"][..], &["-fsanitize=address", "-static-libasan"]] {
-        lab.compile("own_asan_options.c", "program", flags);
+        fixture.compile("own_asan_options.c", "program", flags);
         // A test harness may set the variable too.
-        let run = lab.plain().record(&["env", "ASAN_OPTIONS=symbolize=0", "./program"]);
+        let run = fixture.plain().record(&["env", "ASAN_OPTIONS=symbolize=0", "./program"]);
         run.expect("success", run.code == Some(0));
         run.expect_about("worker", 0.1);
-        let run = lab.plain().record(&["env", "ASAN_OPTIONS=symbolize=0", "./program", "fault"]);
+        let run =
+            fixture.plain().record(&["env", "ASAN_OPTIONS=symbolize=0", "./program", "fault"]);
         run.expect(
             "its fault",
             run.code == Some(33) && run.stderr.contains("heap-buffer-overflow"),

@@ -2,14 +2,14 @@
 
 use std::fs;
 
-use crate::{lab::Lab, support};
+use crate::{fixture::Fixture, support};
 
 #[test]
 fn frames_of_any_size_are_walked_by_either_kind_of_rules() {
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     for flags in [&[][..], &["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]] {
-        lab.compile("big_frames.c", "big_frames", flags);
-        for setup in lab.each_clock() {
+        fixture.compile("big_frames.c", "big_frames", flags);
+        for setup in fixture.each_clock() {
             let run = setup.record(&["./big_frames"]);
             for caller in ["main", "start_thread"] {
                 let whole = run.seconds(|it| {
@@ -30,10 +30,10 @@ fn frames_of_any_size_are_walked_by_either_kind_of_rules() {
 
 #[test]
 fn lazy_binding_is_walked_through() {
-    let lab = Lab::with(&[]);
-    lab.compile("bind_lazily.c", "bind_lazily", &["-Wl,-z,lazy", "-fno-builtin"]);
-    let run = lab.plain().result(
-        lab.plain().recorder().env("LD_BIND_NOT", "1").arg("./bind_lazily").output().unwrap(),
+    let fixture = Fixture::with(&[]);
+    fixture.compile("bind_lazily.c", "bind_lazily", &["-Wl,-z,lazy", "-fno-builtin"]);
+    let run = fixture.plain().result(
+        fixture.plain().recorder().env("LD_BIND_NOT", "1").arg("./bind_lazily").output().unwrap(),
     );
     run.expect_within(
         "under the caller",
@@ -49,7 +49,7 @@ fn lazy_binding_is_walked_through() {
 
 #[test]
 fn short_calls_are_whole_at_every_instruction_and_under_a_signal_frame() {
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     let protections: &[&str] = match std::env::consts::ARCH {
         "x86_64" => &["-fcf-protection"],
         _ => &[
@@ -58,8 +58,8 @@ fn short_calls_are_whole_at_every_instruction_and_under_a_signal_frame() {
             "-mbranch-protection=pac-ret+leaf+b-key",
         ],
     };
-    for (protection, setup) in protections.iter().cycle().zip(lab.setups()) {
-        lab.compile("short_calls.c", "short_calls", &[protection]);
+    for (protection, setup) in protections.iter().cycle().zip(fixture.setups()) {
+        fixture.compile("short_calls.c", "short_calls", &[protection]);
         let run = setup.record(&["./short_calls"]);
         run.expect("samples in leaves", run.seconds(|it| it.leaf().starts_with("leaf")) > 0.0);
         for stack in
@@ -78,17 +78,17 @@ fn short_calls_are_whole_at_every_instruction_and_under_a_signal_frame() {
 
 #[test]
 fn the_vdso_has_its_callers() {
-    let run = Lab::with(&["read_clock.c"]).plain().record(&["./read_clock"]);
+    let run = Fixture::with(&["read_clock.c"]).plain().record(&["./read_clock"]);
     run.expect_within("whole", run.share(|it| it.has_calls(&["main", "read_clock"])), 0.9..=1.0);
 }
 
 #[test]
 fn go_is_walked_across_its_stacks_and_through_c() {
-    let lab = Lab::with(&[]);
-    if !lab.build_go("through_c.go", &[]) {
+    let fixture = Fixture::with(&[]);
+    if !fixture.build_go("through_c.go", &[]) {
         return;
     }
-    for setup in lab.each_clock() {
+    for setup in fixture.each_clock() {
         let run = setup.record(&["./through_c"]);
         run.expect_within("whole", run.share(|it| !it.is_truncated()), 0.95..=1.0);
         let in_go = run
@@ -101,7 +101,7 @@ fn go_is_walked_across_its_stacks_and_through_c() {
 
 #[test]
 fn generated_code_is_named_by_its_own_processs_map() {
-    for setup in Lab::with(&["generate_code.c"]).setups() {
+    for setup in Fixture::with(&["generate_code.c"]).setups() {
         let run = setup.record(&["./generate_code"]);
         run.stdout.lines().for_each(|map| fs::remove_file(map).unwrap());
         for name in ["the parent's", "the child's"] {
@@ -120,13 +120,13 @@ fn generated_code_is_named_by_its_own_processs_map() {
 #[test]
 fn a_real_compilers_stacks_are_whole() {
     let Some(clang) = support::llvm("clang++") else { return };
-    let lab = Lab::with(&[]);
+    let fixture = Fixture::with(&[]);
     fs::write(
-        lab.path("maps.cpp"),
+        fixture.path("maps.cpp"),
         "#include <map>\n#include <string>\ntemplate class std::map<std::string, int>;",
     )
     .unwrap();
-    let run = lab.plain().record(&[clang.to_str().unwrap(), "-O1", "-c", "maps.cpp"]);
+    let run = fixture.plain().record(&[clang.to_str().unwrap(), "-O1", "-c", "maps.cpp"]);
     run.expect_within("whole", run.share(|it| !it.is_truncated()), 0.97..=1.0);
     run.expect_within(
         "in the compiler",

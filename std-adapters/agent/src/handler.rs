@@ -6,14 +6,17 @@ use libc::{SIG_DFL, SIG_IGN, siginfo_t, ucontext_t};
 use sigring_core::stack::Registers;
 use sigring_probe::{
     SIGNAL,
-    clock::Beat,
+    clock::ClockSignal,
     handler::{Probe, call_action, registers_in},
     sys,
 };
 
 use crate::{
     lifecycle,
-    signals::{OUR_BITS, SPARE, WITNESS_BIT, actions, bit, masks, put_back, stance::Stance, word},
+    signals::{
+        BLOCKED_MARKER, OUR_BITS, SPARE_SIGNAL, actions, bit, masks, put_back,
+        thread_state::ThreadSignalState, word,
+    },
     state,
 };
 
@@ -21,14 +24,14 @@ pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context:
     let context = context.cast::<ucontext_t>();
     // SAFETY: the kernel passes both.
     unsafe {
-        match (Beat::of(&*info), state::probe()) {
+        match (ClockSignal::of(&*info), state::probe()) {
             (Some(beat), Some(probe)) => {
                 if !take_sample(probe, beat, registers_in(context.cast())) {
-                    lifecycle::adopt_stranger(probe);
+                    lifecycle::adopt_untracked_thread(probe);
                 }
                 if actions::is_go()
                     && signal == SIGNAL
-                    && masks::witnessed(word(&(*context).uc_sigmask)) & bit(SIGNAL) == 0
+                    && masks::marked_as_blocked(word(&(*context).uc_sigmask)) & bit(SIGNAL) == 0
                 {
                     call_action(&actions::programs_action(signal), signal, info, context.cast());
                 }
@@ -44,17 +47,17 @@ pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context:
 
 /// Says whether the thread is known.
 #[inline]
-fn take_sample(probe: &Probe<'_>, beat: Beat, registers: Registers) -> bool {
+fn take_sample(probe: &Probe<'_>, beat: ClockSignal, registers: Registers) -> bool {
     // A thread that we did not start may have no thread-local storage to ask.
     #[cfg(feature = "causal")]
     if probe.is_own_thread()
-        && let Some(runner) = crate::causal::runner()
+        && let Some(thread) = crate::causal::current()
     {
-        probe.on_beat(beat, registers, runner);
-        runner.after_beat();
+        probe.on_clock_signal(beat, registers, thread);
+        thread.after_sample();
         return true;
     }
-    probe.on_beat(beat, registers, &())
+    probe.on_clock_signal(beat, registers, &())
 }
 
 /// Does with the program's own signal what the kernel would have done.
@@ -65,8 +68,8 @@ unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut ucontext_t)
     let theirs = actions::programs_action(signal);
     // Inside `sigsuspend` or `ppoll` the mask in force is not the one to be restored. If that one
     // really blocks the signal or lacks the witness, the program has opened it for the call.
-    let in_force = *interrupted & (!WITNESS_BIT | sys::change_mask(libc::SIG_BLOCK, 0));
-    if masks::witnessed(in_force) & !*interrupted & bit(signal) != 0 {
+    let in_force = *interrupted & (!BLOCKED_MARKER | sys::change_mask(libc::SIG_BLOCK, 0));
+    if masks::marked_as_blocked(in_force) & !*interrupted & bit(signal) != 0 {
         hold_back(signal, interrupted);
         // SAFETY: the kernel passes `info`.
         put_back(unsafe { &*info });
@@ -77,14 +80,14 @@ unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut ucontext_t)
         let itself = if theirs.sa_flags & libc::SA_NODEFER == 0 { bit(signal) } else { 0 };
         let shield =
             if theirs.sa_flags & libc::SA_ONSTACK != 0 { actions::taken_bits() } else { 0 };
-        let before = Stance::get();
+        let before = ThreadSignalState::get();
         sys::change_mask(libc::SIG_SETMASK, *interrupted | word(&theirs.sa_mask) | itself | shield);
         // SAFETY: the program installed this action for this signal.
         unsafe { call_action(&theirs, signal, info, context.cast()) };
         // The kernel is about to restore the mask that `before` describes.
-        let after = Stance::get();
+        let after = ThreadSignalState::get();
         if after.left_open != before.left_open {
-            Stance { left_open: before.left_open, ..after }.set();
+            ThreadSignalState { left_open: before.left_open, ..after }.set();
         }
     }
 }
@@ -92,20 +95,20 @@ unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut ucontext_t)
 /// Really blocks a signal that was open only for our beats, and takes the clock off it: the program
 /// may read it from a `signalfd`, and must not find a beat there.
 fn hold_back(signal: c_int, mask: &mut u64) {
-    let old = Stance::get();
-    let seen = *mask | masks::witnessed(*mask);
+    let old = ThreadSignalState::get();
+    let seen = *mask | masks::marked_as_blocked(*mask);
     *mask |= bit(signal);
     if signal != old.signal() || !state::is_own_process() {
         return;
     }
     if old.uses_spare {
         // Going back could meet a pending signal there too, and never end.
-        masks::retune(old, Stance { is_muted: true, ..old });
+        masks::move_clock(old, ThreadSignalState { is_muted: true, ..old });
     } else {
-        *mask &= !bit(SPARE);
-        masks::retune(
+        *mask &= !bit(SPARE_SIGNAL);
+        masks::move_clock(
             old,
-            Stance { uses_spare: true, left_open: OUR_BITS & !seen, is_muted: false },
+            ThreadSignalState { uses_spare: true, left_open: OUR_BITS & !seen, is_muted: false },
         );
     }
 }

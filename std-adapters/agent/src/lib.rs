@@ -3,12 +3,12 @@
 //!
 //! Each file below `interpose` wraps one family of libc calls. Without a recorder to attach to,
 //! they pass everything through. Imports point from `start` and `interpose` to `handler` and
-//! `lifecycle`, from those to `signals` and `door`, and from those to `state` and `next`.
+//! `lifecycle`, from those to `signals` and `control_socket`, and from those to `state` and `next`.
 #![cfg_attr(not(test), no_std)]
 
 #[cfg(feature = "causal")]
 mod causal;
-mod door;
+mod control_socket;
 mod errno;
 mod handler;
 mod interpose;

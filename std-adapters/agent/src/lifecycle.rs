@@ -8,31 +8,31 @@ use core::{
 
 use sigring_probe::{
     SIGNAL,
-    handler::{Probe, Reach},
+    handler::{Probe, StackExtent},
     sys::{self, syscall},
 };
 
 use crate::{
     errno,
-    signals::{masks, stance::Stance},
+    signals::{masks, thread_state::ThreadSignalState},
     state::{self, LOCAL_PID, OWNER},
 };
 
 /// Whether our process ids are the recorder's.
 static SHARES_PIDS: AtomicBool = AtomicBool::new(false);
 /// Threads that were not started through this library, and so will not say when they end.
-static STRANGERS: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; 1024];
+static UNTRACKED: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; 1024];
 
 /// `pid` is the recorder's number for this process.
 pub fn begin_program(probe: &Probe<'_>, pid: u32) {
     state::claim_memory();
     begin_image(probe, pid);
-    begin_thread(masks::inherited_stance(), Reach::GUARDED);
+    begin_thread(masks::inherited_state(), StackExtent::GUARDED);
 }
 
 pub fn after_fork() {
     if join_as_child() {
-        begin_thread(Stance::get(), Reach::GUARDED);
+        begin_thread(ThreadSignalState::get(), StackExtent::GUARDED);
     }
 }
 
@@ -44,7 +44,7 @@ fn join_as_child() -> bool {
     if attachment.probe.channel.control.is_stopped() {
         return false;
     }
-    STRANGERS.iter().filter(|it| it.load(Relaxed) != 0).for_each(|it| it.store(0, Relaxed));
+    UNTRACKED.iter().filter(|it| it.load(Relaxed) != 0).for_each(|it| it.store(0, Relaxed));
     // SAFETY: a child has one thread, and its clock is not running yet.
     unsafe { attachment.probe.code.recover_from_fork() };
     // SAFETY: getppid takes no arguments. It gives zero if the parent is in another namespace.
@@ -52,8 +52,8 @@ fn join_as_child() -> bool {
     let shares_pids = SHARES_PIDS.load(Relaxed);
     let pid = (shares_pids && parent_now == parent)
         .then_some(own)
-        .or_else(|| attachment.door.knock().map(|(pid, _)| pid))
-        // A daemon that has changed its user may have lost both its parent and the door.
+        .or_else(|| attachment.socket.request_shm().map(|(pid, _)| pid))
+        // A daemon that has changed its user may have lost both its parent and the socket.
         .or_else(|| pid_in_proc().filter(|pid| shares_pids && parent_now != 0 && *pid == own));
     // Under another process's id, its lanes could be reclaimed while it writes.
     pid.inspect(|pid| begin_image(&attachment.probe, *pid)).is_some()
@@ -80,23 +80,25 @@ pub fn pid_in_proc() -> Option<u32> {
 }
 
 /// Starts sampling the calling thread, which has the signal mask of the one that made it.
-pub fn begin_thread(inherited: Stance, reach: Reach) {
+pub fn begin_thread(inherited: ThreadSignalState, extent: StackExtent) {
     let Some(probe) = state::probe() else { return };
     inherited.set();
     if probe.threads.image().load(Relaxed) != 0 {
         masks::restarting_clock(|| {
-            if let Err(cause) = probe.add_thread(sys::thread_id(), reach) {
+            if let Err(cause) = probe.add_thread(sys::thread_id(), extent) {
                 probe.count_shortfall(Err(cause));
             }
         });
     }
 }
 
-/// The destructor of the [`Stance`], which runs however a thread ends.
+/// The destructor of the [`ThreadSignalState`], which runs however a thread ends.
 pub unsafe extern "C" fn end_thread(stance: *mut c_void) {
     if let Some(probe) = state::probe() {
         errno::keeping(|| {
-            masks::with_beats_blocked(Stance::from_value(stance), || probe.end_own_thread())
+            masks::with_beats_blocked(ThreadSignalState::from_value(stance), || {
+                probe.end_own_thread()
+            })
         });
     }
 }
@@ -104,7 +106,7 @@ pub unsafe extern "C" fn end_thread(stance: *mut c_void) {
 /// For a thread that the recorder has found and signalled: one that came from another copy of libc
 /// or from a raw `clone`. It may lack thread-local storage. Called in the handler.
 #[cold]
-pub fn adopt_stranger(probe: &Probe<'_>) {
+pub fn adopt_untracked_thread(probe: &Probe<'_>) {
     let (pid, tid) = (sys::process_id(), sys::thread_id());
     if probe.threads.image().load(Relaxed) == 0 && pid == tid {
         // The table was wiped, so this is a fork that ran no handlers.
@@ -113,7 +115,7 @@ pub fn adopt_stranger(probe: &Probe<'_>) {
     if probe.threads.image().load(Relaxed) == 0 || !state::is_own_process() {
         return;
     }
-    for place in &STRANGERS {
+    for place in &UNTRACKED {
         let known = place.load(Relaxed);
         // SAFETY: signal zero is not sent.
         let has_ended =
@@ -122,8 +124,8 @@ pub fn adopt_stranger(probe: &Probe<'_>) {
             probe.remove_thread(known);
         }
     }
-    if STRANGERS.iter().any(|place| place.compare_exchange(0, tid, Relaxed, Relaxed).is_ok())
-        && let Ok(thread) = probe.add_thread(tid, Reach::NONE)
+    if UNTRACKED.iter().any(|place| place.compare_exchange(0, tid, Relaxed, Relaxed).is_ok())
+        && let Ok(thread) = probe.add_thread(tid, StackExtent::NONE)
     {
         probe.start_own_clock(thread, SIGNAL);
     }

@@ -8,21 +8,21 @@ use core::{
 
 use sigring_probe::{
     clock::Settings,
-    code::Welcome,
+    code::ModuleObserver,
+    config::{AgentConfig, VARIABLE},
     handler::Probe,
-    invitation::{Invitation, VARIABLE},
     maps::Mapping,
+    shm::Channel,
     sys::{self, Fd, syscall},
-    wire::Channel,
 };
 
 use crate::{
-    door::Door,
+    control_socket::ControlSocket,
     errno, handler,
     interpose::environment,
     lifecycle,
     next::{self, Strings},
-    signals::{actions, stance::Stance},
+    signals::{actions, thread_state::ThreadSignalState},
     state::{self, Attachment, LOCAL_PID, OWNER},
 };
 
@@ -34,7 +34,7 @@ static START: unsafe extern "C" fn(c_int, Strings, Strings) = start;
 unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
     errno::keeping(|| {
         #[cfg(feature = "causal")]
-        crate::interpose::hand_overs::prepare();
+        crate::interpose::synchronization::prepare();
         // Without glibc, as in a child built for musl, `environment` is not even passed.
         if !next::resolve_all() {
             return;
@@ -46,14 +46,15 @@ unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
             environment::remember_own_path();
             environment::value(environment, VARIABLE)
         };
-        let Some((pid, attachment)) = text.and_then(Invitation::parse).and_then(accept) else {
+        let Some((pid, attachment)) = text.and_then(AgentConfig::parse).and_then(accept) else {
             return;
         };
         #[cfg(feature = "causal")]
         if !crate::causal::prepare() {
             return;
         }
-        if Stance::prepare(lifecycle::end_thread) && actions::prepare(handler::on_signal) {
+        if ThreadSignalState::prepare(lifecycle::end_thread) && actions::prepare(handler::on_signal)
+        {
             // SAFETY: the loader runs this once.
             let attachment = unsafe { state::attach(attachment) };
             attachment.probe.code.scan(&attachment.probe.channel, attachment);
@@ -68,7 +69,7 @@ unsafe extern "C" fn after_fork() {
     errno::keeping(lifecycle::after_fork);
 }
 
-impl Welcome for Attachment {
+impl ModuleObserver for Attachment {
     /// While libc has no environment, no constructor has run, and all that is mapped came with the
     /// program. Before glibc 2.34, libpthread's comes first and ours in its turn.
     fn is_permanent(&self, code: &Mapping<'_>) -> bool {
@@ -82,15 +83,15 @@ impl Welcome for Attachment {
     }
 
     fn is_new(&self, path: &CStr) {
-        self.door.hand_over(path);
+        self.socket.send_module(path);
     }
 }
 
 /// Our process id as the recorder sees it, and the attachment.
-fn accept(invitation: Invitation<'_>) -> Option<(u32, Attachment)> {
-    let size = Channel::size(invitation.lanes)?;
-    let door = Door::new(invitation.door);
-    let (pid, file) = open_through_proc(&invitation, size).or_else(|| door.knock())?;
+fn accept(config: AgentConfig<'_>) -> Option<(u32, Attachment)> {
+    let size = Channel::size(config.lanes)?;
+    let socket = ControlSocket::new(config.socket);
+    let (pid, file) = open_through_proc(&config, size).or_else(|| socket.request_shm())?;
     let memory = sys::map(size, libc::PROT_READ | libc::PROT_WRITE, Some(&file)).ok()?;
     // SAFETY: the advice covers our own mapping, which is never unmapped. The recorder sealed the
     // file against shrinking.
@@ -98,20 +99,18 @@ fn accept(invitation: Invitation<'_>) -> Option<(u32, Attachment)> {
         // The mapping keeps the lock, also in forks, so the recorder knows when the last has gone.
         let _ = syscall!(SYS_flock, file.0, libc::LOCK_SH | libc::LOCK_NB);
         let _ = syscall!(SYS_madvise, memory.cast::<u8>().as_ptr(), size, libc::MADV_DONTDUMP);
-        Channel::attach(memory, invitation.lanes)?
+        Channel::attach(memory, config.lanes)?
     };
-    let settings = Settings::new(invitation.source, invitation.period);
+    let settings = Settings::new(config.source, config.period);
     let probe = Probe::new(channel.with_owner(&OWNER), settings).ok()?;
     (!channel.control.is_stopped())
-        .then_some((pid, Attachment { probe, shared_memory: memory, door }))
+        .then_some((pid, Attachment { probe, shared_memory: memory, socket }))
 }
 
-fn open_through_proc(invitation: &Invitation<'_>, size: usize) -> Option<(u32, Fd)> {
+fn open_through_proc(config: &AgentConfig<'_>, size: usize) -> Option<(u32, Fd)> {
     let mut path = [0; 40];
-    let path = invitation.path(&mut path)?;
+    let path = config.path(&mut path)?;
     // The recorder may be gone, and its process id in use again.
-    sys::status(path)
-        .ok()
-        .filter(|it| it.st_ino == invitation.inode && it.st_size as usize == size)?;
+    sys::status(path).ok().filter(|it| it.st_ino == config.inode && it.st_size as usize == size)?;
     Some((lifecycle::pid_in_proc()?, Fd::open(path, libc::O_RDWR).ok()?))
 }

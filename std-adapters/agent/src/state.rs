@@ -11,12 +11,12 @@ use core::{
 use sigring_core::ring::record::Owner;
 use sigring_probe::{handler::Probe, sys};
 
-use crate::door::Door;
+use crate::control_socket::ControlSocket;
 
 pub struct Attachment {
     pub probe: Probe<'static>,
     pub shared_memory: NonNull<[u8]>,
-    pub door: Door,
+    pub socket: ControlSocket,
 }
 
 struct Once {

@@ -51,7 +51,7 @@ const UNLUCKY_TICKS: u64 = 6;
 
 /// What sent a signal.
 #[derive(Clone, Copy)]
-pub enum Beat {
+pub enum ClockSignal {
     Timer,
     Perf,
 }
@@ -59,7 +59,7 @@ pub enum Beat {
 /// Its address marks our timers' signals.
 static TIMER_MARK: u8 = 0;
 
-impl Beat {
+impl ClockSignal {
     /// `None` for a signal that is the program's own.
     pub fn of(info: &libc::siginfo_t) -> Option<Self> {
         match info.si_code {
@@ -78,10 +78,10 @@ impl Beat {
 /// A thread shorter than a tick meets one by chance, and on a busy machine less often than its time
 /// deserves. The first samples of the threads after it make up the difference.
 #[derive(Default)]
-pub struct Arrears(AtomicI64);
+pub struct WeightCarry(AtomicI64);
 
-impl Arrears {
-    /// Changes `nanos` by as much of the arrears as one sample can bear.
+impl WeightCarry {
+    /// Changes `nanos` by as much of the carry as one sample can bear.
     fn add_to(&self, nanos: u64) -> u64 {
         let part = self.0.load(Relaxed).clamp(-(nanos as i64) / 2, 4 * nanos as i64);
         self.0.fetch_sub(part, Relaxed);
@@ -175,9 +175,9 @@ impl ThreadClock {
     /// Whether it is time to [`repeat`](Self::repeat), on a beat or on a signal of the program's.
     /// The first perf beat is lost if another signal is pending, so that one has to stand in.
     #[inline]
-    pub fn may_have_fired_once(&self, beat: Option<Beat>) -> bool {
+    pub fn may_have_fired_once(&self, beat: Option<ClockSignal>) -> bool {
         let due = self.first_due.load(Relaxed);
-        due != 0 && (!matches!(beat, Some(Beat::Timer)) || cpu_time(CALLER, EXACT) >= due)
+        due != 0 && (!matches!(beat, Some(ClockSignal::Timer)) || cpu_time(CALLER, EXACT) >= due)
     }
 
     /// Replaces the event that fired once with a repeating one, or else with the timer. Says whether
@@ -195,8 +195,13 @@ impl ThreadClock {
 
     /// The nanoseconds that this beat stands for, or `None` if it needs no sample.
     #[inline]
-    pub fn charge(&self, beat: Beat, settings: &Settings, arrears: &Arrears) -> Option<u64> {
-        if !matches!(beat, Beat::Timer) {
+    pub fn charge(
+        &self,
+        beat: ClockSignal,
+        settings: &Settings,
+        carry: &WeightCarry,
+    ) -> Option<u64> {
+        if !matches!(beat, ClockSignal::Timer) {
             return self.charge_period(settings);
         }
         let (user, now) = (cpu_time(CALLER, USER), cpu_time(CALLER, EXACT));
@@ -211,7 +216,7 @@ impl ThreadClock {
         if for_system_time {
             self.keep_system_time(system_time(CALLER, user), now, settings)?;
         }
-        let owed = self.owed(now, for_system_time, settings, arrears)?;
+        let owed = self.owed(now, for_system_time, settings, carry)?;
         self.charged.store(now, Relaxed);
         self.credited.fetch_add(owed, Relaxed);
         Some(owed)
@@ -261,7 +266,7 @@ impl ThreadClock {
         now: u64,
         for_system_time: bool,
         settings: &Settings,
-        arrears: &Arrears,
+        carry: &WeightCarry,
     ) -> Option<u64> {
         let owed = now.saturating_sub(self.charged.load(Relaxed));
         if self.timer_has_charged.swap(true, Relaxed) {
@@ -269,18 +274,18 @@ impl ThreadClock {
         }
         // The first sample also stands for the time after the thread's last one.
         let owed = owed.max(settings.tick);
-        Some(if for_system_time { owed } else { arrears.add_to(owed.max(settings.period)) })
+        Some(if for_system_time { owed } else { carry.add_to(owed.max(settings.period)) })
     }
 
     /// Called by a thread as it ends.
-    pub fn settle(&self, settings: &Settings, arrears: &Arrears) {
+    pub fn settle(&self, settings: &Settings, carry: &WeightCarry) {
         if settings.source != Source::Timer || self.timer.load(Relaxed) == 0 {
             return;
         }
         let now = cpu_time(CALLER, EXACT);
         // What a long thread leaves unsampled is unlike the start of the next one.
         if now < 2 * settings.tick.max(settings.period) {
-            arrears.0.fetch_add(now as i64 - self.credited.load(Relaxed) as i64, Relaxed);
+            carry.0.fetch_add(now as i64 - self.credited.load(Relaxed) as i64, Relaxed);
         }
     }
 
@@ -372,10 +377,10 @@ mod tests {
 
     #[test]
     fn a_system_call_is_not_charged_with_a_backlog_of_merged_beats() {
-        let (clock, arrears) = (ThreadClock::default(), Arrears::default());
+        let (clock, carry) = (ThreadClock::default(), WeightCarry::default());
         let charge = |system, now| {
             clock.keep_system_time(system, now, &SETTINGS)?;
-            let owed = clock.owed(now, true, &SETTINGS, &arrears);
+            let owed = clock.owed(now, true, &SETTINGS, &carry);
             clock.charged.store(now, Relaxed);
             owed
         };

@@ -8,29 +8,29 @@ use core::{
 
 use sigring_core::stack::{Arch, Registers, Stop, walk};
 
-pub use super::stack::Reach;
+pub use super::stack::StackExtent;
 use super::{
-    clock::{Arrears, Beat, Settings},
+    clock::{ClockSignal, Settings, WeightCarry},
     code::{CodeMap, Lookup},
-    stack::Trail,
+    shm::{
+        Channel,
+        record::{Ending, Header, MAX_FRAMES, kind},
+    },
+    stack::WalkState,
     sys::{self, Errno},
     threads::{Thread, Threads},
-    wire::{
-        Channel,
-        record::{Ending, Header, MOST_FRAMES, kind},
-    },
 };
 
 /// A record while it is written. The walker's own copy of the addresses is cut off at the end.
 #[repr(C)]
-struct Draft {
+struct SampleRecord {
     header: Header,
-    frames: [u64; MOST_FRAMES],
-    addresses: [u64; MOST_FRAMES],
+    frames: [u64; MAX_FRAMES],
+    addresses: [u64; MAX_FRAMES],
 }
 
 /// Sees each sample inside the handler.
-pub trait Watch {
+pub trait SampleObserver {
     fn wants_sample(&self) -> bool {
         true
     }
@@ -39,7 +39,7 @@ pub trait Watch {
     fn see(&self, _frames: &[u64], _nanos: u64) {}
 }
 
-impl Watch for () {}
+impl SampleObserver for () {}
 
 /// Everything that sampling a process takes.
 pub struct Probe<'a> {
@@ -47,13 +47,13 @@ pub struct Probe<'a> {
     pub settings: Settings,
     pub threads: Threads,
     pub code: CodeMap,
-    arrears: Arrears,
+    carry: WeightCarry,
 }
 
 impl<'a> Probe<'a> {
     pub fn new(channel: Channel<'a>, settings: Settings) -> Result<Self, Errno> {
         let (threads, code) = (Threads::new()?, CodeMap::new()?);
-        Ok(Self { channel, settings, threads, code, arrears: Arrears::default() })
+        Ok(Self { channel, settings, threads, code, carry: WeightCarry::default() })
     }
 
     /// Tells the collector of a new program, whose id [`Threads::image`] has.
@@ -63,9 +63,9 @@ impl<'a> Probe<'a> {
     }
 
     /// Gives `tid` a place, with its clock stopped.
-    pub fn add_thread(&self, tid: u32, reach: Reach) -> Result<&Thread, Errno> {
+    pub fn add_thread(&self, tid: u32, extent: StackExtent) -> Result<&Thread, Errno> {
         let thread = self.threads.insert(tid).ok_or(libc::ENOSPC)?;
-        thread.stack.reset(reach);
+        thread.stack.reset(extent);
         self.notify(kind::THREAD_START, tid, 0, [0; 16]);
         Ok(thread)
     }
@@ -91,7 +91,7 @@ impl<'a> Probe<'a> {
     pub fn end_own_thread(&self) {
         let tid = sys::thread_id();
         if let Some(thread) = self.threads.find(tid) {
-            thread.clock.settle(&self.settings, &self.arrears);
+            thread.clock.settle(&self.settings, &self.carry);
             self.remove_thread(tid);
         }
     }
@@ -129,17 +129,22 @@ impl<'a> Probe<'a> {
     /// The body of the signal handler, which says whether it knows the thread. All other signals
     /// must be blocked, or one of their handlers could jump out of this one while it holds a lane.
     #[inline]
-    pub fn on_beat(&self, beat: Beat, registers: Registers, watch: &impl Watch) -> bool {
+    pub fn on_clock_signal(
+        &self,
+        beat: ClockSignal,
+        registers: Registers,
+        observer: &impl SampleObserver,
+    ) -> bool {
         let tid = sys::thread_id();
         let Some(thread) = self.threads.find(tid) else { return false };
         if self.channel.control.is_stopped() {
             thread.clock.stop();
         } else if thread.clock.is_running() {
-            let nanos = thread.clock.charge(beat, &self.settings, &self.arrears);
+            let nanos = thread.clock.charge(beat, &self.settings, &self.carry);
             if let Some(nanos) =
-                nanos.filter(|_| !self.channel.control.is_waiting() && watch.wants_sample())
+                nanos.filter(|_| !self.channel.control.is_waiting() && observer.wants_sample())
             {
-                self.write_sample(thread, tid, nanos, registers, watch);
+                self.write_sample(thread, tid, nanos, registers, observer);
             }
             self.keep_clock_going(thread, tid, Some(beat));
         }
@@ -153,11 +158,11 @@ impl<'a> Probe<'a> {
 
     /// Writes the calling thread's stack as a sample that stands for no CPU time. Not in a handler.
     #[inline(never)]
-    pub fn note_own_stack(&self, watch: &impl Watch) {
+    pub fn note_own_stack(&self, observer: &impl SampleObserver) {
         let tid = sys::thread_id();
         let Some(thread) = self.threads.find(tid) else { return };
         let before = sys::change_mask(libc::SIG_SETMASK, !0);
-        self.write_sample(thread, tid, 0, own_registers(), watch);
+        self.write_sample(thread, tid, 0, own_registers(), observer);
         sys::change_mask(libc::SIG_SETMASK, before);
     }
 
@@ -170,7 +175,7 @@ impl<'a> Probe<'a> {
     }
 
     #[inline]
-    fn keep_clock_going(&self, thread: &Thread, tid: u32, beat: Option<Beat>) {
+    fn keep_clock_going(&self, thread: &Thread, tid: u32, beat: Option<ClockSignal>) {
         if thread.clock.may_have_fired_once(beat) {
             self.count_shortfall(thread.clock.repeat(tid, &self.settings));
         }
@@ -183,24 +188,25 @@ impl<'a> Probe<'a> {
         tid: u32,
         nanos: u64,
         registers: Registers,
-        watch: &impl Watch,
+        observer: &impl SampleObserver,
     ) {
         // The ring counts a refusal.
-        let Ok(mut record) = self.channel.samples.reserve(size_of::<Draft>()) else {
+        let Ok(mut record) = self.channel.samples.reserve(size_of::<SampleRecord>()) else {
             return self.channel.wake_collector();
         };
-        if record.len() != size_of::<Draft>() {
+        if record.len() != size_of::<SampleRecord>() {
             return;
         }
-        // SAFETY: the record is that long, 8-aligned and initialized, and a draft is only integers.
-        let draft = unsafe { &mut *record.as_mut_ptr().cast::<Draft>() };
+        // SAFETY: the record is that long, 8-aligned and initialized, and a sample is only integers.
+        let sample = unsafe { &mut *record.as_mut_ptr().cast::<SampleRecord>() };
         let (name, time) = (sys::thread_name(), sys::now());
-        let trail = Trail { sp: registers.sp.into(), rbx: registers.lr, ..Trail::default() };
+        let walk_state =
+            WalkState { sp: registers.sp.into(), rbx: registers.lr, ..WalkState::default() };
 
-        let mut stack = thread.stack.memory(registers.sp, tid, &trail);
+        let mut stack = thread.stack.memory(registers.sp, tid, &walk_state);
         let mut code =
-            Lookup::new((&self.code, &self.channel, &trail), tid, time, &mut draft.frames);
-        let walk = walk(Arch::NATIVE, registers, &mut stack, &mut code, &mut draft.addresses);
+            Lookup::new((&self.code, &self.channel, &walk_state), tid, time, &mut sample.frames);
+        let walk = walk(Arch::NATIVE, registers, &mut stack, &mut code, &mut sample.addresses);
         let ending = match walk.stop {
             Stop::Root if walk.frame_pointer_steps == 0 && !code.has_met_go => Ending::Whole,
             Stop::Root => Ending::WholeByFramePointer,
@@ -210,10 +216,10 @@ impl<'a> Probe<'a> {
         };
         let needs_collector = code.needs_collector;
         drop(code);
-        watch.see(&draft.frames[..walk.len], nanos);
+        observer.see(&sample.frames[..walk.len], nanos);
 
         let (image, detail) = (self.threads.image().load(Relaxed), ending as u32);
-        draft.header = Header { kind: kind::SAMPLE, image, tid, detail, time, nanos, name };
+        sample.header = Header { kind: kind::SAMPLE, image, tid, detail, time, nanos, name };
         let len = size_of::<Header>() + walk.len * size_of::<u64>();
         record.truncate(len);
         record.commit();

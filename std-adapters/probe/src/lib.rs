@@ -12,18 +12,18 @@
 
 pub mod clock;
 pub mod code;
+pub mod config;
+pub mod fd_passing;
 pub mod handler;
-pub mod invitation;
 pub mod maps;
 mod memory;
 pub mod own_glibc;
-pub mod parcel;
 pub mod perf;
 pub mod script;
+pub mod shm;
 mod stack;
 pub mod sys;
 pub mod threads;
-pub mod wire;
 
 /// The signal that the clocks send. It is ignored by default and debuggers pass it on, so one that
 /// is still pending after a stop or an exec harms nothing.

@@ -38,7 +38,7 @@ pub fn without_addition(preload: &[u8]) -> &[u8] {
 /// What to add to `LD_PRELOAD` for a program or a script. Safe after a `vfork`.
 pub fn addition_for(path: &CStr) -> &'static str {
     let mut file = Fd::open_plain(path);
-    for _ in 0..script::MOST_SCRIPTS {
+    for _ in 0..script::MAX_SCRIPTS {
         let mut line = script::LINE;
         let Some(name) = file.as_ref().and_then(|it| script::interpreter(it, &mut line)) else {
             break;

@@ -5,7 +5,7 @@ use core::ffi::CStr;
 use super::sys::Fd;
 
 /// The kernel follows no longer chain of interpreters, and reads no longer first line.
-pub const MOST_SCRIPTS: usize = 4;
+pub const MAX_SCRIPTS: usize = 4;
 const FIRST_LINE_BYTES: usize = 256;
 
 /// Room for [`interpreter`]'s answer.

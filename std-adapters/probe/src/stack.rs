@@ -24,9 +24,9 @@ const BLOCK: u64 = 256;
 
 /// How far below a thread's descriptor readable memory can be taken for its stack.
 #[derive(Clone, Copy)]
-pub struct Reach(pub u64);
+pub struct StackExtent(pub u64);
 
-impl Reach {
+impl StackExtent {
     /// An unreadable page ends the stack. Probing below the main thread's would grow it, so a
     /// far-off stack is not pursued.
     pub const GUARDED: Self = Self(8 << 20);
@@ -44,30 +44,30 @@ pub struct KnownStack {
     low: AtomicU64,
     /// The highest address below `low` that was found unreadable, or zero.
     guard: AtomicU64,
-    reach: AtomicU64,
+    extent: AtomicU64,
 }
 
 impl KnownStack {
     /// Call before the clock starts.
-    pub fn reset(&self, reach: Reach) {
+    pub fn reset(&self, extent: StackExtent) {
         self.top.store(0, Relaxed);
-        self.reach.store(reach.0, Relaxed);
+        self.extent.store(extent.0, Relaxed);
     }
 
     pub fn has_descriptor(&self) -> bool {
-        self.reach.load(Relaxed) != 0
+        self.extent.load(Relaxed) != 0
     }
 
     /// The memory for a walk from `sp`, on the calling thread.
     #[inline]
-    pub fn memory<'a>(&self, sp: u64, tid: u32, trail: &'a Trail) -> StackMemory<'a> {
+    pub fn memory<'a>(&self, sp: u64, tid: u32, walk_state: &'a WalkState) -> StackMemory<'a> {
         let start = sp.saturating_sub(RED_ZONE);
         let top = self.top_above(start, tid);
         StackMemory {
             // SAFETY: these pages were readable, and a thread's stack stays mapped while it lives.
             own: unsafe { LiveMemory::new(start..top.unwrap_or(start)) },
             is_on_own: top.is_some(),
-            trail,
+            walk_state,
             kernel: Copied { tid },
             block: (0, [0; BLOCK as usize]),
         }
@@ -106,7 +106,7 @@ impl KnownStack {
     fn verify_down_to(&self, start: u64) {
         let mut low = self.low.load(Relaxed);
         let depth = self.top.load(Relaxed) - start;
-        if start <= self.guard.load(Relaxed) || depth > self.reach.load(Relaxed) {
+        if start <= self.guard.load(Relaxed) || depth > self.extent.load(Relaxed) {
             return;
         }
         for _ in 0..PROBES_PER_SAMPLE {
@@ -126,7 +126,7 @@ impl KnownStack {
 
 /// What the code and the stack learn from each other during one walk.
 #[derive(Default)]
-pub struct Trail {
+pub struct WalkState {
     /// The current frame's stack pointer on x86-64: the end of the highest word that was read.
     pub sp: Cell<u64>,
     /// The interrupted value of that register.
@@ -140,7 +140,7 @@ pub struct Trail {
 pub struct StackMemory<'a> {
     own: LiveMemory,
     is_on_own: bool,
-    trail: &'a Trail,
+    walk_state: &'a WalkState,
     kernel: Copied,
     /// The last block copied, and its address or zero.
     block: (u64, [u8; BLOCK as usize]),
@@ -149,8 +149,8 @@ pub struct StackMemory<'a> {
 impl StackMemory<'_> {
     #[inline(never)]
     fn word_elsewhere(&mut self, address: u64) -> Option<u64> {
-        self.trail.met_null.set(address == 0);
-        if address < PAGE || self.is_on_own && !self.trail.may_leave_stack.get() {
+        self.walk_state.met_null.set(address == 0);
+        if address < PAGE || self.is_on_own && !self.walk_state.may_leave_stack.get() {
             return None;
         }
         let start = address & !(BLOCK - 1);
@@ -171,7 +171,7 @@ impl Memory for StackMemory<'_> {
 
     #[inline(always)]
     fn word(&mut self, address: u64) -> Option<u64> {
-        self.trail.sp.set(self.trail.sp.get().max(address.wrapping_add(8)));
+        self.walk_state.sp.set(self.walk_state.sp.get().max(address.wrapping_add(8)));
         self.own.word(address).or_else(|| self.word_elsewhere(address))
     }
 }

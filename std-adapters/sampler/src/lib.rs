@@ -26,7 +26,9 @@
 
 // The hidden modules are for `sigring-record`, and are no stable interface.
 #[doc(hidden)]
-pub mod assembly;
+pub mod aggregator;
+#[doc(hidden)]
+pub mod clock_choice;
 #[doc(hidden)]
 pub mod collector;
 mod error;
@@ -35,11 +37,9 @@ mod in_process;
 pub mod memory;
 mod options;
 #[doc(hidden)]
-pub mod pace;
-#[doc(hidden)]
-pub mod plan;
-#[doc(hidden)]
 pub mod procfs;
+#[doc(hidden)]
+pub mod throttle;
 #[doc(hidden)]
 pub mod usage;
 

@@ -3,7 +3,7 @@
 use std::{ffi::CStr, fs::File, io, os::fd::FromRawFd, ptr::NonNull, thread};
 
 use memmap2::{MmapOptions, MmapRaw};
-use sigring_probe::wire::Channel;
+use sigring_probe::shm::Channel;
 
 pub struct ChannelMemory {
     map: MmapRaw,

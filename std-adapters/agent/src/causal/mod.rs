@@ -5,8 +5,8 @@
 //! stretch was, and samples say what share of stretches like it lies in the target.
 
 mod pause;
-pub mod runner;
 mod shares;
+pub mod thread;
 
 use core::{
     ffi::c_void,
@@ -17,9 +17,9 @@ use core::{
 use sigring_probe::sys;
 
 use crate::state;
-use runner::{Heritage, Runner};
+use thread::{DelayedThread, InheritedDelay};
 
-/// Each thread's [`Runner`], in a mapping of its own.
+/// Each thread's [`DelayedThread`], in a mapping of its own.
 static KEY: AtomicU32 = AtomicU32::new(0);
 
 pub fn prepare() -> bool {
@@ -29,33 +29,34 @@ pub fn prepare() -> bool {
 
 /// The calling thread's, while there are experiments.
 #[inline]
-pub fn runner() -> Option<&'static Runner> {
+pub fn current() -> Option<&'static DelayedThread> {
     state::probe().filter(|probe| !probe.channel.control.is_stopped())?;
     // SAFETY: `prepare` made the key, and the value is null or lives as long as this thread uses it.
-    unsafe { libc::pthread_getspecific(KEY.load(Relaxed)).cast::<Runner>().as_ref() }
+    unsafe { libc::pthread_getspecific(KEY.load(Relaxed)).cast::<DelayedThread>().as_ref() }
 }
 
-/// A thread with no heritage owes nothing.
-pub fn begin_thread(heritage: Option<Heritage>) {
-    let Some(probe) = state::probe().filter(|_| runner().is_none()) else { return };
-    let Ok(memory) = sys::map(size_of::<Runner>(), libc::PROT_READ | libc::PROT_WRITE, None) else {
+/// A thread that inherits no delay owes nothing.
+pub fn begin_thread(inherited: Option<InheritedDelay>) {
+    let Some(probe) = state::probe().filter(|_| current().is_none()) else { return };
+    let Ok(memory) = sys::map(size_of::<DelayedThread>(), libc::PROT_READ | libc::PROT_WRITE, None)
+    else {
         return;
     };
-    let runner = memory.cast::<Runner>();
+    let thread = memory.cast::<DelayedThread>();
     // SAFETY: the mapping is new, and large and aligned enough.
     unsafe {
-        runner.write(Runner::new(probe, heritage));
-        libc::pthread_setspecific(KEY.load(Relaxed), runner.as_ptr().cast());
+        thread.write(DelayedThread::new(probe, inherited));
+        libc::pthread_setspecific(KEY.load(Relaxed), thread.as_ptr().cast());
     }
 }
 
 /// Whoever joins this thread goes on from its time, so it pays first.
-unsafe extern "C" fn end_thread(runner: *mut c_void) {
-    let Some(runner) = NonNull::new(runner.cast::<Runner>()) else { return };
-    // SAFETY: libc has cleared the key, so nothing else can reach the runner any more.
+unsafe extern "C" fn end_thread(thread: *mut c_void) {
+    let Some(thread) = NonNull::new(thread.cast::<DelayedThread>()) else { return };
+    // SAFETY: libc has cleared the key, so nothing else can reach the value any more.
     unsafe {
-        runner.as_ref().settle_at(ptr::from_ref(&KEY).addr() as u64);
-        sys::unmap(runner.as_ptr().cast(), size_of::<Runner>());
+        thread.as_ref().settle_at(ptr::from_ref(&KEY).addr() as u64);
+        sys::unmap(thread.as_ptr().cast(), size_of::<DelayedThread>());
     }
 }
 
@@ -64,7 +65,7 @@ unsafe extern "C" fn end_thread(runner: *mut c_void) {
 static AT_EXIT: extern "C" fn() = end_process;
 
 pub extern "C" fn end_process() {
-    if let Some(runner) = runner().filter(|_| state::is_own_process()) {
-        runner.settle_at(0);
+    if let Some(thread) = current().filter(|_| state::is_own_process()) {
+        thread.settle_at(0);
     }
 }

@@ -3,8 +3,8 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use sigring_probe::{
+    shm::Channel,
     sys::{self, syscall},
-    wire::Channel,
 };
 
 /// A program is never held up for long at a time, whatever the account says.

@@ -5,14 +5,14 @@
 
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use sigring_probe::wire::causal::MOST_TARGETS;
+use sigring_probe::shm::causal::MAX_TARGETS;
 
 const CLASSES: usize = 1024;
 /// Counts are halved from here, so that a class follows a program that changes.
 const MEMORY: u32 = 2048;
 /// How many samples the estimate of a wider class is worth.
 const PRIOR: f32 = 2.0;
-const FEWEST_PAIRS: u32 = 8;
+const MIN_PAIRS: u32 = 8;
 
 /// The samples of one stretch.
 #[derive(Clone, Copy)]
@@ -20,11 +20,11 @@ pub struct Evidence {
     pub samples: u8,
     /// The targets that have hits, a bit each.
     targets: u64,
-    hits: [u8; MOST_TARGETS],
+    hits: [u8; MAX_TARGETS],
 }
 
 impl Evidence {
-    pub const NONE: Self = Self { samples: 0, targets: 0, hits: [0; MOST_TARGETS] };
+    pub const NONE: Self = Self { samples: 0, targets: 0, hits: [0; MAX_TARGETS] };
 
     /// Counts a sample `times` over. `targets` are those on its stack.
     pub fn add(&mut self, targets: u64, times: u8) {
@@ -35,7 +35,7 @@ impl Evidence {
     }
 
     pub fn own_share(&self, target: usize) -> f32 {
-        f32::from(self.hits[target % MOST_TARGETS]) / f32::from(self.samples.max(1))
+        f32::from(self.hits[target % MAX_TARGETS]) / f32::from(self.samples.max(1))
     }
 }
 
@@ -54,7 +54,7 @@ struct Class {
     /// Ordered pairs of samples within one stretch.
     pairs: AtomicU32,
     /// By target: the samples that hit it, and the pairs in which both did.
-    hits: [[AtomicU32; 2]; MOST_TARGETS],
+    hits: [[AtomicU32; 2]; MAX_TARGETS],
 }
 
 static TABLE: [Class; CLASSES] = [const {
@@ -62,7 +62,7 @@ static TABLE: [Class; CLASSES] = [const {
         key: AtomicU64::new(0),
         samples: AtomicU32::new(0),
         pairs: AtomicU32::new(0),
-        hits: [const { [const { AtomicU32::new(0) }; 2] }; MOST_TARGETS],
+        hits: [const { [const { AtomicU32::new(0) }; 2] }; MAX_TARGETS],
     }
 }; CLASSES];
 
@@ -112,7 +112,7 @@ impl Class {
     /// of it, and 0 if all have the same mix.
     fn correlation(&self, target: usize) -> Option<f32> {
         let [hits, both] = self.hits[target].each_ref().map(|count| count.load(Relaxed) as f32);
-        let pairs = Some(self.pairs.load(Relaxed)).filter(|pairs| *pairs >= FEWEST_PAIRS)?;
+        let pairs = Some(self.pairs.load(Relaxed)).filter(|pairs| *pairs >= MIN_PAIRS)?;
         let share = hits / self.samples.load(Relaxed).max(1) as f32;
         let variance = (share * (1.0 - share)).max(0.01);
         Some(((both / pairs as f32 - share * share) / variance).clamp(0.0, 1.0))
@@ -128,7 +128,7 @@ pub fn learn(keys: &[u64], evidence: &Evidence) {
 
 /// The stretch's own samples count for more, the more its class's stretches differ.
 pub fn estimate(keys: &[u64], evidence: &Evidence, target: usize) -> f32 {
-    let target = target % MOST_TARGETS;
+    let target = target % MAX_TARGETS;
     let (mut share, mut prior, mut correlation) = (0.0, 0.0, 0.0);
     for class in keys.iter().filter_map(|key| Class::find(*key)) {
         let (hits, samples) = (class.hits[target][0].load(Relaxed), class.samples.load(Relaxed));

@@ -18,7 +18,7 @@ unsafe extern "C" fn before_dlopen(path: *const c_char, flags: c_int) -> *mut c_
         let path = unsafe { CStr::from_ptr(path) };
         // A library that is found by its name alone is an installed one.
         if path.to_bytes().contains(&b'/') {
-            attachment.door.hand_over(path);
+            attachment.socket.send_module(path);
         }
     }
     errno::keeping(next::dlopen_address)

@@ -3,14 +3,14 @@
 mod actions;
 pub mod environment;
 mod exec;
-#[cfg(feature = "causal")]
-pub mod hand_overs;
 mod loading;
 mod locking;
 mod masks;
 #[cfg(feature = "causal")]
 mod progress;
 mod sanitizers;
+#[cfg(feature = "causal")]
+pub mod synchronization;
 mod threads;
 mod timers;
 mod users;

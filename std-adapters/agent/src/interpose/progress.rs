@@ -21,22 +21,22 @@ unsafe extern "C" fn _coz_get_counter(kind: c_int, name: *const c_char) -> *cons
 
 #[unsafe(no_mangle)]
 extern "C" fn _coz_add_delays() {
-    if let Some(runner) = causal::runner().filter(|runner| !runner.may_hurry()) {
-        runner.settle_at(2);
+    if let Some(thread) = causal::current().filter(|thread| !thread.may_hurry()) {
+        thread.settle_at(2);
     }
 }
 
 /// With the next, this marks a wait that we cannot see.
 #[unsafe(no_mangle)]
 extern "C" fn _coz_pre_block() {
-    if let Some(runner) = causal::runner() {
-        runner.before_wait(3);
+    if let Some(thread) = causal::current() {
+        thread.before_wait(3);
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn _coz_post_block(was_woken: c_int) {
-    if let Some(runner) = causal::runner() {
-        runner.after_wait(causal::runner::Outcome::of(was_woken != 0), 0);
+    if let Some(thread) = causal::current() {
+        thread.after_wait(causal::thread::Outcome::of(was_woken != 0), 0);
     }
 }

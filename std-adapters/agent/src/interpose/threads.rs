@@ -5,22 +5,22 @@ use core::{
     ptr,
 };
 
-use sigring_probe::{handler::Reach, sys};
+use sigring_probe::{handler::StackExtent, sys};
 
 use crate::{
     errno, lifecycle,
     next::{self, Routine},
-    signals::stance::Stance,
+    signals::thread_state::ThreadSignalState,
     state,
 };
 
 struct Launch<T> {
     routine: Routine<T>,
     argument: *mut c_void,
-    stance: Stance,
-    reach: Reach,
+    stance: ThreadSignalState,
+    extent: StackExtent,
     #[cfg(feature = "causal")]
-    heritage: Option<crate::causal::runner::Heritage>,
+    inherited: Option<crate::causal::thread::InheritedDelay>,
 }
 
 unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
@@ -30,14 +30,14 @@ unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
         sys::unmap(launch.cast(), size_of::<Launch<T>>());
         contents
     };
-    errno::keeping(|| lifecycle::begin_thread(launch.stance, launch.reach));
+    errno::keeping(|| lifecycle::begin_thread(launch.stance, launch.extent));
     #[cfg(feature = "causal")]
-    crate::causal::begin_thread(launch.heritage);
+    crate::causal::begin_thread(launch.inherited);
     // SAFETY: the program gave us this pair to call.
     unsafe { (launch.routine)(launch.argument) }
 }
 
-fn reach_of(attributes: &libc::pthread_attr_t) -> Reach {
+fn extent_of(attributes: &libc::pthread_attr_t) -> StackExtent {
     let (mut guard, mut start, mut size) = (0, ptr::null_mut(), 0);
     // SAFETY: the calls only fill these three.
     unsafe {
@@ -46,11 +46,11 @@ fn reach_of(attributes: &libc::pthread_attr_t) -> Reach {
     }
     // glibc keeps the stack's end, which is null unless the program supplies the stack.
     if guard > 0 && (start.is_null() || start.wrapping_byte_add(size).is_null()) {
-        return Reach::GUARDED;
+        return StackExtent::GUARDED;
     }
     // On x86-64 the descriptor is in the stack's top page. Elsewhere thread-locals lie above it.
     let below_descriptor = if cfg!(target_arch = "x86_64") { size.saturating_sub(8192) } else { 0 };
-    Reach((below_descriptor as u64).max(Reach::SMALLEST.0))
+    StackExtent((below_descriptor as u64).max(StackExtent::SMALLEST.0))
 }
 
 /// Calls `spawn` with a routine that starts the clock first.
@@ -74,10 +74,11 @@ fn create<T>(
         memory.cast::<Launch<T>>().write(Launch {
             routine,
             argument,
-            stance: Stance::get(),
-            reach: attributes.map_or(Reach::GUARDED, reach_of),
+            stance: ThreadSignalState::get(),
+            extent: attributes.map_or(StackExtent::GUARDED, extent_of),
             #[cfg(feature = "causal")]
-            heritage: crate::causal::runner().and_then(|runner| runner.bequeath(routine as usize)),
+            inherited: crate::causal::current()
+                .and_then(|thread| thread.delay_for_child(routine as usize)),
         })
     };
     let result = spawn(launch::<T>, memory);

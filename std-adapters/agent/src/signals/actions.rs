@@ -10,13 +10,13 @@ use core::{
 use libc::{SIG_DFL, SIG_IGN, sighandler_t, siginfo_t};
 use sigring_probe::SIGNAL;
 
-use super::{OURS, SPARE, WITNESS_BIT, bit, word, word_mut};
+use super::{BLOCKED_MARKER, OURS, SPARE_SIGNAL, bit, word, word_mut};
 use crate::{errno, next, state};
 
 pub type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 /// What the program has installed for one of our signals.
-struct Theirs {
+struct ProgramAction {
     handler: AtomicUsize,
     flags: AtomicI32,
     mask: AtomicU64,
@@ -24,8 +24,8 @@ struct Theirs {
     altered: AtomicU64,
 }
 
-static THEIRS: [Theirs; 2] = [const {
-    Theirs {
+static PROGRAM_ACTIONS: [ProgramAction; 2] = [const {
+    ProgramAction {
         handler: AtomicUsize::new(SIG_DFL),
         flags: AtomicI32::new(0),
         mask: AtomicU64::new(0),
@@ -42,8 +42,8 @@ static IS_GO: AtomicBool = AtomicBool::new(false);
 /// Whether it ever did. A signal frame overruns a goroutine's stack, whoever handles the signal.
 static HAS_GOROUTINES: AtomicBool = AtomicBool::new(false);
 
-fn theirs(signal: c_int) -> &'static Theirs {
-    &THEIRS[usize::from(signal == SPARE)]
+fn theirs(signal: c_int) -> &'static ProgramAction {
+    &PROGRAM_ACTIONS[usize::from(signal == SPARE_SIGNAL)]
 }
 
 pub fn action(handler: sighandler_t, flags: c_int, mask: u64) -> libc::sigaction {
@@ -55,7 +55,7 @@ pub fn action(handler: sighandler_t, flags: c_int, mask: u64) -> libc::sigaction
 }
 
 pub fn programs_action(signal: c_int) -> libc::sigaction {
-    let Theirs { handler, flags, mask, .. } = theirs(signal);
+    let ProgramAction { handler, flags, mask, .. } = theirs(signal);
     // Acquire: pairs with the Release in `install_over`.
     let handler = handler.load(Ordering::Acquire);
     action(handler, flags.load(Ordering::Relaxed), mask.load(Ordering::Relaxed))
@@ -102,7 +102,7 @@ pub fn take_over(signal: c_int) -> bool {
     }
     // Release: pairs with the Acquire in `taken_bits`, for what `install_over` has noted.
     TAKEN.fetch_or(bit(signal), Ordering::Release);
-    if signal == SPARE {
+    if signal == SPARE_SIGNAL {
         (1..=64).filter(|other| !OURS.contains(other)).for_each(alter_for_spare);
     }
     true
@@ -110,10 +110,10 @@ pub fn take_over(signal: c_int) -> bool {
 
 fn alter_for_spare(other: c_int) {
     let found = exchange_real(other, None);
-    if let Some(mut found) = found.filter(|found| needs_altering(found, SPARE)) {
-        *word_mut(&mut found.sa_mask) ^= bit(SPARE);
+    if let Some(mut found) = found.filter(|found| needs_altering(found, SPARE_SIGNAL)) {
+        *word_mut(&mut found.sa_mask) ^= bit(SPARE_SIGNAL);
         exchange_real(other, Some(&found));
-        theirs(SPARE).altered.fetch_or(bit(other), Ordering::Relaxed);
+        theirs(SPARE_SIGNAL).altered.fetch_or(bit(other), Ordering::Relaxed);
     }
 }
 
@@ -121,19 +121,19 @@ fn alter_for_spare(other: c_int) {
 fn needs_altering(handler: &libc::sigaction, ours: c_int) -> bool {
     let mask = word(&handler.sa_mask);
     match handler.sa_flags & libc::SA_ONSTACK {
-        0 => mask & bit(ours) != 0 && mask & WITNESS_BIT != 0,
+        0 => mask & bit(ours) != 0 && mask & BLOCKED_MARKER != 0,
         _ => mask & bit(ours) == 0,
     }
 }
 
 pub fn install_over(signal: c_int, new: &libc::sigaction) -> bool {
-    let Theirs { handler, flags, mask, .. } = theirs(signal);
+    let ProgramAction { handler, flags, mask, .. } = theirs(signal);
     flags.store(new.sa_flags, Ordering::Relaxed);
     mask.store(word(&new.sa_mask), Ordering::Relaxed);
     if signal == SIGNAL {
         IS_GO.store(is_gos(new), Ordering::Relaxed);
-        if is_go() && !HAS_GOROUTINES.swap(true, Ordering::Relaxed) && is_taken(SPARE) {
-            install_over(SPARE, &programs_action(SPARE));
+        if is_go() && !HAS_GOROUTINES.swap(true, Ordering::Relaxed) && is_taken(SPARE_SIGNAL) {
+            install_over(SPARE_SIGNAL, &programs_action(SPARE_SIGNAL));
         }
     }
     // Release: pairs with the Acquire in `programs_action`.
@@ -147,14 +147,15 @@ pub fn install_over(signal: c_int, new: &libc::sigaction) -> bool {
         flags |= libc::SA_ONSTACK;
     }
     // The witness is left as it is, for the handler to read.
-    let ours = action(OUR_HANDLER.load(Ordering::Relaxed), flags | libc::SA_SIGINFO, !WITNESS_BIT);
+    let ours =
+        action(OUR_HANDLER.load(Ordering::Relaxed), flags | libc::SA_SIGINFO, !BLOCKED_MARKER);
     exchange_real(signal, Some(&ours)).is_some()
 }
 
 fn is_gos(action: &libc::sigaction) -> bool {
     const FLAGS: c_int = libc::SA_ONSTACK | libc::SA_SIGINFO | libc::SA_RESTART;
     let looks_like_go =
-        action.sa_flags & FLAGS == FLAGS && word(&action.sa_mask) & WITNESS_BIT != 0;
+        action.sa_flags & FLAGS == FLAGS && word(&action.sa_mask) & BLOCKED_MARKER != 0;
     // SAFETY: the name ends in a zero byte.
     let is_linked =
         || !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"_cgo_topofstack".as_ptr()) }.is_null();
@@ -207,7 +208,7 @@ pub fn exchange(
 
 /// Notes which of [`OURS`] we have toggled in the mask of the handler just installed for `signal`.
 pub fn note_altered(signal: c_int, alters: [bool; 2]) {
-    for (Theirs { altered, .. }, is_altered) in THEIRS.iter().zip(alters) {
+    for (ProgramAction { altered, .. }, is_altered) in PROGRAM_ACTIONS.iter().zip(alters) {
         match is_altered {
             _ if !state::is_own_process() => 0,
             true => altered.fetch_or(bit(signal), Ordering::Relaxed),

@@ -9,66 +9,68 @@ use core::{ffi::c_int, mem};
 
 use sigring_probe::{
     SIGNAL,
-    clock::Beat,
+    clock::ClockSignal,
     sys::{self, syscall},
 };
 
-use super::{OUR_BITS, SPARE, WITNESS_BIT, actions, bit, put_back, stance::Stance};
+use super::{
+    BLOCKED_MARKER, OUR_BITS, SPARE_SIGNAL, actions, bit, put_back, thread_state::ThreadSignalState,
+};
 use crate::state;
 
 /// The signals that the program believes to be blocked, whatever the real mask has, as bits.
-pub fn witnessed(real: u64) -> u64 {
-    if real & WITNESS_BIT == 0 {
+pub fn marked_as_blocked(real: u64) -> u64 {
+    if real & BLOCKED_MARKER == 0 {
         return 0;
     }
-    let stance = Stance::get();
+    let stance = ThreadSignalState::get();
     (actions::taken_bits() | bit(stance.signal())) & !stance.left_open
 }
 
 /// The mask that the program believes it has.
 pub fn as_seen(real: u64) -> u64 {
     let taken = actions::taken_bits();
-    if real & WITNESS_BIT == 0 && real & taken != 0 && is_on_alternate_stack() {
+    if real & BLOCKED_MARKER == 0 && real & taken != 0 && is_on_alternate_stack() {
         real & !taken
     } else {
-        real | witnessed(real)
+        real | marked_as_blocked(real)
     }
 }
 
 /// The stance of the thread that called exec, as far as its mask shows it.
-pub fn inherited_stance() -> Stance {
+pub fn inherited_state() -> ThreadSignalState {
     let real = sys::change_mask(libc::SIG_BLOCK, 0);
-    let uses_spare = real & (WITNESS_BIT | OUR_BITS) == WITNESS_BIT | bit(SIGNAL);
-    Stance { uses_spare, ..Stance::default() }
+    let uses_spare = real & (BLOCKED_MARKER | OUR_BITS) == BLOCKED_MARKER | bit(SIGNAL);
+    ThreadSignalState { uses_spare, ..ThreadSignalState::default() }
 }
 
 /// The stance that gets beats past the mask `wanted`, with the least change.
-fn stance_for(wanted: u64, old: Stance) -> Stance {
-    let singles_out = |signal| wanted & (bit(signal) | WITNESS_BIT) == bit(signal);
-    let is_muted = singles_out(SIGNAL) && singles_out(SPARE);
+fn state_for(wanted: u64, old: ThreadSignalState) -> ThreadSignalState {
+    let singles_out = |signal| wanted & (bit(signal) | BLOCKED_MARKER) == bit(signal);
+    let is_muted = singles_out(SIGNAL) && singles_out(SPARE_SIGNAL);
     let uses_spare = old.uses_spare != (singles_out(old.signal()) && !is_muted);
-    let mut new = Stance { uses_spare, is_muted, ..old };
-    if wanted & WITNESS_BIT != 0 {
+    let mut new = ThreadSignalState { uses_spare, is_muted, ..old };
+    if wanted & BLOCKED_MARKER != 0 {
         new.left_open = OUR_BITS & !wanted;
     }
     new
 }
 
-fn real_mask(wanted: u64, stance: Stance) -> u64 {
-    if wanted & WITNESS_BIT != 0 { wanted & !bit(stance.signal()) } else { wanted }
+fn real_mask(wanted: u64, stance: ThreadSignalState) -> u64 {
+    if wanted & BLOCKED_MARKER != 0 { wanted & !bit(stance.signal()) } else { wanted }
 }
 
 /// The real mask for this thread to take at once, when the program wants `wanted`.
 pub fn adopt(wanted: u64) -> u64 {
-    let old = Stance::get();
+    let old = ThreadSignalState::get();
     // Such a stack may have no room for a second signal frame, so ours stay blocked there.
     if is_on_alternate_stack() {
-        if wanted & WITNESS_BIT != 0 {
-            Stance { left_open: OUR_BITS & !wanted, ..old }.set();
+        if wanted & BLOCKED_MARKER != 0 {
+            ThreadSignalState { left_open: OUR_BITS & !wanted, ..old }.set();
         }
         return wanted | actions::taken_bits();
     }
-    let new = stance_for(wanted, old);
+    let new = state_for(wanted, old);
     if new == old {
         return real_mask(wanted, old);
     }
@@ -79,7 +81,7 @@ pub fn adopt(wanted: u64) -> u64 {
         new.set();
     } else {
         sys::change_mask(libc::SIG_BLOCK, !0);
-        retune(old, new);
+        move_clock(old, new);
     }
     real_mask(wanted, new)
 }
@@ -88,14 +90,14 @@ pub fn adopt(wanted: u64) -> u64 {
 pub fn restarting_clock(work: impl FnOnce()) {
     let wanted = as_seen(sys::change_mask(libc::SIG_BLOCK, !0));
     work();
-    let new = stance_for(wanted, Stance::get());
+    let new = state_for(wanted, ThreadSignalState::get());
     start_clock(new);
     let shield = if is_on_alternate_stack() { actions::taken_bits() } else { 0 };
     sys::change_mask(libc::SIG_SETMASK, real_mask(wanted, new) | shield);
 }
 
 /// Runs `work`, which stops the calling thread's clock, and leaves no beat pending.
-pub fn with_beats_blocked(stance: Stance, work: impl FnOnce()) {
+pub fn with_beats_blocked(stance: ThreadSignalState, work: impl FnOnce()) {
     let before = sys::change_mask(libc::SIG_BLOCK, OUR_BITS);
     work();
     discard_pending_beat(stance.signal());
@@ -103,7 +105,7 @@ pub fn with_beats_blocked(stance: Stance, work: impl FnOnce()) {
 }
 
 /// Moves the calling thread's clock to another signal, or stops it. Ours must be blocked.
-pub fn retune(old: Stance, new: Stance) {
+pub fn move_clock(old: ThreadSignalState, new: ThreadSignalState) {
     if let Some(thread) = state::probe().and_then(|probe| probe.threads.find(sys::thread_id())) {
         thread.clock.stop();
         discard_pending_beat(old.signal());
@@ -111,7 +113,7 @@ pub fn retune(old: Stance, new: Stance) {
     start_clock(new);
 }
 
-fn start_clock(stance: Stance) {
+fn start_clock(stance: ThreadSignalState) {
     stance.set();
     let has_handler = actions::take_over(stance.signal());
     let Some(probe) = state::probe().filter(|_| has_handler && !stance.is_muted) else { return };
@@ -131,7 +133,7 @@ fn discard_pending_beat(signal: c_int) {
                 .map(|_| info)
         };
         let Ok(info) = taken else { return };
-        if Beat::of(&info).is_none() {
+        if ClockSignal::of(&info).is_none() {
             return put_back(&info);
         }
     }

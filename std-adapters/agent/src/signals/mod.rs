@@ -1,11 +1,11 @@
 //! Sharing signals with the program, so that it sees only its own.
 //!
 //! A thread's beats come as `SIGURG`. If the program singles that one out and blocks it, as to read
-//! it from a `signalfd`, they come as [`SPARE`] from then on.
+//! it from a `signalfd`, they come as [`SPARE_SIGNAL`] from then on.
 
 pub mod actions;
 pub mod masks;
-pub mod stance;
+pub mod thread_state;
 
 use core::{ffi::c_int, ptr};
 
@@ -16,11 +16,11 @@ use sigring_probe::{
 };
 
 /// The other signal that is ignored by default, and that means nothing to the kernel.
-pub const SPARE: c_int = libc::SIGWINCH;
-pub const OURS: [c_int; 2] = [SIGNAL, SPARE];
-pub const OUR_BITS: u64 = bit(SIGNAL) | bit(SPARE);
+pub const SPARE_SIGNAL: c_int = libc::SIGWINCH;
+pub const OURS: [c_int; 2] = [SIGNAL, SPARE_SIGNAL];
+pub const OUR_BITS: u64 = bit(SIGNAL) | bit(SPARE_SIGNAL);
 /// A signal that Linux never sends, and that programs block only along with all the others.
-pub const WITNESS_BIT: u64 = bit(libc::SIGSTKFLT);
+pub const BLOCKED_MARKER: u64 = bit(libc::SIGSTKFLT);
 
 /// A signal in the first word of a set, which is all that the kernel reads.
 pub const fn bit(signal: c_int) -> u64 {

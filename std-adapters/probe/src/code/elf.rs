@@ -5,11 +5,11 @@ use core::{mem, ops::Range};
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use sigring_core::stack::{Memory, SliceMemory};
 
-use super::super::{maps::Mapping, memory::PAGE, wire::module::BUILD_ID_BYTES};
+use super::super::{maps::Mapping, memory::PAGE, shm::module::BUILD_ID_BYTES};
 
 const NOTE_GNU_BUILD_ID: (&[u8; 4], u32) = (b"GNU\0", 3);
 const NOTE_GO_BUILD_ID: (&[u8; 4], u32) = (b"Go\0\0", 4);
-const MOST_NOTES: usize = 16;
+const MAX_NOTES: usize = 16;
 /// No page is larger.
 const LARGEST_PAGE: u64 = 64 << 10;
 
@@ -116,7 +116,7 @@ impl Headers {
     ) -> Option<()> {
         let mut left = self.addresses(segment);
         let align = if segment.p_align == 8 { 8 } else { 4 };
-        for _ in 0..MOST_NOTES {
+        for _ in 0..MAX_NOTES {
             (!left.is_empty()).then_some(())?;
             // SAFETY: these are only integers.
             let [name_len, len, kind, name]: [u32; 4] = unsafe { memory.plain(left.start) }?;

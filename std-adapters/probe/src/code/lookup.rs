@@ -10,19 +10,19 @@ use sigring_core::{
 use super::{
     super::{
         memory::{Copied, PartlyKnown},
-        stack::Trail,
-        wire::{Channel, record::Frame},
+        shm::{Channel, record::Frame},
+        stack::WalkState,
     },
     lazy_binding,
     map::CodeMap,
-    slot::{Slot, Tag, Tenure},
+    slot::{Slot, Tag, Validity},
     stub,
 };
 
 pub struct Lookup<'a> {
     map: &'a CodeMap,
     channel: &'a Channel<'a>,
-    trail: &'a Trail,
+    walk_state: &'a WalkState,
     snapshot: Snapshot<'a>,
     kernel: Copied,
     now: u64,
@@ -44,7 +44,7 @@ pub struct Lookup<'a> {
 impl<'a> Lookup<'a> {
     #[inline]
     pub fn new(
-        (map, channel, trail): (&'a CodeMap, &'a Channel<'a>, &'a Trail),
+        (map, channel, walk_state): (&'a CodeMap, &'a Channel<'a>, &'a WalkState),
         tid: u32,
         now: u64,
         frames: &'a mut [u64],
@@ -52,7 +52,7 @@ impl<'a> Lookup<'a> {
         Self {
             map,
             channel,
-            trail,
+            walk_state,
             snapshot: map.pin(),
             kernel: Copied { tid },
             now,
@@ -69,7 +69,7 @@ impl<'a> Lookup<'a> {
 
     /// Go ends each chain of frame pointers with a null.
     pub fn ended_at_go_root(&self) -> bool {
-        self.last_rule == Rule::SWITCHES_STACK && self.trail.met_null.get()
+        self.last_rule == Rule::SWITCHES_STACK && self.walk_state.met_null.get()
     }
 
     #[inline(never)]
@@ -90,8 +90,8 @@ impl<'a> Lookup<'a> {
 
     fn holds(&mut self, range: Range) -> bool {
         match Tag::from_id(range.id) {
-            Tag { tenure: Tenure::Permanent, .. } => true,
-            Tag { tenure: Tenure::Checked, slot: Some(slot) } => {
+            Tag { validity: Validity::Permanent, .. } => true,
+            Tag { validity: Validity::Checked, slot: Some(slot) } => {
                 if !self.checked.contains(&range.start) {
                     if !self.map.slot(slot).is_still_mapped(&mut self.kernel) {
                         return false;
@@ -140,7 +140,7 @@ impl<'a> Lookup<'a> {
     fn find_uncached(&self, slot: &Slot, address: u64, cached: Option<Rule>) -> Rule {
         let (module, own) = (slot.module(), address.wrapping_sub(slot.bias()));
         let rule = cached.unwrap_or_else(|| {
-            let is_permanent = Tag::from_id(self.current.id).tenure == Tenure::Permanent;
+            let is_permanent = Tag::from_id(self.current.id).validity == Validity::Permanent;
             let known = if is_permanent { slot.rules_segment() } else { 0..0 };
             // SAFETY: a permanent module stays mapped.
             let mut memory = unsafe { PartlyKnown::new(known, self.kernel) };
@@ -173,8 +173,8 @@ impl<'a> Lookup<'a> {
                 })
                 .unwrap_or(Rule::UNKNOWN),
             Rule::UNSUPPORTED if cfg!(target_arch = "x86_64") && slot.is_loader() => {
-                let (sp, mut kernel) = (self.trail.sp.get(), self.kernel);
-                lazy_binding::rule(&mut kernel, sp, self.trail.rbx, self.is_innermost)
+                let (sp, mut kernel) = (self.walk_state.sp.get(), self.kernel);
+                lazy_binding::rule(&mut kernel, sp, self.walk_state.rbx, self.is_innermost)
                     .unwrap_or(rule)
             }
             rule => rule,
@@ -191,7 +191,7 @@ impl Code for Lookup<'_> {
         }
         let (_, rule) = found?;
         if rule == Rule::SIGNAL_FRAME || rule == Rule::SWITCHES_STACK {
-            self.trail.may_leave_stack.set(true);
+            self.walk_state.may_leave_stack.set(true);
             self.has_met_go |= rule == Rule::SWITCHES_STACK;
         }
         (self.is_innermost, self.last_rule) = (false, rule);

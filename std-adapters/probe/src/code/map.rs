@@ -15,19 +15,19 @@ use super::{
     super::{
         maps::{self, Mapping},
         memory::{Copied, PAGE},
-        sys::{self, Errno},
-        wire::{
+        shm::{
             Channel,
-            module::{Description, MOST_WORDS, change_stamp},
+            module::{Description, MAX_WORDS, change_stamp},
             record::Frame,
         },
+        sys::{self, Errno},
     },
     elf::Headers,
-    slot::{Slot, Tag, Tenure},
+    slot::{Slot, Tag, Validity},
 };
 
-const MOST_RANGES: usize = 8192;
-const MOST_MODULES: usize = 4096;
+const MAX_RANGES: usize = 8192;
+const MAX_MODULES: usize = 4096;
 /// Scans that may find nothing new take one part in this many of the time.
 const SCAN_SHARE: u64 = 200;
 const SHORTEST_TERM: u64 = 50_000_000;
@@ -39,10 +39,10 @@ struct State {
     /// Until then, an address in no range causes no scan, because a scan did not find one. A caller's
     /// address may be garbage, so it has its own entry, before the innermost frame's.
     patience: [AtomicU64; 2],
-    slots: [Slot; MOST_MODULES],
+    slots: [Slot; MAX_MODULES],
     /// Belongs to the holder of the table's publisher.
     scratch: UnsafeCell<Scratch>,
-    table: RangeTable<MOST_RANGES>,
+    table: RangeTable<MAX_RANGES>,
 }
 
 struct Scratch {
@@ -54,7 +54,7 @@ struct Parts {
     /// Slots are taken in turn, so that a freed one rests as long as it can.
     next_slot: usize,
     page: [u8; PAGE as usize],
-    words: [u64; MOST_WORDS],
+    words: [u64; MAX_WORDS],
 }
 
 /// In a mapping of its own, which a forked child inherits.
@@ -66,7 +66,7 @@ unsafe impl Send for CodeMap {}
 unsafe impl Sync for CodeMap {}
 
 /// What a scan makes of the modules that it finds.
-pub trait Welcome {
+pub trait ModuleObserver {
     /// Whether the loader will never unload the module with this code.
     fn is_permanent(&self, _code: &Mapping<'_>) -> bool {
         false
@@ -76,7 +76,7 @@ pub trait Welcome {
     fn is_new(&self, _path: &CStr) {}
 }
 
-impl Welcome for () {}
+impl ModuleObserver for () {}
 
 impl CodeMap {
     pub fn new() -> Result<Self, Errno> {
@@ -100,7 +100,7 @@ impl CodeMap {
 
     #[inline]
     pub(super) fn slot(&self, index: u16) -> &Slot {
-        &self.state().slots[usize::from(index) % MOST_MODULES]
+        &self.state().slots[usize::from(index) % MAX_MODULES]
     }
 
     /// Whether the code at `address` is Go's, as far as the last scan knows.
@@ -133,19 +133,19 @@ impl CodeMap {
     /// Brings the map up to date and returns true, unless another thread is doing so.
     #[cold]
     #[inline(never)]
-    pub fn scan(&self, channel: &Channel<'_>, welcome: &dyn Welcome) -> bool {
+    pub fn scan(&self, channel: &Channel<'_>, observer: &dyn ModuleObserver) -> bool {
         let state = self.state();
-        let Ok(draft) = state.table.publisher() else { return false };
+        let Ok(publisher) = state.table.publisher() else { return false };
         // SAFETY: the publisher's claim makes it ours.
         let Scratch { line, parts } = unsafe { &mut *state.scratch.get() };
         let (before, kernel) = (sys::own_cpu_time(), Copied { tid: sys::thread_id() });
         let mut scan =
-            Scan { map: self, channel, welcome, draft, parts, kernel, done: 0, file: (0, 0) };
+            Scan { map: self, channel, observer, publisher, parts, kernel, done: 0, file: (0, 0) };
         if maps::visit_own(line, |mapping| scan.visit(&mapping)).is_ok() {
             scan.forget_up_to(u64::MAX);
         }
         // With every snapshot pinned, the next scan publishes it.
-        let _ = scan.draft.publish();
+        let _ = scan.publisher.publish();
         let term = SHORTEST_TERM.max((sys::own_cpu_time() - before) * SCAN_SHARE);
         state.term.store(sys::now() + term, Relaxed);
         true
@@ -165,9 +165,9 @@ impl CodeMap {
         // SAFETY: the caller's promise makes the table's memory ours.
         let memory = unsafe {
             let start = (&raw mut (*self.0.as_ptr()).table).cast::<MaybeUninit<u8>>();
-            slice::from_raw_parts_mut(start, size_of::<RangeTable<MOST_RANGES>>())
+            slice::from_raw_parts_mut(start, size_of::<RangeTable<MAX_RANGES>>())
         };
-        let _ = RangeTableView::init(memory, MOST_RANGES);
+        let _ = RangeTableView::init(memory, MAX_RANGES);
     }
 }
 
@@ -178,15 +178,15 @@ impl Drop for CodeMap {
     }
 }
 
-/// One pass over the mappings, which edits the draft in step with them.
+/// One pass over the mappings, which edits the table in step with them.
 struct Scan<'a> {
     map: &'a CodeMap,
     channel: &'a Channel<'a>,
-    welcome: &'a dyn Welcome,
-    draft: Publisher<'a>,
+    observer: &'a dyn ModuleObserver,
+    publisher: Publisher<'a>,
     parts: &'a mut Parts,
     kernel: Copied,
-    /// The draft is right below this address.
+    /// The table is right below this address.
     done: u64,
     /// The inode and address of the last file whose start was seen.
     file: (u64, u64),
@@ -209,21 +209,21 @@ impl Scan<'_> {
         self.forget_up_to(end);
         let tag = self.admit(mapping).unwrap_or(Tag::JIT);
         // It overlaps a permanent module if the program has moved that one's code to huge pages.
-        if self.draft.insert(Range { start, size: end - start, id: tag.to_id() }).is_err() {
+        if self.publisher.insert(Range { start, size: end - start, id: tag.to_id() }).is_err() {
             self.free(tag);
         }
     }
 
     fn first_left(&self) -> Option<Range> {
-        let ranges = self.draft.ranges();
+        let ranges = self.publisher.ranges();
         ranges.get(ranges.partition_point(|range| range.start < self.done)).copied()
     }
 
     fn holds(&mut self, known: Range, mapping: &Mapping<'_>) -> bool {
         (known.start..known.start + known.size) == mapping.addresses
             && match Tag::from_id(known.id) {
-                Tag { tenure: Tenure::Permanent, .. } => true,
-                Tag { tenure: Tenure::Checked, slot: Some(slot) } => {
+                Tag { validity: Validity::Permanent, .. } => true,
+                Tag { validity: Validity::Checked, slot: Some(slot) } => {
                     self.map.slot(slot).is_still_mapped(&mut self.kernel)
                 }
                 tag => tag == Tag::JIT && mapping.inode == 0,
@@ -235,8 +235,8 @@ impl Scan<'_> {
         while let Some(range) = self.first_left().filter(|range| range.start < end) {
             self.done = range.start + 1;
             let tag = Tag::from_id(range.id);
-            if tag.tenure != Tenure::Permanent {
-                self.draft.remove(range.start);
+            if tag.validity != Validity::Permanent {
+                self.publisher.remove(range.start);
                 self.free(tag);
             }
         }
@@ -266,20 +266,20 @@ impl Scan<'_> {
         let description = Description { inode, modified, is_go, build_id, path: code.path };
         let added = self.channel.modules.add(description.write(words))?;
         if let (true, Some(path)) = (added.is_new && inode != 0, path) {
-            self.welcome.is_new(path);
+            self.observer.is_new(path);
         }
 
-        let mut turns = (1..=MOST_MODULES).map(|turn| ((*next_slot + turn) % MOST_MODULES) as u16);
+        let mut turns = (1..=MAX_MODULES).map(|turn| ((*next_slot + turn) % MAX_MODULES) as u16);
         let slot = turns.find(|slot| !self.map.slot(*slot).is_used())?;
         *next_slot = slot.into();
         let name = code.path.rsplit(|byte| *byte == b'/').next()?;
         self.map.slot(slot).fill(added.id, &headers, name.starts_with(b"ld-"));
-        let tenure = match has_build_id {
-            _ if self.welcome.is_permanent(code) => Tenure::Permanent,
-            true => Tenure::Checked,
-            false => Tenure::Expiring,
+        let validity = match has_build_id {
+            _ if self.observer.is_permanent(code) => Validity::Permanent,
+            true => Validity::Checked,
+            false => Validity::Expiring,
         };
-        Some(Tag { slot: Some(slot), tenure })
+        Some(Tag { slot: Some(slot), validity })
     }
 }
 

@@ -8,4 +8,4 @@ mod slot;
 mod stub;
 
 pub use lookup::Lookup;
-pub use map::{CodeMap, Welcome};
+pub use map::{CodeMap, ModuleObserver};

@@ -14,7 +14,7 @@ const ENTRY_CODE_BYTES: u64 = 128;
 
 /// How long a range can be taken for what it was.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tenure {
+pub enum Validity {
     /// It was there at the start, so the loader never unloads it.
     Permanent,
     /// For as long as its build id is in its place.
@@ -108,23 +108,23 @@ impl Slot {
 pub struct Tag {
     /// `None` for code with no ELF file behind it.
     pub slot: Option<u16>,
-    pub tenure: Tenure,
+    pub validity: Validity,
 }
 
 impl Tag {
-    pub const JIT: Self = Self { slot: None, tenure: Tenure::Expiring };
+    pub const JIT: Self = Self { slot: None, validity: Validity::Expiring };
 
     pub fn to_id(self) -> u64 {
-        self.slot.map_or(0, |slot| u64::from(slot) + 1) << 8 | self.tenure as u64
+        self.slot.map_or(0, |slot| u64::from(slot) + 1) << 8 | self.validity as u64
     }
 
     #[inline]
     pub fn from_id(id: u64) -> Self {
-        let tenure = match id as u8 {
-            0 => Tenure::Permanent,
-            1 => Tenure::Checked,
-            _ => Tenure::Expiring,
+        let validity = match id as u8 {
+            0 => Validity::Permanent,
+            1 => Validity::Checked,
+            _ => Validity::Expiring,
         };
-        Self { slot: (id >> 8).checked_sub(1).map(|slot| slot as u16), tenure }
+        Self { slot: (id >> 8).checked_sub(1).map(|slot| slot as u16), validity }
     }
 }

@@ -1,11 +1,11 @@
 //! Starting another program with the preload library, and with this process as its collector. The
 //! ring is shared memory, so a crash of the program loses nothing.
 
-mod bystander;
-mod door;
-mod lifeline;
+mod control_socket;
+mod group_signals;
 mod preload;
 mod program;
+mod robust_futex;
 mod signals;
 
 use std::{
@@ -25,25 +25,26 @@ use std::{
 };
 
 use sigring_probe::{
-    invitation::{Invitation, VARIABLE},
-    wire::Channel,
+    config::{AgentConfig, VARIABLE},
+    shm::Channel,
 };
 use sigring_sampler::{
-    Error, Options, collector::Collector, memory::ChannelMemory, plan::Plan, usage::CpuTime,
+    Error, Options, clock_choice::ClockChoice, collector::Collector, memory::ChannelMemory,
+    usage::CpuTime,
 };
 
-use door::Door;
+use control_socket::ControlSocket;
 #[cfg(feature = "causal")]
 pub use preload::is_library;
-use signals::Relay;
+use signals::SignalForwarder;
 
 /// All is ready for the program to start, as often as the caller likes.
 pub struct Launcher<'a> {
     pub channel: Channel<'a>,
     pub collector: Collector<'a>,
-    pub plan: &'a Plan,
+    pub clock: &'a ClockChoice,
     pub command: &'a mut Command,
-    pub relay: &'a mut Relay,
+    pub forwarder: &'a mut SignalForwarder,
     /// The shared memory, on which each attached process holds a lock, and its inode.
     pub memory: (&'a File, u64),
     /// What the report should say about the program.
@@ -65,8 +66,8 @@ impl Launcher<'_> {
 
     /// Passes signals on to the program. Once that has ended, gives its status, and its CPU time with
     /// that of the children that it waited for.
-    pub fn attend(&mut self, pid: u32) -> Result<Option<(ExitStatus, CpuTime)>, Error> {
-        self.relay.pass_on(pid);
+    pub fn poll_program(&mut self, pid: u32) -> Result<Option<(ExitStatus, CpuTime)>, Error> {
+        self.forwarder.pass_on(pid);
         let mut status = 0;
         // SAFETY: `rusage` is plain data.
         let mut usage = unsafe { mem::zeroed() };
@@ -90,7 +91,7 @@ pub fn with_launcher<T>(
 ) -> Result<T, Error> {
     let program = program::Program::find(&command)?;
     let remarks = Vec::from_iter(program.check_preloadable()?);
-    let plan = Plan::new(options)?;
+    let clock = ClockChoice::new(options)?;
 
     let library = preload::extract(library)?;
     let (memory, file) =
@@ -98,16 +99,19 @@ pub fn with_launcher<T>(
     let channel = memory.channel();
     let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
     let inode = file.metadata().map_err(Error::during("examine the shared ring"))?.ino();
-    // Without a door, what would have come through it is reported as missing.
-    let door =
-        Door::open(library.with_file_name(format!("{}-{inode}", process::id())), path.clone()).ok();
-    let invitation = Invitation {
+    // Without a socket, what would have come through it is reported as missing.
+    let socket = ControlSocket::open(
+        library.with_file_name(format!("{}-{inode}", process::id())),
+        path.clone(),
+    )
+    .ok();
+    let config = AgentConfig {
         path: &path,
         inode,
         lanes: memory.lanes,
-        period: plan.settings.period,
-        source: plan.settings.source,
-        door: door.as_ref().and_then(|door| door.path.to_str()).unwrap_or_default(),
+        period: clock.settings.period,
+        source: clock.settings.source,
+        socket: socket.as_ref().and_then(|socket| socket.path.to_str()).unwrap_or_default(),
     };
     let mut preload = library.into_os_string();
     if let Some(others) =
@@ -116,20 +120,20 @@ pub fn with_launcher<T>(
         preload.extend([":".as_ref(), &*others]);
     }
     preload.push(program.preload_addition());
-    command.env("LD_PRELOAD", preload).env(VARIABLE, invitation.to_string());
+    command.env("LD_PRELOAD", preload).env(VARIABLE, config.to_string());
     raise_file_limit(&mut command);
 
-    let mut relay = Relay::install(&mut command)?;
+    let mut forwarder = SignalForwarder::install(&mut command)?;
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
         let _dismissal = OnDrop(|| {
-            door.iter().for_each(Door::shut);
+            socket.iter().for_each(ControlSocket::shut);
             is_over.store(true, Relaxed);
             signals::end_wait();
         });
-        spawn(scope, || door.iter().for_each(Door::attend))?;
+        spawn(scope, || socket.iter().for_each(ControlSocket::serve_until_shut))?;
         spawn(scope, || {
-            lifeline::hold(channel.control, || {
+            robust_futex::hold(channel.control, || {
                 while !is_over.load(Relaxed) {
                     signals::wait();
                     channel.wake_collector();
@@ -144,10 +148,11 @@ pub fn with_launcher<T>(
             }
         })?;
         let (mut cursors, inbox) =
-            (Vec::new(), || door.as_ref().map_or(Vec::new(), Door::take_files));
+            (Vec::new(), || socket.as_ref().map_or(Vec::new(), ControlSocket::take_files));
         let collector = Collector::new(channel, &mut cursors, &inbox);
-        let (plan, command, relay, memory) = (&plan, &mut command, &mut relay, (&file, inode));
-        work(Launcher { channel, collector, plan, command, relay, memory, remarks, started })
+        let (clock, command, forwarder, memory) =
+            (&clock, &mut command, &mut forwarder, (&file, inode));
+        work(Launcher { channel, collector, clock, command, forwarder, memory, remarks, started })
     })
 }
 

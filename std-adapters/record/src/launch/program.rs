@@ -48,7 +48,7 @@ impl Program {
                 io::Error::new(io::ErrorKind::NotFound, "no such program: not found in PATH");
             found.ok_or(Error::CannotRun { program: name.into(), source })?
         };
-        for _ in 0..=script::MOST_SCRIPTS {
+        for _ in 0..=script::MAX_SCRIPTS {
             fs::metadata(&path)
                 .map_err(|source| Error::CannotRun { program: path.clone(), source })?;
             let Some(next) = interpreter(&path) else { break };

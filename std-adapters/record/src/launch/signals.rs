@@ -15,9 +15,9 @@ use sigring_core::ring::wakeup::Wakeup;
 use sigring_futex as futex;
 use sigring_sampler::Error;
 
-use super::bystander::Bystander;
+use super::group_signals::GroupSignalDetector;
 
-const RELAYED: [c_int; 6] =
+const FORWARDED: [c_int; 6] =
     [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
 const LIBCS_SIGNALS: [c_int; 2] = [32, 33];
 /// Enough for the kernel to reach each member of a process group.
@@ -46,14 +46,14 @@ pub fn end_wait() {
 }
 
 /// Puts the earlier actions and the thread's mask back on drop.
-pub struct Relay {
+pub struct SignalForwarder {
     earlier: Vec<(c_int, libc::sigaction)>,
-    /// Those of `RELAYED` that the installing thread had blocked.
+    /// Those of `FORWARDED` that the installing thread had blocked.
     blocked: Vec<c_int>,
-    bystander: Option<Bystander>,
+    detector: Option<GroupSignalDetector>,
 }
 
-impl Relay {
+impl SignalForwarder {
     /// `command` will start with the actions and the mask that it would have had.
     pub fn install(command: &mut Command) -> Result<Self, Error> {
         // Acquire: pairs with the Release in `drop`.
@@ -66,11 +66,11 @@ impl Relay {
         let mask = change_mask(libc::SIG_BLOCK, &[]);
         // SAFETY: the set is initialized.
         let is_blocked = |signal: &c_int| unsafe { libc::sigismember(&mask, *signal) } == 1;
-        let blocked: Vec<_> = RELAYED.into_iter().filter(is_blocked).collect();
+        let blocked: Vec<_> = FORWARDED.into_iter().filter(is_blocked).collect();
         let is_ignored = |signal: &c_int| exchange(*signal, None).sa_sigaction == libc::SIG_IGN;
-        let unheeded = RELAYED.into_iter().filter(|it| is_ignored(it) || is_blocked(it));
+        let unheeded = FORWARDED.into_iter().filter(|it| is_ignored(it) || is_blocked(it));
         UNHEEDED.store(unheeded.map(|signal| 1 << signal).sum(), Ordering::Relaxed);
-        let mut earlier = Vec::from(RELAYED.map(|it| (it, exchange(it, Some(&action(handler))))));
+        let mut earlier = Vec::from(FORWARDED.map(|it| (it, exchange(it, Some(&action(handler))))));
         change_mask(libc::SIG_UNBLOCK, &blocked);
         // With SIGCHLD ignored, the kernel would discard the program's status.
         if is_ignored(&libc::SIGCHLD) {
@@ -91,7 +91,7 @@ impl Relay {
                 Ok(())
             })
         };
-        Ok(Self { earlier, blocked, bystander: Bystander::start() })
+        Ok(Self { earlier, blocked, detector: GroupSignalDetector::start() })
     }
 
     /// `child` must not have been waited for, so that the id is still its own.
@@ -109,11 +109,11 @@ impl Relay {
         }
         thread::sleep(GROUP_DELAY);
         // A new one, with nothing pending, is there before the next signals are.
-        let bystander = mem::replace(&mut self.bystander, Bystander::start());
+        let detector = mem::replace(&mut self.detector, GroupSignalDetector::start());
         let pending = PENDING.swap(0, Ordering::Relaxed);
-        let shared = bystander.filter(|_| is_in_our_group());
-        for signal in RELAYED.into_iter().filter(|signal| pending & 1 << signal != 0) {
-            if !shared.as_ref().is_some_and(|bystander| bystander.was_sent(signal)) {
+        let shared = detector.filter(|_| is_in_our_group());
+        for signal in FORWARDED.into_iter().filter(|signal| pending & 1 << signal != 0) {
+            if !shared.as_ref().is_some_and(|detector| detector.was_sent(signal)) {
                 // SAFETY: kill takes no pointers.
                 unsafe { libc::kill(child, signal) };
             }
@@ -126,7 +126,7 @@ impl Relay {
     }
 }
 
-impl Drop for Relay {
+impl Drop for SignalForwarder {
     fn drop(&mut self) {
         restore(&self.earlier, &self.blocked);
         // Release: pairs with the Acquire in `install`.

@@ -1,9 +1,9 @@
 //! Sampling another program, from its start or for a part of its run.
 
-mod census;
+mod process_tracker;
 mod run;
 mod schedule;
-mod strangers;
+mod untracked_threads;
 
 use std::{
     panic,
@@ -15,7 +15,7 @@ use std::{
 use sigring_profile::Profile;
 use sigring_sampler::{
     Error, Options,
-    assembly::{Assembly, Delivery, Part},
+    aggregator::{Aggregator, Delivery, Part},
 };
 
 use crate::launch::{spawn, with_launcher};
@@ -107,10 +107,11 @@ pub fn record_with(
     with_launcher(command, options, LIBRARY, |launcher| {
         thread::scope(|scope| {
             let (outbox, deliveries) = mpsc::sync_channel(1);
-            let assembly = Assembly::start(launcher.plan.coverage(), options.has_timeline, outbox)
-                .map_err(Error::during("start a thread"))?;
+            let aggregator =
+                Aggregator::start(launcher.clock.coverage(), options.has_timeline, outbox)
+                    .map_err(Error::during("start a thread"))?;
             let courier = spawn(scope, || deliver(deliveries, on_update))?;
-            let status = run::run(launcher, assembly, schedule)?;
+            let status = run::run(launcher, aggregator, schedule)?;
             let profile = courier.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
             Ok(Recording { status, profile: profile.expect("a run ends with the whole profile") })
         })

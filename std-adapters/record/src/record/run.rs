@@ -7,20 +7,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sigring_probe::wire::Control;
+use sigring_probe::shm::Control;
 use sigring_sampler::{
     Error,
-    assembly::{Account, Assembly, Part},
-    pace::Pace,
+    aggregator::{Account, Aggregator, Part},
+    throttle::CpuThrottle,
 };
 
 use super::{
-    census::Census,
+    process_tracker::ProcessTracker,
     schedule::{Schedule, Step, Timetable},
 };
 use crate::launch::Launcher;
 
-const CENSUS_SHARE: u32 = 100;
+const TRACKER_SHARE: u32 = 100;
 /// The program can write over the word that the recorder sleeps on.
 const LONGEST_SLEEP: Duration = Duration::from_millis(500);
 /// A process that is between two programs shows nowhere, so the last one's end is waited out.
@@ -35,57 +35,57 @@ enum Window {
 
 struct Run<'a> {
     launcher: Launcher<'a>,
-    assembly: Assembly,
-    census: Census,
+    aggregator: Aggregator,
+    tracker: ProcessTracker,
     schedule: Schedule,
 }
 
 pub fn run(
     mut launcher: Launcher<'_>,
-    assembly: Assembly,
+    aggregator: Aggregator,
     schedule: Schedule,
 ) -> Result<ExitStatus, Error> {
     if !schedule.delay.is_zero() {
         launcher.channel.control.waiting.store(Control::WAITING, Relaxed);
     }
     let program = launcher.start()?;
-    let census = Census::new(program, launcher.memory.1, launcher.plan.settings.period);
-    Run { launcher, assembly, census, schedule }.until_the_end(program)
+    let tracker = ProcessTracker::new(program, launcher.memory.1, launcher.clock.settings.period);
+    Run { launcher, aggregator, tracker, schedule }.until_the_end(program)
 }
 
 impl Run<'_> {
     fn until_the_end(mut self, program: u32) -> Result<ExitStatus, Error> {
         let mut timetable = Timetable::new(self.schedule, Instant::now());
-        let (mut window, mut status, mut deserted_since) = (Window::Ahead, None, None);
-        let mut pace = Pace::new(CENSUS_SHARE);
+        let (mut window, mut status, mut all_ended_since) = (Window::Ahead, None, None);
+        let mut throttle = CpuThrottle::new(TRACKER_SHARE);
         let status = loop {
             while let Some(step) = timetable.step(Instant::now()) {
                 window = self.take(step);
             }
             if status.is_none() {
-                status = self.launcher.attend(program)?.map(|(status, used)| {
-                    self.census.bury_program(used);
+                status = self.launcher.poll_program(program)?.map(|(status, used)| {
+                    self.tracker.program_ended(used);
                     status
                 });
             }
             if window != Window::Closed {
-                pace.run(|| self.census.take(self.launcher.collector.members()));
+                throttle.run(|| self.tracker.take(self.launcher.collector.members()));
                 self.drain();
             }
             if let Some(status) = status {
-                deserted_since =
-                    self.is_deserted().then(|| deserted_since.unwrap_or_else(Instant::now));
-                let is_over = deserted_since.is_some_and(|since| since.elapsed() >= GRACE);
+                all_ended_since =
+                    self.all_have_ended().then(|| all_ended_since.unwrap_or_else(Instant::now));
+                let is_over = all_ended_since.is_some_and(|since| since.elapsed() >= GRACE);
                 if !self.schedule.follows
                     || window == Window::Closed
                     || is_over
-                    || self.launcher.relay.was_signalled()
+                    || self.launcher.forwarder.was_signalled()
                 {
                     break status;
                 }
             }
-            let census = (window != Window::Closed).then(|| pace.due());
-            let deadlines = [census, timetable.deadline()].into_iter().flatten();
+            let tracker = (window != Window::Closed).then(|| throttle.due());
+            let deadlines = [tracker, timetable.deadline()].into_iter().flatten();
             self.launcher
                 .collector
                 .sleep(deadlines.fold(Instant::now() + LONGEST_SLEEP, Instant::min));
@@ -101,16 +101,16 @@ impl Run<'_> {
     }
 
     fn drain(&mut self) {
-        self.launcher.collector.drain(&self.census.take_ended(), &mut self.assembly);
-        self.assembly.flush();
+        self.launcher.collector.drain(&self.tracker.take_ended(), &mut self.aggregator);
+        self.aggregator.flush();
     }
 
     /// Brings everything up to this moment.
     fn settle(&mut self) -> Account {
         self.drain();
-        self.census.take(self.launcher.collector.members());
+        self.tracker.take(self.launcher.collector.members());
         self.drain();
-        Account { used: self.census.used(), mishaps: self.launcher.collector.mishaps() }
+        Account { used: self.tracker.used(), losses: self.launcher.collector.losses() }
     }
 
     fn take(&mut self, step: Step) -> Window {
@@ -119,18 +119,18 @@ impl Run<'_> {
                 let mut account = Account::default();
                 if !self.schedule.delay.is_zero() {
                     account = self.settle();
-                    self.census.open_window();
+                    self.tracker.open_window();
                 }
                 if self.schedule.every.is_some() {
-                    self.assembly.begin(Part::Interval, account);
+                    self.aggregator.begin(Part::Interval, account);
                 }
-                self.assembly.begin(Part::Whole, account);
+                self.aggregator.begin(Part::Whole, account);
                 self.launcher.channel.control.waiting.store(0, Relaxed);
             }
             Step::NextInterval => {
                 let account = self.settle();
-                self.assembly.finish(Part::Interval, account, Vec::new());
-                self.assembly.begin(Part::Interval, account);
+                self.aggregator.finish(Part::Interval, account, Vec::new());
+                self.aggregator.begin(Part::Interval, account);
             }
             Step::Close => {
                 self.close(false);
@@ -146,7 +146,7 @@ impl Run<'_> {
         let mut remarks = mem::take(&mut self.launcher.remarks);
         if !self.launcher.collector.has_any_joined() {
             remarks.push(
-                "the program never loaded the sampler, or could not reach the recorder".into(),
+                "the program never loaded the sampler, or could not extent the recorder".into(),
             );
         }
         let running = self.launcher.collector.members().len();
@@ -155,13 +155,13 @@ impl Run<'_> {
                 "{running} of its processes outlived the program, and are sampled only up to its end. --follow waits for them"
             ));
         }
-        remarks.extend(self.census.remark());
-        self.assembly.finish(Part::Interval, account, Vec::new());
-        self.assembly.finish(Part::Whole, account, remarks);
+        remarks.extend(self.tracker.remark());
+        self.aggregator.finish(Part::Interval, account, Vec::new());
+        self.aggregator.finish(Part::Whole, account, remarks);
     }
 
     /// Whether no sampled process is left, not even a fork that has yet to run.
-    fn is_deserted(&self) -> bool {
+    fn all_have_ended(&self) -> bool {
         self.launcher.collector.members().is_empty()
             && self
                 .launcher

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, path::Path, time::SystemTime};
 
-pub use sigring_probe::wire::record::{Ending, Frame};
+pub use sigring_probe::shm::record::{Ending, Frame};
 
 pub trait Sink {
     fn take(&mut self, event: Event<'_>);

@@ -19,14 +19,14 @@ use std::{
 use hashbrown::{HashMap, HashSet};
 use sigring_probe::{
     maps,
-    wire::module::{Description, change_stamp},
+    shm::module::{Description, change_stamp},
 };
 
 use crate::{memory::memory_file, procfs};
 
 pub const VDSO: &[u8] = b"[vdso]";
 /// Files that nobody uses stay open for the next process, whose names then cost nothing to load.
-const MOST_IDLE: usize = 48;
+const MAX_IDLE: usize = 48;
 
 /// An inode's number and the file's name. That is all that a process and we are sure to agree on.
 type Key = (u32, OsString);
@@ -129,7 +129,7 @@ impl Files {
         let mut idle: Vec<_> =
             self.held.iter().filter(|(_, it)| is_idle(it) && !it.modules.is_empty()).collect();
         idle.sort_unstable_by_key(|(_, held)| u64::MAX - held.used_in);
-        let kept = idle.into_iter().filter(|(_, held)| !is_deleted(&held.file)).take(MOST_IDLE);
+        let kept = idle.into_iter().filter(|(_, held)| !is_deleted(&held.file)).take(MAX_IDLE);
         let kept: HashSet<Key> = kept.map(|(key, _)| key.clone()).collect();
         let released = self.held.extract_if(|key, held| is_idle(held) && !kept.contains(key));
         let modules: Vec<_> = released.flat_map(|(_, held)| held.modules).collect();

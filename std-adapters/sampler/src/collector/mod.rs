@@ -18,19 +18,19 @@ use std::{
 use sigring_core::ring::record::{Consumer, Record, RecordRingView};
 use sigring_futex as futex;
 use sigring_probe::{
-    sys::NANOS_PER_SECOND,
-    wire::{
+    shm::{
         Channel,
-        record::{Header, MOST_FRAMES, kind, pid_of},
+        record::{Header, MAX_FRAMES, kind, pid_of},
     },
+    sys::NANOS_PER_SECOND,
 };
 
-use super::{pace::Pace, procfs};
+use super::{procfs, throttle::CpuThrottle};
 use event::{Ending, Event, Frame, Sample, Sink};
-pub use modules::Inbox;
 use modules::Modules;
-pub use processes::Member;
+pub use modules::ReceivedFiles;
 use processes::Processes;
+pub use processes::TrackedProcess;
 
 /// No real sample stands for more.
 const LONGEST_SAMPLE: u64 = 600 * NANOS_PER_SECOND;
@@ -41,7 +41,7 @@ const REVIEW_SHARE: u32 = 500;
 
 /// What has gone wrong since the start.
 #[derive(Clone, Copy, Default)]
-pub struct Mishaps {
+pub struct Losses {
     pub lost_samples: u64,
     pub lost_notices: u64,
     pub damaged: u64,
@@ -59,13 +59,13 @@ pub struct Collector<'a> {
     frames: Vec<Frame>,
     processes: Processes,
     modules: Modules<'a>,
-    reviews: Pace,
+    reviews: CpuThrottle,
     malformed: u64,
 }
 
 impl<'a> Collector<'a> {
     /// Claims the rings of a new channel. `cursors` will hold the read positions.
-    pub fn new(channel: Channel<'a>, cursors: &'a mut Vec<u32>, inbox: Inbox<'a>) -> Self {
+    pub fn new(channel: Channel<'a>, cursors: &'a mut Vec<u32>, inbox: ReceivedFiles<'a>) -> Self {
         let notice_lanes = channel.notices.geometry().lanes;
         cursors.resize(notice_lanes + channel.samples.geometry().lanes, 0);
         let (notice_cursors, sample_cursors) = cursors.split_at_mut(notice_lanes);
@@ -76,11 +76,11 @@ impl<'a> Collector<'a> {
             channel,
             notices: claim(channel.notices, notice_cursors),
             samples: claim(channel.samples, sample_cursors),
-            buffer: vec![0; size_of::<Header>() + MOST_FRAMES * size_of::<u64>()].into(),
+            buffer: vec![0; size_of::<Header>() + MAX_FRAMES * size_of::<u64>()].into(),
             frames: Vec::new(),
             processes: Processes::default(),
             modules: Modules::new(channel, inbox),
-            reviews: Pace::new(REVIEW_SHARE),
+            reviews: CpuThrottle::new(REVIEW_SHARE),
             malformed: 0,
         }
     }
@@ -183,7 +183,7 @@ impl<'a> Collector<'a> {
     }
 
     /// The processes that have joined and not ended.
-    pub fn members(&self) -> &hashbrown::HashMap<u32, Member> {
+    pub fn members(&self) -> &hashbrown::HashMap<u32, TrackedProcess> {
         &self.processes.members
     }
 
@@ -191,9 +191,9 @@ impl<'a> Collector<'a> {
         self.processes.has_joined
     }
 
-    pub fn mishaps(&self) -> Mishaps {
+    pub fn losses(&self) -> Losses {
         let Channel { control, samples, notices, modules, .. } = self.channel;
-        Mishaps {
+        Losses {
             lost_samples: samples.dropped(),
             lost_notices: notices.dropped(),
             damaged: self.malformed + self.samples.damaged() + self.notices.damaged(),

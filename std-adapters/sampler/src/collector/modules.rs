@@ -3,9 +3,9 @@
 use std::{ffi::OsStr, fs::File, os::unix::ffi::OsStrExt, path::Path};
 
 use hashbrown::HashSet;
-use sigring_probe::wire::{
+use sigring_probe::shm::{
     Channel,
-    module::{Description, MOST_WORDS},
+    module::{Description, MAX_WORDS},
     rows::Span,
 };
 
@@ -16,11 +16,11 @@ use super::{
 };
 
 /// Gives the files that processes have handed over since the last call, with their ids.
-pub type Inbox<'a> = &'a dyn Fn() -> Vec<(u32, File)>;
+pub type ReceivedFiles<'a> = &'a dyn Fn() -> Vec<(u32, File)>;
 
 pub struct Modules<'a> {
     channel: Channel<'a>,
-    inbox: Inbox<'a>,
+    inbox: ReceivedFiles<'a>,
     files: Files,
     /// Those whose unmapped rules were read.
     with_rules: HashSet<u32>,
@@ -30,7 +30,7 @@ pub struct Modules<'a> {
 }
 
 impl<'a> Modules<'a> {
-    pub fn new(channel: Channel<'a>, inbox: Inbox<'a>) -> Self {
+    pub fn new(channel: Channel<'a>, inbox: ReceivedFiles<'a>) -> Self {
         Self {
             channel,
             inbox,
@@ -53,7 +53,7 @@ impl<'a> Modules<'a> {
     #[cold]
     fn open(&mut self, pid: u32, module: u32, sink: &mut dyn Sink) -> Option<()> {
         let entry = self.channel.modules.get(module)?;
-        let bytes: Vec<u8> = entry.frames().take(MOST_WORDS).flat_map(u64::to_le_bytes).collect();
+        let bytes: Vec<u8> = entry.frames().take(MAX_WORDS).flat_map(u64::to_le_bytes).collect();
         let description = Description::read(&bytes)?;
         self.empty_inbox();
         let file = self.files.open(module, &description, pid);

@@ -7,13 +7,13 @@ use std::{
 
 use hashbrown::{HashMap, HashSet};
 use sigring_probe::{
+    shm::record::{Header, kind, pid_of},
     sys,
-    wire::record::{Header, kind, pid_of},
 };
 
 use super::event::{Event, Process, Sink};
 
-pub struct Member {
+pub struct TrackedProcess {
     pub process: Process,
     /// The program now running, and when it started.
     image: (u32, u64),
@@ -27,7 +27,7 @@ pub struct Member {
 
 #[derive(Default)]
 pub struct Processes {
-    pub members: HashMap<u32, Member>,
+    pub members: HashMap<u32, TrackedProcess>,
     /// Images that an exec has ended since this was last taken.
     pub replaced: Vec<u32>,
     pub has_joined: bool,
@@ -35,7 +35,7 @@ pub struct Processes {
 
 impl Processes {
     /// The writer of a record. Its own first record may be lost, or still on its way.
-    pub fn writer_of(&mut self, header: &Header, sink: &mut dyn Sink) -> &mut Member {
+    pub fn writer_of(&mut self, header: &Header, sink: &mut dyn Sink) -> &mut TrackedProcess {
         let pid = pid_of(header.image);
         self.has_joined = true;
         let member = self.members.entry(pid).or_insert_with(|| {
@@ -44,7 +44,7 @@ impl Processes {
             let process = Process { pid, local_pid: pid, name: header.name, started };
             sink.take(Event::ProcessStarted { process: &process, time: header.time });
             let image = (header.image, 0);
-            Member { process, image, threads: HashSet::new(), sampled: 0, last_seen: 0 }
+            TrackedProcess { process, image, threads: HashSet::new(), sampled: 0, last_seen: 0 }
         });
         member.last_seen = member.last_seen.max(header.time);
         member
@@ -56,7 +56,7 @@ impl Processes {
         if ![kind::PROCESS_START, kind::THREAD_START, kind::THREAD_END].contains(&header.kind) {
             return false;
         }
-        let Member { process, image, threads, .. } = self.writer_of(header, sink);
+        let TrackedProcess { process, image, threads, .. } = self.writer_of(header, sink);
         let mut replaced = None;
         match header.kind {
             kind::PROCESS_START if time < image.1 => replaced = Some(header.image),

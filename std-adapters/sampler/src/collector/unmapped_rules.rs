@@ -3,7 +3,7 @@
 use std::{fs::File, ops::Range};
 
 use sigring_core::stack::{Arch, FrameSection, Rule};
-use sigring_probe::wire::module::Description;
+use sigring_probe::shm::module::Description;
 use sigring_symbols as symbols;
 
 use super::{files::VDSO, vdso};

@@ -16,7 +16,7 @@ use std::{
 
 use sigring_profile::Profile;
 
-use super::{Error, Options, assembly::Delivery};
+use super::{Error, Options, aggregator::Delivery};
 use session::Request;
 
 /// The id of the process in which a sampler runs, or zero. A forked child inherits no sampler.

@@ -9,15 +9,15 @@ use std::{
     time::Duration,
 };
 
-use sigring_probe::{code::Welcome, handler::Probe, maps::Mapping, sys};
+use sigring_probe::{code::ModuleObserver, handler::Probe, maps::Mapping, sys};
 
-use super::{signal, watcher::Watcher};
+use super::{signal, watcher::ThreadWatcher};
 use crate::{
     Error, Options,
-    assembly::{Account, Assembly, Delivery, Part},
+    aggregator::{Account, Aggregator, Delivery, Part},
+    clock_choice::ClockChoice,
     collector::Collector,
     memory::ChannelMemory,
-    plan::Plan,
     usage::CpuTime,
 };
 
@@ -33,7 +33,7 @@ pub enum Request {
 /// Any other module may be unloaded while it is sampled.
 struct OursAndLibc;
 
-impl Welcome for OursAndLibc {
+impl ModuleObserver for OursAndLibc {
     fn is_permanent(&self, code: &Mapping<'_>) -> bool {
         let anchors = [run as *const (), libc::gnu_get_libc_version as *const ()];
         anchors.iter().any(|anchor| code.addresses.contains(&(anchor.addr() as u64)))
@@ -47,25 +47,25 @@ pub fn run(
     outbox: SyncSender<Delivery>,
 ) -> Result<(), Error> {
     signal::block_all();
-    let plan = Plan::new(options)?;
+    let clock = ClockChoice::new(options)?;
     let memory = ChannelMemory::private().map_err(Error::during("map the ring"))?;
-    let probe = Probe::new(memory.channel(), plan.settings).map_err(io::Error::from_raw_os_error);
+    let probe = Probe::new(memory.channel(), clock.settings).map_err(io::Error::from_raw_os_error);
     let probe = probe.map_err(Error::during("map the thread table"))?;
     let mut cursors = Vec::new();
     let mut collector = Collector::new(probe.channel, &mut cursors, &Vec::new);
-    let mut assembly = Assembly::start(plan.coverage(), options.has_timeline, outbox)
+    let mut aggregator = Aggregator::start(clock.coverage(), options.has_timeline, outbox)
         .map_err(Error::during("start the naming thread"))?;
     probe.code.scan(&probe.channel, &OursAndLibc);
     probe.threads.image().store(process::id(), Relaxed);
     probe.start_process(name_of_process());
 
-    let own_threads = [sys::thread_id(), assembly.namer_tid];
-    let mut watcher = Watcher::new(&probe, own_threads);
+    let own_threads = [sys::thread_id(), aggregator.symbolizer_tid];
+    let mut watcher = ThreadWatcher::new(&probe, own_threads);
     let account = |collector: &Collector<'_>| {
         let own = own_threads.map(CpuTime::of_thread).into_iter().sum();
-        Account { used: CpuTime::of_this_process().since(own), mishaps: collector.mishaps() }
+        Account { used: CpuTime::of_this_process().since(own), losses: collector.losses() }
     };
-    assembly.begin(Part::Whole, account(&collector));
+    aggregator.begin(Part::Whole, account(&collector));
     let wants_profile = signal::while_handling(&probe, || {
         watcher.watch().map_err(Error::during("list the threads in /proc/self/task"))?;
         let _ = started.send(());
@@ -77,22 +77,22 @@ pub fn run(
             }
             // With descriptors short for a moment, the next round finds the new threads.
             let _ = watcher.watch();
-            collector.drain(&[], &mut assembly);
+            collector.drain(&[], &mut aggregator);
             if request.is_ok() {
                 let now = account(&collector);
-                assembly.finish(Part::Whole, now, Vec::from_iter(watcher.take_remark()));
-                assembly.begin(Part::Whole, now);
+                aggregator.finish(Part::Whole, now, Vec::from_iter(watcher.take_remark()));
+                aggregator.begin(Part::Whole, now);
             }
-            assembly.flush();
+            aggregator.flush();
         }
     })?;
     let remarks = Vec::from_iter(watcher.take_remark());
     drop(watcher);
     if wants_profile {
-        collector.drain(&[], &mut assembly);
-        assembly.finish(Part::Whole, account(&collector), remarks);
+        collector.drain(&[], &mut aggregator);
+        aggregator.finish(Part::Whole, account(&collector), remarks);
     } else {
-        assembly.abandon();
+        aggregator.abandon();
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::{
 
 use sigring_probe::{
     SIGNAL,
-    clock::Beat,
+    clock::ClockSignal,
     handler::{Probe, call_action, registers_in},
 };
 
@@ -127,10 +127,10 @@ unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
     // SAFETY: the kernel passes `info` and `context`. `PREVIOUS` is never freed, and the probe
     // outlives each handler that is counted in `IN_HANDLER` when it loads the pointer.
     unsafe {
-        if let Some(beat) = Beat::of(&*info) {
+        if let Some(beat) = ClockSignal::of(&*info) {
             IN_HANDLER.fetch_add(1, SeqCst);
             if let Some(probe) = PROBE.load(SeqCst).as_ref() {
-                probe.on_beat(beat, registers_in(context), &());
+                probe.on_clock_signal(beat, registers_in(context), &());
             }
             IN_HANDLER.fetch_sub(1, SeqCst);
         } else if let Some(previous) = PREVIOUS.load(SeqCst).as_ref() {

@@ -5,36 +5,36 @@ use std::{collections::BTreeSet, ffi::c_int, fs, io, process, time::Duration};
 
 use sigring_probe::{
     SIGNAL,
-    handler::{Probe, Reach},
+    handler::{Probe, StackExtent},
 };
 
 use crate::{
-    pace::Pace,
     procfs::{self, Status},
+    throttle::CpuThrottle,
 };
 
 /// With thousands of threads, listing them still takes only one part in this many of a core.
 const SCAN_SHARE: u32 = 20;
 
-pub struct Watcher<'a> {
+pub struct ThreadWatcher<'a> {
     probe: &'a Probe<'a>,
     /// Those with a clock, or that were refused one.
     threads: BTreeSet<u32>,
     /// The sampler's own.
     exempt: [u32; 2],
-    scans: Option<Pace>,
+    scans: Option<CpuThrottle>,
     blockers: BTreeSet<u32>,
     last_examined: u32,
 }
 
-impl<'a> Watcher<'a> {
+impl<'a> ThreadWatcher<'a> {
     pub fn new(probe: &'a Probe<'a>, exempt: [u32; 2]) -> Self {
         let (threads, blockers) = Default::default();
         Self { probe, threads, exempt, scans: None, blockers, last_examined: 0 }
     }
 
     pub fn watch(&mut self) -> io::Result<()> {
-        let mut scans = self.scans.take().unwrap_or_else(|| Pace::new(SCAN_SHARE));
+        let mut scans = self.scans.take().unwrap_or_else(|| CpuThrottle::new(SCAN_SHARE));
         let mut scanned = Ok(());
         scans.run(|| {
             scanned = self.scan_threads();
@@ -64,8 +64,9 @@ impl<'a> Watcher<'a> {
             }
         }
         for &tid in living.difference(&self.threads) {
-            let reach = if tid == process::id() { Reach::GUARDED } else { Reach::SMALLEST };
-            let thread = self.probe.add_thread(tid, reach);
+            let extent =
+                if tid == process::id() { StackExtent::GUARDED } else { StackExtent::SMALLEST };
+            let thread = self.probe.add_thread(tid, extent);
             let started =
                 thread.and_then(|it| it.clock.start(tid, SIGNAL, &self.probe.settings, None));
             // One that has ended since the listing lacks nothing.
@@ -89,7 +90,7 @@ impl<'a> Watcher<'a> {
     }
 }
 
-impl Drop for Watcher<'_> {
+impl Drop for ThreadWatcher<'_> {
     /// Stops the clocks. No handler may use the probe.
     fn drop(&mut self) {
         self.threads.iter().for_each(|tid| self.probe.threads.remove(*tid));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use sigring_core::{delay::Experiment, progress::Point};
-use sigring_probe::wire::Control;
+use sigring_probe::shm::Control;
 use sigring_sampler::{Error, procfs};
 
 use super::catalog::Catalog;
@@ -94,8 +94,8 @@ impl<'a> Bench<'a> {
     pub fn pass_time(&mut self, deadline: Instant) -> Result<bool, Error> {
         let Some(pid) = self.pid else { return Ok(false) };
         let has_work = self.launcher.collector.sleep(deadline.min(Instant::now() + LONGEST_SLEEP));
-        self.is_interrupted |= self.launcher.relay.was_signalled();
-        if let Some((status, _)) = self.launcher.attend(pid)? {
+        self.is_interrupted |= self.launcher.forwarder.was_signalled();
+        if let Some((status, _)) = self.launcher.poll_program(pid)? {
             (self.pid, self.status) = (None, Some(status));
         } else if has_work {
             self.drain();

@@ -13,7 +13,7 @@ use std::{
 };
 
 use sigring_core::progress::ProgressPoints;
-use sigring_probe::wire::causal::MOST_TARGETS;
+use sigring_probe::shm::causal::MAX_TARGETS;
 use sigring_sampler::{Error, Options};
 
 use crate::causal::{Measure, Measurement, Report, Setup, Study};
@@ -22,7 +22,7 @@ use bench::{Bench, name_of};
 use windows::Gauge;
 
 static LIBRARY: &[u8] = include_bytes!(env!("SIGRING_CAUSAL_AGENT"));
-const _: () = assert!(Setup::MAX_TARGETS <= MOST_TARGETS);
+const _: () = assert!(Setup::MAX_TARGETS <= MAX_TARGETS);
 
 /// The samples that targets are first picked from.
 const WARM_UP: Duration = Duration::from_millis(300);

@@ -35,20 +35,20 @@ pub fn source(name: &str) -> PathBuf {
 }
 
 /// A folder that every user can write to.
-pub struct Lab {
+pub struct Fixture {
     folder: TempDir,
     _alone: MutexGuard<'static, ()>,
 }
 
-impl Lab {
+impl Fixture {
     /// Compiles each source into a program named after it.
     pub fn with(sources: &[&str]) -> Self {
-        let lab = Self { folder: tempfile::tempdir().unwrap(), _alone: support::alone() };
-        fs::set_permissions(lab.folder.path(), Permissions::from_mode(0o777)).unwrap();
+        let fixture = Self { folder: tempfile::tempdir().unwrap(), _alone: support::alone() };
+        fs::set_permissions(fixture.folder.path(), Permissions::from_mode(0o777)).unwrap();
         for name in sources {
-            lab.compile(name, name.split('.').next().unwrap(), &[]);
+            fixture.compile(name, name.split('.').next().unwrap(), &[]);
         }
-        lab
+        fixture
     }
 
     /// Adds `liba.so` with `in_a`, and `libb.so` with `in_b`.
@@ -105,7 +105,7 @@ impl Lab {
 
     /// The timer, as the user who runs the tests.
     pub fn plain(&self) -> Setup<'_> {
-        Setup { lab: self, clock: "timer", user: None, hz: 997 }
+        Setup { fixture: self, clock: "timer", user: None, hz: 997 }
     }
 
     /// Each clock as each user. Without root, the one user is unprivileged already.
@@ -134,7 +134,7 @@ impl Lab {
 
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
-    lab: &'a Lab,
+    fixture: &'a Fixture,
     pub clock: &'static str,
     pub user: Option<u32>,
     pub hz: u32,
@@ -145,10 +145,11 @@ impl Setup<'_> {
         Self { hz: 10_000, ..self }
     }
 
-    /// A command in the lab, as this setup's user.
+    /// A command in the fixture, as this setup's user.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = self.lab.command(program);
-        command.env("XDG_CACHE_HOME", self.lab.path(&format!("cache-{}", self.user.unwrap_or(0))));
+        let mut command = self.fixture.command(program);
+        command
+            .env("XDG_CACHE_HOME", self.fixture.path(&format!("cache-{}", self.user.unwrap_or(0))));
         if let Some(user) = self.user {
             command.uid(user).gid(user).env("PATH", "/usr/bin:/bin");
         }
@@ -157,7 +158,7 @@ impl Setup<'_> {
 
     /// `sigring record`, still open to more options.
     pub fn recorder(&self) -> Command {
-        let _ = fs::remove_file(self.lab.path("out.folded"));
+        let _ = fs::remove_file(self.fixture.path("out.folded"));
         let mut command = self.command(&sigring_path());
         command.args([
             "record",
@@ -180,7 +181,7 @@ impl Setup<'_> {
         Run::new(
             label,
             &output,
-            &fs::read_to_string(self.lab.path("out.folded")).unwrap_or_default(),
+            &fs::read_to_string(self.fixture.path("out.folded")).unwrap_or_default(),
         )
     }
 }

@@ -6,23 +6,23 @@ use std::{cmp::Reverse, time::Duration};
 use hashbrown::{HashMap, HashSet};
 use sigring_probe::{clock, sys};
 use sigring_sampler::{
-    collector::Member,
+    collector::TrackedProcess,
     procfs::{self, Stat},
     usage::CpuTime,
 };
 
-use super::strangers::Strangers;
+use super::untracked_threads::UntrackedThreads;
 
 const BETWEEN_BUSY_ROUNDS: Duration = Duration::from_millis(30);
 const BETWEEN_IDLE_ROUNDS: Duration = Duration::from_millis(100);
 /// Less time than this goes missing in any process, as it starts and ends.
 const WORTH_NAMING: u64 = 40_000_000;
-const MOST_NAMES: usize = 256;
+const MAX_NAMES: usize = 256;
 const NAMES_SHOWN: usize = 5;
 /// Children that have no clock are looked for only under so many threads of a process.
-const MOST_PARENT_THREADS: usize = 16;
+const MAX_PARENT_THREADS: usize = 16;
 
-type Members = HashMap<u32, Member>;
+type Members = HashMap<u32, TrackedProcess>;
 
 #[derive(Default)]
 struct Entry {
@@ -34,7 +34,7 @@ struct Entry {
     cpu_before: u64,
     /// The time that its samples stand for.
     sampled: u64,
-    strangers: Strangers,
+    untracked: UntrackedThreads,
 }
 
 impl Entry {
@@ -43,12 +43,12 @@ impl Entry {
     }
 }
 
-pub struct Census {
+pub struct ProcessTracker {
     /// The program, until it is waited for.
     program: Option<u32>,
     /// The program, until the round after it was waited for. Children that it had waited for in turn
     /// are found gone only then.
-    buried: Option<u32>,
+    reaped: Option<u32>,
     /// The inode of the shared memory.
     memory: u64,
     period: u64,
@@ -56,23 +56,23 @@ pub struct Census {
     /// Those that were found gone, and when they were last there. Their last samples may be unread.
     ended: Vec<(u32, Entry)>,
     /// The time of the processes that have ended, and that no living one has waited for.
-    departed: CpuTime,
+    ended_time: CpuTime,
     /// CPU time that has no samples, by the name of its process or thread.
     unsampled: HashMap<String, u64>,
 }
 
-impl Census {
+impl ProcessTracker {
     pub fn new(program: u32, memory: u64, period: u64) -> Self {
-        let (ended, departed, unsampled) = Default::default();
+        let (ended, ended_time, unsampled) = Default::default();
         let entries = [(program, Entry::default())].into();
         Self {
             program: Some(program),
-            buried: None,
+            reaped: None,
             memory,
             period,
             entries,
             ended,
-            departed,
+            ended_time,
             unsampled,
         }
     }
@@ -102,22 +102,22 @@ impl Census {
             if is_busy {
                 let threads = procfs::threads(&format!("/proc/{pid}")).unwrap_or_default();
                 children.extend(
-                    threads.iter().take(MOST_PARENT_THREADS).flat_map(|tid| children_of(pid, *tid)),
+                    threads.iter().take(MAX_PARENT_THREADS).flat_map(|tid| children_of(pid, *tid)),
                 );
-                entry.strangers.look(pid, &threads, member, self.memory);
+                entry.untracked.look(pid, &threads, member, self.memory);
             }
         }
         let has_news = children.iter().any(|pid| !self.entries.contains_key(pid));
-        let buried = self.buried.take();
+        let reaped = self.reaped.take();
         let is_counting =
             |parent: &Entry| parent.stat.as_ref().is_none_or(|it| !it.ignores_children);
         let has_waited =
-            |pid| self.entries.get(&pid).is_some_and(is_counting) || Some(pid) == buried;
+            |pid| self.entries.get(&pid).is_some_and(is_counting) || Some(pid) == reaped;
         for pid in &gone {
             let entry = &self.entries[pid];
             let is_orphan = entry.stat.as_ref().is_some_and(|it| !has_waited(it.parent));
             if is_orphan && Some(*pid) != self.program {
-                self.departed = self.departed + entry.used();
+                self.ended_time = self.ended_time + entry.used();
             }
         }
         self.ended.extend(self.entries.extract_if(|pid, _| gone.contains(pid)));
@@ -131,10 +131,10 @@ impl Census {
     }
 
     /// The program has been waited for, and `used` is the kernel's account of it.
-    pub fn bury_program(&mut self, used: CpuTime) {
-        self.departed = self.departed + used;
-        self.buried = self.program.take();
-        let ended = self.buried.and_then(|pid| self.entries.remove_entry(&pid));
+    pub fn program_ended(&mut self, used: CpuTime) {
+        self.ended_time = self.ended_time + used;
+        self.reaped = self.program.take();
+        let ended = self.reaped.and_then(|pid| self.entries.remove_entry(&pid));
         self.ended.extend(ended.map(|(pid, entry)| (pid, Entry { alive_at: sys::now(), ..entry })));
     }
 
@@ -147,7 +147,7 @@ impl Census {
 
     /// The CPU time of all the processes, up to the last round.
     pub fn used(&self) -> CpuTime {
-        self.departed + self.entries.values().map(Entry::used).sum()
+        self.ended_time + self.entries.values().map(Entry::used).sum()
     }
 
     /// Time before now is not expected to have samples.
@@ -183,14 +183,14 @@ fn note_unsampled(entry: &Entry, period: u64, unsampled: &mut HashMap<String, u6
     let Some(stat) = entry.stat.as_ref().filter(|_| missing >= WORTH_NAMING.max(4 * period)) else {
         return;
     };
-    let mut names: Vec<_> = (entry.strangers.unsampled())
+    let mut names: Vec<_> = (entry.untracked.unsampled())
         .map(|(name, nanos)| (format!("thread {name} of {}", stat.name), nanos.min(missing)))
         .collect();
     if entry.sampled == 0 || names.is_empty() && missing > used / 2 {
         names = vec![(stat.name.clone(), missing)];
     }
     for (name, nanos) in names {
-        if unsampled.len() < MOST_NAMES || unsampled.contains_key(&name) {
+        if unsampled.len() < MAX_NAMES || unsampled.contains_key(&name) {
             *unsampled.entry(name).or_default() += nanos;
         }
     }

@@ -10,7 +10,7 @@ use core::{
 use sigring_probe::sys;
 
 use crate::{
-    causal::{self, runner::Outcome},
+    causal::{self, thread::Outcome},
     errno, next,
 };
 
@@ -39,7 +39,7 @@ type LookUps = &'static [fn() -> Option<Real>];
 const LOOK_UPS: [LookUps; 6] = [WAKES, WAITS, REAPS, MEETS, SLEEPS, LOCKS];
 
 macro_rules! wrap {
-    ($group:ident: $($name:ident)* => |$runner:ident, $kind:ident, $call:ident| $body:expr) => {
+    ($group:ident: $($name:ident)* => |$thread:ident, $kind:ident, $call:ident| $body:expr) => {
         const $group: LookUps = &[$($name::real),*];
         $(
         real!($name);
@@ -50,7 +50,7 @@ macro_rules! wrap {
             let Some(real) = $name::real() else { return libc::ENOSYS };
             // SAFETY: the program's own arguments.
             let $call = || unsafe { real(a, b, c, d, e) };
-            let Some($runner) = causal::runner() else { return $call() };
+            let Some($thread) = causal::current() else { return $call() };
             let $kind = real as usize as u64;
             $body
         }
@@ -64,19 +64,19 @@ fn judged(result: c_int, is_woken: impl Fn(c_int) -> bool) -> (c_int, Outcome) {
 wrap!(
     WAKES: pthread_mutex_unlock pthread_rwlock_unlock pthread_cond_signal pthread_cond_broadcast sem_post
     mtx_unlock cnd_signal cnd_broadcast
-    => |runner, kind, call| if runner.may_hurry() { call() } else { runner.hand_over(kind, || (call(), Outcome::Unaided)) }
+    => |thread, kind, call| if thread.may_hurry() { call() } else { thread.hand_over(kind, || (call(), Outcome::Unaided)) }
 );
 wrap!(
     WAITS: pthread_mutex_timedlock pthread_mutex_clocklock pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock
     pthread_rwlock_clockrdlock pthread_rwlock_clockwrlock pthread_cond_wait pthread_cond_timedwait
     pthread_cond_clockwait pthread_join pthread_timedjoin_np pthread_clockjoin_np sem_wait sem_timedwait
     sem_clockwait mtx_lock mtx_timedlock cnd_wait cnd_timedwait thrd_join waitid
-    => |runner, kind, call| runner.hand_over(kind, || judged(call(), |result| result == 0))
+    => |thread, kind, call| thread.hand_over(kind, || judged(call(), |result| result == 0))
 );
-wrap!(REAPS: wait waitpid wait3 wait4 => |runner, kind, call| runner.hand_over(kind, || judged(call(), |pid| pid > 0)));
+wrap!(REAPS: wait waitpid wait3 wait4 => |thread, kind, call| thread.hand_over(kind, || judged(call(), |pid| pid > 0)));
 // A shell waits for its children in `sigsuspend`.
-wrap!(MEETS: pthread_barrier_wait system pclose sigsuspend => |runner, kind, call| runner.hand_over(kind, || (call(), Outcome::Woken)));
-wrap!(SLEEPS: nanosleep clock_nanosleep usleep sleep thrd_sleep => |runner, kind, call| runner.sleep(kind, call));
+wrap!(MEETS: pthread_barrier_wait system pclose sigsuspend => |thread, kind, call| thread.hand_over(kind, || (call(), Outcome::Woken)));
+wrap!(SLEEPS: nanosleep clock_nanosleep usleep sleep thrd_sleep => |thread, kind, call| thread.sleep(kind, call));
 
 macro_rules! locks {
     ($($name:ident or $try:ident)*) => {
@@ -90,9 +90,9 @@ macro_rules! locks {
             let Some((real, attempt)) = $name::real().zip($try::real()) else { return libc::ENOSYS };
             // SAFETY: the program's own argument.
             let call = |function: Real| unsafe { function(lock, 0, 0, 0, 0) };
-            let Some(runner) = causal::runner() else { return call(real) };
-            match runner.may_hurry().then(|| call(attempt)) {
-                None | Some(libc::EBUSY) => runner.hand_over(real as usize as u64, || (call(real), Outcome::Woken)),
+            let Some(thread) = causal::current() else { return call(real) };
+            match thread.may_hurry().then(|| call(attempt)) {
+                None | Some(libc::EBUSY) => thread.hand_over(real as usize as u64, || (call(real), Outcome::Woken)),
                 Some(result) => result,
             }
         }
@@ -182,9 +182,9 @@ unsafe extern "C" fn futex(
             number, a, operation, c, d, e, f,
         )
     };
-    let Some(runner) = causal::runner() else { return call() };
+    let Some(thread) = causal::current() else { return call() };
     let command = operation as c_int & libc::FUTEX_CMD_MASK;
-    runner.hand_over(command as u64, || {
+    thread.hand_over(command as u64, || {
         let result = call();
         (result, Outcome::of(result == 0 && BLOCKING.contains(&command)))
     })

@@ -3,8 +3,8 @@
 use std::{ptr, sync::atomic::Ordering::Relaxed};
 
 use sigring_probe::{
+    shm::Control,
     sys::{self, syscall},
-    wire::Control,
 };
 
 /// The kernel's `robust_list_head`.

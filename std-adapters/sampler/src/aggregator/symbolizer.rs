@@ -19,12 +19,12 @@ use sigring_profile::{
 };
 use sigring_symbols::{Symbol, Symbols};
 
-use super::{draft::JIT, jit::JitNames};
+use super::{jit::JitNames, partial_profile::JIT};
 use crate::collector::event::{Frame, Process};
 
 /// The share of the time in a module's unnamed code from which the report says how to get names.
 const WORTH_ADVICE: f64 = 0.1;
-const MOST_REMARKS: usize = 20;
+const MAX_REMARKS: usize = 20;
 const BETWEEN_REPORTS: Duration = Duration::from_millis(100);
 const JIT_ADVICE: &str = "generated code has no names. Have its runtime write /tmp/perf-PID.map: node --perf-basic-prof, \
     or java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
@@ -47,7 +47,7 @@ pub enum Job {
         module: u32,
     },
     /// Comes before the process's first generated address.
-    Watch(Process),
+    SampleObserver(Process),
     Ended {
         pid: u32,
     },
@@ -74,7 +74,7 @@ pub enum Delivery {
 
 /// Shared with the draining thread. It orders nothing.
 #[derive(Default)]
-pub struct Board {
+pub struct SharedProgress {
     pub locations: AtomicU64,
     /// Somebody is waiting for the whole profile.
     pub is_awaited: AtomicBool,
@@ -97,7 +97,7 @@ struct Generated {
 }
 
 #[derive(Default)]
-pub struct Namer {
+pub struct Symbolizer {
     modules: HashMap<u32, Symbols>,
     generated: HashMap<u32, Generated>,
     parts: [Names; 2],
@@ -105,16 +105,22 @@ pub struct Namer {
     remarks: BTreeSet<String>,
 }
 
-impl Namer {
-    pub fn run(mut self, jobs: Receiver<Vec<Job>>, board: &Board, outbox: &SyncSender<Delivery>) {
+impl Symbolizer {
+    pub fn run(
+        mut self,
+        jobs: Receiver<Vec<Job>>,
+        progress: &SharedProgress,
+        outbox: &SyncSender<Delivery>,
+    ) {
         let (mut named, mut reported) = (0, Instant::now());
-        for job in jobs.into_iter().flatten().take_while(|_| !board.is_abandoned.load(Relaxed)) {
+        for job in jobs.into_iter().flatten().take_while(|_| !progress.is_abandoned.load(Relaxed)) {
             named += u64::from(matches!(job, Job::Name { .. }));
             // Whoever has stopped listening wants nothing.
             if let Some(delivery) = self.work(job) {
                 let _ = outbox.send(delivery);
-            } else if board.is_awaited.load(Relaxed) && reported.elapsed() >= BETWEEN_REPORTS {
-                let _ = outbox.try_send(Delivery::Progress(named, board.locations.load(Relaxed)));
+            } else if progress.is_awaited.load(Relaxed) && reported.elapsed() >= BETWEEN_REPORTS {
+                let _ =
+                    outbox.try_send(Delivery::Progress(named, progress.locations.load(Relaxed)));
                 reported = Instant::now();
             }
         }
@@ -127,7 +133,7 @@ impl Namer {
                 self.note_troubles(module);
                 self.modules.remove(&module);
             }
-            Job::Watch(process) => {
+            Job::SampleObserver(process) => {
                 let generated = Generated { names: JitNames::new(&process), waiting: Vec::new() };
                 self.generated.insert(process.pid, generated);
             }
@@ -159,7 +165,7 @@ impl Namer {
     }
 
     fn remark(&mut self, remark: String) {
-        if self.remarks.len() < MOST_REMARKS {
+        if self.remarks.len() < MAX_REMARKS {
             self.remarks.insert(remark);
         }
     }

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use sigring_probe::sys;
 use sigring_profile::{TRUNCATED, builder::Builder};
 
-use super::ends::Ends;
+use super::truncation::Truncation;
 use crate::collector::event::{Ending, Frame, Process, Sample, text_of};
 
 /// The root of the stacks that found the tree of calls full.
@@ -45,9 +45,9 @@ impl ThreadKey {
     }
 }
 
-pub struct Draft {
+pub struct PartialProfile {
     pub builder: Builder,
-    pub ends: Ends,
+    pub ends: Truncation,
     /// The time spent at each location itself, by its id.
     pub self_nanos: Vec<u64>,
     /// The locations that have come since this was last emptied, with their ids.
@@ -65,7 +65,7 @@ pub struct Draft {
     coarse: [u64; 2],
 }
 
-impl Draft {
+impl PartialProfile {
     pub fn new(limits: Limits, has_timeline: bool) -> Self {
         let builder = if has_timeline { Builder::with_timeline() } else { Builder::default() };
         let (ends, self_nanos, unnamed, locations, threads, path) = Default::default();

@@ -5,7 +5,7 @@
 const PATH_BYTES: usize = 4096;
 pub const BUILD_ID_BYTES: usize = 32;
 const FIXED_WORDS: usize = 3;
-pub const MOST_WORDS: usize = FIXED_WORDS + (BUILD_ID_BYTES + PATH_BYTES) / 8;
+pub const MAX_WORDS: usize = FIXED_WORDS + (BUILD_ID_BYTES + PATH_BYTES) / 8;
 
 pub struct Description<'a> {
     pub inode: u64,
@@ -22,7 +22,7 @@ pub fn change_stamp(seconds: i64, nanos: i64) -> u64 {
 }
 
 impl<'a> Description<'a> {
-    pub fn write<'w>(&self, words: &'w mut [u64; MOST_WORDS]) -> &'w [u64] {
+    pub fn write<'w>(&self, words: &'w mut [u64; MAX_WORDS]) -> &'w [u64] {
         let build_id = &self.build_id[..self.build_id.len().min(BUILD_ID_BYTES)];
         let path = &self.path[..self.path.len().min(PATH_BYTES)];
         let lengths = path.len() << 16 | build_id.len() << 8 | usize::from(self.is_go);

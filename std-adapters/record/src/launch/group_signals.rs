@@ -10,9 +10,9 @@ use std::{
 };
 
 /// It blocks every signal, and ends with its standard input.
-pub struct Bystander(Child);
+pub struct GroupSignalDetector(Child);
 
-impl Bystander {
+impl GroupSignalDetector {
     pub fn start() -> Option<Self> {
         // Not a fork of ours, which `pkill sigring` would signal too.
         let mut command = Command::new("/bin/cat");
@@ -39,7 +39,7 @@ impl Bystander {
     }
 }
 
-impl Drop for Bystander {
+impl Drop for GroupSignalDetector {
     fn drop(&mut self) {
         // Either fails only if it has ended already.
         let _ = self.0.kill();

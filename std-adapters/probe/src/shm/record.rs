@@ -1,7 +1,7 @@
 //! The records in the rings: a header, and for a sample its frames.
 
 /// The most frames in a sample. A deeper stack is cut, and keeps its innermost.
-pub const MOST_FRAMES: usize = 1024;
+pub const MAX_FRAMES: usize = 1024;
 /// The kernel never hands out a process id that needs more.
 pub const PID_BITS: u32 = 22;
 

@@ -7,12 +7,12 @@ use core::{
 
 use sigring_probe::SIGNAL;
 
-use super::{OUR_BITS, SPARE};
+use super::{OUR_BITS, SPARE_SIGNAL};
 
 static KEY: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Stance {
+pub struct ThreadSignalState {
     pub uses_spare: bool,
     /// Those of our signals that the program left open when it last blocked the witness, as bits.
     pub left_open: u64,
@@ -20,8 +20,8 @@ pub struct Stance {
     pub is_muted: bool,
 }
 
-impl Stance {
-    /// `at_end` gets each thread's stance as the thread ends, for [`Stance::from_value`].
+impl ThreadSignalState {
+    /// `at_end` gets each thread's stance as the thread ends, for [`ThreadSignalState::from_value`].
     pub fn prepare(at_end: unsafe extern "C" fn(*mut c_void)) -> bool {
         // SAFETY: the key is writable, and no other thread reads it before we are attached.
         unsafe { libc::pthread_key_create(KEY.as_ptr(), Some(at_end)) == 0 }
@@ -46,6 +46,6 @@ impl Stance {
 
     /// The one that this thread's clock sends.
     pub fn signal(self) -> c_int {
-        if self.uses_spare { SPARE } else { SIGNAL }
+        if self.uses_spare { SPARE_SIGNAL } else { SIGNAL }
     }
 }

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64};
 use sigring_core::{delay::DelayAccount, progress::ProgressPoints};
 
 /// A stack's targets are the bits of one word.
-pub const MOST_TARGETS: usize = 64;
+pub const MAX_TARGETS: usize = 64;
 
 /// Its own words order nothing.
 #[repr(C)]

@@ -15,15 +15,15 @@ use std::{
 };
 
 use sigring_probe::{
-    invitation::{KNOCK, MODULE},
-    parcel,
+    config::{REQUEST_SHM, SEND_MODULE},
+    fd_passing,
 };
 
 /// A caller sends its word straight after it has connected.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 
 /// It lies in a folder that only this user can enter, and is removed on drop.
-pub struct Door {
+pub struct ControlSocket {
     pub path: PathBuf,
     listener: UnixListener,
     /// A path that opens the shared memory.
@@ -32,15 +32,15 @@ pub struct Door {
     files: Mutex<Vec<(u32, File)>>,
 }
 
-impl Door {
+impl ControlSocket {
     pub fn open(path: PathBuf, memory: String) -> io::Result<Self> {
         let listener = UnixListener::bind(&path)?;
-        let door = Self { path, listener, memory, files: Mutex::default() };
-        door.listener.set_nonblocking(true).map(|()| door)
+        let socket = Self { path, listener, memory, files: Mutex::default() };
+        socket.listener.set_nonblocking(true).map(|()| socket)
     }
 
     /// Serves callers until [`shut`](Self::shut).
-    pub fn attend(&self) {
+    pub fn serve_until_shut(&self) {
         let events = libc::POLLIN | libc::POLLRDHUP;
         let mut listener = libc::pollfd { fd: self.listener.as_raw_fd(), events, revents: 0 };
         while listener.revents & !libc::POLLIN == 0 {
@@ -79,23 +79,23 @@ impl Door {
 
     fn answer(&self, caller: &UnixStream) -> Option<(u32, File)> {
         let pid = process_of(caller)?;
-        caller.set_read_timeout(Some(PATIENCE)).ok()?;
-        match parcel::receive(caller.as_raw_fd()).ok()? {
-            (MODULE, Some(file)) => {
+        caller.set_read_timeout(Some(TIMEOUT)).ok()?;
+        match fd_passing::receive(caller.as_raw_fd()).ok()? {
+            (SEND_MODULE, Some(file)) => {
                 // SAFETY: the descriptor is new, and its other owner is forgotten.
                 Some((pid, unsafe { File::from_raw_fd(mem::ManuallyDrop::new(file).0) }))
             }
-            (KNOCK, _) => {
+            (REQUEST_SHM, _) => {
                 // Opened anew, so that the caller's lock on it is not ours.
                 let memory = File::options().read(true).write(true).open(&self.memory).ok()?;
-                parcel::send(caller.as_raw_fd(), pid, Some(memory.as_raw_fd())).ok().and(None)
+                fd_passing::send(caller.as_raw_fd(), pid, Some(memory.as_raw_fd())).ok().and(None)
             }
             _ => None,
         }
     }
 }
 
-impl Drop for Door {
+impl Drop for ControlSocket {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

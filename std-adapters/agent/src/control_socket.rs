@@ -6,18 +6,18 @@ use core::{
 };
 
 use sigring_probe::{
-    invitation::{KNOCK, MODULE},
-    parcel,
+    config::{REQUEST_SHM, SEND_MODULE},
+    fd_passing,
     sys::{self, Fd, syscall},
 };
 
 /// A recorder that takes longer to answer is taken for stopped, and the program goes on unsampled.
-const PATIENCE: libc::timeval = libc::timeval { tv_sec: 2, tv_usec: 0 };
+const TIMEOUT: libc::timeval = libc::timeval { tv_sec: 2, tv_usec: 0 };
 
 /// The address is a copy, because programs write over their environment.
-pub struct Door(Option<libc::sockaddr_un>);
+pub struct ControlSocket(Option<libc::sockaddr_un>);
 
-impl Door {
+impl ControlSocket {
     pub fn new(path: &str) -> Self {
         // SAFETY: `sockaddr_un` is plain data.
         let mut address: libc::sockaddr_un = unsafe { mem::zeroed() };
@@ -35,21 +35,21 @@ impl Door {
             syscall!(SYS_connect, socket.0, &raw const *address, size_of_val(address)).ok()?;
             socket
         };
-        parcel::send(socket.0, word, fd).ok().map(|()| socket)
+        fd_passing::send(socket.0, word, fd).ok().map(|()| socket)
     }
 
     /// Gives the recorder a module's file, before the program can delete it. It never waits.
-    pub fn hand_over(&self, path: &CStr) {
+    pub fn send_module(&self, path: &CStr) {
         let is_file = sys::status(path).is_ok_and(|it| it.st_mode & libc::S_IFMT == libc::S_IFREG);
         if let Some(Ok(file)) = is_file.then(|| Fd::open(path, libc::O_RDONLY | libc::O_NONBLOCK)) {
-            self.call(MODULE, Some(file.0));
+            self.call(SEND_MODULE, Some(file.0));
         }
     }
 
     /// Our process id as the recorder sees it, and the shared memory.
-    pub fn knock(&self) -> Option<(u32, Fd)> {
-        let socket = self.call(KNOCK, None)?;
-        let patience = PATIENCE;
+    pub fn request_shm(&self) -> Option<(u32, Fd)> {
+        let socket = self.call(REQUEST_SHM, None)?;
+        let patience = TIMEOUT;
         // SAFETY: the option is as long as stated.
         unsafe {
             syscall!(SYS_fcntl, socket.0, libc::F_SETFL, 0).ok()?;
@@ -58,7 +58,7 @@ impl Door {
             syscall!(SYS_setsockopt, socket.0, level, option, &raw const patience, len).ok()?;
         }
         loop {
-            match parcel::receive(socket.0) {
+            match fd_passing::receive(socket.0) {
                 Err(libc::EINTR) => {}
                 answer => return answer.ok().and_then(|(pid, memory)| Some((pid, memory?))),
             }

@@ -7,8 +7,8 @@ use super::clock::Source;
 
 pub const VARIABLE: &str = "SIGRING_RECORDER";
 
-/// Written as `PATH,INODE,LANES,PERIOD,SOURCE,DOOR`.
-pub struct Invitation<'a> {
+/// Written as `PATH,INODE,LANES,PERIOD,SOURCE,SOCKET`.
+pub struct AgentConfig<'a> {
     /// The shared memory, as a descriptor of the recorder under `/proc`. Only the same user can
     /// open that, and it goes away with the recorder.
     pub path: &'a str,
@@ -18,15 +18,15 @@ pub struct Invitation<'a> {
     pub source: Source,
     /// The recorder's socket, beside the preload library, or empty. It takes the files of modules,
     /// and hands the memory to a process whose `/proc` does not show the recorder.
-    pub door: &'a str,
+    pub socket: &'a str,
 }
 
-/// The word that comes through the door with an open module.
-pub const MODULE: u32 = 1;
+/// The word that comes through the socket with an open module.
+pub const SEND_MODULE: u32 = 1;
 /// The word that asks for the shared memory. That comes with the asker's id, as the recorder sees it.
-pub const KNOCK: u32 = 2;
+pub const REQUEST_SHM: u32 = 2;
 
-impl<'a> Invitation<'a> {
+impl<'a> AgentConfig<'a> {
     pub fn parse(text: &'a [u8]) -> Option<Self> {
         let mut fields = str::from_utf8(text).ok()?.splitn(6, ',');
         let path = fields.next()?;
@@ -34,7 +34,7 @@ impl<'a> Invitation<'a> {
         let (inode, lanes, period, source) = (number()?, number()? as usize, number()?, number()?);
         let sources = [Source::Timer, Source::Perf];
         let source = sources.into_iter().find(|known| *known as u64 == source)?;
-        Some(Self { path, inode, lanes, period, source, door: fields.next()? })
+        Some(Self { path, inode, lanes, period, source, socket: fields.next()? })
     }
 
     /// The path as a C string in `buffer`, which starts out zeroed.
@@ -44,9 +44,9 @@ impl<'a> Invitation<'a> {
     }
 }
 
-impl fmt::Display for Invitation<'_> {
+impl fmt::Display for AgentConfig<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { path, inode, lanes, period, source, door } = self;
-        write!(f, "{path},{inode},{lanes},{period},{},{door}", *source as u64)
+        let Self { path, inode, lanes, period, source, socket } = self;
+        write!(f, "{path},{inode},{lanes},{period},{},{socket}", *source as u64)
     }
 }

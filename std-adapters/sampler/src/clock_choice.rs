@@ -13,7 +13,7 @@ use sigring_profile::{Clock, Coverage};
 use super::{Error, Options};
 
 /// The options as the kernel allows them.
-pub struct Plan {
+pub struct ClockChoice {
     pub settings: Settings,
     hz: u32,
     refusal: Option<String>,
@@ -21,7 +21,7 @@ pub struct Plan {
     _perf: Option<Alarm>,
 }
 
-impl Plan {
+impl ClockChoice {
     pub fn new(options: Options) -> Result<Self, Error> {
         if !(1..=Options::MAX_HZ).contains(&options.hz) {
             return Err(Error::BadRate(options.hz));

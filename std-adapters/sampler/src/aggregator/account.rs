@@ -2,16 +2,16 @@
 
 use sigring_profile::Coverage;
 
-use crate::{collector::Mishaps, usage::CpuTime};
+use crate::{collector::Losses, usage::CpuTime};
 
 /// Totals since the start.
 #[derive(Clone, Copy, Default)]
 pub struct Account {
     pub used: CpuTime,
-    pub mishaps: Mishaps,
+    pub losses: Losses,
 }
 
-type Count = fn(&Mishaps) -> u64;
+type Count = fn(&Losses) -> u64;
 
 const REMARKS: [(Count, &str); 6] = [
     (
@@ -39,7 +39,7 @@ impl Account {
     pub fn enter(&self, earlier: &Self, coverage: &mut Coverage) {
         let CpuTime { user, system } = self.used.since(earlier.used);
         (coverage.user_time, coverage.system_time) = (user, system);
-        let new = |count: Count| count(&self.mishaps).saturating_sub(count(&earlier.mishaps));
+        let new = |count: Count| count(&self.losses).saturating_sub(count(&earlier.losses));
         coverage.lost = new(|it| it.lost_samples);
         let remarks = REMARKS.into_iter().filter(|(count, _)| new(*count) > 0);
         coverage.remarks.extend(remarks.map(|(count, what)| format!("{} {what}", new(count))));

@@ -8,9 +8,9 @@ use core::{
 
 use sigring_core::delay::LocalDelay;
 use sigring_probe::{
-    handler::{Probe, Watch},
+    handler::{Probe, SampleObserver},
+    shm::record::Frame,
     sys::{self, syscall},
-    wire::record::Frame,
 };
 
 use super::{
@@ -38,7 +38,7 @@ const SAMPLES_TO_MATURE: u32 = 32;
 
 /// What a thread takes from the one that starts it.
 #[derive(Clone, Copy)]
-pub struct Heritage {
+pub struct InheritedDelay {
     delay: LocalDelay,
     /// Its routine, and its number among those started in one go.
     family: u64,
@@ -61,15 +61,15 @@ impl Outcome {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Activity {
     Program,
-    /// In here. A handler that interrupts must leave the ledger alone.
-    Runner,
+    /// In here. A handler that interrupts must leave the state alone.
+    Accounting,
     /// In the wrapped call. The thread may never come back from it, by a jump or a cancellation.
     Call,
 }
 
-struct Ledger {
+struct DelayState {
     delay: LocalDelay,
     identity: u64,
     samples: u32,
@@ -89,13 +89,13 @@ struct Ledger {
     short_stretches: u32,
 }
 
-pub struct Runner {
+pub struct DelayedThread {
     probe: &'static Probe<'static>,
-    place: Cell<Place>,
+    activity: Cell<Activity>,
     untimed_calls: Cell<u32>,
     /// The total delay at which the thread owed nothing.
     settled_at: Cell<u64>,
-    ledger: UnsafeCell<Ledger>,
+    state: UnsafeCell<DelayState>,
 }
 
 fn mix(one: u64, other: u64) -> u64 {
@@ -118,10 +118,10 @@ fn switches() -> Switches {
     }
 }
 
-impl Runner {
-    pub fn new(probe: &'static Probe<'static>, heritage: Option<Heritage>) -> Self {
+impl DelayedThread {
+    pub fn new(probe: &'static Probe<'static>, inherited: Option<InheritedDelay>) -> Self {
         let (causal, began) = (probe.channel.causal, now());
-        let Heritage { delay, family, created } = heritage.unwrap_or(Heritage {
+        let InheritedDelay { delay, family, created } = inherited.unwrap_or(InheritedDelay {
             delay: causal.account.join(),
             family: 0,
             created: began,
@@ -129,7 +129,7 @@ impl Runner {
         // The kernel may queue a new thread behind its creator, even beside an idle core.
         let queued = began.saturating_sub(created).saturating_sub(LONG_ABSENCE);
         causal.preempted.fetch_add(queued, Ordering::Relaxed);
-        let ledger = Ledger {
+        let state = DelayState {
             delay,
             identity: family,
             samples: 0,
@@ -143,22 +143,22 @@ impl Runner {
             resumed: 0,
             short_stretches: 0,
         };
-        let (place, ledger) = (Cell::new(Place::Program), UnsafeCell::new(ledger));
-        Self { probe, place, untimed_calls: Cell::new(0), settled_at: Cell::new(0), ledger }
+        let (activity, state) = (Cell::new(Activity::Program), UnsafeCell::new(state));
+        Self { probe, activity, untimed_calls: Cell::new(0), settled_at: Cell::new(0), state }
     }
 
     /// Runs `work` unless a handler has interrupted some such work, and leaves the thread at `after`.
     #[inline]
-    fn with_ledger<T>(&self, after: Place, work: impl FnOnce(&mut Ledger) -> T) -> Option<T> {
-        if self.place.replace(Place::Runner) == Place::Runner {
+    fn with_state<T>(&self, after: Activity, work: impl FnOnce(&mut DelayState) -> T) -> Option<T> {
+        if self.activity.replace(Activity::Accounting) == Activity::Accounting {
             return None;
         }
         // Pairs with the one below, against this thread's own handlers.
         compiler_fence(Ordering::SeqCst);
-        // SAFETY: only this thread uses the runner, and `place` keeps its handlers out.
-        let result = work(unsafe { &mut *self.ledger.get() });
+        // SAFETY: only this thread uses the state, and `activity` keeps its handlers out.
+        let result = work(unsafe { &mut *self.state.get() });
         compiler_fence(Ordering::SeqCst);
-        self.place.set(after);
+        self.activity.set(after);
         Some(result)
     }
 
@@ -186,7 +186,7 @@ impl Runner {
         let watch = Collecting { probe: self.probe, targets: Cell::new(0) };
         // A crash handler may sleep, on a stack that has no room for a walk.
         if !masks::is_on_alternate_stack() {
-            self.with_ledger(Place::Program, |_| self.probe.note_own_stack(&watch));
+            self.with_state(Activity::Program, |_| self.probe.note_own_stack(&watch));
         }
         self.before_wait(kind);
         let result = call();
@@ -200,90 +200,90 @@ impl Runner {
         let top = unsafe { libc::pthread_self() };
         // The depth of the stack tells apart the callers that share a library's function.
         let site = mix(kind, top.wrapping_sub((&raw const top).addr() as u64));
-        self.with_ledger(Place::Call, |ledger| self.end_stretch(ledger, site));
+        self.with_state(Activity::Call, |state| self.end_stretch(state, site));
     }
 
     #[inline(never)]
     pub fn after_wait(&self, outcome: Outcome, targets: u64) {
-        self.with_ledger(Place::Program, |ledger| {
+        self.with_state(Activity::Program, |state| {
             let (account, ended) = (&self.probe.channel.causal.account, now());
-            let waited = ended.saturating_sub(mem::replace(&mut ledger.began, ended));
+            let waited = ended.saturating_sub(mem::replace(&mut state.began, ended));
             if outcome == Outcome::Woken {
-                account.forgive(&mut ledger.delay, waited);
-                ledger.children = 0;
+                account.forgive(&mut state.delay, waited);
+                state.children = 0;
             }
             if let Some(experiment) =
                 account.experiment().filter(|it| targets >> (it.target % 64) & 1 != 0)
             {
-                account.earn(&mut ledger.delay, experiment.saving(waited));
+                account.earn(&mut state.delay, experiment.saving(waited));
             }
             if waited >= LONG {
-                (ledger.cpu, ledger.switches) = (sys::own_cpu_time(), switches());
+                (state.cpu, state.switches) = (sys::own_cpu_time(), switches());
             }
-            self.pay(ledger);
+            self.pay(state);
         });
     }
 
     /// Ends the stretch and pays, before something that other threads will go on from.
     pub fn settle_at(&self, site: u64) {
-        self.with_ledger(Place::Program, |ledger| self.end_stretch(ledger, site));
+        self.with_state(Activity::Program, |state| self.end_stretch(state, site));
     }
 
-    pub fn bequeath(&self, routine: usize) -> Option<Heritage> {
-        self.with_ledger(Place::Program, |ledger| {
-            self.end_stretch(ledger, routine as u64);
-            ledger.children += 1;
-            let family = mix(routine as u64, ledger.children.min(16));
-            Heritage { delay: ledger.delay, family, created: now() }
+    pub fn delay_for_child(&self, routine: usize) -> Option<InheritedDelay> {
+        self.with_state(Activity::Program, |state| {
+            self.end_stretch(state, routine as u64);
+            state.children += 1;
+            let family = mix(routine as u64, state.children.min(16));
+            InheritedDelay { delay: state.delay, family, created: now() }
         })
     }
 
     /// Earns for the stretch, and pays.
-    fn end_stretch(&self, ledger: &mut Ledger, site: u64) {
-        let busy = self.measure(ledger);
-        ledger.short_stretches =
-            if busy < HURRY.1 { ledger.short_stretches.saturating_add(1) } else { 0 };
-        self.untimed_calls.set(if ledger.short_stretches >= HURRY.0 { HURRY.0 } else { 0 });
+    fn end_stretch(&self, state: &mut DelayState, site: u64) {
+        let busy = self.measure(state);
+        state.short_stretches =
+            if busy < HURRY.1 { state.short_stretches.saturating_add(1) } else { 0 };
+        self.untimed_calls.set(if state.short_stretches >= HURRY.0 { HURRY.0 } else { 0 });
 
         let causal = self.probe.channel.causal;
         let generation = causal.generation.load(Ordering::Relaxed);
-        let thread = mix(ledger.identity, generation.into());
-        let between = mix(mix(thread, ledger.site), site);
+        let thread = mix(state.identity, generation.into());
+        let between = mix(mix(thread, state.site), site);
         let keys = [thread, between, mix(between, busy.max(1).ilog2().into())];
         let keys = keys.map(|key| key & !0xff | u64::from(generation as u8));
         let keys = &keys[..if busy >= TELLING { 3 } else { 2 }];
-        shares::learn(keys, &ledger.evidence);
+        shares::learn(keys, &state.evidence);
         if let Some(experiment) = causal.account.experiment() {
             let target = experiment.target.into();
             let share = match site {
-                CUT_SITE => ledger.evidence.own_share(target),
-                _ => shares::estimate(keys, &ledger.evidence, target),
+                CUT_SITE => state.evidence.own_share(target),
+                _ => shares::estimate(keys, &state.evidence, target),
             };
-            causal.account.earn(&mut ledger.delay, experiment.saving((busy as f32 * share) as u64));
+            causal.account.earn(&mut state.delay, experiment.saving((busy as f32 * share) as u64));
         }
-        if ledger.evidence.samples > 0 {
-            ledger.evidence = Evidence::NONE;
+        if state.evidence.samples > 0 {
+            state.evidence = Evidence::NONE;
         }
-        ledger.site = site;
-        self.pay(ledger);
+        state.site = site;
+        self.pay(state);
     }
 
     /// The stretch's time on a core. The next one begins now.
-    fn measure(&self, ledger: &mut Ledger) -> u64 {
+    fn measure(&self, state: &mut DelayState) -> u64 {
         let ended = now();
-        let wall = ended.saturating_sub(mem::replace(&mut ledger.began, ended));
+        let wall = ended.saturating_sub(mem::replace(&mut state.began, ended));
         if wall < LONG {
-            ledger.cpu += wall;
+            state.cpu += wall;
             return wall;
         }
         let cpu = sys::own_cpu_time();
         // A forked child's clock starts again.
         let busy =
-            cpu.checked_sub(mem::replace(&mut ledger.cpu, cpu)).map_or(wall, |used| used.min(wall));
+            cpu.checked_sub(mem::replace(&mut state.cpu, cpu)).map_or(wall, |used| used.min(wall));
         let causal = self.probe.channel.causal;
         causal.busy.fetch_add(busy, Ordering::Relaxed);
         if wall - busy >= LONG_ABSENCE {
-            self.explain_absence(ledger, wall - busy);
+            self.explain_absence(state, wall - busy);
         }
         busy
     }
@@ -291,9 +291,9 @@ impl Runner {
     /// Time off the core with no switch was taken by a virtual machine's host. It is imitated away,
     /// as a target's is, so that a shared host gives an idle one's result.
     #[cold]
-    fn explain_absence(&self, ledger: &mut Ledger, nanos: u64) {
+    fn explain_absence(&self, state: &mut DelayState, nanos: u64) {
         let (causal, now) = (self.probe.channel.causal, switches());
-        let before = mem::replace(&mut ledger.switches, now);
+        let before = mem::replace(&mut state.switches, now);
         // A forked child counts from zero again.
         let cause = if now.voluntary != before.voluntary {
             &causal.unseen_waits
@@ -301,7 +301,7 @@ impl Runner {
             &causal.preempted
         } else {
             if causal.is_measuring.load(Ordering::Relaxed) != 0 {
-                causal.account.earn(&mut ledger.delay, nanos);
+                causal.account.earn(&mut state.delay, nanos);
             }
             &causal.stolen
         };
@@ -309,47 +309,47 @@ impl Runner {
     }
 
     /// Pauses for what the thread owes. The pause is no part of the stretch.
-    fn pay(&self, ledger: &mut Ledger) {
+    fn pay(&self, state: &mut DelayState) {
         let causal = self.probe.channel.causal;
         let account = &causal.account;
-        let owed = account.owed(&mut ledger.delay);
+        let owed = account.owed(&mut state.delay);
         if owed >= SMALLEST_DEBT {
             let before = (owed >= LONG).then(|| (sys::own_cpu_time(), switches()));
             let paused = pause(&self.probe.channel, owed);
             // The others make up for a pause that was too long, while that is measured.
             let is_measuring = causal.is_measuring.load(Ordering::Relaxed) != 0;
-            account.earn(&mut ledger.delay, if is_measuring { paused.max(owed) } else { owed });
+            account.earn(&mut state.delay, if is_measuring { paused.max(owed) } else { owed });
             if paused >= owed.saturating_add(LONG_ABSENCE) {
                 causal.stolen.fetch_add(paused - owed, Ordering::Relaxed);
             }
             // Only the pause's own part is taken out: the stretch may have waited before it.
             if let Some((cpu, earlier)) = before {
                 let later = switches();
-                ledger.cpu += sys::own_cpu_time() - cpu;
-                ledger.switches.voluntary += later.voluntary - earlier.voluntary;
-                ledger.switches.forced += later.forced - earlier.forced;
+                state.cpu += sys::own_cpu_time() - cpu;
+                state.switches.voluntary += later.voluntary - earlier.voluntary;
+                state.switches.forced += later.forced - earlier.forced;
             } else {
-                ledger.cpu += paused.min(LONG);
+                state.cpu += paused.min(LONG);
             }
-            (ledger.began, ledger.resumed) = (ledger.began + paused, now());
+            (state.began, state.resumed) = (state.began + paused, now());
         }
         let total = account.total();
-        self.settled_at.set(total.saturating_sub(account.owed(&mut ledger.delay)));
+        self.settled_at.set(total.saturating_sub(account.owed(&mut state.delay)));
     }
 
     /// Call in the handler after each beat, once the ring is let go.
-    pub fn after_beat(&self) {
-        if self.place.get() != Place::Program {
+    pub fn after_sample(&self) {
+        if self.activity.get() != Activity::Program {
             return;
         }
         self.untimed_calls.set(0);
-        self.with_ledger(Place::Program, |ledger| {
-            if ledger.evidence.samples >= CUT.1 && now().saturating_sub(ledger.began) >= CUT.0 {
-                self.end_stretch(ledger, CUT_SITE);
+        self.with_state(Activity::Program, |state| {
+            if state.evidence.samples >= CUT.1 && now().saturating_sub(state.began) >= CUT.0 {
+                self.end_stretch(state, CUT_SITE);
                 // What is left of the stretch may get no sample of its own.
-                ledger.evidence.add(ledger.last_targets, 1);
+                state.evidence.add(state.last_targets, 1);
             } else {
-                self.pay(ledger);
+                self.pay(state);
             }
         });
     }
@@ -365,24 +365,24 @@ fn targets_on(probe: &Probe<'_>, frames: &[u64]) -> u64 {
     frames.iter().map(targets_at).fold(0, |all, targets| all | targets)
 }
 
-impl Watch for Runner {
+impl SampleObserver for DelayedThread {
     /// A pause is not the program's time, and neither is the beat that it has held up.
     fn wants_sample(&self) -> bool {
-        self.place.get() == Place::Program
-            && self.with_ledger(Place::Program, |ledger| {
-                now().saturating_sub(ledger.resumed) > LONG / 2
+        self.activity.get() == Activity::Program
+            && self.with_state(Activity::Program, |state| {
+                now().saturating_sub(state.resumed) > LONG / 2
             }) == Some(true)
     }
 
     fn see(&self, frames: &[u64], nanos: u64) {
         let spacing = self.probe.settings.spacing();
         let times = ((nanos + spacing / 2) / spacing).clamp(1, 8) as u8;
-        self.with_ledger(Place::Program, |ledger| {
-            ledger.last_targets = targets_on(self.probe, frames);
-            ledger.evidence.add(ledger.last_targets, times);
-            ledger.samples = ledger.samples.saturating_add(1);
-            if ledger.samples == SAMPLES_TO_MATURE {
-                ledger.identity = sys::thread_id().into();
+        self.with_state(Activity::Program, |state| {
+            state.last_targets = targets_on(self.probe, frames);
+            state.evidence.add(state.last_targets, times);
+            state.samples = state.samples.saturating_add(1);
+            if state.samples == SAMPLES_TO_MATURE {
+                state.identity = sys::thread_id().into();
             }
         });
     }
@@ -393,7 +393,7 @@ struct Collecting<'a> {
     targets: Cell<u64>,
 }
 
-impl Watch for Collecting<'_> {
+impl SampleObserver for Collecting<'_> {
     fn see(&self, frames: &[u64], _: u64) {
         self.targets.set(targets_on(self.probe, frames));
     }

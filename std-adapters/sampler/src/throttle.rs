@@ -7,7 +7,7 @@ use sigring_probe::sys;
 /// How far ahead of its share a chore may get. One dear turn, such as the first, then delays nothing.
 const CREDIT: Duration = Duration::from_secs(1);
 
-pub struct Pace {
+pub struct CpuThrottle {
     due: Instant,
     /// When its turns so far will have been within its share.
     repaid: Instant,
@@ -15,7 +15,7 @@ pub struct Pace {
     share: u32,
 }
 
-impl Pace {
+impl CpuThrottle {
     /// It is due at once.
     pub fn new(share: u32) -> Self {
         let now = Instant::now();
@@ -51,11 +51,11 @@ mod tests {
     #[test]
     fn one_dear_turn_delays_nothing_and_many_keep_to_the_share() {
         let (cost, pause) = (Duration::from_millis(5), Duration::from_millis(30));
-        let mut pace = Pace::new(100);
-        let start = pace.repaid;
-        pace.rest(start, cost, pause);
-        assert_eq!(pace.due - start, pause);
-        (1..10).for_each(|_| pace.rest(pace.due, cost, pause));
-        assert_eq!(pace.due - start, 10 * cost * 100 - CREDIT);
+        let mut throttle = CpuThrottle::new(100);
+        let start = throttle.repaid;
+        throttle.rest(start, cost, pause);
+        assert_eq!(throttle.due - start, pause);
+        (1..10).for_each(|_| throttle.rest(throttle.due, cost, pause));
+        assert_eq!(throttle.due - start, 10 * cost * 100 - CREDIT);
     }
 }

@@ -6,13 +6,13 @@ use std::ptr;
 use hashbrown::HashMap;
 use sigring_core::{interval::Intervals, stack::StackTableView};
 
-use super::draft::ThreadKey;
+use super::partial_profile::ThreadKey;
 use crate::collector::event::{Ending, Frame, Process, Sample};
 
 /// A table's. It holds about 3,000 stacks of 30 frames, and is taken early when it is full.
 const WORDS: usize = 1 << 17;
 
-pub struct Backlog {
+pub struct IntervalCounts {
     /// A key is a stack's frames, then its thread's number, its samples' length and its ending.
     tables: Intervals<&'static mut StackTableView, 2>,
     /// Dropped after the tables that lie in it.
@@ -23,7 +23,7 @@ pub struct Backlog {
     key: Vec<u64>,
 }
 
-impl Backlog {
+impl IntervalCounts {
     pub fn new() -> Self {
         let layout = StackTableView::layout(WORDS).expect("a valid capacity");
         let mut memory = Vec::<u8>::with_capacity(2 * layout.size() + layout.align());
@@ -90,7 +90,8 @@ mod tests {
     #[test]
     fn more_stacks_than_a_table_holds_each_come_out_once() {
         let process = Process { pid: 7, local_pid: 7, name: [1; 16], started: SystemTime::now() };
-        let (mut backlog, mut counts, mut takes) = (Backlog::new(), BTreeMap::new(), 0);
+        let (mut interval_counts, mut counts, mut takes) =
+            (IntervalCounts::new(), BTreeMap::new(), 0);
         let mut count = |sample: &Sample<'_>, samples| {
             let (frames, ending) = (sample.frames, sample.ending);
             assert_eq!((frames.len(), ending, sample.process.pid), (40, Ending::NoRule, 7));
@@ -106,12 +107,12 @@ mod tests {
                 frames: &[Frame::Module { module: 3, address }; 40],
                 ending: Ending::NoRule,
             };
-            while !backlog.add(&sample) {
-                backlog.take(&mut count);
+            while !interval_counts.add(&sample) {
+                interval_counts.take(&mut count);
                 takes += 1;
             }
         }
-        backlog.take(&mut count);
+        interval_counts.take(&mut count);
         let expected = (0..20_000).map(|address| {
             ((Frame::Module { module: 3, address }.to_word(), address as u32 % 5, address % 2), 3)
         });

@@ -1,7 +1,7 @@
 //! How the stacks end, and what to do about those that are cut.
 
 use hashbrown::HashMap;
-use sigring_probe::wire::record::MOST_FRAMES;
+use sigring_probe::shm::record::MAX_FRAMES;
 use sigring_profile::Coverage;
 
 use crate::collector::event::{Ending, Frame, Sample};
@@ -11,7 +11,7 @@ const TOLERANCE: f64 = 0.05;
 const PLACES_NAMED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Place {
+enum CutSite {
     Limit,
     Module(u32),
     Jit,
@@ -19,26 +19,26 @@ enum Place {
 }
 
 #[derive(Default)]
-pub struct Ends {
+pub struct Truncation {
     by_frame_pointer: u64,
     too_deep: u64,
     without_rule: u64,
     nanos: u64,
-    cut_nanos: HashMap<Place, u64>,
+    cut_nanos: HashMap<CutSite, u64>,
 }
 
-impl Ends {
+impl Truncation {
     pub fn add(&mut self, sample: &Sample<'_>, samples: u64) {
         self.nanos += samples * sample.nanos;
         let (count, place) = match (sample.ending, sample.frames.last()) {
             (Ending::Whole, _) => return,
             (Ending::WholeByFramePointer, _) => return self.by_frame_pointer += samples,
-            (Ending::TooDeep, _) => (&mut self.too_deep, Place::Limit),
+            (Ending::TooDeep, _) => (&mut self.too_deep, CutSite::Limit),
             (_, Some(Frame::Module { module, .. })) => {
-                (&mut self.without_rule, Place::Module(*module))
+                (&mut self.without_rule, CutSite::Module(*module))
             }
-            (_, Some(Frame::Jit { .. })) => (&mut self.without_rule, Place::Jit),
-            _ => (&mut self.without_rule, Place::Unknown),
+            (_, Some(Frame::Jit { .. })) => (&mut self.without_rule, CutSite::Jit),
+            _ => (&mut self.without_rule, CutSite::Unknown),
         };
         *count += samples;
         *self.cut_nanos.entry(place).or_default() += samples * sample.nanos;
@@ -60,16 +60,16 @@ impl Ends {
         let mut remedies = Vec::new();
         let named = places.iter().take(PLACES_NAMED).map(|(nanos, place)| {
             let (end, remedy) = match place {
-                Place::Limit => (format!("at the limit of {MOST_FRAMES} frames"), "The innermost frames of a deep stack are kept"),
-                Place::Module(module) => (
+                CutSite::Limit => (format!("at the limit of {MAX_FRAMES} frames"), "The innermost frames of a deep stack are kept"),
+                CutSite::Module(module) => (
                     format!("in {}", name_of(*module)),
                     "Build a module with -fasynchronous-unwind-tables or -fno-omit-frame-pointer; a coroutine's stack ends where it began",
                 ),
-                Place::Jit => (
+                CutSite::Jit => (
                     "in generated code".into(),
                     "Have the runtime keep frame pointers, as java does with -XX:+PreserveFramePointer",
                 ),
-                Place::Unknown => ("in no known mapping".into(), "Code that is loaded later is found only if /proc is mounted"),
+                CutSite::Unknown => ("in no known mapping".into(), "Code that is loaded later is found only if /proc is mounted"),
             };
             if !remedies.contains(&remedy) {
                 remedies.push(remedy);

@@ -4,13 +4,13 @@
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 /// For all modules together.
-pub const MOST_ROWS: usize = 1 << 20;
+pub const MAX_ROWS: usize = 1 << 20;
 
 /// Each row's word holds from its address up to the next row's. Any contents are harmless.
 #[repr(C)]
 pub struct Rows {
-    addresses: [AtomicU32; MOST_ROWS],
-    words: [AtomicU64; MOST_ROWS],
+    addresses: [AtomicU32; MAX_ROWS],
+    words: [AtomicU64; MAX_ROWS],
 }
 
 /// One module's rows: the first one's place, and below that their number.
@@ -35,7 +35,7 @@ impl Rows {
 
     /// Writes sorted `rows` from place `first` on, which nobody has used, and says whether they fit.
     pub fn publish(&self, span: &Span, first: usize, rows: &[(u32, u64)]) -> bool {
-        if first + rows.len() > MOST_ROWS {
+        if first + rows.len() > MAX_ROWS {
             return false;
         }
         for (place, (address, word)) in (first..).zip(rows) {
