@@ -2,8 +2,6 @@
 //! compared, and comes back from both formats.
 #![no_main]
 
-use std::time::Duration;
-
 use libfuzzer_sys::fuzz_target;
 use sigring::profile::{Diff, Format, Profile, Reader};
 
@@ -18,23 +16,30 @@ fuzz_target!(|bytes: &[u8]| {
         Ok(reader) => reader.finish(),
         Err(error) => return assert!(!error.to_string().is_empty()),
     };
-    let time = profile.coverage().sampled_time;
-    assert_eq!(profile.functions().iter().map(|it| it.self_time).sum::<Duration>(), time);
-    assert_eq!(profile.threads().iter().map(|it| it.time).sum::<Duration>(), time);
-    assert_eq!(profile.stacks().map(|it| it.time).sum::<Duration>(), time);
+    let total = profile.total();
+    assert_eq!(profile.functions().iter().map(|it| it.self_value).sum::<u64>(), total);
+    assert_eq!(profile.threads().iter().map(|it| it.value).sum::<u64>(), total);
+    assert_eq!(profile.stacks().map(|it| it.value).sum::<u64>(), total);
     written(&profile, Format::FlameGraph);
 
     let again = Reader::new().read(&*written(&profile, Format::Pprof)).unwrap().finish();
-    let diff = Diff::new(&profile, &again);
-    assert!(diff.functions().iter().all(|it| it.old == it.new && !it.significant));
-    diff.write_flame_graph(std::io::sink()).unwrap();
+    // The file selects a type by its name, which two may share.
+    if again.value_type() == profile.value_type() && is_unique(&profile) {
+        let diff = Diff::new(&profile, &again);
+        assert!(diff.functions().iter().all(|it| it.old_value == it.new_value && !it.significant));
+        diff.write_flame_graph(std::io::sink()).unwrap();
+    }
 
     // Rounding to microseconds can carry a time that is at the limit past it.
-    if time.as_secs() < 1 << 32 {
+    if total < 1 << 62 && profile.value_type().is_time() {
         let folded = written(&profile, Format::Folded);
-        let rounded = Reader::new().read(&*folded).unwrap().finish().coverage().sampled_time;
-        assert!(rounded.abs_diff(time).as_nanos() <= 500 * profile.stacks().count() as u128);
+        let rounded = Reader::new().read(&*folded).unwrap().finish().total();
+        assert!(rounded.abs_diff(total) <= 500 * profile.stacks().count() as u64);
     }
-    let calls = again.calls("a");
-    assert!(calls.self_time <= profile.only_function("a").coverage().sampled_time);
+    let own = profile.calls("a").self_value;
+    assert!(own <= profile.only_function("a").total());
 });
+
+fn is_unique(profile: &Profile) -> bool {
+    profile.value_types().filter(|it| it.name == profile.value_type().name).count() == 1
+}

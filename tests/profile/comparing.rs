@@ -5,7 +5,7 @@ use std::{fs, time::Duration};
 use serde_json::{Value, json};
 use sigring::profile::{Diff, Format, Profile, ProfileBuilder};
 
-use crate::{read, support, text};
+use crate::{DECLARED, ours, read, support, text};
 
 /// Each of a program's functions is sampled by chance, about every `period`.
 struct Runs(u64);
@@ -80,21 +80,21 @@ fn a_function_that_takes_half_as_long_again_is_first_and_marked() {
 
 #[test]
 fn a_change_of_everything_is_marked_and_a_few_samples_are_not() {
-    assert_eq!(significant(&read("t;f 1000000\nt;g 1000"), &read("t;f 1500000\nt;g 1000")), ["f"]);
+    assert_eq!(significant(&ours("t;f 1000000\nt;g 1000"), &ours("t;f 1500000\nt;g 1000")), ["f"]);
     assert_eq!(
-        significant(&read("t;f 900000\nt;g 800000"), &read("t;f 450000\nt;g 400000")),
+        significant(&ours("t;f 900000\nt;g 800000"), &ours("t;f 450000\nt;g 400000")),
         ["f", "g"]
     );
-    assert_eq!(significant(&read("t;f 900000\nt;g 1000"), &read("t;f 900000\nt;g 5000")), [""; 0]);
+    assert_eq!(significant(&ours("t;f 900000\nt;g 1000"), &ours("t;f 900000\nt;g 5000")), [""; 0]);
     // One sample can stand for a long system call.
     assert_eq!(
-        significant(&read("t;f 900000\nt;g 1000"), &read("t;f 900000\nt;g 1000\nt;munmap 30000")),
+        significant(&ours("t;f 900000\nt;g 1000"), &ours("t;f 900000\nt;g 1000\nt;munmap 30000")),
         [""; 0]
     );
-    let on_the_timer = |f: u32| read(format!("t;f {f}\nt;g 400000\nt;h 4000\nt;i 4000"));
+    let on_the_timer = |f: u32| ours(format!("t;f {f}\nt;g 400000\nt;h 4000\nt;i 4000"));
     assert_eq!(significant(&on_the_timer(600_000), &on_the_timer(900_000)), ["f"]);
     assert_eq!(significant(&on_the_timer(60_000), &on_the_timer(120_000)), [""; 0]);
-    assert_eq!(significant(&read(""), &read("t;f 900000\nt;g 1000")), ["f"]);
+    assert_eq!(significant(&ours(""), &ours("t;f 900000\nt;g 1000")), ["f"]);
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn the_command_prints_json_and_a_table_whatever_the_hashes_and_ids() {
     let folder = tempfile::tempdir().unwrap();
     let run = |id: u32, micros: u32| {
         format!(
-            "app-{id};main;app::f::h{id:016x} {micros}\napp-{id};main;0x7f00{id:08x} 400000\napp-{id};main 1000\n"
+            "{DECLARED}app-{id};main;app::f::h{id:016x} {micros}\napp-{id};main;0x7f00{id:08x} 400000\napp-{id};main 1000\n"
         )
     };
     fs::write(folder.path().join("old"), run(17, 600_000)).unwrap();

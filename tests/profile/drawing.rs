@@ -2,7 +2,7 @@
 
 use sigring::profile::{Diff, Format};
 
-use crate::{read, text};
+use crate::{ours, text};
 
 /// An attribute of the rectangle of the frame whose title starts so.
 fn attribute<'a>(svg: &'a str, title: &str, name: &str) -> &'a str {
@@ -17,7 +17,7 @@ fn the_hot_code_is_on_the_first_screen_and_on_the_left() {
     let stacks = format!(
         "t;{trunk}hot 900000\nt;{trunk}cool 90000\nt;level0;level1;level2;level3;level4;level5;level6;aside 10000\n"
     );
-    let svg = text(&read(stacks), Format::FlameGraph);
+    let svg = text(&ours(stacks), Format::FlameGraph);
     assert!(attribute(&svg, "hot (900,000 µs", "y").parse::<u32>().unwrap() < 300);
     assert_eq!(attribute(&svg, "hot (", "x"), "0.0000%");
     for kept in [
@@ -33,15 +33,15 @@ fn the_hot_code_is_on_the_first_screen_and_on_the_left() {
 #[test]
 fn a_graph_that_fits_keeps_every_frame_beside_a_thin_deep_stack() {
     let deep: String = (0..150).map(|n| format!(";deep{n}")).collect();
-    let svg = text(&read(format!("t;a;b;c;d;e;f;hot 970000\nt{deep} 30000\n")), Format::FlameGraph);
+    let svg = text(&ours(format!("t;a;b;c;d;e;f;hot 970000\nt{deep} 30000\n")), Format::FlameGraph);
     assert!(!svg.contains(" frames] ") && svg.contains("<title>deep149 (30,000"));
 }
 
 #[test]
 fn a_difference_is_red_blue_or_grey_and_shows_what_has_gone() {
     let old =
-        read("old;main;slower 600000\nold;main;gone 300000\nold;main;same 500000\nold;main 1000");
-    let new = read("new;main;slower 900000\nnew;main;same 510000\nnew;main 1000");
+        ours("old;main;slower 600000\nold;main;gone 300000\nold;main;same 500000\nold;main 1000");
+    let new = ours("new;main;slower 900000\nnew;main;same 510000\nnew;main 1000");
     let mut svg = Vec::new();
     Diff::new(&old, &new).write_flame_graph(&mut svg).unwrap();
     let svg = String::from_utf8(svg).unwrap();
@@ -55,6 +55,6 @@ fn a_difference_is_red_blue_or_grey_and_shows_what_has_gone() {
 
 #[test]
 fn no_name_makes_its_stack_a_comment() {
-    let svg = text(&read(";# 3000\n;\u{3000} 2000\n;stage 1e3 1000\n"), Format::FlameGraph);
+    let svg = text(&ours(";# 3000\n;\u{3000} 2000\n;stage 1e3 1000\n"), Format::FlameGraph);
     assert!(svg.contains("<title>all (6,000 µs"));
 }

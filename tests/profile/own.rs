@@ -28,5 +28,5 @@ fn a_stack_table_gets_names_lines_and_its_losses() {
     assert!(!profile.lines().is_empty() || !cfg!(debug_assertions));
     let coverage = profile.coverage();
     assert_eq!((coverage.samples, coverage.hz, coverage.lost), (3, 100, 2));
-    assert_eq!(coverage.gaps(), ["2 samples found their stack table full"]);
+    assert_eq!(coverage.gaps(), ["a stack table was full, and refused a count of 2"]);
 }

@@ -11,9 +11,9 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use proptest::{collection::vec, prelude::*};
 use sigring::profile::{Format, Profile, ProfileBuilder, Reader};
 
-use crate::{file, read, support, text, written};
+use crate::{field, file, pprof, read, read_with_unit, refusal, support, text, written};
 
-const CLEAN: &str = "app;main;parse 3000\napp;main;é 2000\nworker 1;run 1000\n";
+const CLEAN: &str = "app;_start;parse 3000\napp;_start;é 2000\nworker 1;clone;run 1000\n";
 
 fn gzipped(bytes: &[u8]) -> Vec<u8> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
@@ -25,23 +25,6 @@ fn unpacked(bytes: &[u8]) -> Vec<u8> {
     let mut unpacked = Vec::new();
     GzDecoder::new(bytes).read_to_end(&mut unpacked).unwrap();
     unpacked
-}
-
-fn refusal(input: impl Read) -> String {
-    Reader::new().read(input).unwrap_err().to_string()
-}
-
-/// A protocol buffer's field with a length.
-fn field(number: u8, content: &[u8]) -> Vec<u8> {
-    let mut field = vec![number << 3 | 2];
-    prost::encode_length_delimiter(content.len(), &mut field).unwrap();
-    [&field, content].concat()
-}
-
-/// A pprof file with one sample type, whose strings 3 and 4 are `f` and `/bin/app`.
-fn pprof(kind: &str, unit: &str, fields: &[Vec<u8>]) -> Vec<u8> {
-    let strings = ["", kind, unit, "f", "/bin/app"].map(|text| field(6, text.as_bytes()));
-    [field(1, &[8, 1, 16, 2]), fields.concat(), strings.concat()].concat()
 }
 
 #[test]
@@ -110,11 +93,18 @@ fn counts_with_a_period_and_addresses_without_names_are_read() {
         field(4, &[8, 1, 16, 1, 24, 0x45]),
     ];
     let counts = pprof("samples", "count", &fields);
-    assert!(refusal(&*counts).contains("--unit"));
+    assert!(read(&counts).coverage().gaps()[0].contains("no period"));
+    assert_eq!((read(&counts).total(), read(&counts).value_type().is_time()), (3, false));
     let with_period =
         [counts.clone(), field(6, b"ms"), field(11, &[16, 5]), vec![12 << 3, 10]].concat();
-    let with_unit = Reader::new().unit(Duration::from_millis(10)).read(&*counts).unwrap().finish();
-    for profile in [read(with_period), with_unit] {
+    // Ten million seconds.
+    let absurd =
+        [counts.clone(), field(6, b"s"), field(11, &[16, 5]), vec![12 << 3, 0x80, 0xad, 0xe2, 4]]
+            .concat();
+    assert!(read(&absurd).coverage().gaps()[0].contains("10000000 s cannot be right"));
+    assert_eq!(read(&absurd).coverage().sampled_time, Duration::ZERO);
+    let with_unit = |bytes| read_with_unit(bytes, Duration::from_millis(10));
+    for profile in [read(with_period), with_unit(counts), with_unit(absurd)] {
         assert_eq!(text(&profile, Format::Folded), "[unnamed];app+0x15 30000\n");
         assert_eq!((profile.coverage().samples, profile.coverage().hz), (3, 100));
     }
@@ -131,7 +121,7 @@ fn folded_stacks_as_people_save_them_give_the_clean_result() {
         utf16(CLEAN),
         format!("# a comment\n\n{}", CLEAN.replace('\n', " \n\n")).into(),
         CLEAN.replace(" 3000", "\t3000.0").replace(" 2000", "   2e3").trim_end().into(),
-        CLEAN.replace("parse 3000", "parse 1000\napp; main; parse 2000\napp;idle 0").into(),
+        CLEAN.replace("parse 3000", "parse 1000\napp; _start; parse 2000\napp;idle 0").into(),
         gzipped(CLEAN.as_bytes()),
         [gzipped(&CLEAN.as_bytes()[..9]), gzipped(&CLEAN.as_bytes()[9..])].concat(),
     ];
@@ -141,30 +131,19 @@ fn folded_stacks_as_people_save_them_give_the_clean_result() {
 }
 
 #[test]
-fn weights_that_count_samples_are_noticed() {
-    let counts = "app;main;parse 3\napp;main 1\n";
-    assert!(read(counts).coverage().gaps()[0].contains("--unit"));
-    assert_eq!(read("").coverage().gaps(), ["it holds no samples"]);
-    assert_eq!(read(CLEAN).coverage().gaps(), [""; 0]);
-    let profile =
-        Reader::new().unit(Duration::from_millis(10)).read(counts.as_bytes()).unwrap().finish();
-    assert_eq!((profile.coverage().samples, profile.coverage().sampled_time.as_millis()), (4, 40));
-}
-
-#[test]
 fn bad_files_are_refused_with_the_place_and_the_cause() {
     let released = fs::read(file("released.pb.gz")).unwrap();
     let negative = [&[16][..], &[0xff; 9], &[1]].concat();
     let cases: [(Vec<u8>, &str); 12] = [
-        ("a;b 1\nMy profile\n".into(), "line 2: expected"),
+        ("a;b 1\nDear reader,\nthis is a letter\n".into(), "line 2: expected"),
         ("a;b -1\n".into(), "line 1: expected"),
         ("a;b 1,000\n".into(), "ends in `a;b 1,000`"),
         ("a;b 10 20\n".into(), "a second weight"),
-        ("a;b 99999999999999999999\n".into(), "nanoseconds, which is the limit"),
+        ("a;b 99999999999999999999\n".into(), "which is the limit"),
         (gzipped(br#"{"meta":{}}"#), "a timeline"),
         (released[..500].into(), "cut off or damaged by byte 500"),
         (unpacked(&released)[..300].into(), "damaged at byte"),
-        (fs::read(file("go-heap.prof")).unwrap(), "no time, only alloc_objects"),
+        ("a;b 5\na;c 1 000\n".into(), "line 2: expected"),
         (pprof("cpu", "ns", &[field(2, &[8, 9, 16, 1])]), "no location 9"),
         (pprof("cpu", "ns", &[field(2, &[])]), "too few values"),
         (pprof("cpu", "ns", &[field(2, &negative)]), "negative"),

@@ -4,7 +4,7 @@ use std::{fs, process::Output};
 
 use serde_json::{Value, json};
 
-use crate::support;
+use crate::{DECLARED, support};
 
 const STACKS: &str = "\
 app;main;load;app::parse(int);lex 300000
@@ -16,7 +16,7 @@ worker;run;lex 350000
 
 fn report(stacks: &str, arguments: &str) -> (tempfile::TempDir, Output) {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("a.folded"), stacks).unwrap();
+    fs::write(folder.path().join("a.folded"), format!("{DECLARED}{stacks}")).unwrap();
     let mut command = support::sigring();
     let output = command
         .current_dir(&folder)
@@ -84,7 +84,7 @@ fn an_output_that_fails_does_not_cost_the_others() {
     assert!(stderr.contains("no timeline") && stderr.contains("cannot write no/b.svg"), "{stderr}");
     assert_eq!(
         fs::read_to_string(folder.path().join("a.folded")).unwrap(),
-        "worker;run;lex 350000\n"
+        format!("{DECLARED}worker;run;lex 350000\n")
     );
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }

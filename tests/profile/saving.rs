@@ -16,7 +16,7 @@ use sigring::profile::Output;
 
 use crate::{read, support};
 
-const STACKS: &str = "app;main 5000\n";
+const STACKS: &str = "app;_start;main 5000\n";
 const NOBODY: u32 = 65534;
 
 fn content(path: impl AsRef<Path>) -> String {

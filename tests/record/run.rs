@@ -39,7 +39,7 @@ pub struct Run {
 
 impl Run {
     pub fn new(label: String, output: &Output, folded: &str) -> Self {
-        let stacks = folded.lines().map(|line| {
+        let stacks = folded.lines().filter(|line| !line.starts_with("# ")).map(|line| {
             let (names, micros) = line.rsplit_once(' ').unwrap();
             let seconds = micros.parse::<u64>().unwrap() as f64 / 1e6;
             Stack { names: names.split(';').map(String::from).collect(), seconds }

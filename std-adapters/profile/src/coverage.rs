@@ -13,8 +13,6 @@ const TOLERANCE: f64 = 0.03;
 pub struct Coverage {
     /// The clock that was used.
     pub clock: Clock,
-    /// Whether it covers system time as well as user time, as both clocks do.
-    pub covers_system_time: bool,
     /// Samples per second of CPU time that were asked for.
     pub hz: u32,
     /// Samples in the profile.
@@ -43,7 +41,6 @@ impl Coverage {
     pub fn new(clock: Clock, hz: u32) -> Self {
         Self {
             clock,
-            covers_system_time: true,
             hz,
             samples: 0,
             sampled_time: Duration::ZERO,
@@ -59,7 +56,7 @@ impl Coverage {
 
     /// The CPU time that the clock could have sampled.
     pub fn covered_time(&self) -> Duration {
-        self.user_time + if self.covers_system_time { self.system_time } else { Duration::ZERO }
+        self.user_time + self.system_time
     }
 
     /// Samples per second of sampled time, or zero without samples.

@@ -9,7 +9,7 @@ use std::{
 use hashbrown::{HashMap, HashSet};
 use inferno::flamegraph::{self, Direction, Options, TextTruncateDirection};
 
-use super::{Call, Clock, Profile, folded, interner::Interner};
+use crate::{Clock, Profile, ValueType, folded, interner::Interner, model::Call};
 
 const WITHOUT_SAMPLES: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="400" height="40">
 <text x="10" y="25" font-family="monospace">No samples were taken.</text></svg>
@@ -30,22 +30,27 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let has_threads = profile.threads.iter().any(|thread| !thread.name.is_empty());
     tree.add(profile, 0, has_threads, |name| folded::escaped(name, false));
     let mut options = Options::default();
-    options.title = "CPU time".into();
+    options.title = profile.value_type().to_string();
     options.subtitle = Some(subtitle(profile));
-    draw(&tree.lines(|name, _| name.into()), options, out)
+    draw(
+        &tree.lines(profile.value_type(), |name, _| name.into()),
+        profile.value_type(),
+        options,
+        out,
+    )
 }
 
 /// The picture travels without the report, so it carries its own account.
 fn subtitle(profile: &Profile) -> String {
     let coverage = &profile.coverage;
-    let sampled = coverage.sampled_time.as_secs_f64();
+    let sampled = profile.value_type().unit.display(profile.total());
     let wall = (profile.wall_time)
         .map_or(String::new(), |wall| format!(", in {:.3} s of wall time", wall.as_secs_f64()));
     if coverage.clock == Clock::Unknown {
-        return format!("{sampled:.3} s sampled{wall}");
+        return format!("{sampled} sampled{wall}");
     }
     format!(
-        "{sampled:.3} s sampled of {:.3} s user and {:.3} s system{wall}; {} samples on the {} clock, {} lost, {} truncated",
+        "{sampled} sampled of {:.3} s user and {:.3} s system{wall}; {} samples on the {} clock, {} lost, {} truncated",
         coverage.user_time.as_secs_f64(),
         coverage.system_time.as_secs_f64(),
         coverage.samples,
@@ -58,13 +63,18 @@ fn subtitle(profile: &Profile) -> String {
 /// `lines` are folded stacks, from left to right.
 pub(super) fn draw(
     lines: &[String],
+    value_type: &ValueType,
     mut options: Options<'_>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     if lines.is_empty() {
         return out.write_all(WITHOUT_SAMPLES.as_bytes());
     }
-    options.count_name = "µs".into();
+    options.count_name = match &value_type.unit {
+        crate::Unit::Nanoseconds => "µs".into(),
+        crate::Unit::Count | crate::Unit::Unknown => value_type.name.clone(),
+        unit => unit.name().into(),
+    };
     options.deterministic = true;
     options.direction = Direction::Inverted;
     options.text_truncate_direction = TextTruncateDirection::Right;
@@ -100,22 +110,28 @@ impl Tree {
             .map(|it| self.names.intern(folded::escaped(&it.name, true)))
             .collect();
         let (nanos, mut names) = (&mut self.nanos[side], Vec::new());
-        for total in &profile.totals {
-            names.extend(profile.frames(total).map(|frame| functions[frame.function as usize]));
+        for total in profile.totals() {
+            names
+                .extend(profile.frames(total.call).map(|frame| functions[frame.function as usize]));
             names.extend(with_threads.then(|| threads[total.thread as usize]));
             let mut node = None;
             for name in names.drain(..).rev() {
                 let callee = self.nodes.call(node, name);
                 nanos.resize(self.nodes.values.len(), 0);
-                nanos[callee as usize] = nanos[callee as usize].saturating_add(total.nanos);
+                nanos[callee as usize] = nanos[callee as usize].saturating_add(total.value);
                 node = Some(callee);
             }
         }
     }
 
     /// The folded stacks to draw. `label` gets a frame's name and its time in each profile.
-    pub fn lines(&self, mut label: impl FnMut(&str, [u64; 2]) -> String) -> Vec<String> {
+    pub fn lines(
+        &self,
+        value_type: &ValueType,
+        mut label: impl FnMut(&str, [u64; 2]) -> String,
+    ) -> Vec<String> {
         let layout = Layout::new(self);
+        let unit = if value_type.is_time() { 1000 } else { 1 };
         let folds = layout.depth_of_most_time() > FIRST_SCREEN;
         let (mut lines, mut path) = (Vec::new(), String::new());
         // Rounding the running sum keeps the whole right.
@@ -149,14 +165,14 @@ impl Tree {
                 }
                 Step::Leave { path_len, own } => {
                     drawn_nanos += u128::from(own);
-                    let micros = (drawn_nanos + 500) / 1000 - drawn_micros;
+                    let micros = (drawn_nanos + unit / 2) / unit - drawn_micros;
                     drawn_micros += micros;
                     lines.extend((micros > 0).then(|| format!("{path} {micros}")));
                     path.truncate(path_len);
                 }
             }
         }
-        let micros = (drawn_nanos + u128::from(layout.thin) + 500) / 1000 - drawn_micros;
+        let micros = (drawn_nanos + u128::from(layout.thin) + unit / 2) / unit - drawn_micros;
         lines.extend((micros > 0).then(|| format!("{} {micros}", label("[others]", [0, 0]))));
         lines
     }

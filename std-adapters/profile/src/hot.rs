@@ -4,9 +4,13 @@ use std::{cmp::Reverse, time::Duration};
 
 use hashbrown::HashMap;
 
-use super::{Frame, Function, Profile, file_name, interner::Interner};
+use crate::{
+    Profile, file_name,
+    interner::Interner,
+    model::{Frame, Function, add_to},
+};
 
-/// The time spent in a function.
+/// A function's part of the selected value.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FunctionTime<'a> {
@@ -15,12 +19,16 @@ pub struct FunctionTime<'a> {
     /// The file name of its executable or library, or empty if that is unknown.
     pub module: &'a str,
     /// In its own code, without what is inlined into it.
-    pub self_time: Duration,
+    pub self_value: u64,
     /// With it anywhere on the stack. Recursion counts once.
+    pub total_value: u64,
+    /// `self_value` as a duration, or zero if it is no time.
+    pub self_time: Duration,
+    /// `total_value` as a duration, or zero if it is no time.
     pub total_time: Duration,
 }
 
-/// The time spent on a source line.
+/// A source line's part of the selected value.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LineTime<'a> {
@@ -31,29 +39,33 @@ pub struct LineTime<'a> {
     /// The function that the line is in.
     pub function: &'a str,
     /// On the line itself, without its calls.
+    pub self_value: u64,
+    /// That value as a duration, or zero if it is no time.
     pub self_time: Duration,
 }
 
 impl Profile {
-    /// Every function, by self time and then total time, hottest first.
+    /// Every function, by its self value and then its total, hottest first.
     pub fn functions(&self) -> Vec<FunctionTime<'_>> {
         let (mut times, rows) = self.function_rows();
         let mut last_counted_in = vec![None; times.len()];
-        for (stack, total) in self.totals.iter().enumerate() {
-            let time = total.time();
-            for (depth, frame) in self.frames(total).enumerate() {
+        for total in self.totals() {
+            for (depth, frame) in self.frames(total.call).enumerate() {
                 let row = rows[frame.function as usize];
                 if depth == 0 {
-                    times[row].self_time += time;
+                    add_to(&mut times[row].self_value, total.value);
                 }
-                if last_counted_in[row].replace(stack) != Some(stack) {
-                    times[row].total_time += time;
+                if last_counted_in[row].replace(total.row) != Some(total.row) {
+                    add_to(&mut times[row].total_value, total.value);
                 }
             }
         }
-        let mut on_a_stack = last_counted_in.iter().map(Option::is_some);
-        times.retain(|_| on_a_stack.next() == Some(true));
-        times.sort_by_key(|time| (Reverse((time.self_time, time.total_time)), time.name));
+        times.retain(|it| it.total_value > 0);
+        for it in &mut times {
+            it.self_time = self.value_type().time(it.self_value);
+            it.total_time = self.value_type().time(it.total_value);
+        }
+        times.sort_by_key(|time| (Reverse((time.self_value, time.total_value)), time.name));
         times
     }
 
@@ -61,19 +73,22 @@ impl Profile {
     /// several copies of a module, or in none.
     fn function_rows(&self) -> (Vec<FunctionTime<'_>>, Vec<usize>) {
         let modules: Vec<_> = self.modules.iter().map(|module| file_name(&module.path)).collect();
-        let placed =
+        let in_modules =
             self.functions.iter().filter_map(|it| Some((&*it.name, modules[it.module? as usize])));
-        let homes: HashMap<_, _> = placed.collect();
+        let module_by_name: HashMap<_, _> = in_modules.collect();
         let mut keys = Interner::default();
         let rows = self.functions.iter().map(|Function { name, module }| {
-            let module =
-                module.map(|id| modules[id as usize]).or_else(|| homes.get(&**name).copied());
+            let module = module
+                .map(|id| modules[id as usize])
+                .or_else(|| module_by_name.get(&**name).copied());
             keys.intern((&**name, module.unwrap_or(""))) as usize
         });
         let rows = rows.collect();
         let empty = |(name, module)| FunctionTime {
             name,
             module,
+            self_value: 0,
+            total_value: 0,
             self_time: Duration::ZERO,
             total_time: Duration::ZERO,
         };
@@ -83,27 +98,28 @@ impl Profile {
     /// Every source line that was running when a sample was taken, hottest first. Code without debug
     /// data has none.
     pub fn lines(&self) -> Vec<LineTime<'_>> {
-        let mut by_frame = HashMap::<Frame, Duration>::new();
-        for total in &self.totals {
-            if let Some(innermost) = self.frames(total).next() {
-                *by_frame.entry(*innermost).or_default() += total.time();
+        let mut by_frame = HashMap::<Frame, u64>::new();
+        for total in self.totals() {
+            if let Some(innermost) = self.frames(total.call).next() {
+                add_to(by_frame.entry(*innermost).or_default(), total.value);
             }
         }
-        let mut by_line = HashMap::<_, Duration>::new();
-        for (frame, time) in by_frame {
+        let mut by_line = HashMap::<_, u64>::new();
+        for (frame, value) in by_frame {
             if let Some(line) = frame.line {
-                *by_line.entry((line, self.name(frame.function))).or_default() += time;
+                add_to(by_line.entry((line, self.name(frame.function))).or_default(), value);
             }
         }
         let mut times: Vec<_> = (by_line.into_iter())
-            .map(|(((file, line), function), self_time)| LineTime {
-                file: &self.files[file as usize],
+            .map(|(((file, line), function), self_value)| LineTime {
+                file: self.string(file),
                 line,
                 function,
-                self_time,
+                self_value,
+                self_time: self.value_type().time(self_value),
             })
             .collect();
-        times.sort_by_key(|time| (Reverse(time.self_time), time.file, time.line, time.function));
+        times.sort_by_key(|time| (Reverse(time.self_value), time.file, time.line, time.function));
         times
     }
 }

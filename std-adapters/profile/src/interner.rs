@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::Call;
+use crate::model::Call;
 
 #[derive(Debug)]
 pub struct Interner<T> {
@@ -25,6 +25,11 @@ impl<T> Interner<T> {
         self.values.push(value);
         self.values.len() as u32 - 1
     }
+
+    /// Frees the index.
+    pub fn into_values(self) -> Vec<T> {
+        self.values
+    }
 }
 
 impl<T: Hash + Eq> Interner<T> {
@@ -41,7 +46,7 @@ impl<T: Hash + Eq> Interner<T> {
 
 impl Interner<Call> {
     /// Most of a new stack is a chain in which each call directly follows its caller. Those are found
-    /// by their place, so the hash table grows by one entry a stack, and not by one a frame.
+    /// by their index, so the hash table grows by one entry a stack, and not by one a frame.
     pub(super) fn call(&mut self, caller: Option<u32>, location: u32) -> u32 {
         let call = Call::new(caller, location);
         let next = caller.map_or(0, |caller| caller + 1);

@@ -1,12 +1,13 @@
 //! A part of a profile, and a function's neighbours in it.
 
-use std::{cmp::Reverse, time::Duration};
+use std::cmp::Reverse;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{
-    Clock, Coverage, Profile, StackTotal,
+use crate::{
+    Clock, Coverage, Profile,
     function_name::{is_called, without_clone},
+    model::{Row, StackTotal, add_to},
 };
 
 /// What calls a function, and what it calls. A stack counts once for each name, and the function's
@@ -16,25 +17,35 @@ use super::{
 pub struct Calls<'a> {
     /// The functions that were taken as one, in order of name.
     pub functions: Vec<&'a str>,
-    /// Each direct caller, with the time of its calls to the function, most first.
-    pub callers: Vec<(&'a str, Duration)>,
-    /// Each direct callee, with the time of the function's calls to it, most first.
-    pub callees: Vec<(&'a str, Duration)>,
+    /// Each direct caller, with the value of its calls to the function, most first.
+    pub callers: Vec<(&'a str, u64)>,
+    /// Each direct callee, with the value of the function's calls to it, most first.
+    pub callees: Vec<(&'a str, u64)>,
     /// In the function's own code.
-    pub self_time: Duration,
+    pub self_value: u64,
 }
 
 impl Profile {
-    /// Keeps the threads that have this name or id, or failing that, whose name contains it.
+    /// Keeps the threads that have this name or id, or failing that, whose name contains it. Where no
+    /// thread has a name, each stack's root stands for one, as it may in another tool's folded stacks.
     #[must_use]
     pub fn only_thread(self, thread: &str) -> Self {
         let id = thread.parse().ok().filter(|id| *id != 0);
+        let by_root = self.threads.iter().all(|it| it.name.is_empty() && it.tid == 0);
+        let candidates: Vec<_> = match by_root {
+            true => self.functions.iter().map(|it| (&*it.name, 0)).collect(),
+            false => self.threads.iter().map(|it| (&*it.name, it.tid)).collect(),
+        };
+        let candidate = |profile: &Self, row: Row| {
+            let root = by_root.then(|| profile.frames(row.call).last()).flatten();
+            root.map_or(row.thread, |root| root.function) as usize
+        };
         let mut wanted: Vec<_> =
-            self.threads.iter().map(|it| it.name == thread || Some(it.tid) == id).collect();
-        if !wanted.contains(&true) {
-            wanted = self.threads.iter().map(|it| it.name.contains(thread)).collect();
+            candidates.iter().map(|&(name, tid)| name == thread || Some(tid) == id).collect();
+        if !self.rows.iter().any(|row| wanted[candidate(&self, *row)]) {
+            wanted = candidates.iter().map(|(name, _)| name.contains(thread)).collect();
         }
-        self.only(|_, total| wanted[total.thread as usize])
+        self.only(|profile, row| wanted[candidate(profile, row)])
     }
 
     /// Keeps the stacks that hold a function of this name. Failing that, its namespace and parameters
@@ -42,47 +53,32 @@ impl Profile {
     #[must_use]
     pub fn only_function(self, function: &str) -> Self {
         let wanted = self.matching(function);
-        self.only(|profile, total| profile.frames(total).any(|it| wanted[it.function as usize]))
+        self.only(|profile, row| profile.frames(row.call).any(|it| wanted[it.function as usize]))
     }
 
     /// The callers and callees of what [`only_function`](Self::only_function) would look for.
     pub fn calls(&self, function: &str) -> Calls<'_> {
         let wanted = self.matching(function);
         let mut functions = HashSet::new();
-        // For callers and for callees: the time, and the last stack that added to it.
-        let mut neighbours: [HashMap<&str, (Duration, usize)>; 2] = Default::default();
-        let mut self_time = Duration::ZERO;
-        for (stack, total) in self.totals.iter().enumerate() {
-            let mut add = |side: usize, function| {
-                let entry = neighbours[side]
-                    .entry(self.name(function))
-                    .or_insert((Duration::ZERO, usize::MAX));
-                if entry.1 != stack {
-                    *entry = (entry.0 + total.time(), stack);
-                }
-            };
+        let (mut callers, mut callees) = (Neighbours::default(), Neighbours::default());
+        let mut self_value = 0;
+        for total in self.totals() {
             let mut inner = None;
-            for function in self.frames(total).map(|frame| frame.function) {
+            for function in self.frames(total.call).map(|frame| frame.function) {
                 let is_wanted = wanted[function as usize];
                 match inner.replace(function).map(|inner| (inner, wanted[inner as usize])) {
-                    None if is_wanted => self_time += total.time(),
-                    Some((_, true)) if !is_wanted => add(0, function),
-                    Some((inner, false)) if is_wanted => add(1, inner),
+                    None if is_wanted => add_to(&mut self_value, total.value),
+                    Some((_, true)) if !is_wanted => callers.add(self.name(function), total),
+                    Some((inner, false)) if is_wanted => callees.add(self.name(inner), total),
                     _ => {}
                 }
                 functions.extend(is_wanted.then_some(function));
             }
         }
-        let [callers, callees] = neighbours.map(|times| {
-            let mut times: Vec<_> =
-                times.into_iter().map(|(name, (time, _))| (name, time)).collect();
-            times.sort_by_key(|(name, time)| (Reverse(*time), *name));
-            times
-        });
         let mut functions: Vec<_> = functions.into_iter().map(|id| self.name(id)).collect();
         functions.sort_unstable();
         functions.dedup();
-        Calls { functions, callers, callees, self_time }
+        Calls { functions, callers: callers.sorted(), callees: callees.sorted(), self_value }
     }
 
     /// By function: those that the strictest test with any result finds.
@@ -104,17 +100,35 @@ impl Profile {
         found.unwrap_or_else(|| vec![false; self.functions.len()])
     }
 
-    fn only(mut self, keep: impl Fn(&Self, &StackTotal) -> bool) -> Self {
-        let mut totals = std::mem::take(&mut self.totals);
-        totals.retain(|total| keep(&self, total));
-        if let Some(timeline) = &mut self.timeline {
-            let kept: HashSet<_> = totals.iter().map(|total| (total.thread, total.call)).collect();
-            timeline.samples.retain(|sample| kept.contains(&(sample.thread, sample.call)));
-        }
+    pub(crate) fn only(mut self, keep: impl Fn(&Self, Row) -> bool) -> Self {
         // The kernel's account is of the whole, so only the gaps that it showed carry over.
-        let mut coverage = Coverage::new(Clock::Unknown, self.coverage.hz);
-        coverage.remarks = self.coverage.gaps();
-        super::builder::count(&totals, &mut coverage);
-        Self { totals, coverage, ..self }
+        let gaps = self.coverage.gaps();
+        self.coverage = Coverage::new(Clock::Unknown, self.coverage.hz);
+        self.coverage.remarks = gaps;
+        self.tidy_rows(keep);
+        if let Some(timeline) = &mut self.timeline {
+            let kept: HashSet<_> = self.rows.iter().copied().collect();
+            timeline.samples.retain(|it| kept.contains(&Row { thread: it.thread, call: it.call }));
+        }
+        self
+    }
+}
+
+/// Callers or callees by name: their value, and the last row that added to it.
+#[derive(Default)]
+struct Neighbours<'a>(HashMap<&'a str, (u64, Option<usize>)>);
+
+impl<'a> Neighbours<'a> {
+    fn add(&mut self, name: &'a str, total: StackTotal) {
+        let (value, last_row) = self.0.entry(name).or_default();
+        if last_row.replace(total.row) != Some(total.row) {
+            add_to(value, total.value);
+        }
+    }
+
+    fn sorted(self) -> Vec<(&'a str, u64)> {
+        let mut values: Vec<_> = self.0.into_iter().map(|(name, it)| (name, it.0)).collect();
+        values.sort_by_key(|(name, value)| (Reverse(*value), *name));
+        values
     }
 }

@@ -7,18 +7,19 @@ use std::{
     thread::{self, ScopedJoinHandle},
 };
 
-use super::{Profile, firefox, flame_graph, folded, pprof, replace};
+use crate::{Profile, replace};
 
-/// A way to write a profile.
+/// A way to write a profile. Each needs its feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
     /// `.svg`: an interactive flame graph.
     FlameGraph,
-    /// `.pb.gz`: for `go tool pprof`, with the labels `thread`, `process`, `pid` and `tid`.
+    /// `.pb.gz`: for `go tool pprof`, with every value, the samples' labels, and the labels
+    /// `thread`, `process`, `pid` and `tid`.
     Pprof,
-    /// `.folded`: lines of `thread;root;...;leaf MICROSECONDS`. In a name, `;` becomes `:` and a
-    /// control character its escape.
+    /// `.folded`: lines of `thread;root;...;leaf WEIGHT`, with times in microseconds. In a name, `;`
+    /// becomes `:` and a control character its escape.
     Folded,
     /// `.json.gz`: each sample with its time, in the Firefox Profiler's processed format. Only a
     /// profile that was recorded with a timeline has one.
@@ -31,6 +32,36 @@ const ENDINGS: [(&str, Format); 4] = [
     (".folded", Format::Folded),
     (".json.gz", Format::Timeline),
 ];
+
+type Writer = fn(&Profile, &mut dyn Write) -> io::Result<()>;
+
+/// Those that are compiled in.
+const WRITERS: &[(Format, Writer)] = &[
+    #[cfg(feature = "flame-graph")]
+    (Format::FlameGraph, crate::flame_graph::write),
+    #[cfg(feature = "write-pprof")]
+    (Format::Pprof, crate::pprof::write),
+    #[cfg(feature = "write-folded")]
+    (Format::Folded, crate::folded::write),
+    #[cfg(feature = "timeline")]
+    (Format::Timeline, crate::firefox::write),
+];
+
+impl Format {
+    fn writer(self) -> io::Result<Writer> {
+        let feature = match self {
+            Self::FlameGraph => "flame-graph",
+            Self::Pprof => "write-pprof",
+            Self::Folded => "write-folded",
+            Self::Timeline => "timeline",
+        };
+        let found = WRITERS.iter().find(|(format, _)| *format == self);
+        found.map(|(_, writer)| *writer).ok_or_else(|| {
+            let cause = format!("this format needs the feature `{feature}` of sigring-profile");
+            io::Error::new(io::ErrorKind::Unsupported, cause)
+        })
+    }
+}
 
 /// Why a profile or a causal report cannot be saved.
 #[derive(Debug, thiserror::Error)]
@@ -68,11 +99,17 @@ pub struct Output {
 
 impl Output {
     /// Picks the [`Format`] by the path's ending, in any letter case.
+    ///
+    /// # Errors
+    /// If the ending is unknown, or its format's feature is off.
     pub fn new(path: impl Into<PathBuf>) -> Result<Self, OutputError> {
         let path = path.into();
         let name = path.to_string_lossy().to_ascii_lowercase();
         match ENDINGS.into_iter().find(|(ending, _)| name.ends_with(ending)) {
-            Some((_, format)) => Ok(Self { path, format }),
+            Some((_, format)) => {
+                format.writer().map_err(OutputError::unwritable(&path))?;
+                Ok(Self { path, format })
+            }
             None => Err(OutputError::UnknownEnding(path)),
         }
     }
@@ -108,12 +145,17 @@ impl Output {
     }
 
     /// Finds out, before a long run, whether the file can be written. It is left as it was.
+    ///
+    /// # Errors
+    /// If it cannot be created, or opened for writing.
     pub fn check(&self) -> Result<(), OutputError> {
         replace::check(&self.path).map_err(OutputError::unwritable(&self.path))
     }
 
-    /// Writes the profile, in place of what the file held. A failure leaves the file as it was. A
-    /// pipe or a device is written to directly.
+    /// Writes the profile, in place of what the file held. A pipe or a device is written to directly.
+    ///
+    /// # Errors
+    /// Those of [`Profile::write`], and of replacing the file, which is then left as it was.
     pub fn save(&self, profile: &Profile) -> Result<(), OutputError> {
         self.save_with(|out| profile.write(self.format, out))
     }
@@ -148,19 +190,20 @@ impl Output {
 
 impl Profile {
     /// Writes the profile to `out`, with buffering.
+    ///
+    /// # Errors
+    /// If `out` fails, the format's feature is off, or a timeline is asked of a profile that has none.
     pub fn write(&self, format: Format, out: impl Write) -> io::Result<()> {
-        let write = match format {
-            Format::FlameGraph => flame_graph::write,
-            Format::Pprof => pprof::write,
-            Format::Folded => folded::write,
-            Format::Timeline => firefox::write,
-        };
+        let write = format.writer()?;
         let mut out = BufWriter::new(out);
         write(self, &mut out)?;
         out.flush()
     }
 
     /// Writes the profile to a file, in the format that its ending picks.
+    ///
+    /// # Errors
+    /// Those of [`Output::new`] and [`Output::save`].
     pub fn save(&self, path: impl Into<PathBuf>) -> Result<(), OutputError> {
         Output::new(path)?.save(self)
     }

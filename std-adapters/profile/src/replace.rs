@@ -7,7 +7,7 @@ use std::{
 };
 
 /// As many as Linux follows.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 type Content<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
@@ -52,7 +52,7 @@ pub fn write(path: &Path, content: Content<'_>) -> io::Result<()> {
 /// descriptor, such as `/dev/stdout`, whose owner would not see a new file.
 fn link_target(path: &Path) -> Option<PathBuf> {
     let mut path = path.to_owned();
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         let Ok(target) = fs::read_link(&path) else { break };
         if fs::canonicalize(folder(&path)).is_ok_and(|folder| folder.starts_with("/proc")) {
             return None;
@@ -68,21 +68,21 @@ fn folder(path: &Path) -> &Path {
 
 fn write_beside(target: &Path, old: Option<Metadata>, content: Content<'_>) -> io::Result<()> {
     let create = |path: &Path| File::create_new(path);
-    let draft = tempfile::Builder::new().prefix(".sigring-").make_in(folder(target), create)?;
+    let temporary = tempfile::Builder::new().prefix(".sigring-").make_in(folder(target), create)?;
     if let Some(old) = old {
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
             // Only root may give a file away, but a member may keep its group.
-            let _ = fchown(&draft, Some(old.uid()), Some(old.gid()))
-                .or_else(|_| fchown(&draft, None, Some(old.gid())));
+            let _ = fchown(&temporary, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(&temporary, None, Some(old.gid())));
         }
-        draft.as_file().set_permissions(old.permissions())?;
+        temporary.as_file().set_permissions(old.permissions())?;
     }
-    content(&mut WithinLimit { file: draft.as_file(), room: size_limit() })?;
+    content(&mut WithinLimit { file: temporary.as_file(), room: size_limit() })?;
     // Some file systems report a full disk only now.
-    draft.as_file().sync_all()?;
-    draft.persist(target).map(drop).map_err(|failure| failure.error)
+    temporary.as_file().sync_all()?;
+    temporary.persist(target).map(drop).map_err(|failure| failure.error)
 }
 
 /// For a file that is mounted by itself, or is in another user's folder. Its new end is written

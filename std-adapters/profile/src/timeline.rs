@@ -3,7 +3,7 @@
 
 /// Samples and changes together. The viewer holds a whole file as one string, which a browser
 /// limits to about 512 MB.
-const LIMIT: usize = 4_000_000;
+const MAX_ENTRIES: usize = 4_000_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
@@ -56,7 +56,7 @@ impl Timeline {
     pub fn remark(&self) -> Option<String> {
         self.full_at.map(|at| {
             format!(
-                "the timeline ends after {:.1} s, at its limit of {LIMIT} entries. The other outputs \
+                "the timeline ends after {:.1} s, at its limit of {MAX_ENTRIES} entries. The other outputs \
                  hold the whole run. Sample a window, intervals or a lower rate",
                 at as f64 / 1e9
             )
@@ -64,7 +64,7 @@ impl Timeline {
     }
 
     fn has_room(&mut self, at: u64) -> bool {
-        if self.samples.len() + self.changes.len() >= LIMIT {
+        if self.samples.len() + self.changes.len() >= MAX_ENTRIES {
             self.full_at.get_or_insert(at);
         }
         self.full_at.is_none()

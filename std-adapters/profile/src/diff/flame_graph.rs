@@ -10,13 +10,40 @@ use inferno::flamegraph::{
 
 use super::{Diff, noise::Measure, stable_name};
 use crate::{
+    Format, Output, OutputError,
     flame_graph::{self, Tree},
     folded,
 };
 
 const UNCHANGED: Color = Color { r: 220, g: 220, b: 220 };
 
-pub(super) fn write(diff: &Diff<'_>, out: &mut dyn Write) -> io::Result<()> {
+impl Diff<'_> {
+    /// Writes a differential flame graph in SVG: red is more and blue is less.
+    ///
+    /// # Errors
+    /// If `out` fails, or there is a [`mismatch`](Self::mismatch).
+    pub fn write_flame_graph(&self, out: impl Write) -> io::Result<()> {
+        if let Some(mismatch) = self.mismatch() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, mismatch));
+        }
+        let mut out = io::BufWriter::new(out);
+        write(self, &mut out)?;
+        out.flush()
+    }
+
+    /// Saves that graph as [`Output::save`] does.
+    ///
+    /// # Errors
+    /// Those of writing it and of replacing the file, or if `output` has another format.
+    pub fn save(&self, output: &Output) -> Result<(), OutputError> {
+        output.save_with(|out| match output.format() {
+            Format::FlameGraph => self.write_flame_graph(out),
+            _ => Err(io::Error::new(io::ErrorKind::InvalidInput, "only .svg holds a difference")),
+        })
+    }
+}
+
+fn write(diff: &Diff<'_>, out: &mut dyn Write) -> io::Result<()> {
     let mut tree = Tree::default();
     for (side, profile) in diff.profiles.into_iter().enumerate() {
         tree.add(profile, side, false, |name| folded::escaped(&stable_name(name), false));
@@ -24,10 +51,10 @@ pub(super) fn write(diff: &Diff<'_>, out: &mut dyn Write) -> io::Result<()> {
     // Colours go by name, so a changed frame's name holds its times.
     let mut colors = PaletteMap::default();
     colors.insert("", UNCHANGED);
-    let lines = tree.lines(|name, nanos| {
-        let [old, new] = nanos.map(|nanos| nanos as f64 / 1e9);
+    let lines = tree.lines(diff.value_type, |name, nanos| {
+        let [old, new] = nanos.map(|value| diff.value_type.unit.display(value));
         let (label, color) = if diff.test.is_significant(nanos.map(Measure::of)) {
-            (format!("{name} [{old:.3} s → {new:.3} s]"), color(old, new))
+            (format!("{name} [{old} → {new}]"), color(nanos[0] as f64, nanos[1] as f64))
         } else {
             (name.into(), UNCHANGED)
         };
@@ -35,15 +62,15 @@ pub(super) fn write(diff: &Diff<'_>, out: &mut dyn Write) -> io::Result<()> {
         label
     });
 
-    let [old, new] = diff.wholes.map(|whole| whole.nanos as f64 / 1e9);
+    let [old, new] = diff.wholes.map(|whole| diff.value_type.unit.display(whole.value));
     let mut options = Options::default();
-    options.title = format!("CPU time, {old:.3} s → {new:.3} s");
+    options.title = format!("{}, {old} → {new}", diff.value_type);
     options.subtitle = Some(
-        "Red is slower, blue is faster, grey is within sampling noise. Widths are of both runs together.".into(),
+        "Red is more, blue is less, grey is within sampling noise. Widths are of both runs together.".into(),
     );
     options.bgcolors = Some(BackgroundColor::Flat(Color { r: 255, g: 255, b: 255 }));
     options.palette_map = Some(&mut colors);
-    flame_graph::draw(&lines, options, out)
+    flame_graph::draw(&lines, diff.value_type, options, out)
 }
 
 /// Deepest from where the time doubles or halves.

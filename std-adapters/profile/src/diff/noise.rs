@@ -1,7 +1,7 @@
 //! Whether a change is larger than sampling noise. Each count of samples is taken to be Poisson,
-//! which overstates the noise of a clock with a steady beat.
+//! which overstates the noise of a clock with a fixed period.
 
-use crate::StackTotal;
+use crate::{Profile, Unit, ValueType, model::StackTotal, period};
 
 /// A bound on the chance that noise alone marks any function. The true chance is near a fifth of it.
 const FALSE_ALARMS: f64 = 0.05;
@@ -11,32 +11,60 @@ const DRIFT: f64 = 1.25;
 /// parts, so this bar need not rise with the number of parts.
 const SCALE_THRESHOLD: f64 = 2.0;
 /// One sample can stand for a whole system call. Where samples are not counted, that cannot be seen,
-/// so any time is in doubt by this many periods, up to `MOST_DOUBT` nanoseconds.
+/// so any time is in doubt by this many periods, up to `MAX_DOUBT` nanoseconds.
 const DOUBT: f64 = 12.0;
-const MOST_DOUBT: f64 = 12e6;
+const MAX_DOUBT: f64 = 12e6;
 
-/// Some time, and the size of the samples that it was measured in.
+/// How many samples each stack of a profile has.
+pub enum Counts<'a> {
+    /// By row.
+    Stored(&'a [u64]),
+    /// One for each so much of its value, as the file says.
+    PerPeriod(u64),
+    /// One for each so much as its rare stacks have.
+    PerEstimate(u64),
+}
+
+impl<'a> Counts<'a> {
+    pub fn of(profile: &'a Profile) -> Self {
+        let values = || profile.totals().map(|total| total.value).collect();
+        match (profile.column(&ValueType::samples()), profile.columns[profile.selected].period) {
+            (Some(counts), _) => Self::Stored(&counts.values),
+            (None, 0) => Self::PerEstimate(period::lower_quartile(values()).unwrap_or(1)),
+            (None, period) => Self::PerPeriod(period),
+        }
+    }
+
+    pub fn get(&self, total: &StackTotal) -> u64 {
+        match self {
+            Self::Stored(counts) => counts[total.row],
+            Self::PerPeriod(period) | Self::PerEstimate(period) => total.value / period,
+        }
+    }
+}
+
+/// Some value, and the size of the samples that it was measured in.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Measure {
-    pub nanos: u64,
-    /// The sum of each sample's nanoseconds squared.
+    pub value: u64,
+    /// The sum of each sample's value squared.
     variance: f64,
 }
 
 impl Measure {
     /// For a part whose samples are like those of the whole.
-    pub fn of(nanos: u64) -> Self {
-        Self { nanos, variance: 0.0 }
+    pub fn of(value: u64) -> Self {
+        Self { value, variance: 0.0 }
     }
 
-    pub(crate) fn add(&mut self, total: &StackTotal) {
-        self.nanos = self.nanos.saturating_add(total.nanos);
-        self.variance += (total.nanos as f64).powi(2) / total.samples.max(1) as f64;
+    pub fn add(&mut self, value: u64, samples: u64) {
+        self.value = self.value.saturating_add(value);
+        self.variance += (value as f64).powi(2) / samples.max(1) as f64;
     }
 
-    /// The nanoseconds in a sample, with more weight for the long ones.
+    /// The value of a sample, with more weight for the large ones.
     pub fn period(self) -> f64 {
-        self.variance / self.nanos.max(1) as f64
+        self.variance / self.value.max(1) as f64
     }
 }
 
@@ -47,19 +75,32 @@ pub struct Test {
     threshold: f64,
     /// In nanoseconds.
     doubt: f64,
+    /// By what factor all values may differ between runs for no fault of the program.
+    drift: f64,
 }
 
 impl Test {
     /// The more parts are tested, the further the worst of them strays by chance.
-    pub fn new(wholes: [Measure; 2], parts: usize, has_estimated_counts: bool) -> Self {
+    pub fn new(
+        wholes: [Measure; 2],
+        parts: usize,
+        value_type: &ValueType,
+        has_estimated_counts: bool,
+    ) -> Self {
         let threshold = (2.0 * (parts.max(1) as f64 / FALSE_ALARMS).ln()).sqrt();
         let period = wholes[0].period().max(wholes[1].period());
-        let doubt = if has_estimated_counts { (DOUBT * period).min(MOST_DOUBT) } else { 0.0 };
-        Self { wholes, threshold, doubt }
+        // A slow machine allocates no more.
+        let drift = if value_type.unit == Unit::Bytes { 1.0 } else { DRIFT };
+        let doubt = if has_estimated_counts && value_type.is_time() {
+            (DOUBT * period).min(MAX_DOUBT)
+        } else {
+            0.0
+        };
+        Self { wholes, threshold, doubt, drift }
     }
 
     pub fn is_significant(&self, part: [Measure; 2]) -> bool {
-        let [old, new] = part.map(|measure| measure.nanos as f64);
+        let [old, new] = part.map(|measure| measure.value as f64);
         let periods = [0, 1].map(|side| part[side].period().max(self.wholes[side].period()));
         // A profile without samples was probably sampled like the other.
         let periods = periods.map(|it| if it > 0.0 { it } else { periods[0] + periods[1] });
@@ -73,13 +114,13 @@ impl Test {
             direction * (new - scale * old) > bar
         };
         let rest =
-            [0, 1].map(|side| self.wholes[side].nanos.saturating_sub(part[side].nanos) as f64);
+            [0, 1].map(|side| self.wholes[side].value.saturating_sub(part[side].value) as f64);
         let strays_from_rest = rest[0] > 0.0
             && rest[1] > 0.0
             && strays(
                 rest[1] / rest[0],
                 self.wholes[0].period() / rest[0] + self.wholes[1].period() / rest[1],
             );
-        strays(1.0, 0.0) && (strays_from_rest || strays(DRIFT.powf(direction), 0.0))
+        strays(1.0, 0.0) && (strays_from_rest || strays(self.drift.powf(direction), 0.0))
     }
 }

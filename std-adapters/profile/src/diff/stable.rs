@@ -1,5 +1,7 @@
 //! Names that are the same in two builds and two runs.
 
+use std::ops::RangeInclusive;
+
 use crate::folded;
 
 /// Without Rust's hashes, load addresses and process ids, and spelled as in any format.
@@ -15,7 +17,7 @@ pub fn stable_name(name: &str) -> String {
     }
     let (mut stable, mut rest) = (String::new(), name);
     while let Some(c) = rest.chars().next() {
-        if let Some(after) = after_noise(rest, &stable) {
+        if let Some(after) = after_volatile(rest, &stable) {
             rest = after;
         } else {
             stable.push(c);
@@ -25,26 +27,33 @@ pub fn stable_name(name: &str) -> String {
     folded::unescaped(&folded::escaped(&stable, false)).into()
 }
 
+/// A hash or an address within a name: hexadecimal digits between two texts.
+struct Volatile {
+    start: &'static str,
+    digits: RangeInclusive<usize>,
+    end: &'static str,
+}
+
+const VOLATILE: [Volatile; 7] = [
+    Volatile { start: "::h", digits: 16..=16, end: "" },
+    // Cargo's file names.
+    Volatile { start: "-", digits: 16..=16, end: "" },
+    // A crate in a v0 symbol.
+    Volatile { start: "[", digits: 12..=16, end: "]" },
+    Volatile { start: " (.llvm.", digits: 1..=20, end: ")" },
+    Volatile { start: " [clone .llvm.", digits: 1..=20, end: "]" },
+    Volatile { start: ".llvm.", digits: 1..=20, end: "" },
+    // An offset follows a `+`. Any other number this long is an address.
+    Volatile { start: "0x", digits: 9..=16, end: "" },
+];
+
 /// What follows the hash or address at the start of `text`.
-fn after_noise<'a>(text: &'a str, before: &str) -> Option<&'a str> {
-    // The start, the number of hexadecimal digits, and the end.
-    let patterns = [
-        ("::h", 16..=16, ""),
-        // Cargo's file names.
-        ("-", 16..=16, ""),
-        // A crate in a v0 symbol.
-        ("[", 12..=16, "]"),
-        (" (.llvm.", 1..=20, ")"),
-        (" [clone .llvm.", 1..=20, "]"),
-        (".llvm.", 1..=20, ""),
-        // An offset follows a `+`. Any other number this long is an address.
-        ("0x", 9..=16, ""),
-    ];
-    patterns.into_iter().find_map(|(start, lengths, end)| {
-        let digits =
+fn after_volatile<'a>(text: &'a str, before: &str) -> Option<&'a str> {
+    VOLATILE.iter().find_map(|Volatile { start, digits, end }| {
+        let rest =
             text.strip_prefix(start).filter(|_| !before.is_empty() && !before.ends_with('+'))?;
-        let len = hex_len(digits);
-        digits[len..].strip_prefix(end).filter(|_| lengths.contains(&len))
+        let len = hex_len(rest);
+        rest[len..].strip_prefix(end).filter(|_| digits.contains(&len))
     })
 }
 

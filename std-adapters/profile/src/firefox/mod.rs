@@ -30,7 +30,7 @@ const MODULE_COLORS: [CategoryColor; 7] = [
     CategoryColor::Brown,
 ];
 /// The viewer counts categories in a byte.
-const MOST_CATEGORIES: usize = 250;
+const MAX_CATEGORIES: usize = 250;
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let timeline = profile.timeline.as_ref().ok_or_else(|| {
@@ -214,7 +214,7 @@ impl<'a> Writer<'a> {
     fn category(&mut self, module: u32) -> CategoryHandle {
         let count = self.categories.len();
         *self.categories.entry(module).or_insert_with(|| {
-            if count >= MOST_CATEGORIES {
+            if count >= MAX_CATEGORIES {
                 return CategoryHandle::OTHER;
             }
             let name = super::file_name(&self.profile.modules[module as usize].path);
@@ -244,5 +244,5 @@ fn time(nanos: u64) -> Timestamp {
     Timestamp::from_nanos_since_reference(nanos)
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "all"))]
 mod tests;

@@ -2,9 +2,13 @@
 //! where ids start at 1 and strings are indices into one table. Samples are nearly all of a large
 //! profile, so the outermost message is read and written a field at a time.
 
+#[cfg(feature = "write-pprof")]
+mod mappings;
+#[cfg(feature = "write-pprof")]
 mod write;
 
 use prost::Message;
+#[cfg(feature = "write-pprof")]
 pub(super) use write::write;
 
 /// The fields of the outermost message.
@@ -30,6 +34,8 @@ pub struct Header {
     pub period: u64,
     #[prost(uint64, repeated, tag = "13")]
     pub comments: Vec<u64>,
+    #[prost(uint64, tag = "14")]
+    pub default_sample_type: u64,
 }
 
 #[derive(Clone, Copy, Message)]
@@ -51,14 +57,16 @@ pub struct Sample {
     pub labels: Vec<Label>,
 }
 
-#[derive(Clone, Copy, Message)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
 pub struct Label {
     #[prost(uint64, tag = "1")]
     pub key: u64,
     #[prost(uint64, tag = "2")]
     pub text: u64,
-    #[prost(uint64, tag = "3")]
-    pub number: u64,
+    #[prost(int64, tag = "3")]
+    pub number: i64,
+    #[prost(uint64, tag = "4")]
+    pub unit: u64,
 }
 
 #[derive(Message)]

@@ -8,8 +8,15 @@ use std::{
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
 
-use super::{Function, Header, Label, Line, Location, Mapping, Sample, ValueType, field};
-use crate::{Frame, Profile, Thread, builder::nanos, interner::Interner};
+use super::{
+    Function, Header, Label, Line, Location, Mapping, Sample, ValueType, field, mappings::Mappings,
+};
+use crate::{
+    Profile,
+    builder::nanos,
+    interner::Interner,
+    model::{self, Frame, Thread},
+};
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let gaps = profile.coverage.gaps();
@@ -20,27 +27,41 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         functions: Interner::default(),
     };
     writer.string("");
-    let [count, time] = [("samples", "count"), ("cpu", "nanoseconds")]
-        .map(|(kind, unit)| ValueType { kind: writer.string(kind), unit: writer.string(unit) });
-    writer.message(field::SAMPLE_TYPE, &count)?;
-    writer.message(field::SAMPLE_TYPE, &time)?;
+    for value_type in profile.value_types() {
+        let value_type = writer.value_type(value_type);
+        writer.message(field::SAMPLE_TYPE, &value_type)?;
+    }
     writer.samples()?;
-    writer.mappings()?;
-    writer.locations()?;
+    let mappings = Mappings::new(profile);
+    writer.mappings(&mappings)?;
+    writer.locations(&mappings)?;
 
     let start = profile.start.and_then(|start| start.duration_since(UNIX_EPOCH).ok());
+    let (period_type, period) = period(profile);
     let header = Header {
         time_nanos: start.map_or(0, nanos),
         duration_nanos: profile.wall_time.map_or(0, nanos),
-        period_type: Some(time),
-        period: 1_000_000_000_u64.checked_div(profile.coverage.hz.into()).unwrap_or(0),
+        period_type: Some(writer.value_type(period_type)),
+        period,
         comments: gaps.iter().map(|gap| writer.string(gap)).collect(),
+        default_sample_type: writer.string(&profile.value_type().name),
     };
     for text in std::mem::take(&mut writer.strings.values) {
         writer.bytes(field::STRING, text.as_bytes())?;
     }
     writer.out.write_all(&header.encode_to_vec())?;
     writer.out.into_inner()?.finish().map(drop)
+}
+
+/// What lies between two samples: a type, and how much of it, or zero.
+fn period(profile: &Profile) -> (&crate::ValueType, u64) {
+    if let Some(time) = profile.value_types().find(|it| it.is_time()) {
+        return (time, 1_000_000_000_u64.checked_div(profile.coverage.hz.into()).unwrap_or(0));
+    }
+    let selected = profile.value_type();
+    let known = profile.columns.iter().find(|column| column.period > 0);
+    let is_count = *selected == crate::ValueType::samples();
+    known.map_or((selected, is_count.into()), |column| (&column.value_type, column.period))
 }
 
 fn id(index: u32) -> u64 {
@@ -72,70 +93,79 @@ impl<'a, W: Write> Writer<'a, W> {
         self.strings.intern(text).into()
     }
 
+    fn value_type(&mut self, value_type: &'a crate::ValueType) -> ValueType {
+        ValueType { kind: self.string(&value_type.name), unit: self.string(value_type.unit.name()) }
+    }
+
     fn samples(&mut self) -> io::Result<()> {
         let profile = self.profile;
         let labels: Vec<_> = profile.threads.iter().map(|thread| self.labels(thread)).collect();
-        profile.totals.iter().try_for_each(|total| {
+        profile.rows.iter().enumerate().try_for_each(|(index, row)| {
             let sample = Sample {
-                locations: profile.location_ids(total).map(id).collect(),
-                values: vec![total.samples, total.nanos],
-                labels: labels[total.thread as usize].clone(),
+                locations: profile.location_ids(row.call).map(id).collect(),
+                values: profile.columns.iter().map(|column| column.values[index]).collect(),
+                labels: labels[row.thread as usize].clone(),
             };
             self.message(field::SAMPLE, &sample)
         })
     }
 
     fn labels(&mut self, thread: &'a Thread) -> Vec<Label> {
-        let labels = [
-            ("thread", &*thread.name, 0),
-            ("process", &thread.process, 0),
-            ("pid", "", thread.pid),
-            ("tid", "", thread.tid),
-        ];
-        (labels.into_iter())
-            .filter(|(_, text, number)| !text.is_empty() || *number != 0)
-            .map(|(key, text, number)| Label {
-                key: self.string(key),
-                text: self.string(text),
-                number: number.into(),
-            })
-            .collect()
-    }
-
-    fn mappings(&mut self) -> io::Result<()> {
-        let profile = self.profile;
-        // Addresses are the files' own, so each mapping starts at zero.
-        let mut limits = vec![0; profile.modules.len()];
-        for location in &profile.locations {
-            if let Some(module) = location.module {
-                let limit = &mut limits[module as usize];
-                *limit = location.address.saturating_add(1).max(*limit);
+        let mut labels = Vec::new();
+        for (key, text) in [("thread", &*thread.name), ("process", &thread.process)] {
+            if !text.is_empty() {
+                labels.push(Label {
+                    key: self.string(key),
+                    text: self.string(text),
+                    ..Label::default()
+                });
             }
         }
-        let mut modules: Vec<_> = (1..).zip(&profile.modules).zip(limits).collect();
-        // pprof takes the first mapping for the program.
-        modules.sort_by_key(|((_, it), _)| it.path.contains(".so") || it.path.starts_with('['));
-        modules.into_iter().try_for_each(|((id, module), memory_limit)| {
-            let (file, build_id) = (self.string(&module.path), self.string(&module.build_id));
+        for (key, id) in [("pid", thread.pid), ("tid", thread.tid)] {
+            if id != 0 {
+                labels.push(Label { key: self.string(key), number: id.into(), ..Label::default() });
+            }
+        }
+        labels.extend(thread.labels.iter().map(|label| self.label(label)));
+        labels
+    }
+
+    fn label(&mut self, label: &model::Label) -> Label {
+        let profile = self.profile;
+        let (key, value) = (self.string(profile.string(label.key)), profile.string(label.value));
+        match label.unit.zip(value.parse().ok()) {
+            Some((unit, number)) => {
+                Label { key, text: 0, number, unit: self.string(profile.string(unit)) }
+            }
+            None => Label { key, text: self.string(value), ..Label::default() },
+        }
+    }
+
+    fn mappings(&mut self, mappings: &Mappings) -> io::Result<()> {
+        mappings.in_order().into_iter().try_for_each(|it| {
+            let module = &self.profile.modules[it.module as usize];
+            let memory_start = it.segment.address.wrapping_add(it.bias);
             let mapping = Mapping {
-                id,
-                memory_limit,
-                file,
-                build_id,
-                has_functions: true,
-                ..Mapping::default()
+                id: it.id,
+                memory_start,
+                memory_limit: memory_start.saturating_add(it.segment.size),
+                file_offset: it.segment.offset,
+                file: self.string(&module.path),
+                build_id: self.string(&module.build_id),
+                has_functions: it.has_functions,
             };
             self.message(field::MAPPING, &mapping)
         })
     }
 
     /// With the functions that they refer to.
-    fn locations(&mut self) -> io::Result<()> {
+    fn locations(&mut self, mappings: &Mappings) -> io::Result<()> {
         for (index, location) in (0..).zip(&self.profile.locations) {
+            let mapping = mappings.of(self.profile, location);
             let location = Location {
                 id: id(index),
-                mapping: location.module.map_or(0, id),
-                address: location.address,
+                mapping: mapping.map_or(0, |it| it.id),
+                address: location.address.wrapping_add(mapping.map_or(0, |it| it.bias)),
                 lines: location.frames.iter().rev().map(|frame| self.line(frame)).collect(),
             };
             self.message(field::LOCATION, &location)?;
@@ -149,7 +179,7 @@ impl<'a, W: Write> Writer<'a, W> {
     fn line(&mut self, frame: &Frame) -> Line {
         let name = self.string(self.profile.name(frame.function));
         let (file, line) = (frame.line)
-            .map_or((0, 0), |(file, line)| (self.string(&self.profile.files[file as usize]), line));
+            .map_or((0, 0), |(file, line)| (self.string(self.profile.string(file)), line));
         Line { function: id(self.functions.intern((name, file))), line }
     }
 }

@@ -25,7 +25,7 @@ pub enum ReadError {
         /// What is wrong with it.
         reason: String,
     },
-    /// The file is in another format, is damaged, or measures something other than time.
+    /// The file is in another format, is damaged, or cannot be added to the others.
     #[error("{0}")]
     Format(String),
     /// The file is past a stated limit.

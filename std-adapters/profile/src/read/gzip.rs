@@ -6,7 +6,7 @@ use flate2::bufread::MultiGzDecoder;
 
 pub const MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Real profiles shrink 3 to 50 times, and gzip can reach 1,000.
-const RATIO: u64 = 200;
+const MAX_RATIO: u64 = 200;
 const ALWAYS_ALLOWED: u64 = 16 << 20;
 
 pub struct Unpacked<R> {
@@ -31,9 +31,9 @@ impl<R: Read> Read for Unpacked<R> {
             io::Error::new(cause.kind(), format!("{place}: {cause}"))
         })?;
         self.len += len as u64;
-        if self.len > ALWAYS_ALLOWED + packed_len.saturating_mul(RATIO) {
+        if self.len > ALWAYS_ALLOWED + packed_len.saturating_mul(MAX_RATIO) {
             let message = format!(
-                "it unpacks to over {RATIO} times its size, which is the limit; if you trust it, \
+                "it unpacks to over {MAX_RATIO} times its size, which is the limit; if you trust it, \
                  unpack it with gunzip and read the result"
             );
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));

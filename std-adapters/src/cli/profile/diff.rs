@@ -4,14 +4,13 @@ use std::{
     io::{self, BufWriter, Write},
     path::PathBuf,
     process::ExitCode,
-    time::Duration,
 };
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
-use sigring::profile::{Diff, Format, FunctionChange, Output};
+use sigring::profile::{Diff, Format, FunctionChange, Output, ValueType};
 
-use super::{Reading, short, tables};
+use super::{Reading, json_type, json_value, short, tables};
 use crate::terminal;
 
 const EXAMPLES: &str = "\
@@ -19,11 +18,14 @@ Examples:
   sigring diff before.pb.gz after.pb.gz
   sigring diff before.folded after.folded -o change.svg";
 
-/// A smaller change would be printed as zero.
-const LEAST_SHOWN: Duration = Duration::from_micros(500);
+/// In nanoseconds. A smaller change of time would be printed as zero.
+const MIN_TIME_SHOWN: u64 = 500_000;
+const MIN_COLUMNS: usize = 9;
+/// Of the change in per cent, and the mark.
+const RELATIVE_COLUMNS: usize = 12;
 const CAVEAT: &str = "Two profiles cannot show the noise between runs, such as the machine's load. Repeat a run to see it.";
 
-/// List the functions whose time changed between two profiles
+/// List the functions whose time, or other value, changed between two profiles
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -37,7 +39,7 @@ pub struct Args {
     /// Draw a differential flame graph
     #[arg(short, long, value_name = "FILE.svg", value_parser = PathBufValueParser::new().try_map(flame_graph))]
     output: Option<Output>,
-    /// Print every function as JSON, with self times in seconds
+    /// Print every function as JSON, with times in seconds
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -50,17 +52,25 @@ fn flame_graph(path: PathBuf) -> Result<Output, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (old, new) = (args.reading.sum(&[args.old])?, args.reading.sum(&[args.new])?);
+    let (mut old, mut new) = (args.reading.sum(&[args.old])?, args.reading.sum(&[args.new])?);
+    // Go's `heap` and `allocs` profiles differ only in the value that they select.
+    if new.select(&old.value_type().name).is_err() {
+        // If this fails too, the mismatch says why.
+        let _ = old.select(&new.value_type().name);
+    }
     let diff = Diff::new(&old, &new);
+    if let Some(mismatch) = diff.mismatch() {
+        anyhow::bail!(mismatch);
+    }
     let saved = args.output.as_ref().map(|output| diff.save(output).map(|()| output.path()));
     diff.warnings().iter().for_each(terminal::diagnose);
 
-    let times = [&old, &new].map(|profile| profile.coverage().sampled_time);
+    let totals = [old.total(), new.total()];
     let mut out = BufWriter::new(io::stdout().lock());
     let printed = if args.json {
-        write_json(&diff, times, &mut out)
+        write_json(&diff, totals, &mut out)
     } else {
-        print(&diff, times, args.top, &mut out)
+        print(&diff, totals, args.top, &mut out)
     };
     let printed = printed.and_then(|()| out.flush());
     if let Some(path) = saved.transpose()? {
@@ -70,28 +80,42 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_json(diff: &Diff<'_>, [old, new]: [Duration; 2], out: &mut impl Write) -> io::Result<()> {
-    let function = |it: &FunctionChange| json!({"name": it.name, "old": it.old.as_secs_f64(), "new": it.new.as_secs_f64(), "significant": it.significant});
+fn write_json(diff: &Diff<'_>, [old, new]: [u64; 2], out: &mut impl Write) -> io::Result<()> {
+    let value = |value| json_value(diff.value_type(), value);
+    let function = |it: &FunctionChange| json!({"name": it.name, "old": value(it.old_value), "new": value(it.new_value), "significant": it.significant});
     let warnings = [diff.warnings(), vec![CAVEAT.into()]].concat();
-    let mut all = json!({"old": old.as_secs_f64(), "new": new.as_secs_f64(), "warnings": warnings});
+    let mut all = json!({"old": value(old), "new": value(new), "warnings": warnings});
+    all["type"] = json_type(diff.value_type());
     all["functions"] = diff.functions().iter().map(function).collect();
     writeln!(out, "{all}")
 }
 
 fn print(
     diff: &Diff<'_>,
-    [old, new]: [Duration; 2],
+    [old, new]: [u64; 2],
     top: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let heading = "  Old (s)   New (s)     Change            ";
-    let room = terminal::width() - heading.len();
-    writeln!(out, "Self time, largest change first\n{heading}Function")?;
-    let changed =
-        diff.functions().iter().filter(|it| it.old.abs_diff(it.new) >= LEAST_SHOWN).enumerate();
-    for (_, it) in changed.filter(|(row, it)| *row < top || it.significant) {
-        let mark = if it.significant { '*' } else { ' ' };
-        writeln!(out, "{} {mark}  {}", columns(it.old, it.new), short::function(&it.name, room))?;
+    let value_type = diff.value_type();
+    let width = tables::cell(value_type, old.max(new)).len().max(MIN_COLUMNS);
+    let least = if value_type.is_time() { MIN_TIME_SHOWN } else { 1 };
+    let columns = |old, new| columns(value_type, [old, new], least, width);
+    let (subject, unit) = match value_type.is_time() {
+        true => ("time".into(), " (s)"),
+        false => (terminal::fit(&value_type.name, 40), ""),
+    };
+    let [old_heading, new_heading] = ["Old", "New"].map(|it| format!("{it}{unit}"));
+    let heading = format!(
+        "{old_heading:>width$} {new_heading:>width$}  {:>width$}{:RELATIVE_COLUMNS$}",
+        "Change", ""
+    );
+    let room = terminal::width().saturating_sub(heading.len());
+    writeln!(out, "Self {subject}, largest change first\n{heading}Function")?;
+    let changed = diff.functions().iter().filter(|it| it.old_value.abs_diff(it.new_value) >= least);
+    for (_, it) in changed.enumerate().filter(|(row, it)| *row < top || it.significant) {
+        let (mark, name) =
+            (if it.significant { '*' } else { ' ' }, short::function(&it.name, room));
+        writeln!(out, "{} {mark}  {name}", columns(it.old_value, it.new_value))?;
     }
     writeln!(out, "{}    in all\n", columns(old, new))?;
     match diff.functions().iter().filter(|it| it.significant).count() {
@@ -102,14 +126,19 @@ fn print(
     writeln!(out, "{CAVEAT}")
 }
 
-fn columns(old: Duration, new: Duration) -> String {
-    let [old, new] = [old, new].map(|time| time.as_secs_f64());
-    let relative = match new / old {
-        _ if (new - old).abs() < LEAST_SHOWN.as_secs_f64() => String::new(),
-        _ if old == 0.0 => "new".into(),
-        _ if new == 0.0 => "gone".into(),
+fn columns(value_type: &ValueType, [old, new]: [u64; 2], least: u64, width: usize) -> String {
+    let relative = match new as f64 / old as f64 {
+        _ if old.abs_diff(new) < least => String::new(),
+        _ if old == 0 => "new".into(),
+        _ if new == 0 => "gone".into(),
         ratio if ratio >= 10.0 => format!("{ratio:.0}×"),
         ratio => format!("{:+.0}%", 100.0 * (ratio - 1.0)),
     };
-    format!("{old:9.3} {new:9.3} {:+10.3} {relative:>7}", new - old)
+    let sign = if new < old { '-' } else { '+' };
+    let [old, new, change] = [old, new, old.abs_diff(new)].map(|it| tables::cell(value_type, it));
+    format!(
+        "{old:>width$} {new:>width$} {:>1$} {relative:>7}",
+        format!("{sign}{change}"),
+        width + 1
+    )
 }

@@ -1,33 +1,68 @@
 //! `sigring report` and `sigring diff`, and the tables that `record` shares with them.
 
 pub mod diff;
+mod narrowing;
 pub mod report;
 mod short;
 pub mod tables;
 
 use std::{path::PathBuf, time::Duration};
 
-use sigring::profile::{Profile, ReadError, Reader};
+use sigring::profile::{Profile, Reader, Unit, ValueType};
 
 #[derive(clap::Args)]
 struct Reading {
-    /// What a weight of 1 stands for in folded stacks, such as 10ms for counts at 100 Hz [default: 1us]
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    unit: Option<Duration>,
+    /// The value to show, of a profile that has several, such as alloc_space or samples
+    #[arg(long, value_name = "NAME")]
+    value: Option<String>,
+    /// What a weight of 1 stands for in a file that does not say: a time such as 10ms for samples at 100 Hz, or bytes, samples, cycles...
+    #[arg(long, value_name = "UNIT", value_parser = parse_unit)]
+    unit: Option<(ValueType, u64)>,
 }
 
 impl Reading {
-    fn sum(&self, files: &[PathBuf]) -> Result<Profile, ReadError> {
-        let reader = self.unit.into_iter().fold(Reader::new(), Reader::unit);
-        files.iter().try_fold(reader, Reader::read_file).map(Reader::finish)
+    fn sum(&self, files: &[PathBuf]) -> anyhow::Result<Profile> {
+        let mut reader = Reader::new();
+        if let Some((value_type, scale)) = self.unit.clone() {
+            reader = reader.weights(value_type, scale);
+        }
+        let mut profile = files.iter().try_fold(reader, Reader::read_file)?.finish();
+        if let Some(name) = self.value.as_ref().filter(|_| !profile.is_empty()) {
+            profile.select(name)?;
+        }
+        Ok(profile)
     }
 }
 
-fn parse_time(text: &str) -> Result<Duration, &'static str> {
-    let units = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0)];
-    let time = units.into_iter().find_map(|(name, seconds)| {
-        Duration::try_from_secs_f64(text.strip_suffix(name)?.trim().parse::<f64>().ok()? * seconds)
-            .ok()
-    });
-    time.filter(|time| !time.is_zero()).ok_or("expected a time above zero, in ns, us, ms or s")
+/// A unit's name, after an optional number: its type, and how many of that type's unit it is.
+fn parse_unit(text: &str) -> Result<(ValueType, u64), &'static str> {
+    const EXPECTED: &str = "expected a time above zero in ns, us, ms or s, or a name such as bytes";
+    let name_start = text.trim_end_matches(|c: char| c.is_alphabetic() || "_-".contains(c)).len();
+    let (number, name) = text.split_at(name_start);
+    let number = if number.is_empty() { Ok(1.0) } else { number.trim().parse::<f64>() };
+    let (unit, scale) = Unit::parse(name);
+    let value_type = match unit {
+        Unit::Nanoseconds => ValueType::cpu(),
+        Unit::Bytes => ValueType::new("space", unit),
+        Unit::Count => ValueType::samples(),
+        // After a number, another word is more likely a slip.
+        Unit::Other(name) if name_start == 0 => ValueType::new(name, Unit::Count),
+        _ => return Err(EXPECTED),
+    };
+    let scale = number.map(|number| (number * scale as f64).round() as u64);
+    scale.ok().filter(|scale| *scale > 0).map(|scale| (value_type, scale)).ok_or(EXPECTED)
+}
+
+/// In JSON, times are in seconds and other values as they are.
+fn json_value(value_type: &ValueType, value: u64) -> serde_json::Value {
+    match value_type.is_time() {
+        true => Duration::from_nanos(value).as_secs_f64().into(),
+        false => value.into(),
+    }
+}
+
+/// What the values of a JSON report are.
+fn json_type(value_type: &ValueType) -> serde_json::Value {
+    let unit = if value_type.is_time() { "seconds" } else { value_type.unit.name() };
+    serde_json::json!({"name": value_type.name, "unit": unit})
 }

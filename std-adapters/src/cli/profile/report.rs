@@ -7,33 +7,28 @@ use std::{
     time::Duration,
 };
 
-use anyhow::ensure;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::{Value, json};
-use sigring::profile::{Calls, Output, Profile, TaskTime};
+use sigring::profile::{Calls, Output, Profile, TaskTime, Unit, ValueType};
 
-use super::{Reading, tables};
+use super::{Reading, json_type, json_value, narrowing::Narrowing, tables};
 use crate::terminal;
 
 const EXAMPLES: &str = "\
 Examples:
   sigring report cpu.pb.gz
   sigring report cpu.00*.pb.gz -o flame.svg
-  sigring report cpu.folded --thread worker --function parse";
+  sigring report cpu.folded --thread worker --function parse
+  sigring report cpu.pb.gz --label endpoint=/login
+  sigring report heap.pb.gz --value alloc_space";
 
-/// Sum saved profiles, print where the time went, and convert them
+/// Sum saved profiles, print their hottest code, and convert them
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Profiles in pprof's format or as folded stacks
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Keep the threads with this name or id, or else with this in their name
-    #[arg(long, value_name = "NAME")]
-    thread: Option<String>,
-    /// Keep the stacks that hold this function, or else any with this in its name, and show its callers and callees
-    #[arg(long, value_name = "NAME")]
-    function: Option<String>,
     /// Rows in the table of functions
     #[arg(long, value_name = "N", default_value_t = tables::FUNCTIONS)]
     top: usize,
@@ -45,29 +40,15 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    narrowing: Narrowing,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut profile = args.reading.sum(&args.files)?;
-    let whole = profile.coverage().sampled_time;
-    if let Some(thread) = &args.thread {
-        let names: Vec<_> =
-            profile.threads().iter().take(5).map(|it| format!("`{:.40}`", it.name)).collect();
-        profile = profile.only_thread(thread);
-        let busiest = names.join(", ");
-        ensure!(
-            profile.coverage().samples > 0,
-            "no thread matches `{thread}`; the busiest are {busiest}"
-        );
-    }
-    if let Some(function) = &args.function {
-        profile = profile.only_function(function);
-        ensure!(
-            profile.coverage().samples > 0,
-            "no stack holds a function that matches `{function}`"
-        );
-    }
-    let calls = args.function.map(|function| profile.calls(&function));
+    let profile = args.reading.sum(&args.files)?;
+    let whole = Whole { total: profile.total(), cpu: profile.total_of(&ValueType::cpu()) };
+    let profile = args.narrowing.apply(profile)?;
+    let calls = args.narrowing.function.map(|function| profile.calls(&function));
 
     let mut code = ExitCode::SUCCESS;
     for (output, saved) in args.outputs.iter().zip(Output::save_all(&args.outputs, &profile)) {
@@ -89,51 +70,82 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 }
 
+/// The totals before any narrowing.
+struct Whole {
+    total: u64,
+    cpu: Option<u64>,
+}
+
 fn print(
     profile: &Profile,
     calls: Option<&Calls<'_>>,
-    whole: Duration,
+    whole: Whole,
     top: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let time = profile.coverage().sampled_time;
-    if !time.is_zero() {
+    let (value_type, total) = (profile.value_type(), profile.total());
+    if total > 0 {
         tables::write_tables(profile, top, out)?;
     }
     if let Some(calls) = calls {
-        tables::write_calls(calls, time, top, out)?;
+        tables::write_calls(profile, calls, top, out)?;
     }
-    write!(out, "\nTime     {:.3} s sampled", time.as_secs_f64())?;
-    if time < whole {
-        let share = 100.0 * time.div_duration_f64(whole);
-        write!(out, " in this part, which is {share:.1}% of {:.3} s", whole.as_secs_f64())?;
+    let (amount, name) = (value_type.unit.display(total), terminal::fit(&value_type.name, 40));
+    let line = match value_type.unit {
+        Unit::Nanoseconds if name == "cpu" => format!("Time     {amount} sampled"),
+        Unit::Nanoseconds => format!("Time     {amount} sampled of {name} time"),
+        Unit::Unknown => format!("Total    {amount} of an unknown unit"),
+        Unit::Count => format!("Total    {amount} {name}"),
+        _ => format!("Total    {amount} of {name}"),
+    };
+    write!(out, "\n{}", terminal::plain(&line))?;
+    if total < whole.total {
+        let share = 100.0 * total as f64 / whole.total as f64;
+        let whole = terminal::plain(&value_type.unit.display(whole.total));
+        write!(out, " in this part, which is {share:.1}% of {whole}")?;
     }
     writeln!(out)?;
-    tables::write_wall(profile, whole, out)
+    if let Some(cpu) = whole.cpu {
+        tables::write_wall(profile, Duration::from_nanos(cpu), out)?;
+    }
+    let others =
+        profile.value_types().filter(|it| *it != value_type && **it != ValueType::samples());
+    let others: Vec<_> = others.map(|it| &*it.name).collect();
+    if !others.is_empty() {
+        let others = terminal::fit(&others.join(", "), terminal::width());
+        writeln!(out, "Also     {others}; pick one with --value")?;
+    }
+    Ok(())
 }
 
 fn to_json(profile: &Profile, calls: Option<&Calls<'_>>) -> Value {
-    let seconds = |time: Duration| time.as_secs_f64();
+    let value = |value| json_value(profile.value_type(), value);
+    // Nothing but seconds stands under `time`.
+    let key = if profile.value_type().is_time() { "time" } else { "value" };
     let functions = profile.functions().into_iter().map(|it| {
-        json!({"name": it.name, "module": it.module, "self": seconds(it.self_time), "total": seconds(it.total_time)})
+        json!({"name": it.name, "module": it.module, "self": value(it.self_value), "total": value(it.total_value)})
     });
     let lines = profile.lines().into_iter().map(|it| {
-        json!({"file": it.file, "line": it.line, "function": it.function, "self": seconds(it.self_time)})
+        json!({"file": it.file, "line": it.line, "function": it.function, "self": value(it.self_value)})
     });
-    let process =
-        |it: &TaskTime<'_>| json!({"name": it.name, "pid": it.pid, "time": seconds(it.time)});
-    let thread = |it: &TaskTime<'_>| json!({"name": it.name, "pid": it.pid, "tid": it.tid, "time": seconds(it.time)});
+    let labels = profile.labels().into_iter();
+    let labels = labels.map(|it| json!({"key": it.key, "name": it.value, key: value(it.total)}));
+    let process = |it: &TaskTime<'_>| json!({"name": it.name, "pid": it.pid, key: value(it.value)});
+    let thread = |it: &TaskTime<'_>| json!({"name": it.name, "pid": it.pid, "tid": it.tid, key: value(it.value)});
     let mut report = json!({
-        "time": seconds(profile.coverage().sampled_time),
-        "wall": profile.wall_time().map(seconds),
+        key: value(profile.total()),
+        "type": json_type(profile.value_type()),
+        "wall": profile.wall_time().map(|wall| wall.as_secs_f64()),
         "warnings": profile.coverage().gaps(),
     });
+    report["types"] = profile.value_types().map(json_type).collect();
     report["functions"] = functions.collect();
     report["lines"] = lines.collect();
     report["processes"] = profile.processes().iter().map(process).collect();
     report["threads"] = profile.threads().iter().map(thread).collect();
+    report["labels"] = labels.collect();
     if let Some(calls) = calls {
-        let call = |(name, time): &(&str, Duration)| json!({"name": name, "time": seconds(*time)});
+        let call = |(name, part): &(&str, u64)| json!({"name": name, key: value(*part)});
         report["matches"] = json!(calls.functions);
         report["callers"] = calls.callers.iter().map(call).collect();
         report["callees"] = calls.callees.iter().map(call).collect();

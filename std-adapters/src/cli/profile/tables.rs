@@ -7,33 +7,112 @@ use std::{
     time::Duration,
 };
 
-use sigring::profile::{Calls, Clock, Profile, TaskTime};
+use sigring::profile::{Calls, Clock, Profile, TaskTime, Unit, ValueType};
 
 use super::short;
-use crate::terminal::{self, fit};
+use crate::terminal::{self, counted, fit};
 
 pub const FUNCTIONS: usize = 15;
 const LINES: usize = 8;
 const TASKS: usize = 8;
+const LABEL_KEYS: usize = 4;
+const LABEL_VALUES: usize = 8;
 const MODULE_COLUMNS: usize = 22;
+/// Of a share: `100.0%`, and a space.
+const SHARE_COLUMNS: usize = 7;
+const MIN_VALUE_COLUMNS: usize = 11;
+const ID_COLUMNS: usize = 9;
 
-/// For a profile that has some time.
+/// A value in a column whose heading names its type. Only bytes need their unit beside them.
+pub fn cell(value_type: &ValueType, value: u64) -> String {
+    match value_type.unit {
+        Unit::Nanoseconds => format!("{:.3}", value as f64 / 1e9),
+        Unit::Bytes => Unit::Bytes.display(value),
+        _ => Unit::Count.display(value),
+    }
+}
+
+/// A type's name as it starts a heading.
+fn title(value_type: &ValueType) -> String {
+    let name = fit(&value_type.name, MODULE_COLUMNS);
+    let (first, rest) = name.split_at(name.ceil_char_boundary(1));
+    match &*name {
+        "cpu" => "CPU".into(),
+        _ if name.contains('_') => name,
+        _ => first.to_uppercase() + rest,
+    }
+}
+
+/// The columns of a share and a value, which most tables start with.
+struct Amounts<'a> {
+    value_type: &'a ValueType,
+    whole: u64,
+    heading: String,
+    width: usize,
+}
+
+impl<'a> Amounts<'a> {
+    fn of(profile: &'a Profile) -> Self {
+        let (value_type, whole) = (profile.value_type(), profile.total());
+        let heading = title(value_type) + if value_type.is_time() { " (s)" } else { "" };
+        let width = MIN_VALUE_COLUMNS.max(heading.len()).max(cell(value_type, whole).len());
+        Self { value_type, whole, heading, width }
+    }
+
+    fn share(&self, value: u64) -> String {
+        format!("{:6.1}%", 100.0 * value as f64 / self.whole as f64)
+    }
+
+    fn headings(&self) -> String {
+        format!("  Share {:>1$}", self.heading, self.width)
+    }
+
+    fn cells(&self, value: u64) -> String {
+        format!("{} {:>2$}", self.share(value), cell(self.value_type, value), self.width)
+    }
+
+    /// The columns that are left for a name.
+    fn room(&self) -> usize {
+        terminal::width().saturating_sub(SHARE_COLUMNS + self.width + 3)
+    }
+
+    /// As in "Time by thread".
+    fn noun(&self) -> String {
+        if self.value_type.is_time() { "Time".into() } else { title(self.value_type) }
+    }
+}
+
+/// Threads or processes.
+struct TaskKind {
+    noun: &'static str,
+    plural: &'static str,
+    id_heading: &'static str,
+    id: fn(&TaskTime<'_>) -> Option<u32>,
+}
+
+const PROCESS: TaskKind =
+    TaskKind { noun: "process", plural: "processes", id_heading: "PID", id: |it| it.pid };
+const THREAD: TaskKind =
+    TaskKind { noun: "thread", plural: "threads", id_heading: "TID", id: |it| it.tid };
+
+/// For a profile whose total is above zero.
 pub fn write_tables(profile: &Profile, functions: usize, out: &mut impl Write) -> io::Result<()> {
-    let share = |time: Duration| 100.0 * time.div_duration_f64(profile.coverage().sampled_time);
-    write_functions(profile, functions, share, out)?;
-    write_lines(profile, share, out)?;
-    write_tasks(["process", "processes", "PID"], &profile.processes(), |it| it.pid, share, out)?;
-    write_tasks(["thread", "threads", "TID"], &profile.threads(), |it| it.tid, share, out)
+    let amounts = Amounts::of(profile);
+    write_functions(profile, functions, &amounts, out)?;
+    write_lines(profile, &amounts, out)?;
+    write_tasks(&PROCESS, &profile.processes(), &amounts, out)?;
+    write_tasks(&THREAD, &profile.threads(), &amounts, out)?;
+    write_labels(profile, &amounts, out)
 }
 
 fn write_functions(
     profile: &Profile,
     rows: usize,
-    share: impl Fn(Duration) -> f64,
+    amounts: &Amounts<'_>,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut functions = profile.functions();
-    functions.retain(|function| !function.self_time.is_zero());
+    functions.retain(|function| function.self_value > 0);
     functions.truncate(rows);
     let has_modules = functions.iter().any(|function| !function.module.is_empty());
     let cell = |module| {
@@ -46,18 +125,15 @@ fn write_functions(
     let room = terminal::width() - cell("").len() - 17;
     writeln!(out, "\nHottest functions\n   Self   Total  {}Function", cell("Module"))?;
     for function in functions {
-        let (own, total) = (share(function.self_time), share(function.total_time));
+        let (own, total) =
+            (amounts.share(function.self_value), amounts.share(function.total_value));
         let (module, name) = (cell(function.module), short::function(function.name, room));
-        writeln!(out, "{own:6.1}% {total:6.1}%  {module}{name}")?;
+        writeln!(out, "{own} {total}  {module}{name}")?;
     }
     Ok(())
 }
 
-fn write_lines(
-    profile: &Profile,
-    share: impl Fn(Duration) -> f64,
-    out: &mut impl Write,
-) -> io::Result<()> {
+fn write_lines(profile: &Profile, amounts: &Amounts<'_>, out: &mut impl Write) -> io::Result<()> {
     let lines = profile.lines();
     if lines.is_empty() && profile.coverage().clock == Clock::Unknown {
         return Ok(());
@@ -73,13 +149,13 @@ fn write_lines(
         .take(LINES)
         .map(|line| (short::path(&format!("{}:{}", line.file, line.line), room), line))
         .collect();
-    let widest = rows.iter().map(|(place, _)| place.chars().count()).max().unwrap_or(0);
+    let widest = rows.iter().map(|(source, _)| source.chars().count()).max().unwrap_or(0);
     writeln!(out, "\nHottest source lines\n   Self  {:widest$}  Function", "Line")?;
-    for (place, line) in rows {
+    for (source, line) in rows {
         writeln!(
             out,
-            "{:6.1}%  {place:widest$}  {}",
-            share(line.self_time),
+            "{}  {source:widest$}  {}",
+            amounts.share(line.self_value),
             short::function(line.function, terminal::width() - 11 - widest)
         )?;
     }
@@ -88,10 +164,9 @@ fn write_lines(
 
 /// One row each, or if there are too many, one for each name.
 fn write_tasks(
-    [noun, plural, id_heading]: [&str; 3],
+    &TaskKind { noun, plural, id_heading, id }: &TaskKind,
     tasks: &[TaskTime<'_>],
-    id: fn(&TaskTime<'_>) -> Option<u32>,
-    share: impl Fn(Duration) -> f64,
+    amounts: &Amounts<'_>,
     out: &mut impl Write,
 ) -> io::Result<()> {
     if tasks.iter().all(|task| task.name.is_empty() && id(task).is_none()) {
@@ -101,27 +176,24 @@ fn write_tasks(
     for (index, task) in tasks.iter().enumerate() {
         groups.entry((task.name, (tasks.len() <= TASKS).then_some(index))).or_default().push(task);
     }
-    let time = |group: &[&TaskTime<'_>]| group.iter().map(|task| task.time).sum::<Duration>();
+    let value = |group: &[&TaskTime<'_>]| group.iter().map(|task| task.value).sum::<u64>();
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_cached_key(|group| Reverse(time(group)));
+    groups.sort_by_cached_key(|group| Reverse(value(group)));
     let others = groups.split_off(groups.len().min(TASKS)).concat();
 
     let id_heading = if tasks.iter().any(|task| id(task).is_some()) { id_heading } else { "" };
-    let id_columns = if id_heading.is_empty() { 0 } else { 9 };
-    writeln!(out, "\nTime by {noun}\n  Share     CPU (s){id_heading:>id_columns$}  Name")?;
+    let id_columns = if id_heading.is_empty() { 0 } else { ID_COLUMNS };
+    let (subject, headings) = (amounts.noun(), amounts.headings());
+    writeln!(out, "\n{subject} by {noun}\n{headings}{id_heading:>id_columns$}  Name")?;
     let mut row = |group: &[&TaskTime<'_>], name: &str| {
         let (id, count) = match group {
             [only] => (id(only).map(|id| id.to_string()), String::new()),
             _ => (None, format!(" ({} {plural})", group.len())),
         };
-        let (time, id) = (time(group), id.unwrap_or_default());
-        let name = fit(if name.is_empty() { "[unnamed]" } else { name }, terminal::width() - 48);
-        writeln!(
-            out,
-            "{:6.1}% {:11.3}{id:>id_columns$}  {name}{count}",
-            share(time),
-            time.as_secs_f64()
-        )
+        let (cells, id) = (amounts.cells(value(group)), id.unwrap_or_default());
+        let room = amounts.room().saturating_sub(id_columns + count.len());
+        let name = fit(if name.is_empty() { "[unnamed]" } else { name }, room);
+        writeln!(out, "{cells}{id:>id_columns$}  {name}{count}")
     };
     groups.iter().try_for_each(|group| row(group, group[0].name))?;
     match &*others {
@@ -131,14 +203,44 @@ fn write_tasks(
     }
 }
 
-/// `time` is that of the stacks which hold the function.
+/// A table for each key. Those with the fewest values say most: an endpoint, before a trace id.
+fn write_labels(profile: &Profile, amounts: &Amounts<'_>, out: &mut impl Write) -> io::Result<()> {
+    let mut labels = profile.labels();
+    labels.retain(|label| !label.is_number);
+    let mut keys: Vec<_> = labels.chunk_by(|a, b| a.key == b.key).collect();
+    keys.sort_by_key(|labels| labels.len());
+    for labels in keys.iter().take(LABEL_KEYS) {
+        let (subject, key) = (amounts.noun(), fit(labels[0].key, amounts.room()));
+        writeln!(out, "\n{subject} by {key}\n{}  Label", amounts.headings())?;
+        let (shown, others) = labels.split_at(labels.len().min(LABEL_VALUES));
+        for label in shown {
+            writeln!(out, "{}  {}", amounts.cells(label.total), fit(label.value, amounts.room()))?;
+        }
+        let [shown_total, others_total] = [shown, others]
+            .map(|it| it.iter().map(|label| label.total).fold(0, u64::saturating_add));
+        if !others.is_empty() {
+            let count = counted(others.len(), "value");
+            writeln!(out, "{}  [others] ({count})", amounts.cells(others_total))?;
+        }
+        if let rest @ 1.. = amounts.whole.saturating_sub(shown_total.saturating_add(others_total)) {
+            writeln!(out, "{}  [none]", amounts.cells(rest))?;
+        }
+    }
+    if keys.len() > LABEL_KEYS {
+        writeln!(out, "\n--json has {} more.", counted(keys.len() - LABEL_KEYS, "label"))?;
+    }
+    Ok(())
+}
+
+/// `profile` has only the stacks that hold the function.
 pub fn write_calls(
+    profile: &Profile,
     calls: &Calls<'_>,
-    time: Duration,
     rows: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let room = terminal::width() - 21;
+    let amounts = Amounts::of(profile);
+    let room = amounts.room();
     let subject = match &*calls.functions {
         [only] => short::function(only, room),
         several => {
@@ -154,13 +256,12 @@ pub fn write_calls(
         }
     };
     let mut callees = calls.callees.clone();
-    callees.extend((!calls.self_time.is_zero()).then_some(("[own code]", calls.self_time)));
-    callees.sort_by_key(|(_, time)| Reverse(*time));
+    callees.extend((calls.self_value > 0).then_some(("[own code]", calls.self_value)));
+    callees.sort_by_key(|(_, value)| Reverse(*value));
     for (heading, neighbours) in [("Callers", &calls.callers), ("Callees", &callees)] {
-        writeln!(out, "\n{heading} of {subject}\n  Share     CPU (s)  Function")?;
-        for (name, part) in neighbours.iter().take(rows) {
-            let (share, name) = (100.0 * part.div_duration_f64(time), short::function(name, room));
-            writeln!(out, "{share:6.1}% {:11.3}  {name}", part.as_secs_f64())?;
+        writeln!(out, "\n{heading} of {subject}\n{}  Function", amounts.headings())?;
+        for (name, value) in neighbours.iter().take(rows) {
+            writeln!(out, "{}  {}", amounts.cells(*value), short::function(name, room))?;
         }
     }
     Ok(())

@@ -14,9 +14,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let Coverage { clock, hz, samples, lost, too_deep, without_unwind_data, .. } = coverage;
     let [sampled, user, system] = [coverage.sampled_time, coverage.user_time, coverage.system_time]
         .map(|time| time.as_secs_f64());
-    let covers =
-        if coverage.covers_system_time { "user and system time" } else { "user time only" };
-    writeln!(out, "\nClock    {clock}, covering {covers}")?;
+    writeln!(out, "\nClock    {clock}, covering user and system time")?;
     writeln!(out, "Rate     {hz} Hz asked, {:.0} Hz delivered", coverage.delivered_hz())?;
     writeln!(
         out,

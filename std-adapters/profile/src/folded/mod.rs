@@ -1,34 +1,20 @@
-//! Folded stacks: `thread;root;...;leaf MICROSECONDS`.
+//! Folded stacks: `thread;root;...;leaf WEIGHT`.
 
-use std::{
-    borrow::Cow,
-    collections::BTreeMap,
-    io::{self, Write},
-    time::Duration,
-};
+#[cfg(any(feature = "read-folded", feature = "write-folded"))]
+pub mod declaration;
+#[cfg(any(feature = "read-folded", feature = "write-folded"))]
+pub mod origin;
+#[cfg(feature = "write-folded")]
+mod write;
 
-use super::Profile;
+#[cfg(feature = "write-folded")]
+pub use write::write;
 
 const NO_BREAK_SPACE: char = '\u{a0}';
 
-/// Sorted, with each stack once.
-pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let threads: Vec<_> = profile.threads.iter().map(|it| escaped(&it.name, true)).collect();
-    let functions: Vec<_> = profile.functions.iter().map(|it| escaped(&it.name, false)).collect();
-    let mut times = BTreeMap::<String, Duration>::new();
-    for total in &profile.totals {
-        let mut names: Vec<_> =
-            profile.frames(total).map(|it| &*functions[it.function as usize]).collect();
-        names.push(&threads[total.thread as usize]);
-        names.reverse();
-        *times.entry(names.join(";")).or_default() += total.time();
-    }
-    (times.into_iter())
-        .try_for_each(|(stack, time)| writeln!(out, "{stack} {}", (time.as_nanos() + 500) / 1000))
-}
-
 /// A name that readers of the format, and XML, take as one name. A thread's only starts a line.
-pub(super) fn escaped(name: &str, is_thread: bool) -> String {
+#[cfg(any(feature = "diff", feature = "flame-graph", feature = "write-folded"))]
+pub fn escaped(name: &str, is_thread: bool) -> String {
     let mut line = String::with_capacity(name.len());
     let name = Some(name.trim_matches(' ')).filter(|name| !name.is_empty()).unwrap_or("[unnamed]");
     // A number at the end of a line would read as a second count, and "# " at its start as a comment.
@@ -48,8 +34,9 @@ pub(super) fn escaped(name: &str, is_thread: bool) -> String {
     line
 }
 
-/// With the spaces back that [`escaped`] had to hide. Its other changes cannot be told from names.
-pub(super) fn unescaped(name: &str) -> Cow<'_, str> {
+/// With the spaces back that `escaped` had to hide. Its other changes cannot be told from names.
+#[cfg(any(feature = "diff", feature = "read-folded"))]
+pub fn unescaped(name: &str) -> std::borrow::Cow<'_, str> {
     match name.trim_matches(' ') {
         "" => "[unnamed]".into(),
         name if name.contains(NO_BREAK_SPACE) => name.replace(NO_BREAK_SPACE, " ").into(),
@@ -57,7 +44,7 @@ pub(super) fn unescaped(name: &str) -> Cow<'_, str> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "write-folded"))]
 mod tests {
     #[test]
     fn names_cannot_change_the_shape_of_a_line() {

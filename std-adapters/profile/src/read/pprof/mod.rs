@@ -1,5 +1,8 @@
 //! Reading an unpacked pprof file.
 
+mod labels;
+mod values;
+
 use std::{
     borrow::Cow,
     cell::Cell,
@@ -11,82 +14,69 @@ use std::{
 use hashbrown::HashMap;
 use prost::Message;
 
-use super::{Facts, ReadError, Reader, error::within_limit, estimate_period};
+use super::{MAX_FRAMES, ReadError, Weight, error::within_limit};
 use crate::{
-    Frame,
-    builder::Builder,
-    pprof::{Function, Header, Label, Location, Mapping, Sample, ValueType, field},
+    Clock, Coverage, Profile,
+    builder::{Builder, Segment},
+    model::Frame,
+    pprof::{Function, Header, Location, Mapping, Sample, field},
 };
 
 type Result<T> = std::result::Result<T, ReadError>;
 
 /// The format's own limit.
-const MOST_BYTES: u64 = 2 << 30;
-const MOST_COLUMNS: u64 = 1000;
+const MAX_BYTES: u64 = 2 << 30;
 /// A few bytes can refer to a long name or to many inlined frames. A file may use this many bytes
 /// of names, and frames, and as many again as `USES_PER_BYTE` times its size.
 const FREE_USES: u64 = 32 << 20;
 const USES_PER_BYTE: u64 = 8;
 
-pub(super) fn read(reader: &mut Reader, input: impl Read) -> Result<Facts> {
+pub(super) fn read(input: impl Read, given: Option<&Weight>) -> Result<Profile> {
     let mut bytes = Vec::new();
-    input.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-    within_limit(bytes.len() as u64, MOST_BYTES, "bytes in a pprof file")?;
+    input.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    within_limit(bytes.len() as u64, MAX_BYTES, "bytes in a pprof file")?;
     let file = File::open(&bytes)?;
     let header = Header::decode(&*bytes).map_err(|cause| damaged("in its header", cause))?;
-    let mut facts = Facts {
-        start: UNIX_EPOCH
-            .checked_add(Duration::from_nanos(header.time_nanos))
-            .filter(|it| *it != UNIX_EPOCH),
-        wall_time: (header.duration_nanos > 0).then(|| Duration::from_nanos(header.duration_nanos)),
-        ..Facts::default()
-    };
-    for comment in header.comments {
+    let mut coverage = Coverage::new(Clock::Unknown, 0);
+    for comment in &header.comments {
         file.spend(size_of::<String>() as u64)?;
-        facts.remarks.push(file.text(comment)?.into());
+        coverage.remarks.push(file.text(*comment)?.into());
     }
-    if let Some(period) = header.period_type {
-        let unit = nanos_in(&file.text(period.unit)?).unwrap_or(0);
-        facts.period = header.period.saturating_mul(unit).min(i64::MAX as u64);
-    }
-    let columns = file.columns(&mut facts, reader.unit)?;
-    let locations = file.locations(&mut reader.builder)?;
+    let mut values = values::Values::new(&file, &header, given)?;
+    let mut builder = Builder::with_values(values.types());
+    let locations = file.locations(&mut builder)?;
 
-    let (mut threads, mut stack, mut uncounted) = (HashMap::new(), Vec::new(), Vec::new());
+    let mut labels = labels::Labels::default();
+    let (mut stack, mut scaled, mut all_frames) = (Vec::new(), Vec::new(), 0);
     file.each(field::SAMPLE, |sample: &Sample| {
-        let value = |column: usize| match sample.values.get(column) {
-            None => Err(invalid("a sample has too few values")),
-            Some(value) if value.cast_signed() < 0 => Err(ReadError::Format(
-                "it has negative weights, as a difference of profiles does; give the two to `sigring diff`".into(),
-            )),
-            Some(value) => Ok(*value),
-        };
-        let nanos = value(columns.time)?.saturating_mul(columns.unit);
-        if nanos == 0 {
+        values.scale(&sample.values, &mut scaled)?;
+        if scaled.iter().all(|value| *value == 0) {
             return Ok(());
         }
         let mut frames = 0;
         stack.clear();
         for id in sample.locations.iter().rev() {
-            let (location, inlined) = locations.get(id).ok_or_else(|| invalid(format!("there is no location {id}")))?;
+            let (location, inlined) =
+                locations.get(id).ok_or_else(|| invalid(format!("there is no location {id}")))?;
             stack.push(*location);
             frames += u64::from(*inlined);
         }
         file.spend(frames)?;
-        reader.admit(frames, nanos)?;
-        let thread = file.thread(&sample.labels, &mut threads, &mut reader.builder)?;
-        let call = reader.builder.stack(stack.iter().copied());
-        match columns.count {
-            Some(column) => reader.builder.add(thread, call, value(column)?.max(1), nanos),
-            None => uncounted.push((thread, call, nanos)),
-        }
+        all_frames += frames;
+        within_limit(all_frames, MAX_FRAMES, "frames")?;
+        let thread = labels.thread(&file, &sample.labels, &mut builder)?;
+        let call = builder.stack(stack.iter().copied());
+        builder.add_values(thread, call, &scaled);
         Ok(())
     })?;
-    if facts.period == 0 && columns.count.is_none() {
-        (facts.period, facts.is_estimate) = (estimate_period(&uncounted), true);
-    }
-    reader.add_uncounted(&uncounted, facts.period);
-    Ok(facts)
+    drop(bytes);
+
+    let mut profile = builder.finish(coverage);
+    values.complete(&mut profile, given)?;
+    let since_epoch = Some(header.time_nanos).filter(|it| *it > 0).map(Duration::from_nanos);
+    profile.start = since_epoch.and_then(|it| UNIX_EPOCH.checked_add(it));
+    profile.wall_time = Some(header.duration_nanos).filter(|it| *it > 0).map(Duration::from_nanos);
+    Ok(profile)
 }
 
 fn damaged(place: impl Display, cause: impl Display) -> ReadError {
@@ -97,22 +87,12 @@ fn invalid(cause: impl Display) -> ReadError {
     ReadError::Format(format!("not a whole pprof profile: {cause}"))
 }
 
-fn nanos_in(unit: &str) -> Option<u64> {
-    match &*unit.to_ascii_lowercase() {
-        "nanoseconds" | "nanosecond" | "ns" => Some(1),
-        "microseconds" | "microsecond" | "us" => Some(1000),
-        "milliseconds" | "millisecond" | "ms" => Some(1_000_000),
-        "seconds" | "second" | "s" => Some(1_000_000_000),
-        _ => None,
-    }
-}
-
-/// Which of a sample's values matter.
-struct Columns {
-    time: usize,
-    /// Nanoseconds in one of `time`.
-    unit: u64,
-    count: Option<usize>,
+/// A module, as one of the file's mappings shows it.
+struct Mapped {
+    module: u32,
+    /// Added to an address, it gives the offset in the module's file.
+    to_offset: u64,
+    path_len: u64,
 }
 
 struct File<'a> {
@@ -183,47 +163,17 @@ impl<'a> File<'a> {
         self.spend(bytes.len() as u64).map(|()| String::from_utf8_lossy(bytes))
     }
 
-    fn columns(&self, facts: &mut Facts, given_unit: Option<u64>) -> Result<Columns> {
-        let mut types = Vec::new();
-        self.each(field::SAMPLE_TYPE, |it: &ValueType| {
-            types.push((self.text(it.kind)?, self.text(it.unit)?));
-            within_limit(types.len() as u64, MOST_COLUMNS, "values in a sample")
-        })?;
-        let count = types.iter().position(|(kind, _)| matches!(&**kind, "samples" | "sample"));
-        let times =
-            (0..types.len()).filter_map(|column| Some((column, nanos_in(&types[column].1)?)));
-        if let Some((time, unit)) = times.max_by_key(|(column, _)| types[*column].0.contains("cpu"))
-        {
-            let kind = &types[time].0;
-            if !kind.contains("cpu") {
-                facts.remarks.push(format!("its time is `{kind:.40}`, which may not be CPU time"));
-            }
-            return Ok(Columns { time, unit, count });
-        }
-        let period = Some(facts.period).filter(|period| *period > 0).or(given_unit);
-        if let (Some(time), Some(unit)) = (count, period) {
-            facts.period = unit;
-            return Ok(Columns { time, unit, count });
-        }
-        let names: Vec<_> =
-            types.iter().take(8).map(|(kind, unit)| format!("{kind:.40} in {unit:.40}")).collect();
-        Err(match (names.is_empty(), count) {
-            (true, _) => invalid("it does not say what its samples measure"),
-            (_, Some(_)) => ReadError::Format(
-                "it counts samples and gives no period; give one, as in `--unit 10ms`".into(),
-            ),
-            _ => ReadError::Format(format!("it holds no time, only {}", names.join(", "))),
-        })
-    }
-
     /// By the file's id: the builder's, and the number of frames.
     fn locations(&self, builder: &mut Builder) -> Result<HashMap<u64, (u32, u32)>> {
         let mut mappings = HashMap::new();
         self.each(field::MAPPING, |it: &Mapping| {
             let (path, build_id) = (self.text(it.file)?, self.text(it.build_id)?);
             if !path.is_empty() {
-                let shift = it.file_offset.wrapping_sub(it.memory_start);
-                mappings.insert(it.id, (builder.module(&path, &build_id), shift, path.len()));
+                let (module, offset) = (builder.module(&path, &build_id), it.file_offset);
+                let size = it.memory_limit.saturating_sub(it.memory_start);
+                builder.add_segment(module, Segment { address: offset, offset, size });
+                let to_offset = offset.wrapping_sub(it.memory_start);
+                mappings.insert(it.id, Mapped { module, to_offset, path_len: path.len() as u64 });
             }
             Ok(())
         })?;
@@ -238,7 +188,7 @@ impl<'a> File<'a> {
             (HashMap::new(), HashMap::new(), HashMap::new());
         self.each(field::LOCATION, |it: &Location| {
             let mapping = mappings.get(&it.mapping);
-            let module = mapping.map(|mapping| mapping.0);
+            let module = mapping.map(|mapping| mapping.module);
             let mut frames = Vec::new();
             for line in it.lines.iter().rev().filter(|line| line.function != 0) {
                 let missing = || invalid(format!("there is no function {}", line.function));
@@ -250,49 +200,21 @@ impl<'a> File<'a> {
                     Ok(builder.function(&self.text(name)?, module))
                 })?;
                 let file = (line.line != 0 && !self.bytes(file)?.is_empty())
-                    .then(|| cached(&mut files, file, || Ok(builder.file(&self.text(file)?))))
+                    .then(|| cached(&mut files, file, || Ok(builder.string(&self.text(file)?))))
                     .transpose()?;
-                frames.push(Frame { function, line: file.map(|file| (file, line.line)) });
+                let line = file.map(|file| (file, line.line));
+                frames.push(Frame { function, line, is_inlined: !frames.is_empty() });
             }
             if frames.is_empty() {
                 // It will be named after its module.
-                self.spend(mapping.map_or(0, |mapping| mapping.2 as u64))?;
+                self.spend(mapping.map_or(0, |mapping| mapping.path_len))?;
             }
             let count = frames.len().max(1) as u32;
-            let address = it.address.wrapping_add(mapping.map_or(0, |mapping| mapping.1));
+            let address = it.address.wrapping_add(mapping.map_or(0, |mapping| mapping.to_offset));
             locations.insert(it.id, (builder.location_of_frames(module, address, frames), count));
             Ok(())
         })?;
         Ok(locations)
-    }
-
-    fn thread(
-        &self,
-        labels: &[Label],
-        known: &mut HashMap<[u64; 4], u32>,
-        builder: &mut Builder,
-    ) -> Result<u32> {
-        let [mut name, mut process, mut tid, mut pid] = [0; 4];
-        for label in labels {
-            let number = || -> Result<u64> {
-                Ok(if label.text == 0 {
-                    label.number
-                } else {
-                    self.text(label.text)?.parse().unwrap_or(0)
-                })
-            };
-            match self.bytes(label.key)? {
-                b"thread" | b"thread_name" | b"thread name" | b"thread_comm" => name = label.text,
-                b"process" | b"comm" => process = label.text,
-                b"tid" | b"thread_id" | b"thread id" => tid = number()?,
-                b"pid" => pid = number()?,
-                _ => {}
-            }
-        }
-        cached(known, [name, process, tid, pid], || {
-            let [tid, pid] = [tid, pid].map(|id| id.try_into().unwrap_or(0));
-            Ok(builder.thread(&self.text(name)?, tid, pid, &self.text(process)?))
-        })
     }
 }
 
