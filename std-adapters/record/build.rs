@@ -20,6 +20,13 @@ fn main() {
     if !is_supported {
         return;
     }
+    // docs.rs has no network for the nested build, and runs nothing.
+    println!("cargo::rerun-if-env-changed=DOCS_RS");
+    if env::var_os("DOCS_RS").is_some() {
+        println!("cargo::rustc-env=SIGRING_AGENT=/dev/null");
+        println!("cargo::rustc-env=SIGRING_CAUSAL_AGENT=/dev/null");
+        return;
+    }
     let job = Job {
         core: variable("DEP_SIGRING_CORE_ROOT").into(),
         probe: variable("DEP_SIGRING_PROBE_ROOT").into(),

@@ -1,5 +1,6 @@
 //! Tools for profilers, built on the signal-safe structures of [`sigring_core`], which this crate
 //! re-exports.
+#![cfg_attr(docsrs, feature(doc_cfg), doc(auto_cfg(hide(sampler))))]
 #![warn(missing_debug_implementations)]
 
 pub use sigring_core::*;
@@ -17,7 +18,7 @@ pub use sigring_record::causal;
 mod mark;
 #[cfg(feature = "profile")]
 pub mod profile;
-#[cfg(sampler)]
+#[cfg(all(sampler, feature = "sampler"))]
 pub mod sampler;
 #[cfg(feature = "waits")]
 #[doc(inline)]

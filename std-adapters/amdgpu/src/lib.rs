@@ -1,4 +1,5 @@
 //! AMD GPU performance counters, and the analysis of `s_waitcnt` waits.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(missing_debug_implementations)]
 
 #[cfg(feature = "counters")]

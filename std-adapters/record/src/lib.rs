@@ -2,6 +2,7 @@
 //!
 //! It starts the program with a preloaded library, which the build script compiles and the crate
 //! embeds.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg(all(
     target_os = "linux",
     target_env = "gnu",
