@@ -117,13 +117,13 @@ mod system {
 
     use sigring_core::ring::wakeup::Wakeup;
 
-    const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
+    const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
     pub fn wake(_: &Wakeup) -> bool {
         true
     }
 
     pub fn wait(_: &Wakeup, _value: u32, timeout: Option<Duration>) {
-        thread::sleep(timeout.map_or(BETWEEN_LOOKS, |timeout| timeout.min(BETWEEN_LOOKS)));
+        thread::sleep(timeout.map_or(POLL_INTERVAL, |timeout| timeout.min(POLL_INTERVAL)));
     }
 }

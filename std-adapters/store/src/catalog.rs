@@ -4,14 +4,9 @@ use std::sync::{Arc, PoisonError, RwLockReadGuard, RwLockWriteGuard};
 
 use hashbrown::HashMap;
 
-use super::{CounterId, Error, KernelId, Record, Store, frame};
-
-/// The longest name or note, in bytes.
-pub const MAX_NAME_BYTES: usize = 1 << 19;
-/// The most names and notes that a store takes. They are all kept in memory.
-pub const MAX_NAMES: usize = 1 << 19;
-/// The most bytes that a store's names and notes add up to.
-pub const MAX_TEXT_BYTES: usize = 1 << 27;
+use super::{
+    CounterId, Error, KernelId, MAX_NAME_BYTES, MAX_NAMES, MAX_TEXT_BYTES, Record, Store, frame,
+};
 
 #[derive(Default)]
 struct Names {
@@ -96,11 +91,19 @@ impl Catalog {
 
 impl Store {
     /// The id of the counter called `name`. A new name is added to the store.
+    ///
+    /// # Errors
+    ///
+    /// Only for a new name, as for [`add_note`](Self::add_note).
     pub fn counter(&self, name: &str) -> Result<CounterId, Error> {
         self.intern(frame::COUNTER_NAME, name).map(CounterId)
     }
 
     /// The id of the kernel called `name`. A new name is added to the store.
+    ///
+    /// # Errors
+    ///
+    /// Only for a new name, as for [`add_note`](Self::add_note).
     pub fn kernel(&self, name: &str) -> Result<KernelId, Error> {
         self.intern(frame::KERNEL_NAME, name).map(KernelId)
     }
@@ -116,12 +119,18 @@ impl Store {
     }
 
     /// Every counter's name, in no order.
+    #[doc(hidden)]
     pub fn counter_ids(&self) -> HashMap<Arc<str>, CounterId> {
         let catalog = self.catalog();
         catalog.counters.ids.iter().map(|(name, &id)| (name.clone(), CounterId(id))).collect()
     }
 
     /// Keeps a piece of text with the records, such as where they came from.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NameTooLong`] or [`Error::TooManyNames`] past a limit, [`Error::ReadOnly`], and
+    /// those of [`flush`](Self::flush) if the buffer is full.
     pub fn add_note(&self, text: &str) -> Result<(), Error> {
         self.add_text(&mut self.catalog_mut(), frame::NOTE, 0, text)
     }

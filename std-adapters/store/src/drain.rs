@@ -15,9 +15,9 @@ use sigring_core::ring::{
     record::{self as ring, Consumer, Lane, PushError, RecordRingView},
     wakeup::Wakeup,
 };
+use sigring_futex as futex;
 
 use super::{CounterId, Dispatch, Error, Position, Record, Store, record};
-use sigring_futex as futex;
 
 /// How often the thread looks for itself, where no writer wakes it.
 const IDLE_WAIT: Duration = Duration::from_millis(1);
@@ -28,6 +28,10 @@ const RETRY_WAIT: Duration = Duration::from_millis(100);
 /// for each value. The ids come from that drain's store, asked outside the handler.
 ///
 /// **Handler-safe.**
+///
+/// # Errors
+///
+/// If the ring refuses the record, as for [`RecordRingView::reserve`].
 #[inline]
 pub fn push_record(
     ring: RecordRingView<'_>,
@@ -43,6 +47,10 @@ pub fn push_record(
 /// Like [`push_record`], through a kept lane, whose records are stored in order.
 ///
 /// **Handler-safe.**
+///
+/// # Errors
+///
+/// If the lane refuses the record, as for [`Lane::reserve`].
 #[inline]
 pub fn push_record_to_lane(
     lane: &mut Lane<'_>,
@@ -82,6 +90,10 @@ pub struct DrainError {
 impl Drain {
     /// Starts the thread, which calls `on_stored` with each record that it has appended. While the
     /// ring is empty it sleeps on `wakeup`, so a writer calls [`futex::notify`] after each push.
+    ///
+    /// # Errors
+    ///
+    /// If the thread cannot be started.
     pub fn spawn_with_wakeup(
         consumer: Consumer<'static>,
         wakeup: &'static Wakeup,
@@ -93,6 +105,10 @@ impl Drain {
 
     /// Like [`spawn_with_wakeup`](Self::spawn_with_wakeup), for writers that may make no system
     /// call. They only push, and an idle thread looks every millisecond.
+    ///
+    /// # Errors
+    ///
+    /// If the thread cannot be started.
     pub fn spawn(
         consumer: Consumer<'static>,
         store: Arc<Store>,
@@ -117,6 +133,10 @@ impl Drain {
 
     /// Stores what was pushed before this call, flushes, and returns how many records were stored in
     /// all. The ring's own `dropped` counts those that never got in.
+    ///
+    /// # Errors
+    ///
+    /// If the store refused a record, or the last flush failed.
     ///
     /// # Panics
     ///

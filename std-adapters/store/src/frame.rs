@@ -35,7 +35,7 @@ impl Head {
     }
 
     #[inline]
-    pub fn vouches_for(self, body: &[u8]) -> bool {
+    pub fn checksum_matches(self, body: &[u8]) -> bool {
         checksum_of(body, self.seal) == self.checksum
     }
 }

@@ -27,6 +27,7 @@ mod drain;
 mod error;
 mod frame;
 mod header;
+mod limits;
 mod mapping;
 mod open;
 mod read;
@@ -42,11 +43,11 @@ use std::{
 
 use crossbeam_utils::CachePadded;
 
-pub use catalog::{MAX_NAME_BYTES, MAX_NAMES, MAX_TEXT_BYTES};
 #[doc(hidden)]
 pub use draft::Draft;
 pub use drain::{Drain, DrainError, push_record, push_record_to_lane};
 pub use error::Error;
+pub use limits::{MAX_NAME_BYTES, MAX_NAMES, MAX_TEXT_BYTES};
 pub use open::Condition;
 pub use read::Scan;
 pub use record::{CounterId, Detail, Dispatch, KernelId, MAX_VALUES, Position, Record};

@@ -4,7 +4,7 @@ use std::{fs::File, ops::Range, slice, sync::OnceLock};
 
 use memmap2::{MmapOptions, MmapRaw};
 
-const SMALLEST_BITS: u32 = 20;
+const MIN_SIZE_BITS: u32 = 20;
 /// Whether a mapping sees what `write` adds to its file later, and address space is plentiful.
 const SUPPORTED: bool = cfg!(all(target_os = "linux", target_pointer_width = "64"));
 
@@ -22,8 +22,8 @@ impl Mapping {
     #[inline]
     pub unsafe fn bytes(&self, file: &File, range: Range<u64>) -> Option<&[u8]> {
         let len = range.end.checked_sub(range.start)? as usize;
-        let bits = (u64::BITS - range.end.leading_zeros()).max(SMALLEST_BITS);
-        let slot = self.0.get((bits - SMALLEST_BITS) as usize).filter(|_| SUPPORTED)?;
+        let bits = (u64::BITS - range.end.leading_zeros()).max(MIN_SIZE_BITS);
+        let slot = self.0.get((bits - MIN_SIZE_BITS) as usize).filter(|_| SUPPORTED)?;
         let map =
             slot.get_or_init(|| MmapOptions::new().len(1 << bits).map_raw_read_only(file).ok());
         // SAFETY: the mapping reaches past `range` and lives as long as `self`. The caller vouches

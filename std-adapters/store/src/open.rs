@@ -56,16 +56,29 @@ impl Condition {
 
 impl Store {
     /// A store with no name, in the system's temporary folder. It is gone when the process is.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DiskFull`] or [`Error::Io`] if the file cannot be made.
     pub fn temporary() -> Result<Self, Error> {
         Self::temporary_in(env::temp_dir())
     }
 
     /// Like [`Store::temporary`], on the file system of `folder`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DiskFull`] or [`Error::Io`] if the file cannot be made.
     pub fn temporary_in(folder: impl AsRef<Path>) -> Result<Self, Error> {
         Self::start(tempfile::tempfile_in(folder)?, None)
     }
 
-    /// A new kept store. It is an error if `path` exists.
+    /// A new kept store.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DiskFull`] or [`Error::Io`] if `path` exists or cannot be made, and
+    /// [`Error::Locked`] if another writer opens it first.
     pub fn create(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let file = File::create_new(path)?;
@@ -77,6 +90,11 @@ impl Store {
 
     /// Opens a kept store to append to it and read it. This verifies the whole file, and cuts off a
     /// torn tail; [`Store::condition`] reports what it found.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Locked`] while another writer has it, and those of
+    /// [`open_read_only`](Self::open_read_only).
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let (file, lock) = open_locked(path.as_ref())?;
         Self::load(file, true, Some(lock))
@@ -84,6 +102,11 @@ impl Store {
 
     /// Opens a kept store without changing or locking it, so a writer may be at work. It verifies
     /// the whole file, and holds what had been flushed by then.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotAStore`], [`Error::NewerVersion`] or [`Error::Io`]. Damage is no error:
+    /// [`condition`](Self::condition) reports it.
     pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::load(open_regular(path.as_ref(), false)?, false, None)
     }
@@ -111,7 +134,7 @@ impl Store {
         };
 
         let committed = if appending { len.min(synced) } else { len };
-        let catalog = survey(&file, committed, &mut condition)?;
+        let catalog = verify(&file, committed, &mut condition)?;
         let mut end = condition.torn_tail.as_ref().map_or(committed, |torn| torn.start);
         condition.torn_tail = (end < len).then_some(end..len);
         condition.missing = (end < synced).then_some(end..synced);
@@ -165,7 +188,7 @@ fn read_header(file: &File) -> Result<Header, Error> {
     header::parse(&bytes)
 }
 
-fn survey(file: &File, len: u64, condition: &mut Condition) -> io::Result<Catalog> {
+fn verify(file: &File, len: u64, condition: &mut Condition) -> io::Result<Catalog> {
     let (mut catalog, mut record) = (Catalog::default(), Record::default());
     let mut walk = Walk::new(file, len, Vec::new());
     while let Some(step) = walk.step()? {

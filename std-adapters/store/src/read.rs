@@ -14,13 +14,22 @@ impl Store {
     ///
     /// On 64-bit Linux this reads through a memory map. As with any mapped file, the process gets
     /// `SIGBUS` if another program cuts off the part that is being read.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotARecord`] if none starts there, [`Error::Damaged`] if it fails its checksum, or
+    /// [`Error::Io`].
     pub fn read(&self, position: Position) -> Result<Record, Error> {
         let mut record = Record::default();
         self.read_into(position, &mut record)?;
         Ok(record)
     }
 
-    /// Like [`Store::read`], and reuses the memory of `record`. An error leaves that as it was.
+    /// Like [`Store::read`], and reuses the memory of `record`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read). `record` is then unchanged.
     pub fn read_into(&self, position: Position, record: &mut Record) -> Result<(), Error> {
         if position == Position::EMPTY {
             record.dispatch = Dispatch::default();
@@ -90,7 +99,7 @@ impl Store {
             .ok_or_else(|| self.why_no_record(position))?;
         bytes
             .get(HEAD_LEN..head.frame_len())
-            .filter(|body| head.vouches_for(body))
+            .filter(|body| head.checksum_matches(body))
             .and_then(|body| record::decode(body, record))
             .ok_or_else(|| damaged(position.0..position.0 + head.frame_len() as u64))
     }

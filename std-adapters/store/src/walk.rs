@@ -54,7 +54,7 @@ impl<'a> Walk<'a> {
         self.fill(len)?;
         self.advance(len);
         let (span, body) = (start..self.offset, &self.window[self.skip - head.body_len..self.skip]);
-        Ok(Some(if head.vouches_for(body) {
+        Ok(Some(if head.checksum_matches(body) {
             Step::Frame { span, kind: head.kind, body }
         } else {
             Step::Damage(span)

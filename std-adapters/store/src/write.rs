@@ -13,8 +13,8 @@ use super::{
 
 /// The buffer doubles each time that it fills. Writes of several MiB let Linux cache the file in
 /// huge pages, which spares a random read its TLB miss.
-const SMALLEST_BUFFER: usize = 1 << 18;
-const LARGEST_BUFFER: usize = 1 << 23;
+const MIN_BUFFER_BYTES: usize = 1 << 18;
+const MAX_BUFFER_BYTES: usize = 1 << 23;
 
 /// The whole frames that come after `Store::written`.
 pub(super) struct Tail {
@@ -43,8 +43,12 @@ pub(super) struct SyncState {
 
 impl Store {
     /// Appends a record, which can be read at once and is in the file after the next flush. Without
-    /// values nothing is written, and the position is [`Position::EMPTY`]. After an error the store
-    /// is as it was.
+    /// values nothing is written, and the position is [`Position::EMPTY`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooManyValues`], [`Error::UnknownId`], [`Error::ReadOnly`], and those of
+    /// [`flush`](Self::flush) if the buffer is full. The store is then unchanged.
     pub fn append(
         &self,
         dispatch: &Dispatch,
@@ -70,12 +74,20 @@ impl Store {
     }
 
     /// Hands every earlier append to the operating system, so that it outlives this process.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DiskFull`] or [`Error::Io`]. The records stay in the buffer, for the next flush.
     pub fn flush(&self) -> Result<(), Error> {
         self.write_out(&mut self.tail())
     }
 
     /// Flushes, and waits until the disk has it all, so that it outlives a loss of power. Other
     /// threads append and read meanwhile. Once the disk has failed a sync, later ones fail too.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ReadOnly`], those of [`flush`](Self::flush), and [`Error::Io`] if the disk fails.
     pub fn sync(&self) -> Result<(), Error> {
         if !self.writable {
             return Err(Error::ReadOnly);
@@ -118,7 +130,7 @@ impl Store {
             return Err(Error::ReadOnly);
         }
         self.write_out(tail)?;
-        let doubled = (2 * tail.buffer.len()).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
+        let doubled = (2 * tail.buffer.len()).clamp(MIN_BUFFER_BYTES, MAX_BUFFER_BYTES);
         tail.buffer.resize(doubled.max(frame_len), 0);
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::{
 };
 
 /// The most that is held of one section, unless it can be read page by page.
-pub const LARGEST_SECTION: u64 = 2 << 30;
+pub const MAX_SECTION_BYTES: u64 = 2 << 30;
 
 pub struct Section {
     pub name: String,
@@ -104,7 +104,7 @@ impl Elf {
     fn decompress(&self, section: &Section) -> io::Result<Vec<u8>> {
         let CompressedFileRange { format, offset, compressed_size, uncompressed_size } =
             section.stored.map_err(io::Error::other)?;
-        if uncompressed_size.max(compressed_size) > LARGEST_SECTION {
+        if uncompressed_size.max(compressed_size) > MAX_SECTION_BYTES {
             return Err(too_large());
         }
         let data = self.source.read(offset, compressed_size)?;
@@ -117,7 +117,7 @@ impl Elf {
 }
 
 pub fn too_large() -> io::Error {
-    io::Error::other(format!("it is larger than {} GiB", LARGEST_SECTION >> 30))
+    io::Error::other(format!("it is larger than {} GiB", MAX_SECTION_BYTES >> 30))
 }
 
 pub fn within(section: &Section) -> impl Fn(io::Error) -> io::Error {

@@ -5,6 +5,7 @@ mod bytes;
 mod demangle;
 mod dwarf;
 mod elf;
+mod function_ranges;
 mod module;
 mod perf_map;
 mod plt;
@@ -12,7 +13,6 @@ mod remarks;
 mod search;
 mod source;
 mod split;
-mod starts;
 mod table;
 mod units;
 
@@ -23,12 +23,12 @@ pub use module::{Symbol, Symbols};
 pub use perf_map::PerfMap;
 
 /// Larger unwind sections are taken for a damaged file. The largest browsers have a tenth of this.
-const LARGEST_COPY: u64 = 512 << 20;
+const MAX_UNWIND_SECTION_BYTES: u64 = 512 << 20;
 
 /// A section's address and its contents, decompressed.
 pub fn section(file: &File, name: &str) -> Option<(u64, Vec<u8>)> {
     let elf = Elf::read(file.try_clone().ok()?).ok()?;
-    let section = elf.section(name).filter(|it| it.size() <= LARGEST_COPY)?;
+    let section = elf.section(name).filter(|it| it.size() <= MAX_UNWIND_SECTION_BYTES)?;
     Some((section.address, elf.contents(section).ok()?))
 }
 

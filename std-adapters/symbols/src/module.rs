@@ -12,11 +12,11 @@ use super::{
     demangle::Name,
     dwarf::{DebugData, Frame},
     elf::Elf,
+    function_ranges::FunctionRanges,
     plt::{self, Callee, Stubs},
     remarks::Remarks,
     search,
     source::REWRITTEN,
-    starts::Starts,
     table::{Entries, Table},
 };
 
@@ -34,7 +34,7 @@ pub struct Symbols {
     elf: Elf,
     path: PathBuf,
     names: Option<Names>,
-    starts: Starts,
+    function_ranges: FunctionRanges,
     stubs: OnceCell<Option<Stubs>>,
     remarks: Remarks,
 }
@@ -49,12 +49,16 @@ struct Names {
 
 impl Symbols {
     /// `file` may be deleted, or never have had a name. `path` leads to what lies beside it.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or is not an ELF file of a kind that is supported.
     pub fn open(file: File, path: &Path) -> io::Result<Self> {
         Ok(Self {
             elf: Elf::read(file)?,
             path: path.into(),
             names: None,
-            starts: Starts::default(),
+            function_ranges: FunctionRanges::default(),
             stubs: OnceCell::new(),
             remarks: Remarks::default(),
         })
@@ -123,20 +127,20 @@ impl Symbols {
     }
 
     fn in_tables(&mut self, address: u64) -> Option<Name> {
-        let Self { elf, path, names, remarks, starts, .. } = self;
+        let Self { elf, path, names, remarks, function_ranges, .. } = self;
         let names = names.get_or_insert_with(|| Names::read(elf, path, remarks));
         let mut reaches = |symbol: u64| {
             let section =
                 elf.sections().find(|it| it.address != 0 && it.addresses().contains(&symbol));
             section.is_some_and(|it| it.addresses().contains(&address))
-                && starts.of(elf, address).is_none_or(|start| start <= symbol)
+                && function_ranges.of(elf, address).is_none_or(|start| start <= symbol)
         };
         names.tables.iter_mut().find_map(|table| table.find(address, &mut reaches))
     }
 
     fn unnamed(&mut self, address: u64) -> String {
         let module = self.path.file_name().unwrap_or_default().display();
-        let start = self.starts.of(&self.elf, address).unwrap_or(address);
+        let start = self.function_ranges.of(&self.elf, address).unwrap_or(address);
         format!("{module}+{start:#x}")
     }
 

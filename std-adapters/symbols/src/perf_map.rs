@@ -10,9 +10,9 @@ use std::{
 };
 
 /// A day of a busy node server fits.
-const LARGEST_FILE: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 /// The rest of a longer line's name is left out.
-const LONGEST_LINE: u64 = 4096;
+const MAX_LINE_BYTES: u64 = 4096;
 
 #[derive(Clone)]
 struct Code {
@@ -35,6 +35,10 @@ pub struct PerfMap {
 
 impl PerfMap {
     /// Reads the whole lines in the first 256 MiB.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read.
     pub fn read(file: File) -> io::Result<Self> {
         if !file.metadata()?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
@@ -46,19 +50,27 @@ impl PerfMap {
     }
 
     /// Reads the lines that were added or completed since.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read.
     pub fn read_more(&mut self) -> io::Result<()> {
         self.read_lines(false)
     }
 
     /// Like [`read_more`](Self::read_more), for a file whose writer has ended: its last line needs no
-    /// line end. Fails if the file goes on past the limit, and keeps what lies before that.
+    /// line end.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or goes on past the limit. What lies before that is kept.
     pub fn read_to_end(&mut self) -> io::Result<()> {
-        let is_too_large = self.file.metadata()?.len() > LARGEST_FILE;
+        let is_too_large = self.file.metadata()?.len() > MAX_FILE_BYTES;
         self.read_lines(!is_too_large)?;
         if is_too_large {
             return Err(io::Error::other(format!(
                 "only its first {} MiB are read",
-                LARGEST_FILE >> 20
+                MAX_FILE_BYTES >> 20
             )));
         }
         Ok(())
@@ -76,13 +88,13 @@ impl PerfMap {
         }
         let mut file = self.file.try_clone()?;
         file.seek(SeekFrom::Start(self.read_to))?;
-        let mut text = BufReader::with_capacity(64 << 10, file.take(LARGEST_FILE - self.read_to));
+        let mut text = BufReader::with_capacity(64 << 10, file.take(MAX_FILE_BYTES - self.read_to));
         let mut line = Vec::new();
         loop {
             line.clear();
-            let mut size = text.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? as u64;
+            let mut size = text.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? as u64;
             let mut last = line.last().copied();
-            if size == LONGEST_LINE && last != Some(b'\n') {
+            if size == MAX_LINE_BYTES && last != Some(b'\n') {
                 size += text.skip_until(b'\n')? as u64;
                 let mut byte = [0];
                 self.file.read_exact_at(&mut byte, self.read_to + size - 1)?;

@@ -3,7 +3,7 @@
 use std::{fmt::Display, path::Path};
 
 /// A program may have thousands of `.dwo` files, all missing.
-const MOST_LISTED: usize = 3;
+const MAX_LISTED: usize = 3;
 
 #[derive(Default)]
 pub struct Remarks {
@@ -14,7 +14,7 @@ pub struct Remarks {
 impl Remarks {
     pub fn add(&mut self, cause: impl Display) {
         let cause = cause.to_string();
-        if self.causes.insert(cause.clone()) && self.listed.len() < MOST_LISTED {
+        if self.causes.insert(cause.clone()) && self.listed.len() < MAX_LISTED {
             self.listed.push(cause);
         }
     }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    elf::{self, Elf, LARGEST_SECTION},
+    elf::{self, Elf, MAX_SECTION_BYTES},
     remarks::Remarks,
     source::Source,
 };
@@ -102,7 +102,7 @@ pub fn embedded_file(module: &Elf) -> io::Result<Option<Elf>> {
     let unpack = || {
         let mut contents = Vec::new();
         let reader = lzma_rust2::XzReader::new(&*compressed, true);
-        if reader.take(LARGEST_SECTION).read_to_end(&mut contents)? as u64 == LARGEST_SECTION {
+        if reader.take(MAX_SECTION_BYTES).read_to_end(&mut contents)? as u64 == MAX_SECTION_BYTES {
             return Err(elf::too_large());
         }
         Elf::parse(Source::Memory(contents))

@@ -10,7 +10,7 @@ use super::{
     elf::{Elf, Section},
 };
 
-const LONGEST_NAME: usize = 1 << 20;
+const MAX_NAME_BYTES: usize = 1 << 20;
 
 pub type Entry = elf::Sym64<LittleEndian>;
 
@@ -37,7 +37,7 @@ impl Entries {
 }
 
 fn name_at(strings: &Bytes, offset: u32) -> Option<Vec<u8>> {
-    strings.string_at(offset as usize, LONGEST_NAME).filter(|name| !name.is_empty())
+    strings.string_at(offset as usize, MAX_NAME_BYTES).filter(|name| !name.is_empty())
 }
 
 #[derive(Clone, Copy)]
@@ -58,9 +58,9 @@ pub struct Table {
 
 impl Table {
     /// How far back to look for a function that has other symbols inside it.
-    const MOST_INNER_SYMBOLS: usize = 64;
+    const MAX_INNER_SYMBOLS: usize = 64;
     /// A linker may fold thousands of functions into one.
-    const MOST_ALIASES: usize = 8;
+    const MAX_ALIASES: usize = 8;
 
     pub fn new(entries: Entries) -> Self {
         let functions = entries.all().iter().filter(|it| is_function(it)).map(|entry| Function {
@@ -78,13 +78,13 @@ impl Table {
     /// whether one that starts at a given address does reach `address`.
     pub fn find(&mut self, address: u64, reaches: impl FnOnce(u64) -> bool) -> Option<Name> {
         let before = &self.functions[..self.functions.partition_point(|it| it.start <= address)];
-        let mut nearest = before.iter().enumerate().rev().take(Self::MOST_INNER_SYMBOLS);
+        let mut nearest = before.iter().enumerate().rev().take(Self::MAX_INNER_SYMBOLS);
         let (index, function) = nearest
             .clone()
             .find(|(_, it)| address - it.start < it.size.into())
             .or_else(|| nearest.next().filter(|(_, it)| it.size == 0 && reaches(it.start)))?;
         let read = || {
-            let aliases = before[..=index].iter().rev().take(Self::MOST_ALIASES);
+            let aliases = before[..=index].iter().rev().take(Self::MAX_ALIASES);
             let aliases =
                 aliases.take_while(|it| (it.start, it.size) == (function.start, function.size));
             // The one that a programmer writes: `free`, and not `__libc_free` or `cfree`.

@@ -10,7 +10,7 @@ use hashbrown::{HashMap, HashSet};
 use super::bytes::Bytes;
 
 /// How far back to look for a range that has others inside it.
-const MOST_INNER_RANGES: usize = 16;
+const MAX_INNER_RANGES: usize = 16;
 
 pub struct Units {
     sections: DwarfSections<Bytes>,
@@ -37,7 +37,7 @@ impl Units {
     /// What knows about `address`, if anything does.
     pub fn context(&mut self, address: u64) -> Result<Option<&Context<Bytes>>> {
         let before = &self.ranges[..self.ranges.partition_point(|it| it.0.start <= address)];
-        let found = before.iter().rev().take(MOST_INNER_RANGES).find(|it| address < it.0.end);
+        let found = before.iter().rev().take(MAX_INNER_RANGES).find(|it| address < it.0.end);
         let Some(&(_, unit)) = found else { return Ok(None) };
         let context =
             self.alone.entry(unit).or_insert_with(|| alone(&self.sections, &self.dwarf, unit));

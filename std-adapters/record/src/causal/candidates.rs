@@ -8,13 +8,13 @@ use std::cmp::Reverse;
 use hashbrown::HashMap;
 use sigring_profile::function_name::without_clone;
 
-use super::target::Place;
+use super::target::SourceFrame;
 
 /// Shares of all the CPU time.
-const SMALLEST: f64 = 0.02;
-const UBIQUITOUS: f64 = 0.9;
+const MIN_SHARE: f64 = 0.02;
+const MAX_SHARE: f64 = 0.9;
 /// A function's share that makes it a mere caller of others, or another's own callee.
-const MOST_OF: f64 = 0.8;
+const DOMINANT_SHARE: f64 = 0.8;
 /// What is inlined from these is a part of its caller, to the reader.
 const LIBRARY_FOLDERS: [&str; 5] =
     ["/rustc/", "/usr/include/", "/usr/lib/", "/.cargo/registry/", "/.rustup/"];
@@ -23,15 +23,15 @@ const LIBRARY_FOLDERS: [&str; 5] =
 type Stack<'a> = (Vec<&'a str>, f64);
 
 /// The functions worth an experiment, the busiest first.
-pub fn pick<'a>(stacks: &[(Vec<Place<'a>>, u64)]) -> Vec<&'a str> {
+pub fn pick<'a>(stacks: &[(Vec<SourceFrame<'a>>, u64)]) -> Vec<&'a str> {
     let mut stacks: Vec<Stack<'a>> =
-        stacks.iter().map(|(places, nanos)| (functions(places), *nanos as f64)).collect();
+        stacks.iter().map(|(frames, nanos)| (functions(frames), *nanos as f64)).collect();
     let all: f64 = stacks.iter().map(|(_, time)| time).sum();
     let mut totals = HashMap::<&str, f64>::new();
     for (functions, time) in &stacks {
         functions.iter().for_each(|function| *totals.entry(function).or_default() += time);
     }
-    totals.retain(|_, total| *total >= SMALLEST * all && *total > 0.0);
+    totals.retain(|_, total| *total >= MIN_SHARE * all && *total > 0.0);
     let mut below = HashMap::<(&str, &str), f64>::new();
     for (functions, time) in &mut stacks {
         functions.retain(|function| totals.contains_key(function));
@@ -41,12 +41,12 @@ pub fn pick<'a>(stacks: &[(Vec<Place<'a>>, u64)]) -> Vec<&'a str> {
                 .for_each(|callee| *below.entry((caller, callee)).or_default() += *time);
         }
     }
-    let is_narrow = |function: &str| totals[function] < UBIQUITOUS * all;
+    let is_narrow = |function: &str| totals[function] < MAX_SHARE * all;
     let mut delegated = HashMap::<&str, f64>::new();
     for (functions, time) in &stacks {
         for (depth, caller) in functions.iter().enumerate() {
             let is_own = |callee: &&str| {
-                below[&(*caller, *callee)] >= MOST_OF * totals[callee]
+                below[&(*caller, *callee)] >= DOMINANT_SHARE * totals[callee]
                     && (is_narrow(callee) || !is_narrow(caller))
             };
             if functions[depth + 1..].iter().any(is_own) {
@@ -55,7 +55,7 @@ pub fn pick<'a>(stacks: &[(Vec<Place<'a>>, u64)]) -> Vec<&'a str> {
         }
     }
     let does_work = |function: &&str| {
-        delegated.get(function).is_none_or(|time| *time < MOST_OF * totals[function])
+        delegated.get(function).is_none_or(|time| *time < DOMINANT_SHARE * totals[function])
     };
     let mut picked: Vec<&str> = totals.keys().copied().filter(does_work).collect();
     // One that is everywhere stays if the others leave most of the time unexplained.
@@ -69,14 +69,14 @@ pub fn pick<'a>(stacks: &[(Vec<Place<'a>>, u64)]) -> Vec<&'a str> {
     picked
 }
 
-fn functions<'a>(places: &[Place<'a>]) -> Vec<&'a str> {
-    let is_librarys = |place: &&Place<'_>| {
-        place.is_inlined
-            && place.line.is_none_or(|(file, _)| LIBRARY_FOLDERS.iter().any(|it| file.contains(it)))
+fn functions<'a>(frames: &[SourceFrame<'a>]) -> Vec<&'a str> {
+    let is_librarys = |frame: &&SourceFrame<'_>| {
+        frame.is_inlined
+            && frame.line.is_none_or(|(file, _)| LIBRARY_FOLDERS.iter().any(|it| file.contains(it)))
     };
     let mut functions = Vec::new();
     for function in
-        places.iter().filter(|place| !is_librarys(place)).map(|place| without_clone(place.function))
+        frames.iter().filter(|frame| !is_librarys(frame)).map(|frame| without_clone(frame.function))
     {
         if !functions.contains(&function) {
             functions.push(function);
@@ -90,9 +90,9 @@ mod tests {
     use super::*;
 
     fn picked(stacks: &[(&'static str, u64)]) -> Vec<&'static str> {
-        let place = |function| Place { function, line: None, is_inlined: false };
+        let frame = |function| SourceFrame { function, line: None, is_inlined: false };
         pick(&Vec::from_iter(
-            stacks.iter().map(|(stack, time)| (stack.split(';').map(place).collect(), *time)),
+            stacks.iter().map(|(stack, time)| (stack.split(';').map(frame).collect(), *time)),
         ))
     }
 

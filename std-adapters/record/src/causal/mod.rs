@@ -21,7 +21,7 @@ pub use output::Output;
 pub use report::{Measure, Point, Report, Target};
 pub use sigring_profile::OutputError;
 pub(crate) use study::Study;
-pub(crate) use target::{Place, TargetName};
+pub(crate) use target::{SourceFrame, TargetName};
 pub(crate) use trial::Measurement;
 
 /// What to find out. The default picks its own targets, and has no time limit.

@@ -27,6 +27,10 @@ pub struct Output {
 
 impl Output {
     /// Picks the format by the path's ending, in any letter case.
+    ///
+    /// # Errors
+    ///
+    /// If the ending is none of the three.
     pub fn new(path: impl Into<PathBuf>) -> Result<Self, OutputError> {
         let path = path.into();
         let name = path.to_string_lossy().to_ascii_lowercase();
@@ -42,11 +46,19 @@ impl Output {
     }
 
     /// Finds out, before a long run, whether the file can be written. It is left as it was.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot.
     pub fn check(&self) -> Result<(), OutputError> {
         replace::check(&self.path).map_err(OutputError::unwritable(&self.path))
     }
 
     /// Writes the report, in place of what the file held. A failure leaves the file as it was.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written.
     pub fn save(&self, report: &Report) -> Result<(), OutputError> {
         let write = |out: &mut dyn Write| {
             let mut out = BufWriter::new(out);

@@ -10,14 +10,14 @@ pub const RANKING_SPEEDUP: u8 = 50;
 /// These take turns, for the shape of a target's curve.
 const OTHER_SPEEDUPS: [u8; 8] = [75, 10, 40, 90, 20, 60, 30, 80];
 const SCREENINGS: usize = 3;
-/// At most this many, and none that may not gain half of what the best may.
-const PROMISING: usize = 3;
+/// Only this many targets get further speed-ups, and only if their upper bound is half of the best's.
+const MAX_PROMISING: usize = 3;
 /// The others are looked at again once in so many blocks.
-const REVISIT: usize = 3;
+const REVISIT_BLOCKS: usize = 3;
 const EXPERIMENTS_PER_BASELINE: usize = 3;
 
 /// What is known of a target that has been sampled.
-pub struct Standing {
+pub struct TargetStats {
     pub target: u16,
     /// At the ranking speed-up.
     pub tries: usize,
@@ -27,22 +27,24 @@ pub struct Standing {
 /// `None` is a baseline. Named targets are all promising. A block of whole runs is kept short.
 pub fn block(
     number: usize,
-    standings: &[Standing],
+    all_stats: &[TargetStats],
     are_named: bool,
-    is_cheap: bool,
+    is_windowed: bool,
 ) -> Vec<Option<Experiment>> {
-    let hope = |it: &Standing| it.estimate.map_or(f64::MAX, |it| it.gain + it.margin.min(5.0));
-    let mut by_hope: Vec<_> = standings.iter().collect();
-    by_hope.sort_by(|a, b| hope(b).total_cmp(&hope(a)));
-    let best = by_hope.first().map_or(0.0, |it| hope(it));
-    let is_screening = !are_named && standings.iter().all(|it| it.tries < SCREENINGS);
+    let upper_bound =
+        |it: &TargetStats| it.estimate.map_or(f64::MAX, |it| it.gain + it.margin.min(5.0));
+    let mut ranked: Vec<_> = all_stats.iter().collect();
+    ranked.sort_by(|a, b| upper_bound(b).total_cmp(&upper_bound(a)));
+    let best = ranked.first().map_or(0.0, |it| upper_bound(it));
+    let is_screening = !are_named && all_stats.iter().all(|it| it.tries < SCREENINGS);
     let mut block = Vec::new();
-    for (rank, standing @ Standing { target, tries, .. }) in by_hope.into_iter().enumerate() {
+    for (rank, stats @ TargetStats { target, tries, .. }) in ranked.into_iter().enumerate() {
         let is_promising = are_named
-            || !is_screening && (rank == 0 || rank < PROMISING && hope(standing) >= best / 2.0);
-        let has_other = is_promising && (is_cheap && (are_named || rank == 0) || number >= 8);
+            || !is_screening
+                && (rank == 0 || rank < MAX_PROMISING && upper_bound(stats) >= best / 2.0);
+        let has_other = is_promising && (is_windowed && (are_named || rank == 0) || number >= 8);
         let speedups = [
-            (is_promising || *tries < SCREENINGS || (number + rank).is_multiple_of(REVISIT))
+            (is_promising || *tries < SCREENINGS || (number + rank).is_multiple_of(REVISIT_BLOCKS))
                 .then_some(RANKING_SPEEDUP),
             is_promising.then_some(25),
             has_other.then_some(OTHER_SPEEDUPS[number % OTHER_SPEEDUPS.len()]),

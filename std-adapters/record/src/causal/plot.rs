@@ -7,9 +7,13 @@ use quick_xml::escape::escape;
 use super::{Measure, Report, Target};
 
 const COLUMNS: usize = 3;
-const PANEL: (f64, f64) = (330.0, 250.0);
-/// The plot's place in its panel: left, top, width and height.
-const AREA: (f64, f64, f64, f64) = (52.0, 48.0, 255.0, 160.0);
+const PANEL_WIDTH: f64 = 330.0;
+const PANEL_HEIGHT: f64 = 250.0;
+/// The plot's area in its panel.
+const PLOT_LEFT: f64 = 52.0;
+const PLOT_TOP: f64 = 48.0;
+const PLOT_WIDTH: f64 = 255.0;
+const PLOT_HEIGHT: f64 = 160.0;
 const HEADING: f64 = 44.0;
 const LINE: f64 = 18.0;
 const NAME_CHARACTERS: usize = 42;
@@ -41,9 +45,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let top = (gains().fold(15.0, f64::max) / step + 0.5).ceil() * step;
     let bottom = (gains().fold(-5.0, f64::min) / step).floor() * step;
 
-    let below = HEADING + targets.len().div_ceil(COLUMNS) as f64 * PANEL.1;
+    let below = HEADING + targets.len().div_ceil(COLUMNS) as f64 * PANEL_HEIGHT;
     let (width, height) =
-        (COLUMNS as f64 * PANEL.0, below + LINE * (report.warnings.len() + 1) as f64);
+        (COLUMNS as f64 * PANEL_WIDTH, below + LINE * (report.warnings.len() + 1) as f64);
     writeln!(
         out,
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="12">"#
@@ -59,8 +63,10 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         r#"<text x="12" y="26" font-size="16">What making each target faster saves of {saved}, with 95% intervals</text>"#
     )?;
     for (index, target) in targets.iter().enumerate() {
-        let (x, y) =
-            ((index % COLUMNS) as f64 * PANEL.0, HEADING + (index / COLUMNS) as f64 * PANEL.1);
+        let (x, y) = (
+            (index % COLUMNS) as f64 * PANEL_WIDTH,
+            HEADING + (index / COLUMNS) as f64 * PANEL_HEIGHT,
+        );
         writeln!(out, r#"<g transform="translate({x} {y})">"#)?;
         write_panel(target, (bottom, top, step), out)?;
         writeln!(out, "</g>")?;
@@ -81,7 +87,7 @@ fn write_panel(
     (bottom, top, step): (f64, f64, f64),
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (left, upper, width, height) = AREA;
+    let (left, upper, width, height) = (PLOT_LEFT, PLOT_TOP, PLOT_WIDTH, PLOT_HEIGHT);
     let x = |speedup: u8| left + width * f64::from(speedup) / 100.0;
     let y = |gain: f64| upper + height * (top - gain.clamp(bottom, top)) / (top - bottom);
     let (name, whole) = (text(&target.name, NAME_CHARACTERS), text(&target.name, usize::MAX));

@@ -1,8 +1,9 @@
 //! From the gains of single experiments to an estimate that can be trusted.
 
 /// Repeating an experiment shrinks its noise, and not the method's bias. So an interval is never
-/// narrower than these points, and this share of the gain.
-const FLOOR: (f64, f64) = (1.5, 0.06);
+/// narrower than these percentage points plus this share of the gain.
+const MIN_MARGIN_POINTS: f64 = 1.5;
+const MIN_MARGIN_SHARE: f64 = 0.06;
 /// Student's t for 95%, from one degree of freedom.
 const T: [f64; 10] = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23];
 
@@ -14,8 +15,8 @@ pub struct Estimate {
     pub margin: f64,
 }
 
-/// A mean in which the outer tenth on each side counts as its neighbour does, so that one window which
-/// the machine disturbed moves it little. `None` without gains.
+/// The mean, winsorized by a tenth on each side, so that one window which the machine
+/// disturbed moves it little. `None` without gains.
 pub fn estimate(mut gains: Vec<f64>) -> Option<Estimate> {
     gains.retain(|gain| gain.is_finite());
     gains.sort_by(f64::total_cmp);
@@ -29,7 +30,10 @@ pub fn estimate(mut gains: Vec<f64>) -> Option<Estimate> {
     let squares: f64 = values.map(|value| (value - gain).powi(2)).sum();
     let error = (squares / (freedom * (freedom + 1)) as f64).sqrt();
     let t = T.get(freedom - 1).copied().unwrap_or(1.96 + 2.7 / freedom as f64);
-    Some(Estimate { gain, margin: (t * error).hypot(FLOOR.0 + FLOOR.1 * gain.abs()).min(100.0) })
+    Some(Estimate {
+        gain,
+        margin: (t * error).hypot(MIN_MARGIN_POINTS + MIN_MARGIN_SHARE * gain.abs()).min(100.0),
+    })
 }
 
 #[cfg(test)]

@@ -6,20 +6,20 @@ use sigring_core::delay::Experiment;
 
 use super::{
     Setup, candidates,
-    plan::{self, RANKING_SPEEDUP, Standing},
+    plan::{self, RANKING_SPEEDUP, TargetStats},
     report::{Measure, Point, Report, Target},
     statistics::{Estimate, estimate},
-    target::{Place, TargetName},
+    target::{SourceFrame, TargetName},
     trial::{Measurement, Trial, gains},
 };
 
 /// How many of the busiest candidates each review takes up.
-const CANDIDATES: usize = 12;
+const MAX_CANDIDATES: usize = 12;
 /// A point with fewer experiments is shown only at 25% and 50%.
-const ENOUGH_TRIES: usize = 3;
+const MIN_TRIES: usize = 3;
 
-/// Places from the root, and their CPU time.
-type Stacks<'a> = [(Vec<Place<'a>>, u64)];
+/// Frames from the root, and their CPU time.
+type Stacks<'a> = [(Vec<SourceFrame<'a>>, u64)];
 
 pub struct Study {
     targets: Vec<TargetName>,
@@ -63,7 +63,7 @@ impl Study {
     pub fn review(&mut self, stacks: &Stacks<'_>) {
         self.reviewed_at = self.started.elapsed();
         if self.named == 0 {
-            for function in candidates::pick(stacks).into_iter().take(CANDIDATES) {
+            for function in candidates::pick(stacks).into_iter().take(MAX_CANDIDATES) {
                 let target = TargetName::Exactly(function.into());
                 if self.targets.len() < Setup::MAX_TARGETS && !self.targets.contains(&target) {
                     self.targets.push(target);
@@ -74,17 +74,17 @@ impl Study {
             self.targets.iter().map(|target| time_in(target, stacks).is_some()).collect();
     }
 
-    /// Empty while no target has been sampled. `is_cheap` if an experiment is a window and not a run.
-    pub fn next_block(&mut self, is_cheap: bool) -> Vec<Option<Experiment>> {
+    /// Empty while no target has been sampled. `is_windowed` if an experiment is a window and not a run.
+    pub fn next_block(&mut self, is_windowed: bool) -> Vec<Option<Experiment>> {
         let sampled = (0..).zip(&self.is_sampled).filter(|(_, is_sampled)| **is_sampled);
-        let standings: Vec<_> = sampled
+        let all_stats: Vec<_> = sampled
             .map(|(target, _)| {
                 let gains = gains(&self.trials, Experiment { target, speedup: RANKING_SPEEDUP });
-                Standing { target, tries: gains.len(), estimate: estimate(gains) }
+                TargetStats { target, tries: gains.len(), estimate: estimate(gains) }
             })
             .collect();
         self.blocks += 1;
-        plan::block(self.blocks() - 1, &standings, self.named > 0, is_cheap)
+        plan::block(self.blocks() - 1, &all_stats, self.named > 0, is_windowed)
     }
 
     /// Adds to the latest block.
@@ -95,9 +95,8 @@ impl Study {
     fn points(&self, target: u16) -> Vec<Point> {
         let point = |speedup| {
             let gains = gains(&self.trials, Experiment { target, speedup });
-            let tries = Some(gains.len()).filter(|tries| {
-                *tries >= ENOUGH_TRIES || matches!(speedup, 25 | RANKING_SPEEDUP)
-            })?;
+            let tries = Some(gains.len())
+                .filter(|tries| *tries >= MIN_TRIES || matches!(speedup, 25 | RANKING_SPEEDUP))?;
             let Estimate { gain, margin } = estimate(gains)?;
             Some(Point { speedup, gain, low: gain - margin, high: gain + margin, tries })
         };
@@ -121,9 +120,9 @@ impl Study {
             }
             let cpu_share = 100.0 * time.unwrap_or(0) as f64 / all;
             let lines =
-                stacks.iter().flat_map(|(places, _)| places).filter(|place| name.holds(place));
+                stacks.iter().flat_map(|(frames, _)| frames).filter(|frame| name.holds(frame));
             let line = lines
-                .filter_map(|place| place.line)
+                .filter_map(|frame| frame.line)
                 .min()
                 .map(|(file, line)| format!("{file}:{line}"));
             targets.push(Target {
@@ -138,8 +137,8 @@ impl Study {
             |target: &Target| target.at(RANKING_SPEEDUP).map_or(f64::MIN, |point| point.gain);
         targets.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
 
-        let is_wanting = |target: &Target| {
-            target.at(RANKING_SPEEDUP).is_none_or(|point| point.tries < ENOUGH_TRIES)
+        let lacks_tries = |target: &Target| {
+            target.at(RANKING_SPEEDUP).is_none_or(|point| point.tries < MIN_TRIES)
         };
         let sampled = || {
             targets
@@ -153,11 +152,11 @@ impl Study {
             Measure::Nothing => {}
             _ if stacks.is_empty() => remarks.push("no samples were taken, so there is no target. Give the program more to do".into()),
             _ if !targets.is_empty() && sampled().next().is_none() => {}
-            Measure::Runs if sampled().all(is_wanting) => remarks.push(format!(
+            Measure::Runs if sampled().all(lacks_tries) => remarks.push(format!(
                 "{} runs are too few for an answer. Allow more --seconds, name fewer targets, or give the program a progress point",
                 self.trials.len()
             )),
-            _ if sampled().all(is_wanting) => remarks.push(format!(
+            _ if sampled().all(lacks_tries) => remarks.push(format!(
                 "too few visits: the progress point allowed only {} experiments, and an answer takes dozens. \
                  Let the program run for longer, or move the point to where it is passed more often",
                 self.trials.len()
@@ -176,7 +175,7 @@ impl Study {
 /// `None` if it is on no stack.
 fn time_in(target: &TargetName, stacks: &Stacks<'_>) -> Option<u64> {
     let holding =
-        stacks.iter().filter(|(places, _)| places.iter().any(|place| target.holds(place)));
+        stacks.iter().filter(|(frames, _)| frames.iter().any(|frame| target.holds(frame)));
     holding.map(|(_, nanos)| *nanos).reduce(|sum, nanos| sum + nanos)
 }
 
@@ -209,11 +208,11 @@ mod tests {
 
     /// A simulated machine whose speed drifts, with noise on each window.
     fn simulate(setup: &Setup, seed: u64, windows: usize) -> Report {
-        let place = |function| Place { function, line: None, is_inlined: false };
+        let frame = |function| SourceFrame { function, line: None, is_inlined: false };
         let stacks: Vec<_> = FUNCTIONS
             .into_iter()
             .zip([50, 40, 30, 20, 10])
-            .map(|(it, time)| (vec![place(it)], time))
+            .map(|(it, time)| (vec![frame(it)], time))
             .collect();
         let (mut study, mut random, mut done) =
             (Study::new(setup), fastrand::Rng::with_seed(seed), 0);

@@ -6,7 +6,7 @@ use sigring_profile::function_name::{ends_with, is_called, without_clone};
 
 /// One function on a stack, and the line that it is at.
 #[derive(Clone, Copy, Debug)]
-pub struct Place<'a> {
+pub struct SourceFrame<'a> {
     pub function: &'a str,
     pub line: Option<(&'a str, u32)>,
     pub is_inlined: bool,
@@ -31,12 +31,12 @@ impl TargetName {
         }
     }
 
-    pub fn holds(&self, place: &Place<'_>) -> bool {
+    pub fn holds(&self, frame: &SourceFrame<'_>) -> bool {
         match self {
-            Self::Exactly(name) => without_clone(place.function) == name,
-            Self::Function(name) => is_called(place.function, name),
+            Self::Exactly(name) => without_clone(frame.function) == name,
+            Self::Function(name) => is_called(frame.function, name),
             Self::Line(file, line) => {
-                place.line.is_some_and(|it| it.1 == *line && ends_with(it.0, file, &["/"]))
+                frame.line.is_some_and(|it| it.1 == *line && ends_with(it.0, file, &["/"]))
             }
         }
     }
@@ -56,8 +56,9 @@ mod tests {
     use super::*;
 
     fn holds(target: &str, function: &str) -> bool {
-        let place = Place { function, line: Some(("/src/shop/cart.cpp", 12)), is_inlined: false };
-        TargetName::parse(target).holds(&place)
+        let frame =
+            SourceFrame { function, line: Some(("/src/shop/cart.cpp", 12)), is_inlined: false };
+        TargetName::parse(target).holds(&frame)
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use sigring_core::delay::Experiment;
 
-/// A trial counts unless it was disturbed by this much more than the calmest quarter of its kind. Some
+/// A trial counts unless it was disturbed by this much more than the least disturbed quarter of its kind. Some
 /// programs always wait for cores, so no fixed limit will do.
 const TOLERATED_DISTURBANCE: f64 = 0.08;
 
@@ -34,7 +34,7 @@ pub struct Trial {
 /// In percent, each against the baselines of its own block, or else of the nearest that has any.
 /// `trials` are in the order of their blocks.
 pub fn gains(trials: &[Trial], experiment: Experiment) -> Vec<f64> {
-    let baselines = calm(trials, None);
+    let baselines = undisturbed(trials, None);
     let by_block = baselines.chunk_by(|a, b| a.block == b.block).map(|block| {
         let costs = block.iter().map(|it| it.measurement.cost());
         (block[0].block, costs.sum::<f64>() / block.len() as f64)
@@ -46,10 +46,10 @@ pub fn gains(trials: &[Trial], experiment: Experiment) -> Vec<f64> {
         let (_, baseline) = around.min_by_key(|(block, _)| block.abs_diff(trial.block))?;
         Some(100.0 * (1.0 - trial.measurement.cost() / baseline))
     };
-    calm(trials, Some(experiment)).into_iter().filter_map(gain).collect()
+    undisturbed(trials, Some(experiment)).into_iter().filter_map(gain).collect()
 }
 
-fn calm(trials: &[Trial], experiment: Option<Experiment>) -> Vec<&Trial> {
+fn undisturbed(trials: &[Trial], experiment: Option<Experiment>) -> Vec<&Trial> {
     let mut trials = Vec::from_iter(trials.iter().filter(|it| it.experiment == experiment));
     let mut levels = Vec::from_iter(trials.iter().map(|it| it.measurement.disturbance));
     levels.sort_by(f64::total_cmp);

@@ -1,9 +1,9 @@
-//! Carrying causal experiments out on another program. [`crate::causal`] plans and judges them.
+//! Runs the experiments on another program. The parent module plans and evaluates them.
 
-mod bench;
-mod catalog;
-mod host;
-mod windows;
+mod meter;
+mod runner;
+mod sample_index;
+mod steal_time;
 
 use std::{
     fs::File,
@@ -16,10 +16,10 @@ use sigring_core::progress::ProgressPoints;
 use sigring_probe::shm::causal::MAX_TARGETS;
 use sigring_sampler::{Error, Options};
 
-use crate::causal::{Measure, Measurement, Report, Setup, Study};
+use super::{Measure, Measurement, Report, Setup, Study};
 use crate::launch::with_launcher;
-use bench::{Bench, name_of};
-use windows::Gauge;
+use meter::ProgressMeter;
+use runner::{Runner, name_of};
 
 static LIBRARY: &[u8] = include_bytes!(env!("SIGRING_CAUSAL_AGENT"));
 const _: () = assert!(Setup::MAX_TARGETS <= MAX_TARGETS);
@@ -27,10 +27,14 @@ const _: () = assert!(Setup::MAX_TARGETS <= MAX_TARGETS);
 /// The samples that targets are first picked from.
 const WARM_UP: Duration = Duration::from_millis(300);
 /// For shares to be learnt anew, or for more samples when there is no target yet.
-const LEARNING: Duration = Duration::from_millis(120);
-/// Without a time limit, a program with no progress point is run for this long, or this often.
-const RERUNS: (Duration, u32) = (Duration::from_secs(30), 24);
-/// Shares of the time from which a remark is made.
+const CALIBRATION_TIME: Duration = Duration::from_millis(120);
+/// Without a time limit, a program with no progress point is run again until both are reached.
+const RERUN_TIME: Duration = Duration::from_secs(30);
+const RERUN_COUNT: u32 = 24;
+/// A program that is too short to sample is run this often before giving up.
+const MAX_UNSAMPLED_RUNS: usize = 20;
+const PROGRESS_POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// Shares of the time from which a warning is given.
 const NOTABLE_LOAD: f64 = 0.1;
 const NOTABLE_WAITS: f64 = 0.1;
 
@@ -50,6 +54,11 @@ pub struct Findings {
 /// and again with its output discarded. Those runs read this process's standard input if that is a
 /// file, and otherwise nothing, whatever `command` sets. `on_report` gets the report as soon as there is one, while
 /// the program may still run. Signals and the environment are as for [`record`](crate::record()).
+///
+/// # Errors
+///
+/// As for [`record`](crate::record()): the program cannot be started or preloaded into, the options
+/// are refused, or the system denies a resource.
 pub fn causal(
     command: Command,
     options: Options,
@@ -57,34 +66,34 @@ pub fn causal(
     on_report: impl FnOnce(&Report),
 ) -> Result<Findings, Error> {
     with_launcher(command, options, LIBRARY, |launcher| {
-        let (mut bench, mut study, started) =
-            (Bench::new(launcher), Study::new(setup), Instant::now());
-        bench.rest();
-        bench.start()?;
-        bench.wait(started + WARM_UP)?;
+        let (mut runner, mut study, started) =
+            (Runner::new(launcher), Study::new(setup), Instant::now());
+        runner.suspend_experiments();
+        runner.start()?;
+        runner.wait(started + WARM_UP)?;
         let deadline = setup.duration.and_then(|it| started.checked_add(it));
-        let gauge = loop {
-            let gauge = Gauge::pick(&bench, setup.progress.as_deref(), started.elapsed());
+        let meter = loop {
+            let meter = ProgressMeter::pick(&runner, setup.progress.as_deref(), started.elapsed());
             // With no point named, the program may have none, and then its first run has to end.
             let is_too_late = setup.progress.is_some() && is_past(deadline);
-            if gauge.is_some() || !bench.is_running() || is_too_late {
-                break gauge;
+            if meter.is_some() || !runner.is_running() || is_too_late {
+                break meter;
             }
-            bench.wait(Instant::now() + Duration::from_millis(20))?;
+            runner.wait(Instant::now() + PROGRESS_POLL_INTERVAL)?;
         };
-        let first_status = bench.status;
-        let measure = match gauge {
-            Some(gauge) => in_windows(&mut bench, &mut study, gauge, (setup, started), deadline)?,
-            None => in_runs(&mut bench, &mut study, setup, started)?,
+        let first_status = runner.status;
+        let measure = match meter {
+            Some(meter) => in_windows(&mut runner, &mut study, meter, setup, started, deadline)?,
+            None => in_runs(&mut runner, &mut study, setup, started)?,
         };
-        bench.release();
-        let remarks = remarks(&mut bench, setup, &measure, started.elapsed());
-        let advice: Vec<_> = bench.catalog.advice().collect();
-        let report = study.report(measure, &bench.catalog.stacks(), remarks, advice);
+        runner.end_experiments();
+        let remarks = remarks(&mut runner, setup, &measure, started.elapsed());
+        let advice: Vec<_> = runner.samples.advice().collect();
+        let report = study.report(measure, &runner.samples.stacks(), remarks, advice);
         on_report(&report);
-        bench.wait_for_end()?;
+        runner.wait_for_end()?;
         Ok(Findings {
-            status: first_status.or(bench.status).expect("the program has ended"),
+            status: first_status.or(runner.status).expect("the program has ended"),
             report,
         })
     })
@@ -95,82 +104,91 @@ fn is_past(deadline: Option<Instant>) -> bool {
 }
 
 /// Updates the targets from the samples, when that is due. Says whether shares are learnt anew.
-fn review(bench: &mut Bench<'_>, study: &mut Study) -> bool {
-    bench.rest();
+fn review(runner: &mut Runner<'_>, study: &mut Study) -> bool {
+    runner.suspend_experiments();
     if study.is_review_due() {
-        study.review(&bench.catalog.stacks());
+        study.review(&runner.samples.stacks());
     }
-    bench.prepare(study.targets())
+    runner.prepare(study.targets())
 }
 
 fn in_windows(
-    bench: &mut Bench<'_>,
+    runner: &mut Runner<'_>,
     study: &mut Study,
-    mut gauge: Gauge,
-    (setup, started): (&Setup, Instant),
+    mut meter: ProgressMeter,
+    setup: &Setup,
+    started: Instant,
     deadline: Option<Instant>,
 ) -> Result<Measure, Error> {
     // A point that is passed only at the start would never finish an experiment.
-    while !gauge.is_busy(bench) && !is_past(deadline) && bench.wait(Instant::now() + LEARNING)? {
-        gauge = Gauge::pick(bench, setup.progress.as_deref(), started.elapsed()).unwrap_or(gauge);
+    while !meter.is_busy(runner)
+        && !is_past(deadline)
+        && runner.wait(Instant::now() + CALIBRATION_TIME)?
+    {
+        meter = ProgressMeter::pick(runner, setup.progress.as_deref(), started.elapsed())
+            .unwrap_or(meter);
     }
-    while bench.is_running() && !is_past(deadline) {
-        let is_learning = review(bench, study);
+    while runner.is_running() && !is_past(deadline) {
+        let is_calibrating = review(runner, study);
         let block = study.next_block(true);
-        if is_learning || block.is_empty() {
-            bench.wait(Instant::now() + LEARNING)?;
+        if is_calibrating || block.is_empty() {
+            runner.wait(Instant::now() + CALIBRATION_TIME)?;
         }
         for experiment in block {
-            bench.begin(experiment);
-            let Some(measurement) = gauge.measure(bench, deadline)? else { break };
+            runner.begin(experiment);
+            let Some(measurement) = meter.measure(runner, deadline)? else { break };
             study.add(experiment, measurement);
         }
     }
-    Ok(gauge.measure)
+    Ok(meter.measure)
 }
 
 /// The first run, which has ended, has only shown where the time goes.
 fn in_runs(
-    bench: &mut Bench<'_>,
+    runner: &mut Runner<'_>,
     study: &mut Study,
     setup: &Setup,
     started: Instant,
 ) -> Result<Measure, Error> {
-    let (status, one_run) = (bench.status, started.elapsed());
-    let deadline = started.checked_add(setup.duration.unwrap_or(RERUNS.0.max(one_run * RERUNS.1)));
-    if bench.points().next().is_some()
+    let (status, one_run) = (runner.status, started.elapsed());
+    let deadline =
+        started.checked_add(setup.duration.unwrap_or(RERUN_TIME.max(one_run * RERUN_COUNT)));
+    if runner.points().next().is_some()
         || setup.progress.is_some()
         || status.is_none_or(|it| it.code().is_none())
     {
         return Ok(Measure::Nothing);
     }
-    bench.launcher.command.stdout(Stdio::null()).stderr(Stdio::null());
-    'runs: while !bench.is_interrupted {
-        review(bench, study);
+    runner.launcher.command.stdout(Stdio::null()).stderr(Stdio::null());
+    'runs: while !runner.is_interrupted {
+        review(runner, study);
         let block = study.next_block(false);
-        // A program that is too short to sample gets some more chances.
-        let block = if block.is_empty() && study.blocks() < 20 { vec![None] } else { block };
+        let block = if block.is_empty() && study.blocks() < MAX_UNSAMPLED_RUNS {
+            vec![None]
+        } else {
+            block
+        };
         if block.is_empty() {
             break;
         }
         for experiment in block {
-            if is_past(deadline) || bench.is_interrupted {
+            if is_past(deadline) || runner.is_interrupted {
                 break 'runs;
             }
             // Only a file can be read again.
             let is_file = std::fs::metadata("/dev/stdin").is_ok_and(|it| it.is_file());
             let input = is_file.then(|| File::open("/dev/stdin").ok()).flatten();
-            bench.launcher.command.stdin(input.map_or(Stdio::null(), Stdio::from));
-            bench.begin(experiment);
-            let first = bench.read();
-            bench.start()?;
-            bench.wait_for_end()?;
-            let last = bench.read();
+            runner.launcher.command.stdin(input.map_or(Stdio::null(), Stdio::from));
+            runner.begin(experiment);
+            let first = runner.read();
+            runner.start()?;
+            runner.wait_for_end()?;
+            let last = runner.read();
             let (nanos, disturbance) = (last.time - first.time, last.disturbance_since(&first));
-            if bench.status != status {
+            if runner.status != status {
                 let remark = "the program ended in another way when it was run again, so the runs stopped there. \
                     Make it repeatable, or give it a progress point";
-                bench.catalog.remarks.extend((!bench.is_interrupted).then(|| remark.into()));
+                runner.samples.remarks.extend((!runner.is_interrupted).then(|| remark.into()));
                 break 'runs;
             }
             study.add(experiment, Measurement { nanos, visits: 1, waited: None, disturbance });
@@ -179,23 +197,23 @@ fn in_runs(
     Ok(Measure::Runs)
 }
 
-/// What may have bent the results.
+/// What may have biased the results.
 fn remarks(
-    bench: &mut Bench<'_>,
+    runner: &mut Runner<'_>,
     setup: &Setup,
     measure: &Measure,
     elapsed: Duration,
 ) -> Vec<String> {
-    let mut remarks = std::mem::take(&mut bench.launcher.remarks);
-    remarks.append(&mut bench.catalog.remarks);
-    let reading = bench.read();
-    let (busy, held_up) = (reading.busy as f64, reading.held_up as f64);
-    let unseen = bench.launcher.channel.causal.unseen_waits.load(Relaxed) as f64;
-    if held_up > NOTABLE_LOAD * busy {
+    let mut remarks = std::mem::take(&mut runner.launcher.remarks);
+    remarks.append(&mut runner.samples.remarks);
+    let snapshot = runner.read();
+    let (busy, descheduled) = (snapshot.busy as f64, snapshot.descheduled as f64);
+    let unseen = runner.launcher.channel.causal.unseen_waits.load(Relaxed) as f64;
+    if descheduled > NOTABLE_LOAD * busy {
         remarks.push(format!(
             "competing load: threads waited for a core for {:.0}% as long as they ran, which bends the gains. \
              Use an idle machine, and no more busy threads than cores",
-            100.0 * held_up / busy.max(1.0)
+            100.0 * descheduled / busy.max(1.0)
         ));
     }
     if unseen > NOTABLE_WAITS * elapsed.as_nanos() as f64 {
@@ -205,7 +223,7 @@ fn remarks(
             unseen / 1e9
         ));
     }
-    let mut names: Vec<_> = bench.points().map(name_of).collect();
+    let mut names: Vec<_> = runner.points().map(name_of).collect();
     names.sort();
     names.dedup();
     let listed = names.join(", ");
@@ -216,13 +234,13 @@ fn remarks(
         (_, None) if names.len() > 1 => remarks.push(format!("the program has several progress points, and --progress picks another: {listed}")),
         _ => {}
     }
-    if bench.launcher.channel.causal.points.dropped() > 0 {
+    if runner.launcher.channel.causal.points.dropped() > 0 {
         remarks.push(format!(
             "only the first {} progress points were counted",
             ProgressPoints::CAPACITY
         ));
     }
-    if !bench.launcher.collector.has_any_joined() {
+    if !runner.launcher.collector.has_any_joined() {
         remarks
             .push("the program never loaded the sampler, or could not reach the profiler".into());
     }

@@ -30,14 +30,14 @@ impl UnwindData {
 }
 
 #[derive(Default)]
-pub struct Starts {
+pub struct FunctionRanges {
     /// `None` until it is wanted.
     data: Option<Option<UnwindData>>,
     /// The end of each function that was found, by its start.
     found: BTreeMap<u64, u64>,
 }
 
-impl Starts {
+impl FunctionRanges {
     pub fn of(&mut self, elf: &Elf, address: u64) -> Option<u64> {
         if let Some((start, _)) =
             self.found.range(..=address).next_back().filter(|it| address < *it.1)

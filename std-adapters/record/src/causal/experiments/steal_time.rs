@@ -1,16 +1,16 @@
-//! The time that a virtual machine's host takes. Threads notice it only while they run, and not when
+//! Steal time: what a virtual machine's host takes. Threads notice it only while they run, and not when
 //! it makes a core slow to wake.
 
 use std::fs;
 
 /// The totals of all cores, in hundredths of a second.
 #[derive(Clone, Copy, Default)]
-pub struct HostLoad {
+pub struct StealTime {
     run: u64,
     stolen: u64,
 }
 
-impl HostLoad {
+impl StealTime {
     pub fn now() -> Self {
         Self::parse(&fs::read_to_string("/proc/stat").unwrap_or_default()).unwrap_or_default()
     }
@@ -35,7 +35,7 @@ mod tests {
     fn the_eighth_total_is_the_hosts() {
         let [earlier, later] =
             ["cpu  100 5 20 900 7 0 3 40 0 0\ncpu0 1", "cpu  115 6 24 950 9 0 4 46 0 0"]
-                .map(|totals| HostLoad::parse(totals).unwrap());
+                .map(|totals| StealTime::parse(totals).unwrap());
         assert_eq!(later.since(earlier), 0.25);
     }
 }

@@ -7,14 +7,14 @@ use sigring_sampler::collector::event::{Event, Frame, Sink};
 use sigring_symbols::{Symbol, Symbols};
 
 use crate::{
-    causal::{Place, TargetName},
+    causal::{SourceFrame, TargetName},
     launch,
 };
 
 /// Later stacks only add to those that are there.
-const MOST_STACKS: usize = 1 << 17;
+const MAX_STACKS: usize = 1 << 17;
 /// How far a function is followed on each side of a sampled address.
-const LONGEST_FUNCTION: u64 = 64 << 10;
+const MAX_FUNCTION_BYTES: u64 = 64 << 10;
 const INSTRUCTION_ALIGN: u64 = if cfg!(target_arch = "aarch64") { 4 } else { 1 };
 
 type Names = Rc<[Symbol]>;
@@ -33,7 +33,7 @@ struct Module {
 }
 
 #[derive(Default)]
-pub struct Catalog {
+pub struct SampleIndex {
     /// Whether samples count. An experiment shifts the time between threads.
     pub is_baseline: bool,
     stacks: HashMap<Box<[Frame]>, u64>,
@@ -42,14 +42,14 @@ pub struct Catalog {
     pub remarks: Vec<String>,
 }
 
-impl Sink for Catalog {
+impl Sink for SampleIndex {
     fn take(&mut self, event: Event<'_>) {
         match event {
             Event::Sample(sample) => {
                 let nanos = if self.is_baseline { sample.nanos } else { 0 };
                 if let Some(total) = self.stacks.get_mut(sample.frames) {
                     *total += nanos;
-                } else if self.stacks.len() < MOST_STACKS {
+                } else if self.stacks.len() < MAX_STACKS {
                     self.stacks.insert(sample.frames.into(), nanos);
                     self.unnamed.extend(sample.frames.iter().filter_map(in_module));
                 }
@@ -78,8 +78,8 @@ fn in_module(frame: &Frame) -> Option<(u32, u64)> {
     }
 }
 
-fn places(names: &[Symbol]) -> impl Iterator<Item = Place<'_>> {
-    names.iter().enumerate().map(|(index, symbol)| Place {
+fn source_frames(names: &[Symbol]) -> impl Iterator<Item = SourceFrame<'_>> {
+    names.iter().enumerate().map(|(index, symbol)| SourceFrame {
         function: &symbol.name,
         line: symbol.line.as_ref().map(|(file, line)| (&**file, *line)),
         is_inlined: index > 0,
@@ -88,11 +88,11 @@ fn places(names: &[Symbol]) -> impl Iterator<Item = Place<'_>> {
 
 fn bits_of(names: &[Symbol], targets: &[TargetName]) -> u64 {
     let is_in =
-        |(_, target): &(usize, &TargetName)| places(names).any(|place| target.holds(&place));
+        |(_, target): &(usize, &TargetName)| source_frames(names).any(|frame| target.holds(&frame));
     targets.iter().enumerate().filter(is_in).fold(0, |bits, (index, _)| bits | 1 << index)
 }
 
-impl Catalog {
+impl SampleIndex {
     fn name_all(&mut self) {
         for (module, address) in self.unnamed.drain() {
             if let Some(Module { symbols: Some(symbols), sampled, .. }) =
@@ -103,8 +103,8 @@ impl Catalog {
         }
     }
 
-    /// Each stack's places, outermost first, and its time in the baselines.
-    pub fn stacks(&mut self) -> Vec<(Vec<Place<'_>>, u64)> {
+    /// Each stack's frames, outermost first, and its time in the baselines.
+    pub fn stacks(&mut self) -> Vec<(Vec<SourceFrame<'_>>, u64)> {
         self.name_all();
         let names = |(module, address)| self.modules.get(&module)?.sampled.get(&address);
         let stack = |frames: &[Frame]| {
@@ -113,7 +113,7 @@ impl Catalog {
                 .rev()
                 .filter_map(in_module)
                 .filter_map(names)
-                .flat_map(|it| places(it))
+                .flat_map(|it| source_frames(it))
                 .collect()
         };
         self.stacks.iter().map(|(frames, nanos)| (stack(frames), *nanos)).collect()
@@ -170,11 +170,11 @@ fn function_around(symbols: &mut Symbols, address: u64, name: &str) -> Runs {
     let mut names_at =
         |address| Some(symbols.find(address)).filter(|names| *names[0].name == *name);
     let address = address & !(INSTRUCTION_ALIGN - 1);
-    let steps = (1..LONGEST_FUNCTION / INSTRUCTION_ALIGN).map(|step| step * INSTRUCTION_ALIGN);
+    let steps = (1..MAX_FUNCTION_BYTES / INSTRUCTION_ALIGN).map(|step| step * INSTRUCTION_ALIGN);
     let before = steps.map_while(|step| address.checked_sub(step));
     let start = before.take_while(|earlier| names_at(*earlier).is_some()).last().unwrap_or(address);
     let (mut runs, mut end) = (Vec::<(u64, Names)>::new(), start);
-    while let Some(names) = names_at(end).filter(|_| end < address + LONGEST_FUNCTION) {
+    while let Some(names) = names_at(end).filter(|_| end < address + MAX_FUNCTION_BYTES) {
         if runs.last().is_none_or(|(_, before)| **before != *names) {
             runs.push((end, names.into()));
         }

@@ -10,36 +10,43 @@ use sigring_core::{delay::Experiment, progress::Point};
 use sigring_probe::shm::Control;
 use sigring_sampler::{Error, procfs};
 
-use super::catalog::Catalog;
+use super::sample_index::SampleIndex;
 use crate::{causal::TargetName, launch::Launcher};
 
 /// The program can write over the word that the profiler sleeps on.
-const LONGEST_SLEEP: Duration = Duration::from_millis(200);
+const MAX_SLEEP: Duration = Duration::from_millis(200);
 /// From this share of their time spent waiting for a core, threads sleep through their pauses.
-const CROWDED: f64 = 0.25;
+const CONTENDED_SHARE: f64 = 0.25;
 
-/// The counters at one moment of the imagined, faster run.
+/// The counters at one moment of the virtually sped-up run.
 #[derive(Clone)]
-pub struct Reading {
+pub struct Snapshot {
     /// Elapsed time less all delay, in nanoseconds.
     pub time: f64,
     pub visits: Vec<u64>,
     /// The nanoseconds that threads have run, and have been kept from running.
     pub busy: u64,
-    pub held_up: u64,
+    pub descheduled: u64,
 }
 
-impl Reading {
+impl Snapshot {
     /// How long threads were kept from running since `earlier`, as a share of how long they ran.
     pub fn disturbance_since(&self, earlier: &Self) -> f64 {
-        self.held_up.saturating_sub(earlier.held_up) as f64
+        self.descheduled.saturating_sub(earlier.descheduled) as f64
             / self.busy.saturating_sub(earlier.busy).max(1) as f64
     }
 }
 
-pub struct Bench<'a> {
+/// The nanoseconds that threads have run, and have waited for a core.
+#[derive(Default)]
+struct Load {
+    busy: u64,
+    preempted: u64,
+}
+
+pub struct Runner<'a> {
     pub launcher: Launcher<'a>,
-    pub catalog: Catalog,
+    pub samples: SampleIndex,
     /// The program while it runs.
     pid: Option<u32>,
     /// How it last ended.
@@ -47,21 +54,21 @@ pub struct Bench<'a> {
     /// Whether the user has sent a signal.
     pub is_interrupted: bool,
     epoch: Instant,
-    /// The threads' busy and preempted time when the crowding was last judged.
-    load: [u64; 2],
+    /// When contention for cores was last judged.
+    load: Load,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Runner<'a> {
     pub fn new(launcher: Launcher<'a>) -> Self {
-        let catalog = Catalog::default();
+        let samples = SampleIndex::default();
         Self {
             launcher,
-            catalog,
+            samples,
             pid: None,
             status: None,
             is_interrupted: false,
             epoch: Instant::now(),
-            load: [0; 2],
+            load: Load::default(),
         }
     }
 
@@ -79,13 +86,13 @@ impl<'a> Bench<'a> {
     }
 
     /// Lets the program run with no pauses.
-    pub fn rest(&mut self) {
+    pub fn suspend_experiments(&mut self) {
         self.switch_to(None, false);
     }
 
     fn switch_to(&mut self, experiment: Option<Experiment>, is_measuring: bool) {
         self.drain();
-        self.catalog.is_baseline = experiment.is_none();
+        self.samples.is_baseline = experiment.is_none();
         self.launcher.channel.causal.is_measuring.store(is_measuring.into(), Relaxed);
         self.launcher.channel.causal.account.begin(experiment);
     }
@@ -93,7 +100,7 @@ impl<'a> Bench<'a> {
     /// Lets time pass, up to `deadline`, and says whether the program still runs. It may return early.
     pub fn pass_time(&mut self, deadline: Instant) -> Result<bool, Error> {
         let Some(pid) = self.pid else { return Ok(false) };
-        let has_work = self.launcher.collector.sleep(deadline.min(Instant::now() + LONGEST_SLEEP));
+        let has_work = self.launcher.collector.sleep(deadline.min(Instant::now() + MAX_SLEEP));
         self.is_interrupted |= self.launcher.forwarder.was_signalled();
         if let Some((status, _)) = self.launcher.poll_program(pid)? {
             (self.pid, self.status) = (None, Some(status));
@@ -110,12 +117,12 @@ impl<'a> Bench<'a> {
     }
 
     pub fn wait_for_end(&mut self) -> Result<(), Error> {
-        while self.pass_time(Instant::now() + LONGEST_SLEEP)? {}
+        while self.pass_time(Instant::now() + MAX_SLEEP)? {}
         Ok(())
     }
 
     pub fn drain(&mut self) {
-        self.launcher.collector.drain(&[], &mut self.catalog);
+        self.launcher.collector.drain(&[], &mut self.samples);
     }
 
     /// Between two blocks: tells the handlers where the targets are, and how to pause. Says whether
@@ -124,19 +131,20 @@ impl<'a> Bench<'a> {
         let members = self.launcher.collector.members().keys();
         let ended: Vec<_> =
             members.filter(|pid| procfs::is_gone(**pid)).map(|pid| (*pid, 0)).collect();
-        self.launcher.collector.drain(&ended, &mut self.catalog);
+        self.launcher.collector.drain(&ended, &mut self.samples);
 
         let causal = self.launcher.channel.causal;
-        let load = [&causal.busy, &causal.preempted].map(|nanos| nanos.load(Relaxed));
-        let [busy, preempted] =
-            [0, 1].map(|index| load[index].saturating_sub(self.load[index]) as f64);
-        causal.is_crowded.store((preempted > CROWDED * busy).into(), Relaxed);
+        let load =
+            Load { busy: causal.busy.load(Relaxed), preempted: causal.preempted.load(Relaxed) };
+        let busy = load.busy.saturating_sub(self.load.busy) as f64;
+        let preempted = load.preempted.saturating_sub(self.load.preempted) as f64;
+        causal.is_crowded.store((preempted > CONTENDED_SHARE * busy).into(), Relaxed);
         self.load = load;
 
-        let changed = self.catalog.changed_rows(targets);
+        let changed = self.samples.changed_rows(targets);
         for (module, rows) in &changed {
             if !self.launcher.collector.publish_targets(*module, rows) {
-                self.catalog.remarks.push(
+                self.samples.remarks.push(
                     "the table of the targets' addresses is full, so some gains are too low".into(),
                 );
             }
@@ -149,18 +157,18 @@ impl<'a> Bench<'a> {
         self.launcher.channel.causal.points.iter()
     }
 
-    pub fn read(&self) -> Reading {
+    pub fn read(&self) -> Snapshot {
         let causal = self.launcher.channel.causal;
-        Reading {
+        Snapshot {
             time: self.epoch.elapsed().as_nanos() as f64 - causal.account.total() as f64,
             visits: self.points().map(Point::visits).collect(),
             busy: causal.busy.load(Relaxed),
-            held_up: causal.preempted.load(Relaxed).saturating_add(causal.stolen.load(Relaxed)),
+            descheduled: causal.preempted.load(Relaxed).saturating_add(causal.stolen.load(Relaxed)),
         }
     }
 
     /// Ends the experiments. The program runs on at full speed, and its clocks stop.
-    pub fn release(&mut self) {
+    pub fn end_experiments(&mut self) {
         self.launcher.channel.control.collector.store(Control::STOPPED, Relaxed);
         self.drain();
     }
