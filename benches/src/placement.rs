@@ -7,7 +7,7 @@ use std::{
 };
 
 /// A round trip is about 50 to 100 ns between CPUs that share a cache, and 200 or more otherwise.
-const LONGEST_NEAR: Duration = Duration::from_nanos(150);
+const MAX_NEAR_ROUND_TRIP: Duration = Duration::from_nanos(150);
 const BATCHES: usize = 4;
 const TRIPS: usize = 32;
 
@@ -23,7 +23,7 @@ pub enum Placement {
 impl Placement {
     /// What a round trip shows.
     pub fn of(round_trip: Duration) -> Self {
-        if round_trip <= LONGEST_NEAR { Self::Near } else { Self::Far }
+        if round_trip <= MAX_NEAR_ROUND_TRIP { Self::Near } else { Self::Far }
     }
 }
 
@@ -36,9 +36,9 @@ impl fmt::Display for Placement {
 /// A cache line that two threads pass to and fro.
 #[derive(Default)]
 #[repr(align(128))]
-pub(crate) struct Ball(AtomicUsize);
+pub(crate) struct PingPong(AtomicUsize);
 
-impl Ball {
+impl PingPong {
     /// Both threads call this, as `side` 0 and 1, and return together. The fastest batch counts, since
     /// the first waits for the other thread to start.
     pub(crate) fn round_trip(&self, side: usize) -> Duration {

@@ -28,9 +28,13 @@ pub fn sigring() -> Command {
 }
 
 /// Says that the calling test is skipped. Under `.ci/run`, which installs everything, it fails.
-#[expect(clippy::explicit_write, reason = "the harness hides `eprintln!` when a test passes")]
 pub fn skip(reason: &str) {
     assert!(env::var_os("SIGRING_NO_SKIP").is_none(), "{reason}");
+    report_skip(reason);
+}
+
+#[expect(clippy::explicit_write, reason = "the harness hides `eprintln!` when a test passes")]
+fn report_skip(reason: &str) {
     let test = std::thread::current();
     writeln!(io::stderr(), "skipped {}: {reason}", test.name().unwrap_or("a test")).unwrap();
 }
@@ -39,7 +43,8 @@ pub fn skip(reason: &str) {
 pub fn test_data(relative: &str) -> Option<PathBuf> {
     let root = env::var_os("SIGRING_TEST_DATA");
     if root.is_none() {
-        skip("SIGRING_TEST_DATA is not set");
+        let say = if env::var_os("SIGRING_MAY_LACK_DATA").is_some() { report_skip } else { skip };
+        say("SIGRING_TEST_DATA is not set");
     }
     Some(PathBuf::from(root?).join(relative))
 }

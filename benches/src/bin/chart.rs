@@ -7,7 +7,7 @@ const TOP: f64 = 64.0;
 const WIDTH: f64 = 960.0;
 /// Where a ratio of 1 is, and how far a doubling moves it.
 const EVEN: f64 = 620.0;
-const DOUBLING: f64 = 58.0;
+const PIXELS_PER_DOUBLING: f64 = 58.0;
 
 struct Line {
     label: String,
@@ -32,7 +32,7 @@ fn parse(line: &str) -> Option<Line> {
 }
 
 fn x(ratio: f64) -> f64 {
-    EVEN + DOUBLING * ratio.log2().clamp(-2.4, 5.0)
+    EVEN + PIXELS_PER_DOUBLING * ratio.log2().clamp(-2.4, 5.0)
 }
 
 fn main() -> io::Result<()> {

@@ -3,13 +3,13 @@
 #[cfg(feature = "store")]
 mod counters;
 mod event;
+mod harness;
 #[cfg(feature = "profile")]
 mod profile;
 mod pushes;
 mod range;
 mod record;
 mod registry;
-mod rig;
 #[cfg(feature = "sampler")]
 mod sampler;
 mod spsc;

@@ -18,7 +18,7 @@ use sigring::{
 use crate::{Case, Lap, Row};
 
 /// At most 1.5 times the peer's cost.
-const NEARLY: f64 = 1.0 / 1.5;
+const WITHIN_HALF_OF_PEER: f64 = 1.0 / 1.5;
 const TWO_LANES: &str = "sigring, 2 lanes";
 const RING: &str = "the record ring";
 const BYTES: usize = 1 << 19;
@@ -95,7 +95,7 @@ fn pushes(ring: RecordRingView<'static>, sizes: Sizes) -> impl FnMut() -> Lap {
 fn many_lanes(sizes: Sizes) -> Row {
     Row::ours(pushes(ring::<128, { BYTES / 128 }>(), sizes))
         .peer(TWO_LANES, pushes(ring::<2, BYTES>(), sizes))
-        .goal(NEARLY, &[TWO_LANES])
+        .goal(WITHIN_HALF_OF_PEER, &[TWO_LANES])
 }
 
 fn refusal() -> Row {
@@ -120,7 +120,7 @@ fn flight(sizes: Sizes) -> Row {
     };
     Row::ours(laps(sizes, move |record| recorder.push(record).is_ok(), count))
         .peer(RING, pushes(ring::<2, BYTES>(), sizes))
-        .goal(NEARLY, &[RING])
+        .goal(WITHIN_HALF_OF_PEER, &[RING])
 }
 
 fn no_sleeper(sizes: Sizes) -> Row {

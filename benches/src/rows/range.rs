@@ -6,13 +6,13 @@ use std::{collections::BTreeMap, rc::Rc};
 use rangemap::RangeMap;
 use sigring::range::{Cursor, Range, RangeTableView};
 
-use super::rig;
+use super::harness;
 use crate::{Case, Lap, Row};
 
 const SIZES: [(&str, usize); 4] = [("64", 64), ("1k", 1 << 10), ("64k", 1 << 16), ("1M", 1 << 20)];
 const LARGE: usize = 1 << 16;
 const LOOK_UPS: usize = 1 << 18;
-const STRETCHES: usize = 4;
+const INPUT_SLICES: usize = 4;
 const BATCH: usize = 256;
 const TREES: &[&str] = &["BTreeMap", "rangemap"];
 const SORTED: &[&str] = &["partition_point"];
@@ -73,7 +73,7 @@ impl Input {
             let (addresses, digests): (Vec<u64>, Vec<u64>) = (0..LOOK_UPS).map(|_| draw()).unzip();
             (addresses, digests.iter().sum())
         };
-        let stretches = (0..STRETCHES).map(&mut stretch).collect();
+        let stretches = (0..INPUT_SLICES).map(&mut stretch).collect();
         Rc::new(Self { ranges, stretches })
     }
 
@@ -81,7 +81,7 @@ impl Input {
         self: &Rc<Self>,
         mut work: Work,
     ) -> impl FnMut() -> Lap + use<Work> {
-        let (input, mut turn) = (Rc::clone(self), rig::in_turn(STRETCHES));
+        let (input, mut turn) = (Rc::clone(self), harness::in_turn(INPUT_SLICES));
         move || {
             let (addresses, expected) = &input.stretches[turn()];
             Lap::checked(LOOK_UPS as u64, *expected, || work(addresses))
@@ -89,7 +89,7 @@ impl Input {
     }
 
     fn ours(self: &Rc<Self>, work: impl Fn(&RangeTableView, &[u64]) -> u64 + 'static) -> Row {
-        let table = rig::boxed(RangeTableView::layout, RangeTableView::init, self.ranges.len());
+        let table = harness::boxed(RangeTableView::layout, RangeTableView::init, self.ranges.len());
         let mut publisher = table.publisher().unwrap();
         publisher.build(&mut self.ranges.clone()).unwrap();
         publisher.publish().unwrap();
@@ -186,7 +186,7 @@ fn take_over(len: usize) -> Row {
     const TIMES: u64 = 1024;
     let laps = |builds_anew: bool| {
         let mut ranges = Input::new(len, 0).ranges.clone();
-        let table = rig::boxed(RangeTableView::layout, RangeTableView::init, len);
+        let table = harness::boxed(RangeTableView::layout, RangeTableView::init, len);
         table.publisher().unwrap().build(&mut ranges).unwrap();
         let mut recover = move || {
             // SAFETY: each publisher is dropped or forgotten before the next one comes.

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Mutex};
 use bbqueue::nicknames::Churrasco;
 use sigring::ring::record::RecordRing;
 
-use super::rig;
+use super::harness;
 use crate::{Case, Lap, Row};
 
 const LANE_BYTES: usize = 1 << 16;
@@ -190,11 +190,15 @@ impl Reading {
                     }
                     sum
                 };
-                rig::on_two_threads(records, both, write_and_read, || write(second))
+                harness::on_two_threads(records, both, write_and_read, || write(second))
             }
-            Self::Afterwards => {
-                rig::on_two_threads_then(records, both, || write(first), || write(second), drain)
-            }
+            Self::Afterwards => harness::on_two_threads_then(
+                records,
+                both,
+                || write(first),
+                || write(second),
+                drain,
+            ),
         }
     }
 }

@@ -11,7 +11,7 @@ use std::{
 use foldhash::fast::FixedState;
 use sigring::handle::{Handle, RegistryView};
 
-use super::rig;
+use super::harness;
 use crate::{Case, Lap, Row};
 
 const HANDLES: u64 = 1024;
@@ -34,7 +34,7 @@ fn row(two_threads: bool, times_mutex: f64) -> Row {
     let numbered = || (1..).zip(objects());
     let numbers: Vec<u64> = (1..=HANDLES).collect();
 
-    let ours = rig::boxed(RegistryView::<Object>::layout, RegistryView::init, HANDLES as usize);
+    let ours = harness::boxed(RegistryView::<Object>::layout, RegistryView::init, HANDLES as usize);
     let handles: Vec<Handle> = objects().map(|object| ours.insert(object).unwrap()).collect();
 
     let locked: HashMap<u64, _, FixedState> = numbered().map(|(n, o)| (n, Arc::new(o))).collect();
@@ -75,7 +75,12 @@ fn laps<Key: Copy + Sync, Read: Fn(Key) -> u64 + Sync>(
     move || {
         let work = |keys: &[Key]| keys.iter().map(|&key| read(key)).sum();
         if two_threads {
-            rig::on_two_threads(LOOK_UPS, first_sum + second_sum, || work(&first), || work(&second))
+            harness::on_two_threads(
+                LOOK_UPS,
+                first_sum + second_sum,
+                || work(&first),
+                || work(&second),
+            )
         } else {
             Lap::checked(LOOK_UPS, first_sum, || work(&first))
         }

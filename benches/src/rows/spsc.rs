@@ -9,7 +9,7 @@ use ends::{Pop, Push};
 use ringbuf::traits::Split;
 use sigring::ring::spsc::{Consumer, SpscRingView};
 
-use super::rig;
+use super::harness;
 use crate::{Case, Lap, Row};
 
 const CAPACITY: usize = 4096;
@@ -48,7 +48,7 @@ pub fn cases() -> Vec<Case> {
 }
 
 fn ring<T: 'static>() -> Box<SpscRingView<T>> {
-    rig::boxed(SpscRingView::<T>::layout, SpscRingView::init, CAPACITY)
+    harness::boxed(SpscRingView::<T>::layout, SpscRingView::init, CAPACITY)
 }
 
 fn held<const WORDS: usize>(work: Work) -> Row {
@@ -101,7 +101,7 @@ fn owning<const WORDS: usize>(
 impl Work {
     /// Numbers the laps, so that every queue's items go through the same places.
     fn laps(self, mut lap: impl FnMut(Turn) -> Lap) -> impl FnMut() -> Lap {
-        let mut number = rig::in_turn(PLACES);
+        let mut number = harness::in_turn(PLACES);
         move || lap(Turn { work: self, number: number() })
     }
 }
@@ -131,13 +131,13 @@ impl Turn {
             (false, true) => Lap::checked(items, sum, || {
                 hold(producer, consumer, |p, c| alternate_batches(p, c, round, rounds, buffer))
             }),
-            (true, false) => rig::on_two_threads(
+            (true, false) => harness::on_two_threads(
                 items,
                 sum,
                 || hold(producer, &mut Some(()), |end, ()| produce(end, round, rounds)),
                 || hold(consumer, &mut Some(()), |end, ()| consume(end, items)),
             ),
-            (true, true) => rig::on_two_threads(
+            (true, true) => harness::on_two_threads(
                 items,
                 sum,
                 || hold(producer, &mut Some(()), |end, ()| produce_batches(end, round, rounds)),

@@ -12,14 +12,14 @@ use std::{
 
 use sigring::stack::StackTableView;
 
-use super::rig;
+use super::harness;
 use crate::{Case, Lap, Row};
 
 const STACKS: usize = 1 << 12;
 /// A little over half of it is used.
 const WORDS: usize = 1 << 18;
 const SAMPLES_PER_LAP: usize = 1 << 15;
-const STRETCHES: usize = 4;
+const INPUT_SLICES: usize = 4;
 const MAP: &str = "Mutex<HashMap>";
 
 pub fn cases() -> Vec<Case> {
@@ -83,7 +83,7 @@ impl Map {
 }
 
 fn table() -> Box<StackTableView> {
-    rig::boxed(StackTableView::layout, StackTableView::init, WORDS)
+    harness::boxed(StackTableView::layout, StackTableView::init, WORDS)
 }
 
 #[inline(always)]
@@ -136,7 +136,7 @@ struct Input {
 impl Input {
     fn new(stacks: Vec<Vec<u64>>) -> Rc<Self> {
         let mut random = fastrand::Rng::with_seed(8);
-        let ranks = rig::zipf(STACKS, &mut random).take(SAMPLES_PER_LAP * STRETCHES);
+        let ranks = harness::zipf(STACKS, &mut random).take(SAMPLES_PER_LAP * INPUT_SLICES);
         Rc::new(Self { samples: ranks.map(|rank| stacks[rank].clone()).collect(), stacks })
     }
 
@@ -150,13 +150,13 @@ impl Input {
         add: Add,
     ) -> impl FnMut() -> Lap + use<Add> {
         assert_eq!(count(&self.stacks, &add), STACKS as u64);
-        let (input, mut turn) = (Rc::clone(self), rig::in_turn(STRETCHES));
+        let (input, mut turn) = (Rc::clone(self), harness::in_turn(INPUT_SLICES));
         move || {
             let (input, add, all) = (&*input, &add, SAMPLES_PER_LAP as u64);
             let job = |number| move || count(input.stretch(number), add);
             match threads {
                 1 => Lap::checked(all, all, job(turn())),
-                _ => rig::on_two_threads(all, 2 * all, job(turn()), job(turn())),
+                _ => harness::on_two_threads(all, 2 * all, job(turn()), job(turn())),
             }
         }
     }

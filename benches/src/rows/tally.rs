@@ -8,12 +8,12 @@ use dashmap::DashMap;
 use foldhash::fast::FixedState;
 use sigring::{interval::Intervals, tally::TallyView};
 
-use super::rig;
+use super::harness;
 use crate::{Case, Lap, Row};
 
 const INDICES: u32 = 8;
 const SAMPLES_PER_LAP: usize = 1 << 17;
-const STRETCHES: usize = 32;
+const INPUT_SLICES: usize = 32;
 const BTREE: &str = "nested BTreeMap";
 
 type Key = (u32, u64);
@@ -46,7 +46,7 @@ impl Input {
             })
             .collect();
         random.shuffle(&mut keys);
-        let ranks = rig::zipf(keys.len(), &mut random).take(SAMPLES_PER_LAP * STRETCHES);
+        let ranks = harness::zipf(keys.len(), &mut random).take(SAMPLES_PER_LAP * INPUT_SLICES);
         let samples = ranks.map(|rank| keys[rank]).collect();
         Rc::new(Self { keys, samples })
     }
@@ -68,7 +68,7 @@ impl Input {
         total: fn(&Table) -> u64,
     ) -> impl FnMut() -> Lap + use<Table, Add> {
         assert_eq!(self.fill(|key| add(&mut table, key)), total(&table));
-        let (input, mut turn) = (Rc::clone(self), rig::in_turn(STRETCHES));
+        let (input, mut turn) = (Rc::clone(self), harness::in_turn(INPUT_SLICES));
         move || {
             let (samples, all) = (input.stretch(turn()), SAMPLES_PER_LAP as u64);
             Lap::checked(all, all, || count(samples, |key| add(&mut table, key)))
@@ -83,11 +83,11 @@ impl Input {
         for thread in 0..2 {
             self.fill(|key| count_on(thread, &[key]) == 1);
         }
-        let (input, mut turn) = (Rc::clone(self), rig::in_turn(STRETCHES));
+        let (input, mut turn) = (Rc::clone(self), harness::in_turn(INPUT_SLICES));
         move || {
             let (a, b, all) =
                 (input.stretch(turn()), input.stretch(turn()), SAMPLES_PER_LAP as u64);
-            rig::on_two_threads(all, 2 * all, || count_on(0, a), || count_on(1, b))
+            harness::on_two_threads(all, 2 * all, || count_on(0, a), || count_on(1, b))
         }
     }
 }
@@ -105,7 +105,7 @@ fn bump<Count: AddAssign + From<bool>>(count: &mut Count) -> bool {
 
 /// Twice as many slots as keys, as the tally's documentation advises.
 fn tally(keys: usize) -> Box<TallyView> {
-    rig::boxed(TallyView::layout, TallyView::init, 2 * keys)
+    harness::boxed(TallyView::layout, TallyView::init, 2 * keys)
 }
 
 fn dashmap(keys: usize) -> DashMap<Key, u64, FixedState> {
@@ -197,7 +197,7 @@ fn intervals() -> Row {
     const KEYS: usize = 1 << 12;
     const MAP: &str = "Mutex<hashbrown>";
     fn laps<F: Fn(&[Key]) -> u64>(input: &Rc<Input>, interval: F) -> impl FnMut() -> Lap + use<F> {
-        let (input, mut turn) = (Rc::clone(input), rig::in_turn(STRETCHES));
+        let (input, mut turn) = (Rc::clone(input), harness::in_turn(INPUT_SLICES));
         move || {
             let (samples, all) = (input.stretch(turn()), SAMPLES_PER_LAP as u64);
             Lap::checked(all, all, || interval(samples))

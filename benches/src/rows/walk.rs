@@ -18,7 +18,7 @@ use sigring::{
     stack::{Arch, LiveMemory, LoadedCode, Registers, RuleCacheView, walk},
 };
 
-use super::rig;
+use super::harness;
 use crate::{Case, Lap, Row};
 
 const FRAMES: usize = 30;
@@ -90,7 +90,7 @@ fn cold() -> Row {
 }
 
 fn our_cache() -> Box<RuleCacheView> {
-    rig::boxed(RuleCacheView::layout, RuleCacheView::init, RULES)
+    harness::boxed(RuleCacheView::layout, RuleCacheView::init, RULES)
 }
 
 #[inline(always)]

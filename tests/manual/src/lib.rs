@@ -10,13 +10,23 @@ macro_rules! pages {
 
 #[cfg(doctest)]
 pages! {
-    readme: "README.md",
     causal: "docs/causal.md",
     counters: "docs/counters.md",
     guarantees: "docs/guarantees.md",
+    waits: "docs/waits.md",
+}
+
+// These use the sampler, or Linux's signal contexts.
+#[cfg(all(
+    doctest,
+    target_os = "linux",
+    target_env = "gnu",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+pages! {
+    readme: "README.md",
     handlers: "docs/handlers.md",
     profiles: "docs/profiles.md",
     record: "docs/record.md",
     stacks: "docs/stacks.md",
-    waits: "docs/waits.md",
 }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use sigring::handle::{Handle, RegistryView};
 
-use super::{Object, rig};
+use super::{Object, harness};
 use crate::{Case, Lap, Row};
 
 const OPERATIONS: usize = 1 << 16;
@@ -25,7 +25,7 @@ pub fn cases() -> Vec<Case> {
 }
 
 fn full(capacity: usize) -> (Box<RegistryView<Object>>, Vec<Handle>) {
-    let registry = rig::boxed(RegistryView::<Object>::layout, RegistryView::init, capacity);
+    let registry = harness::boxed(RegistryView::<Object>::layout, RegistryView::init, capacity);
     let handles = (0..capacity as u64).map(|n| registry.insert([n; 4]).unwrap()).collect();
     (registry, handles)
 }

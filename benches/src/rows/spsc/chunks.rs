@@ -4,7 +4,7 @@ use std::{hint, mem::MaybeUninit};
 
 use sigring::ring::spsc::{Consumer, Producer};
 
-use super::{CAPACITY, hold, rig, ring};
+use super::{CAPACITY, harness, hold, ring};
 use crate::{Lap, Row};
 
 /// It does not divide the capacity, so some chunks go round the ring's end.
@@ -32,7 +32,7 @@ fn lap(
         };
         return Lap::checked(ITEMS, sum, || hold(producer, consumer, both));
     }
-    rig::on_two_threads(
+    harness::on_two_threads(
         ITEMS,
         sum,
         || {

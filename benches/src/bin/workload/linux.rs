@@ -128,13 +128,13 @@ fn compute() -> Duration {
 
 fn median_gap() -> Duration {
     const GAPS: usize = 1000;
-    const SHORTEST: Duration = Duration::from_nanos(1500);
+    const MIN_GAP: Duration = Duration::from_nanos(1500);
     let (mut gaps, mut before) = (vec![Duration::MAX; GAPS], Instant::now());
     for gap in &mut gaps {
         *gap = loop {
             let now = Instant::now();
             match now - mem::replace(&mut before, now) {
-                gap if gap >= SHORTEST => break gap,
+                gap if gap >= MIN_GAP => break gap,
                 _ => {}
             }
         };
@@ -142,7 +142,7 @@ fn median_gap() -> Duration {
     *gaps.select_nth_unstable(GAPS / 2).1
 }
 
-fn main() {
+pub fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let count_samples = start(arguments[0], arguments[1]);

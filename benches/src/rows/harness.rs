@@ -10,7 +10,7 @@ use std::{
 
 use sigring::MemoryError;
 
-use crate::{Lap, placement::Ball};
+use crate::{Lap, placement::PingPong};
 
 type Init<View> =
     fn(&'static mut [MaybeUninit<u8>], usize) -> Result<&'static mut View, MemoryError>;
@@ -74,10 +74,13 @@ pub fn on_two_threads_then(
 ) -> Lap {
     let mut tries_left = 8;
     loop {
-        let ball = Ball::default();
+        let ping_pong = PingPong::default();
         let [a, b] = thread::scope(|scope| {
-            [scope.spawn(|| run(0, &ball, &mut first)), scope.spawn(|| run(1, &ball, &mut second))]
-                .map(|thread| thread.join().expect("the job does not panic"))
+            [
+                scope.spawn(|| run(0, &ping_pong, &mut first)),
+                scope.spawn(|| run(1, &ping_pong, &mut second)),
+            ]
+            .map(|thread| thread.join().expect("the job does not panic"))
         });
         let result = a.result.wrapping_add(b.result).wrapping_add(afterwards());
         assert_eq!(result, expected, "the timed work gave a wrong result");
@@ -97,11 +100,11 @@ struct Run {
     preempted: bool,
 }
 
-fn run(cpu: usize, ball: &Ball, job: &mut impl FnMut() -> u64) -> Run {
+fn run(cpu: usize, ping_pong: &PingPong, job: &mut impl FnMut() -> u64) -> Run {
     keep_to_cpu(cpu);
     let before = preemptions();
     Run {
-        round_trip: ball.round_trip(cpu),
+        round_trip: ping_pong.round_trip(cpu),
         start: Instant::now(),
         result: job(),
         end: Instant::now(),

@@ -11,9 +11,9 @@ use sigring_benches::{Goal, Lap, Placement, Row, cases, median, quantiles};
 const TIME_PER_ROW: Duration = Duration::from_secs(3);
 /// A row of one thread has none.
 const PLACEMENTS: [Option<Placement>; 3] = [None, Some(Placement::Near), Some(Placement::Far)];
-const FEWEST_ROUNDS: usize = 9;
+const MIN_ROUNDS: usize = 9;
 /// A goal of 1.0× is met from here up.
-const TIE: f64 = 0.95;
+const TIE_RATIO: f64 = 0.95;
 
 /// One lap of each contender, ours first.
 type Round = Vec<Lap>;
@@ -47,7 +47,7 @@ fn placed(rounds: &[Round], placement: Option<Placement>) -> Vec<&Round> {
 }
 
 fn is_enough(rounds: &[Round]) -> bool {
-    PLACEMENTS.iter().any(|placement| placed(rounds, *placement).len() >= FEWEST_ROUNDS)
+    PLACEMENTS.iter().any(|placement| placed(rounds, *placement).len() >= MIN_ROUNDS)
 }
 
 /// Judges each goal once, or for two threads once for each placement that had enough rounds.
@@ -55,7 +55,7 @@ fn judge_row(name: &str, row: &Row, rounds: &[Round]) -> Vec<bool> {
     let mut verdicts = Vec::new();
     for placement in PLACEMENTS {
         let rounds = placed(rounds, placement);
-        if rounds.len() < FEWEST_ROUNDS {
+        if rounds.len() < MIN_ROUNDS {
             continue;
         }
         let of = |index: usize| rounds.iter().map(|round| round[index].nanos()).collect();
@@ -92,7 +92,7 @@ fn judge(
         .expect("a goal names a peer");
     let ratios: Vec<f64> = theirs.iter().zip(&times[0]).map(|(peer, ours)| peer / ours).collect();
     let [low, ratio, high] = quantiles(&ratios, [0.25, 0.5, 0.75]);
-    let met = wanted.map(|times| ratio >= if times == 1.0 { TIE } else { times });
+    let met = wanted.map(|times| ratio >= if times == 1.0 { TIE_RATIO } else { times });
     let verdict = match wanted.zip(met) {
         Some((times, met)) => {
             let digits = if (times * 10.0).fract().abs() < 1e-9 { 1 } else { 2 };
@@ -109,7 +109,7 @@ fn judge(
     met
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let filters: Vec<String> = std::env::args().skip(1).collect();
     println!(
         "| {:<52} | Ours, ns | {:<22} | Peer, ns |   Ratio | Quartiles     | Goal         |",

@@ -8,7 +8,7 @@ use sigring::{
     sampler::{Options, record},
 };
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+pub fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = env::args_os().skip(1);
     let mut command = Command::new(arguments.next().ok_or("usage: recorder PROGRAM [ARG]...")?);
     command.args(arguments).stdout(io::stderr());

@@ -194,7 +194,7 @@ fn slowdowns(folder: &Path, options: Options) -> [f64; 2] {
     [0, 1].map(|index| median(&Vec::from_iter(rounds.iter().map(|round| round[index]))))
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let mut filters: Vec<String> = env::args().skip(1).collect();
     let mut flag = |name: &str| filters.extract_if(.., |it| it == name).count() > 0;
     let options =

@@ -33,7 +33,7 @@ fn under_perf(hz: u32, folder: &Path) -> Outcome {
     }
 }
 
-fn main() {
+pub fn main() {
     type Profiler = fn(u32, &Path) -> Outcome;
     let profilers: [(&str, Profiler); 3] = [
         ("`sigring record`", |hz, folder| run_recorded(&["compute"], Clock::Perf, hz, folder)),

@@ -28,7 +28,7 @@ fn measure(command: &mut Command, total: &str) -> (f64, f64) {
     (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 * 1024.0 / 1e6)
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let stacks: u64 = env::args().nth(1).map_or(1_000_000, |count| count.parse().expect("a count"));
     // Another process makes the file, since a child's peak memory starts from its parent's.
     if let Some(file) = env::args_os().nth(2) {
