@@ -73,6 +73,20 @@ need_cross_rust() {
     need_conda rust --no-deps "${packages[@]}"
 }
 
+# rust_lints: rustfmt, clippy and rustdoc on the workspace.
+rust_lints() {
+    cargo fmt --all --check
+    # The preload library is in no workspace. Clippy reaches it through the build script.
+    cargo fmt --check --manifest-path std-adapters/agent/Cargo.toml
+    cargo clippy -q --locked --workspace --all-targets -- -D warnings
+    RUSTDOCFLAGS='-D warnings' cargo doc -q --no-deps --workspace --lib
+}
+
+# published_crates: the names of the crates that users get, one a line. It needs jq.
+published_crates() {
+    cargo metadata --no-deps --format-version 1 | jq -r '.packages[] | select(.publish == null).name'
+}
+
 # lint FOLDER [CLIPPY OPTION]...: rustfmt and clippy, on a crate that the workspace's run misses.
 lint() {
     local manifest=$1/Cargo.toml
