@@ -96,11 +96,10 @@ fn threads_forks_and_execs_are_followed_with_every_descriptor_closed() {
 
 #[test]
 fn two_libraries_at_one_address_each_get_their_half() {
-    let fixture = Fixture::with(&["reload.c"]).and_plugins();
-    for (index, setup) in fixture.each_clock().into_iter().enumerate() {
-        if index == 2 {
-            fixture.add_plugins(&["-Wl,--build-id=none"]);
-        }
+    let fixture = Fixture::with(&["reload.c"]);
+    let builds = ["-Wl,--build-id", "-Wl,--build-id=none"];
+    for (build, setup) in builds.into_iter().zip(fixture.each_clock().into_iter().cycle()) {
+        fixture.add_plugins(&[build]);
         // The shorter turn is over before the collector looks, so only the handler can get it right.
         for (turn, slack) in [("300", 0.05), ("0.7", 0.15)] {
             let run = setup.record(&["./reload", turn]);

@@ -43,6 +43,7 @@ pub struct Fixture {
 impl Fixture {
     /// Compiles each source into a program named after it.
     pub fn with(sources: &[&str]) -> Self {
+        support::leave_terminal();
         let fixture = Self { folder: tempfile::tempdir().unwrap(), _alone: support::alone() };
         fs::set_permissions(fixture.folder.path(), Permissions::from_mode(0o777)).unwrap();
         for name in sources {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Records at 10 kHz, and expects the output and status of a run without the recorder.
-fn unchanged(setup: Setup<'_>, program: &[&str]) -> Run {
+pub fn unchanged(setup: Setup<'_>, program: &[&str]) -> Run {
     let alone = setup.command(program[0]).args(&program[1..]).output().unwrap();
     let stdout = String::from_utf8_lossy(&alone.stdout);
     assert!(alone.status.code().is_some_and(|code| code != 99), "fails by itself: {alone:?}");
@@ -28,7 +28,7 @@ fn unchanged(setup: Setup<'_>, program: &[&str]) -> Run {
 fn each_way_to_start_a_program_passes_its_arguments_on() {
     let fixture = Fixture::with(&["every_exec.c", "arguments.c"]);
     let run = fixture.plain().record(&["./every_exec", "arguments"]);
-    run.expect("every start", run.stdout == "123456789\n".repeat(10) && run.code == Some(0));
+    run.expect("every start", run.stdout == "123456789\n".repeat(13) && run.code == Some(0));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn its_own_use_of_the_samplers_signal_works() {
 }
 
 #[test]
-fn a_signalfd_reads_the_programs_own_signals_and_no_beat() {
+fn a_signalfd_reads_the_programs_own_signals_and_none_of_ours() {
     for setup in Fixture::with(&["read_signals.c"]).each_clock() {
         let run = unchanged(setup, &["./read_signals"]);
         ["with_urgent_read", "with_all_read", "afterwards"]

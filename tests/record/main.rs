@@ -2,9 +2,11 @@
 #![cfg(sampler)]
 
 mod accuracy;
+mod delivery;
 mod fixture;
 mod hard_to_reach;
 mod harmless;
+mod linking;
 mod names;
 mod outputs;
 mod preload;
@@ -12,6 +14,7 @@ mod readme;
 mod recorder;
 mod refusals;
 mod run;
+mod sandboxes;
 mod schedule;
 mod stacks;
 mod surroundings;

@@ -71,7 +71,8 @@ fn a_program_on_glibc_2_28_is_sampled() {
         names(&Vec::from_iter(libraries.map(|it| root.join("lib64").join(it))), "--defined-only");
     fs::write(fixture.path("agent.so"), sigring_record::LIBRARY).unwrap();
     for import in names(&[fixture.path("agent.so")], "--undefined-only").lines() {
-        let is_optional = ["_ITM_", "__gmon_", "__asan_"].iter().any(|it| import.starts_with(it));
+        let is_optional =
+            ["_ITM_", "__gmon_", "__asan_", "_cgo_"].iter().any(|it| import.starts_with(it));
         assert!(is_optional || exports.lines().any(|name| name == import), "2.28 lacks {import}");
     }
 }
@@ -81,8 +82,8 @@ fn a_program_that_finds_its_glibc_by_its_run_path_is_sampled_however_it_starts()
     let fixture = Fixture::with(&["every_exec.c"]);
     let Some(_) = compile_for(&fixture, "2.28", RUNPATH) else { return };
     let run = fixture.plain().record(&["./every_exec", "arguments"]);
-    run.expect("every start", run.stdout == "123456789\n".repeat(10) && run.code == Some(0));
-    run.expect_about("in_started", 0.2);
+    run.expect("every start", run.stdout == "123456789\n".repeat(13) && run.code == Some(0));
+    run.expect_about("in_started", 0.26);
 
     let run = fixture.plain().record(&["sh", "-c", BOTH]);
     run.expect("their own output", run.stdout == OUTPUT);

@@ -8,7 +8,7 @@ use std::{
     ptr,
     sync::{
         Barrier,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed},
     },
     thread,
     time::Duration,
@@ -18,11 +18,11 @@ use sigring::sampler::Sampler;
 
 use crate::{burn, cpu_time, on_each_clock, seconds_in, support};
 
-fn set_urgent_blocked(how: c_int) {
+fn set_blocked(how: c_int, signal: c_int) {
     // SAFETY: the set is plain data.
     unsafe {
         let mut set = mem::zeroed();
-        libc::sigaddset(&raw mut set, libc::SIGURG);
+        libc::sigaddset(&raw mut set, signal);
         libc::pthread_sigmask(how, &set, ptr::null_mut());
     }
 }
@@ -74,11 +74,11 @@ fn the_programs_handlers_get_their_own_signals_and_no_others() {
         let sampler = Sampler::start_with(options).unwrap();
         burn(60);
         signals.into_iter().for_each(raise);
-        // One beat stays pending until after the stop.
-        set_urgent_blocked(libc::SIG_BLOCK);
+        // One of the clock's signals stays pending until after the stop.
+        set_blocked(libc::SIG_BLOCK, libc::SIGWINCH);
         burn(30);
         assert!(seconds_in(&sampler.stop().unwrap(), "burn") > 0.02);
-        set_urgent_blocked(libc::SIG_UNBLOCK);
+        set_blocked(libc::SIG_UNBLOCK, libc::SIGWINCH);
         assert_eq!(SEEN.swap(0, Relaxed), 3);
         signals.iter().for_each(|signal| set_handler(*signal, None, 0));
     });
@@ -91,11 +91,11 @@ fn a_thread_that_blocks_the_signal_is_reported_and_survives_it_after_the_stop() 
         let turn = Barrier::new(2);
         let gaps = thread::scope(|scope| {
             scope.spawn(|| {
-                set_urgent_blocked(libc::SIG_BLOCK);
+                set_blocked(libc::SIG_BLOCK, libc::SIGURG);
                 burn(100);
                 turn.wait();
                 turn.wait();
-                set_urgent_blocked(libc::SIG_UNBLOCK);
+                set_blocked(libc::SIG_UNBLOCK, libc::SIGURG);
             });
             turn.wait();
             let gaps = sampler.stop().map(|profile| profile.coverage().gaps().join("\n"));
@@ -154,6 +154,69 @@ fn a_handler_on_a_minimal_alternate_stack_survives() {
         assert!(sampler.stop().unwrap().coverage().samples > 0);
         // SAFETY: this is the stack that the thread had.
         unsafe { libc::sigaltstack(&earlier, ptr::null_mut()) };
+    });
+}
+
+#[test]
+fn a_handler_keeps_its_stack_and_is_sampled_where_there_is_room() {
+    static DISTANCE: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn uses_much_stack(_: c_int) {
+        let locals = black_box([1u8; 256 << 10]);
+        DISTANCE.fetch_sub(locals.as_ptr().addr(), Relaxed);
+        burn(40);
+    }
+    fn distance_of(signal: c_int, from: usize) -> usize {
+        DISTANCE.store(from, Relaxed);
+        raise(signal);
+        DISTANCE.load(Relaxed)
+    }
+    fn set_alternate(ss_sp: *mut u8, ss_size: usize, ss_flags: c_int) {
+        let stack = libc::stack_t { ss_sp: ss_sp.cast(), ss_size, ss_flags };
+        // SAFETY: the caller disables the stack before it frees the memory.
+        assert_eq!(unsafe { libc::sigaltstack(&stack, ptr::null_mut()) }, 0);
+    }
+    on_each_clock(|options| {
+        set_handler(libc::SIGUSR1, Some(uses_much_stack), libc::SA_ONSTACK);
+        // With both handled, the sampler has to pass one of them on.
+        let ours = [libc::SIGURG, libc::SIGWINCH];
+        ours.iter().for_each(|signal| set_handler(*signal, Some(uses_much_stack), 0));
+        let sampler = Sampler::start_with(options).unwrap();
+        let work = || {
+            let mut roomy = vec![0u8; 1 << 20];
+            let (own_top, roomy_top) = ((&raw const roomy).addr(), roomy.as_ptr_range().end.addr());
+            burn(40);
+            let beside_rusts = distance_of(libc::SIGWINCH, own_top);
+            set_alternate(ptr::null_mut(), 0, libc::SS_DISABLE);
+            burn(20);
+            let with_none = distance_of(libc::SIGUSR1, own_top);
+            set_alternate(roomy.as_mut_ptr(), roomy.len(), 0);
+            let on_roomy = distance_of(libc::SIGUSR1, roomy_top);
+            set_alternate(ptr::null_mut(), 0, libc::SS_DISABLE);
+            [beside_rusts, with_none, on_roomy]
+        };
+        let distances = thread::spawn(work).join().unwrap();
+        let seconds = seconds_in(&sampler.stop().unwrap(), "uses_much_stack");
+        ours.iter().for_each(|signal| set_handler(*signal, None, 0));
+        assert!(distances.iter().all(|it| (256 << 10..600 << 10).contains(it)), "{distances:?}");
+        assert!((0.05..0.11).contains(&seconds), "{seconds} s");
+    });
+}
+
+#[test]
+fn a_handler_that_replaces_ours_stops_the_clocks() {
+    static SEEN: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn count(_: c_int) {
+        SEEN.fetch_add(1, Relaxed);
+    }
+    on_each_clock(|options| {
+        let sampler = Sampler::start_with(options).unwrap();
+        set_handler(libc::SIGURG, Some(count), libc::SA_RESTART);
+        thread::sleep(Duration::from_millis(300));
+        SEEN.store(0, Relaxed);
+        burn(40);
+        let gaps = sampler.stop().unwrap().coverage().gaps().join("\n");
+        set_handler(libc::SIGURG, None, 0);
+        assert!(SEEN.load(Relaxed) == 0 && gaps.contains("changed the action of SIGURG"), "{gaps}");
     });
 }
 

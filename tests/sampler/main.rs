@@ -35,6 +35,7 @@ fn burn(millis: u64) -> f64 {
 /// Runs `test` with each clock that the kernel grants, while no other test runs.
 fn on_each_clock(test: impl Fn(Options)) {
     let _alone = support::alone();
+    support::leave_terminal();
     for clock in [Clock::Perf, Clock::Timer] {
         let options = Options::default().clock(clock);
         match Sampler::start_with(options).map(drop) {

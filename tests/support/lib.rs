@@ -81,3 +81,15 @@ pub fn succeed(command: &mut Command) -> String {
 pub fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
 }
+
+/// Gives up the controlling terminal, for the programs that this one starts too. On a terminal the
+/// sampler has no spare signal, and the tests should not depend on where they are run.
+#[cfg(target_os = "linux")]
+pub fn leave_terminal() {
+    use std::os::fd::AsRawFd;
+
+    if let Ok(terminal) = std::fs::File::open("/dev/tty") {
+        // SAFETY: the request takes no argument.
+        unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY) };
+    }
+}

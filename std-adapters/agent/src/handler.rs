@@ -1,114 +1,148 @@
-//! The handler of both our signals: it takes a sample on a beat, and passes the program's own on.
+//! The handler of both our signals: it takes a sample for a clock's, and passes the program's own on.
 
 use core::ffi::{c_int, c_void};
 
-use libc::{SIG_DFL, SIG_IGN, siginfo_t, ucontext_t};
-use sigring_core::stack::Registers;
+use libc::{SIG_DFL, siginfo_t};
 use sigring_probe::{
-    SIGNAL,
     clock::ClockSignal,
-    handler::{Probe, call_action, registers_in},
+    handler::Probe,
+    signal::{
+        action,
+        context::Context,
+        delivery::{self, Action, Handler},
+        has_handler,
+    },
     sys,
+    threads::Thread,
 };
 
 use crate::{
     lifecycle,
     signals::{
-        BLOCKED_MARKER, OUR_BITS, SPARE_SIGNAL, actions, bit, masks, put_back,
+        BLOCKED_MARKER, OUR_BITS, SIGNAL, SPARE_SIGNAL, actions, bit, choice, masks, put_back,
         thread_state::ThreadSignalState, word,
     },
     state,
 };
 
 pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    let context = context.cast::<ucontext_t>();
-    // SAFETY: the kernel passes both.
+    // SAFETY: the kernel passes both, and has blocked the other signals.
     unsafe {
-        match (ClockSignal::of(&*info), state::probe()) {
-            (Some(beat), Some(probe)) => {
-                if !take_sample(probe, beat, registers_in(context.cast())) {
-                    lifecycle::adopt_untracked_thread(probe);
-                }
-                if actions::is_go()
-                    && signal == SIGNAL
-                    && masks::marked_as_blocked(word(&(*context).uc_sigmask)) & bit(SIGNAL) == 0
-                {
-                    call_action(&actions::programs_action(signal), signal, info, context.cast());
-                }
+        let (context, mut sender) = (Context::new(context), ClockSignal::of(&*info));
+        if let Some(entered) = state::enter() {
+            let probe = &entered.0.probe;
+            let thread = probe.threads.find_own(context.as_ptr().addr());
+            // One that looks like a perf event's is the program's, if the clock sends the other signal.
+            let is_elsewhere =
+                thread.and_then(|it| it.clock.signal()).is_some_and(|it| it != signal);
+            sender = sender.filter(|it| *it == ClockSignal::Timer || !is_elsewhere);
+            match (thread, sender) {
+                (Some(thread), Some(sender)) => take_sample(probe, thread, signal, sender, context),
+                (Some(thread), None) => probe.keep_clock_going(thread, None),
+                (None, Some(_)) => lifecycle::adopt_untracked_thread(probe, context),
+                (None, None) => {}
             }
-            (None, Some(probe)) => {
-                probe.on_other_signal();
-                pass_on(signal, info, context);
-            }
-            (_, None) => pass_on(signal, info, context),
+        }
+        if sender.is_none() {
+            pass_on(signal, info, context);
+        } else if actions::is_go()
+            && signal == SIGNAL
+            && masks::marked_as_blocked(context.mask()) & bit(SIGNAL) == 0
+        {
+            let handler = actions::programs_action(signal).sa_sigaction;
+            core::mem::transmute::<usize, actions::Handler>(handler)(
+                signal,
+                info,
+                context.as_ptr(),
+            );
         }
     }
 }
 
-/// Says whether the thread is known.
 #[inline]
-fn take_sample(probe: &Probe<'_>, beat: ClockSignal, registers: Registers) -> bool {
+unsafe fn take_sample(
+    probe: &Probe<'_>,
+    thread: &Thread,
+    signal: c_int,
+    sender: ClockSignal,
+    context: Context,
+) {
     // A thread that we did not start may have no thread-local storage to ask.
+    let is_tracked = thread.stack.has_descriptor();
     #[cfg(feature = "causal")]
-    if probe.is_own_thread()
-        && let Some(thread) = crate::causal::current()
-    {
-        probe.on_clock_signal(beat, registers, thread);
-        thread.after_sample();
-        return true;
+    let observer = is_tracked.then(crate::causal::current).flatten();
+    #[cfg(not(feature = "causal"))]
+    let observer = None::<&()>;
+    // SAFETY: the caller is the handler, on that thread.
+    unsafe {
+        match observer {
+            Some(observer) => probe.on_clock_signal(thread, sender, context, observer),
+            None => probe.on_clock_signal(thread, sender, context, &()),
+        }
     }
-    probe.on_clock_signal(beat, registers, &())
+    if choice::is_best_left(signal) {
+        if is_tracked {
+            context.set_mask(masks::choose_again(context.mask()));
+        } else {
+            lifecycle::restart_untracked_clock(probe, thread, context);
+        }
+    }
 }
 
 /// Does with the program's own signal what the kernel would have done.
 #[cold]
-unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut ucontext_t) {
-    // SAFETY: the kernel's context has a mask, which it restores when we return.
-    let interrupted = unsafe { &mut *(&raw mut (*context).uc_sigmask).cast::<u64>() };
-    let theirs = actions::programs_action(signal);
+unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: Context) {
+    let (theirs, interrupted) = (actions::programs_action(signal), context.mask());
     // Inside `sigsuspend` or `ppoll` the mask in force is not the one to be restored. If that one
-    // really blocks the signal or lacks the witness, the program has opened it for the call.
-    let in_force = *interrupted & (!BLOCKED_MARKER | sys::change_mask(libc::SIG_BLOCK, 0));
-    if masks::marked_as_blocked(in_force) & !*interrupted & bit(signal) != 0 {
-        hold_back(signal, interrupted);
+    // really blocks the signal or lacks the marker, the program has opened it for the call.
+    let in_force = interrupted & (!BLOCKED_MARKER | sys::change_mask(libc::SIG_BLOCK, 0));
+    if masks::marked_as_blocked(in_force) & !interrupted & bit(signal) != 0 {
+        context.set_mask(hold_back(signal, interrupted));
         // SAFETY: the kernel passes `info`.
         put_back(unsafe { &*info });
-    } else if !matches!(theirs.sa_sigaction, SIG_DFL | SIG_IGN) {
+    } else if has_handler(&theirs) {
+        // SAFETY: the kernel passes `info`.
+        choice::note_arrival(unsafe { &*info });
         if theirs.sa_flags & libc::SA_RESETHAND != 0 {
-            actions::install_over(signal, &actions::action(SIG_DFL, 0, 0));
+            actions::install_over(signal, &action(SIG_DFL, 0, 0));
         }
-        let itself = if theirs.sa_flags & libc::SA_NODEFER == 0 { bit(signal) } else { 0 };
-        let shield =
-            if theirs.sa_flags & libc::SA_ONSTACK != 0 { actions::taken_bits() } else { 0 };
-        let before = ThreadSignalState::get();
-        sys::change_mask(libc::SIG_SETMASK, *interrupted | word(&theirs.sa_mask) | itself | shield);
+        let handler = call_and_restore as Handler as usize;
+        let (argument, flags, mask) = (theirs.sa_sigaction, theirs.sa_flags, word(&theirs.sa_mask));
         // SAFETY: the program installed this action for this signal.
-        unsafe { call_action(&theirs, signal, info, context.cast()) };
-        // The kernel is about to restore the mask that `before` describes.
-        let after = ThreadSignalState::get();
-        if after.left_open != before.left_open {
-            ThreadSignalState { left_open: before.left_open, ..after }.set();
+        unsafe {
+            let action = Action { handler, argument, flags, mask };
+            if let Some(handler) = delivery::deliver(action, signal, info, context) {
+                handler(signal, info, context.as_ptr(), argument);
+            }
         }
     }
 }
 
-/// Really blocks a signal that was open only for our beats, and takes the clock off it: the program
-/// may read it from a `signalfd`, and must not find a beat there.
-fn hold_back(signal: c_int, mask: &mut u64) {
-    let old = ThreadSignalState::get();
-    let seen = *mask | masks::marked_as_blocked(*mask);
-    *mask |= bit(signal);
-    if signal != old.signal() || !state::is_own_process() {
-        return;
+unsafe extern "C" fn call_and_restore(
+    signal: c_int,
+    info: *mut siginfo_t,
+    context: *mut c_void,
+    handler: usize,
+) {
+    let before = ThreadSignalState::get();
+    // SAFETY: it is the program's handler, which ignores arguments that it does not take.
+    unsafe { core::mem::transmute::<usize, actions::Handler>(handler)(signal, info, context) };
+    // The kernel is about to restore the mask that `before` describes.
+    let after = ThreadSignalState::get();
+    if after.left_open != before.left_open {
+        ThreadSignalState { left_open: before.left_open, ..after }.set();
     }
-    if old.uses_spare {
-        // Going back could meet a pending signal there too, and never end.
-        masks::move_clock(old, ThreadSignalState { is_muted: true, ..old });
-    } else {
-        *mask &= !bit(SPARE_SIGNAL);
-        masks::move_clock(
-            old,
-            ThreadSignalState { uses_spare: true, left_open: OUR_BITS & !seen, is_muted: false },
-        );
+}
+
+/// Really blocks a signal that was open only for the clock, and takes the clock off it: the program may
+/// read it from a `signalfd`, and must not find the clock's there. Returns the new mask.
+fn hold_back(signal: c_int, mask: u64) -> u64 {
+    let (old, seen, mask) = (ThreadSignalState::get(), masks::as_seen(mask), mask | bit(signal));
+    if signal != old.signal() || old.is_muted || !state::is_own_process() {
+        return mask;
     }
+    // Going back from the spare one could meet a pending signal there too, and never end.
+    let new = old.with_signal(choice::signal_for(signal, bit(SIGNAL) | bit(signal)));
+    masks::move_clock(old, ThreadSignalState { left_open: OUR_BITS & !seen, ..new });
+    if new.is_muted { mask } else { mask & !bit(SPARE_SIGNAL) }
 }

@@ -7,17 +7,23 @@ use core::{
 };
 
 use sigring_probe::{
-    SIGNAL,
     handler::{Probe, StackExtent},
+    signal::{context::Context, stacks::SignalStack},
     sys::{self, syscall},
+    threads::Thread,
 };
 
 use crate::{
     errno,
-    signals::{masks, thread_state::ThreadSignalState},
+    signals::{
+        OURS, SIGNAL, actions, choice, masks,
+        thread_state::{self, ThreadSignalState},
+    },
     state::{self, LOCAL_PID, OWNER},
 };
 
+/// The process that last called `fork`.
+static FORKING_PID: AtomicU32 = AtomicU32::new(0);
 /// Whether our process ids are the recorder's.
 static SHARES_PIDS: AtomicBool = AtomicBool::new(false);
 /// Threads that were not started through this library, and so will not say when they end.
@@ -27,19 +33,30 @@ static UNTRACKED: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; 1024];
 pub fn begin_program(probe: &Probe<'_>, pid: u32) {
     state::claim_memory();
     begin_image(probe, pid);
-    begin_thread(masks::inherited_state(), StackExtent::GUARDED);
+    begin_thread(masks::inherited_state(), StackExtent::GUARDED, None);
 }
 
-pub fn after_fork() {
-    if join_as_child() {
-        begin_thread(ThreadSignalState::get(), StackExtent::GUARDED);
+pub fn before_fork() {
+    if state::probe().is_some() {
+        FORKING_PID.store(sys::process_id(), Relaxed);
     }
 }
 
-/// Says whether there is a recorder to join. The process has just been forked.
-fn join_as_child() -> bool {
+pub fn after_fork() {
+    let _entered = state::enter();
+    if !state::has_detached() && join_as_child(Some(FORKING_PID.load(Relaxed))) {
+        begin_thread(ThreadSignalState::get(), StackExtent::GUARDED, None);
+    }
+}
+
+/// Says whether there is a recorder to join. The process has just been forked, by `forker` if that is known.
+fn join_as_child(forker: Option<u32>) -> bool {
     let (parent, own) = (LOCAL_PID.load(Relaxed), sys::process_id());
+    // SAFETY: a child has one thread, and its clock is not running yet.
+    state::probe().inspect(|probe| unsafe { probe.threads.wipe_after_fork() });
     state::claim_memory();
+    state::forget_other_threads();
+    SignalStack::retire_all_but(SignalStack::installed());
     let Some(attachment) = state::attachment() else { return false };
     if attachment.probe.channel.control.is_stopped() {
         return false;
@@ -50,7 +67,9 @@ fn join_as_child() -> bool {
     // SAFETY: getppid takes no arguments. It gives zero if the parent is in another namespace.
     let parent_now = unsafe { syscall!(SYS_getppid) }.unwrap_or(0) as u32;
     let shares_pids = SHARES_PIDS.load(Relaxed);
-    let pid = (shares_pids && parent_now == parent)
+    // A parent that has ended has left us to another process, in the same namespace.
+    let is_beside_parent = parent_now == parent || forker == Some(parent) && parent_now != 0;
+    let pid = (shares_pids && is_beside_parent)
         .then_some(own)
         .or_else(|| attachment.socket.request_shm().map(|(pid, _)| pid))
         // A daemon that has changed its user may have lost both its parent and the socket.
@@ -71,62 +90,108 @@ fn begin_image(probe: &Probe<'_>, pid: u32) {
 
 /// Our id in the namespace that `/proc` shows.
 pub fn pid_in_proc() -> Option<u32> {
-    let mut link = [0; 16];
-    // SAFETY: the path ends in a zero byte, and `link` is as long as stated.
-    let len = unsafe {
-        syscall!(SYS_readlinkat, libc::AT_FDCWD, c"/proc/self".as_ptr(), &raw mut link, link.len())
-    };
-    str::from_utf8(link.get(..len.ok()?)?).ok()?.parse().ok()
+    str::from_utf8(sys::read_link(c"/proc/self", &mut [0; 16]).ok()?).ok()?.parse().ok()
 }
 
-/// Starts sampling the calling thread, which has the signal mask of the one that made it.
-pub fn begin_thread(inherited: ThreadSignalState, extent: StackExtent) {
-    let Some(probe) = state::probe() else { return };
+/// Starts sampling the calling thread, which has the signal mask of the one that made it. `stack` is one
+/// that was claimed for it.
+pub fn begin_thread(
+    inherited: ThreadSignalState,
+    extent: StackExtent,
+    stack: Option<&'static SignalStack>,
+) {
+    let Some(entered) = state::enter() else { return };
+    let (probe, tid) = (&entered.0.probe, sys::thread_id());
     inherited.set();
-    if probe.threads.image().load(Relaxed) != 0 {
-        masks::restarting_clock(|| {
-            if let Err(cause) = probe.add_thread(sys::thread_id(), extent) {
-                probe.count_shortfall(Err(cause));
-            }
-        });
+    if probe.threads.image().load(Relaxed) == 0 {
+        return stack.into_iter().for_each(SignalStack::give_back);
     }
+    masks::restarting_clock(|| {
+        let stack = stack.or_else(SignalStack::installed).map_or_else(SignalStack::claim, Ok);
+        let added = stack.and_then(|stack| {
+            probe.add_thread(tid, extent, stack)?;
+            // SAFETY: signals are blocked, and the stack is this thread's.
+            if !unsafe { stack.install() } {
+                probe.remove_thread(tid);
+                return Err(libc::EPERM);
+            }
+            thread_state::set_own_stack(stack);
+            Ok(true)
+        });
+        probe.count_shortfall(added);
+    });
 }
 
 /// The destructor of the [`ThreadSignalState`], which runs however a thread ends.
-pub unsafe extern "C" fn end_thread(stance: *mut c_void) {
-    if let Some(probe) = state::probe() {
+pub unsafe extern "C" fn end_thread(value: *mut c_void) {
+    if let Some(entered) = state::enter() {
+        let own = ThreadSignalState::from_value(value.addr());
         errno::keeping(|| {
-            masks::with_beats_blocked(ThreadSignalState::from_value(stance), || {
-                probe.end_own_thread()
-            })
+            masks::with_clock_signals_blocked(own, || entered.0.probe.end_own_thread())
         });
     }
 }
 
-/// For a thread that the recorder has found and signalled: one that came from another copy of libc
-/// or from a raw `clone`. It may lack thread-local storage. Called in the handler.
+/// Stops every clock, and gives the program its actions, and the calling thread its mask and alternate
+/// stack, as it set them. From then on this library makes no system call of its own.
+pub fn leave_process() {
+    let Some(attachment) = state::detach() else { return };
+    let probe = &attachment.probe;
+    let wanted = masks::as_seen(sys::change_mask(libc::SIG_SETMASK, !0));
+    let threads = SignalStack::all().filter_map(|stack| probe.threads.find(stack.owner()));
+    threads.for_each(|thread| thread.clock.stop());
+    OURS.into_iter().for_each(masks::discard_pending_clock_signal);
+    // A signal that is on its way to another thread needs a moment, and `rt_sigreturn`.
+    let moment = sys::timespec(2_000_000);
+    // SAFETY: the time is only read. Signals are blocked, and the program has set that stack.
+    unsafe {
+        let _ = syscall!(SYS_nanosleep, &raw const moment, 0);
+        SignalStack::installed().map(|ours| ours.program_stack().replace_current());
+    }
+    actions::restore_all();
+    probe.channel.control.sandboxed_processes.fetch_add(1, Relaxed);
+    sys::change_mask(libc::SIG_SETMASK, wanted);
+}
+
+/// For a thread that the recorder has found and signalled: one that came from another copy of libc,
+/// or the child of a raw `fork`. Its thread-specific data is not ours to use. Called in the handler.
 #[cold]
-pub fn adopt_untracked_thread(probe: &Probe<'_>) {
+pub fn adopt_untracked_thread(probe: &Probe<'_>, context: Context) {
     let (pid, tid) = (sys::process_id(), sys::thread_id());
     if probe.threads.image().load(Relaxed) == 0 && pid == tid {
         // The table was wiped, so this is a fork that ran no handlers.
-        join_as_child();
+        join_as_child(None);
     }
     if probe.threads.image().load(Relaxed) == 0 || !state::is_own_process() {
         return;
     }
     for place in &UNTRACKED {
         let known = place.load(Relaxed);
-        // SAFETY: signal zero is not sent.
-        let has_ended =
-            known != 0 && unsafe { syscall!(SYS_tgkill, pid, known, 0) } == Err(libc::ESRCH);
-        if has_ended && place.compare_exchange(known, 0, Relaxed, Relaxed).is_ok() {
+        if known != 0
+            && sys::has_ended(known)
+            && place.compare_exchange(known, 0, Relaxed, Relaxed).is_ok()
+        {
             probe.remove_thread(known);
         }
     }
     if UNTRACKED.iter().any(|place| place.compare_exchange(0, tid, Relaxed, Relaxed).is_ok())
-        && let Ok(thread) = probe.add_thread(tid, StackExtent::NONE)
+        && let Ok(stack) = SignalStack::installed().map_or_else(SignalStack::claim, Ok)
+        && let Ok(thread) = probe.add_thread(tid, StackExtent::NONE, stack)
     {
-        probe.start_own_clock(thread, SIGNAL);
+        if !context.alt_stack().is_enabled() {
+            // The return from this handler installs it.
+            context.set_alt_stack(stack.bounds());
+        }
+        restart_untracked_clock(probe, thread, context);
+    }
+}
+
+/// Gives such a thread's clock the best signal, unless it has that. Called in the handler.
+pub fn restart_untracked_clock(probe: &Probe<'_>, thread: &Thread, context: Context) {
+    let (old, new) = (thread.clock.signal(), choice::signal_for(SIGNAL, context.mask()));
+    if old != new {
+        thread.clock.stop();
+        old.into_iter().for_each(masks::discard_pending_clock_signal);
+        new.filter(|it| actions::take_over(*it)).inspect(|it| probe.start_own_clock(thread, *it));
     }
 }

@@ -15,6 +15,8 @@ unsafe extern "C" {
     pub static mut environ: Strings;
 }
 
+/// Any pointer or integer argument that we only pass on.
+pub type Word = usize;
 type Hook = Option<unsafe extern "C" fn()>;
 type Actions = *const libc::posix_spawn_file_actions_t;
 type Attributes = *const libc::posix_spawnattr_t;
@@ -84,22 +86,29 @@ pub unsafe fn timer_create(
 }
 
 macro_rules! next {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
-        struct Cache {
-            $($name: AtomicPtr<c_void>,)*
-        }
-
-        static CACHE: Cache = Cache { $($name: AtomicPtr::new(ptr::null_mut()),)* };
-
+    ($resolve_all:ident: $(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $(= $absent:expr)?;)*) => {
         /// Looks all of them up now, because `dlsym` is not safe in a handler or after a fork.
         /// Says whether all were found.
-        pub fn resolve_all() -> bool {
-            $(!resolve(&CACHE.$name, concat!(stringify!($name), "\0")).is_null())&*
+        pub fn $resolve_all() -> bool {
+            $(!$name::address().is_null())&*
         }
 
-        $(#[allow(dead_code, reason = "some are for causal profiling alone")]
+        $(mod $name {
+            use super::*;
+
+            #[inline]
+            pub fn address() -> *mut c_void {
+                static CACHE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+                resolve(&CACHE, concat!(stringify!($name), "\0"))
+            }
+        }
+
+        #[allow(dead_code, reason = "some are for causal profiling alone")]
         pub unsafe fn $name($($argument: $type),*) -> $result {
-            let function = resolve(&CACHE.$name, concat!(stringify!($name), "\0"));
+            let function = $name::address();
+            $(if function.is_null() {
+                return $absent;
+            })?
             // SAFETY: libc defines the function with this signature, and the caller keeps its contract.
             unsafe {
                 mem::transmute::<*mut c_void, unsafe extern "C" fn($($type),*) -> $result>(function)($($argument),*)
@@ -108,7 +117,22 @@ macro_rules! next {
     };
 }
 
+fn not_implemented() -> c_int {
+    crate::errno::set(libc::ENOSYS);
+    -1
+}
+
+// Newer than glibc 2.28. Only a program that finds them in its libc calls ours.
 next! {
+    resolve_newer:
+    fn execveat(folder: c_int, path: *const c_char, arguments: Strings, environment: Strings, flags: c_int) -> c_int = not_implemented();
+    fn pidfd_spawn(fd: *mut c_int, path: *const c_char, actions: Actions, attributes: Attributes, arguments: Strings, environment: Strings) -> c_int = libc::ENOSYS;
+    fn pidfd_spawnp(fd: *mut c_int, file: *const c_char, actions: Actions, attributes: Attributes, arguments: Strings, environment: Strings) -> c_int = libc::ENOSYS;
+    fn epoll_pwait2(poller: c_int, events: Word, count: c_int, timeout: Word, mask: *const sigset_t) -> c_int = not_implemented();
+}
+
+next! {
+    resolve_all:
     fn pthread_create(thread: *mut libc::pthread_t, attributes: *const libc::pthread_attr_t, routine: Routine<*mut c_void>, argument: *mut c_void) -> c_int;
     fn thrd_create(thread: *mut libc::pthread_t, routine: Routine<c_int>, argument: *mut c_void) -> c_int;
     fn pthread_sigmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int;
@@ -118,6 +142,14 @@ next! {
     fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
     fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
     fn dl_iterate_phdr(visit: Visitor, data: *mut c_void) -> c_int;
+    fn sigaltstack(new: Word, old: Word) -> c_int;
+    fn sigsuspend(mask: *const sigset_t) -> c_int;
+    fn ppoll(descriptors: Word, count: Word, timeout: Word, mask: *const sigset_t) -> c_int;
+    fn pselect(count: c_int, read: Word, write: Word, except: Word, timeout: Word, mask: *const sigset_t) -> c_int;
+    fn epoll_pwait(poller: c_int, events: Word, count: c_int, timeout: c_int, mask: *const sigset_t) -> c_int;
+    fn prctl(option: c_int, a: Word, b: Word, c: Word, d: Word) -> c_int;
+    fn setsid() -> pid_t;
+    fn __ppoll_chk(descriptors: Word, count: Word, timeout: Word, mask: *const sigset_t, bytes: Word) -> c_int;
     fn dlclose(library: *mut c_void) -> c_int;
     fn sigset(signal: c_int, disposition: sighandler_t) -> sighandler_t;
     fn siginterrupt(signal: c_int, interrupts: c_int) -> c_int;

@@ -9,7 +9,10 @@ use core::{
 };
 
 use sigring_core::ring::record::Owner;
-use sigring_probe::{handler::Probe, sys};
+use sigring_probe::{
+    handler::Probe,
+    sys::{self, syscall},
+};
 
 use crate::control_socket::ControlSocket;
 
@@ -29,6 +32,9 @@ unsafe impl Sync for Once {}
 
 static ONCE: Once =
     Once { attachment: UnsafeCell::new(MaybeUninit::uninit()), is_set: AtomicBool::new(false) };
+/// How many threads are making system calls of ours that the program has not asked for.
+static ENTERED: AtomicU32 = AtomicU32::new(0);
+static HAS_DETACHED: AtomicBool = AtomicBool::new(false);
 pub static OWNER: Owner = Owner::new(NonZeroU32::MAX);
 /// What `getpid` says in the process that owns this memory. It changes only while that has one thread.
 pub static LOCAL_PID: AtomicU32 = AtomicU32::new(0);
@@ -44,7 +50,7 @@ pub unsafe fn attach(attachment: Attachment) -> &'static Attachment {
     attachment
 }
 
-/// `None` if no recorder was found.
+/// `None` if no recorder was found, or after [`detach`].
 #[inline]
 pub fn attachment() -> Option<&'static Attachment> {
     // Acquire: pairs with the Release in `attach`.
@@ -56,6 +62,56 @@ pub fn attachment() -> Option<&'static Attachment> {
 #[inline]
 pub fn probe() -> Option<&'static Probe<'static>> {
     attachment().map(|attachment| &attachment.probe)
+}
+
+/// Holds [`detach`] up, until it is dropped.
+pub struct Entered(pub &'static Attachment);
+
+#[inline]
+pub fn enter() -> Option<Entered> {
+    let entered = Entered(attachment()?);
+    // SeqCst, both: pairs with the two in `detach`. One side sees the other.
+    ENTERED.fetch_add(1, Ordering::SeqCst);
+    ONCE.is_set.load(Ordering::SeqCst).then_some(entered)
+}
+
+impl Drop for Entered {
+    #[inline]
+    fn drop(&mut self) {
+        // Release: pairs with the load in `detach`.
+        ENTERED.fetch_sub(1, Ordering::Release);
+    }
+}
+
+/// Makes every wrapper pass its call on from now on, and waits for the threads that have entered.
+pub fn detach() -> Option<&'static Attachment> {
+    /// One may be the calling thread, under a handler.
+    const LONGEST_WAIT: u64 = sys::NANOS_PER_SECOND;
+    stay_detached();
+    let attachment = attachment()?;
+    // SeqCst, both: pairs with the two in `enter`.
+    ONCE.is_set.swap(false, Ordering::SeqCst).then_some(())?;
+    let (start, pause) = (sys::now(), sys::timespec(100_000));
+    while ENTERED.load(Ordering::SeqCst) != 0 && sys::now() - start < LONGEST_WAIT {
+        // SAFETY: the time is only read.
+        let _ = unsafe { syscall!(SYS_nanosleep, &raw const pause, 0) };
+    }
+    Some(attachment)
+}
+
+/// Whether this process must make no system call of ours, nor its children.
+pub fn has_detached() -> bool {
+    HAS_DETACHED.load(Ordering::Relaxed)
+}
+
+/// For a program that is under a harmful or unknown seccomp filter before it has attached.
+pub fn stay_detached() {
+    HAS_DETACHED.store(true, Ordering::Relaxed);
+}
+
+/// For a forked child, in which only the calling thread is left. That has entered once.
+pub fn forget_other_threads() {
+    ENTERED.store(1, Ordering::Relaxed);
 }
 
 /// False in a child of `vfork`, which shares our memory and must leave it alone.

@@ -3,11 +3,11 @@
 
 use core::{ffi::CStr, fmt};
 
-use super::clock::Source;
+use super::clock::{Source, TimerSafety};
 
 pub const VARIABLE: &str = "SIGRING_RECORDER";
 
-/// Written as `PATH,INODE,LANES,PERIOD,SOURCE,SOCKET`.
+/// Written as `PATH,INODE,LANES,PERIOD,SOURCE,SAFETY,FILTERS,SOCKET`.
 pub struct AgentConfig<'a> {
     /// The shared memory, as a descriptor of the recorder under `/proc`. Only the same user can
     /// open that, and it goes away with the recorder.
@@ -16,6 +16,9 @@ pub struct AgentConfig<'a> {
     pub lanes: usize,
     pub period: u64,
     pub source: Source,
+    pub safety: TimerSafety,
+    /// How many seccomp filters the recorder is under itself.
+    pub seccomp_filters: u32,
     /// The recorder's socket, beside the preload library, or empty. It takes the files of modules,
     /// and hands the memory to a process whose `/proc` does not show the recorder.
     pub socket: &'a str,
@@ -26,15 +29,30 @@ pub const SEND_MODULE: u32 = 1;
 /// The word that asks for the shared memory. That comes with the asker's id, as the recorder sees it.
 pub const REQUEST_SHM: u32 = 2;
 
+/// A process that got no answer gives the socket this time of change, so that no other waits for a
+/// stopped recorder. The recorder renews the time whenever it serves.
+pub const STOPPED_MTIME: i64 = 0;
+
 impl<'a> AgentConfig<'a> {
     pub fn parse(text: &'a [u8]) -> Option<Self> {
-        let mut fields = str::from_utf8(text).ok()?.splitn(6, ',');
+        let mut fields = str::from_utf8(text).ok()?.splitn(8, ',');
         let path = fields.next()?;
         let mut number = || fields.next()?.parse::<u64>().ok();
         let (inode, lanes, period, source) = (number()?, number()? as usize, number()?, number()?);
-        let sources = [Source::Timer, Source::Perf];
-        let source = sources.into_iter().find(|known| *known as u64 == source)?;
-        Some(Self { path, inode, lanes, period, source, socket: fields.next()? })
+        let (safety, seccomp_filters) = (number()?, number()? as u32);
+        let source = [Source::Timer, Source::Perf].into_iter().find(|it| *it as u64 == source)?;
+        let safeties = [TimerSafety::Deferred, TimerSafety::UserTimeOnly, TimerSafety::Unsafe];
+        let safety = safeties.into_iter().find(|it| *it as u64 == safety)?;
+        Some(Self {
+            path,
+            inode,
+            lanes,
+            period,
+            source,
+            safety,
+            seccomp_filters,
+            socket: fields.next()?,
+        })
     }
 
     /// The path as a C string in `buffer`, which starts out zeroed.
@@ -46,7 +64,8 @@ impl<'a> AgentConfig<'a> {
 
 impl fmt::Display for AgentConfig<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { path, inode, lanes, period, source, socket } = self;
-        write!(f, "{path},{inode},{lanes},{period},{},{socket}", *source as u64)
+        let Self { path, inode, lanes, period, source, safety, seccomp_filters, socket } = self;
+        let (source, safety) = (*source as u64, *safety as u64);
+        write!(f, "{path},{inode},{lanes},{period},{source},{safety},{seccomp_filters},{socket}")
     }
 }

@@ -2,7 +2,7 @@
 
 use core::{
     ffi::{c_int, c_void},
-    mem, slice,
+    slice,
     sync::atomic::Ordering::Relaxed,
 };
 
@@ -10,12 +10,14 @@ use sigring_core::stack::{Arch, Registers, Stop, walk};
 
 pub use super::stack::StackExtent;
 use super::{
-    clock::{ClockSignal, Settings, WeightCarry},
+    clock::{ClockSignal, Settings, weights::WeightCarry},
     code::{CodeMap, Lookup},
+    io_uring,
     shm::{
         Channel,
         record::{Ending, Header, MAX_FRAMES, kind},
     },
+    signal::{context::Context, stacks::SignalStack},
     stack::WalkState,
     sys::{self, Errno},
     threads::{Thread, Threads},
@@ -37,6 +39,9 @@ pub trait SampleObserver {
 
     /// `frames` are the words of the record.
     fn see(&self, _frames: &[u64], _nanos: u64) {}
+
+    /// After each of the clock's signals, once the ring is let go.
+    fn after_sample(&self) {}
 }
 
 impl SampleObserver for () {}
@@ -63,8 +68,13 @@ impl<'a> Probe<'a> {
     }
 
     /// Gives `tid` a place, with its clock stopped.
-    pub fn add_thread(&self, tid: u32, extent: StackExtent) -> Result<&Thread, Errno> {
-        let thread = self.threads.insert(tid).ok_or(libc::ENOSPC)?;
+    pub fn add_thread(
+        &self,
+        tid: u32,
+        extent: StackExtent,
+        stack: &'static SignalStack,
+    ) -> Result<&Thread, Errno> {
+        let thread = self.threads.insert(tid, stack).ok_or(libc::ENOSPC)?;
         thread.stack.reset(extent);
         self.notify(kind::THREAD_START, tid, 0, [0; 16]);
         Ok(thread)
@@ -78,12 +88,7 @@ impl<'a> Probe<'a> {
         if !control.is_stopped() {
             let turn = control.threads.fetch_add(1, Relaxed).wrapping_add(1);
             let phase = Some(turn.wrapping_mul(PHASE_STEP));
-            self.count_shortfall(thread.clock.start(
-                sys::thread_id(),
-                signal,
-                &self.settings,
-                phase,
-            ));
+            self.count_shortfall(thread.clock.start(thread.tid(), signal, &self.settings, phase));
         }
     }
 
@@ -126,58 +131,88 @@ impl<'a> Probe<'a> {
         };
     }
 
-    /// The body of the signal handler, which says whether it knows the thread. All other signals
-    /// must be blocked, or one of their handlers could jump out of this one while it holds a lane.
+    /// The body of the signal handler. It needs only a few hundred bytes of the stack that it is called
+    /// on, and does its work on the thread's [`SignalStack`].
+    ///
+    /// # Safety
+    ///
+    /// `thread` is the calling one. All other signals are blocked, or one of their handlers could jump
+    /// out of this one while it holds a lane.
     #[inline]
-    pub fn on_clock_signal(
+    pub unsafe fn on_clock_signal(
         &self,
-        beat: ClockSignal,
-        registers: Registers,
+        thread: &Thread,
+        sender: ClockSignal,
+        context: Context,
         observer: &impl SampleObserver,
-    ) -> bool {
-        let tid = sys::thread_id();
-        let Some(thread) = self.threads.find(tid) else { return false };
-        if self.channel.control.is_stopped() {
-            thread.clock.stop();
-        } else if thread.clock.is_running() {
-            let nanos = thread.clock.charge(beat, &self.settings, &self.carry);
-            if let Some(nanos) =
-                nanos.filter(|_| !self.channel.control.is_waiting() && observer.wants_sample())
-            {
-                self.write_sample(thread, tid, nanos, registers, observer);
-            }
-            self.keep_clock_going(thread, tid, Some(beat));
+    ) {
+        let Some(stack) = thread.signal_stack() else { return };
+        if !context.alt_stack().is_enabled() {
+            // The return from this handler installs it.
+            context.set_alt_stack(stack.bounds());
         }
-        true
+        // SAFETY: the caller's promise.
+        unsafe { stack.run(|| self.take_sample(thread, sender, context, observer)) }
     }
 
-    /// Whether libc started the calling thread, and it was added.
-    pub fn is_own_thread(&self) -> bool {
-        self.threads.find(sys::thread_id()).is_some_and(|thread| thread.stack.has_descriptor())
+    #[inline]
+    fn take_sample(
+        &self,
+        thread: &Thread,
+        sender: ClockSignal,
+        context: Context,
+        observer: &impl SampleObserver,
+    ) {
+        let (control, clock) = (self.channel.control, &thread.clock);
+        // SAFETY: a context is a handler's third argument.
+        let registers = unsafe { registers_in(context.as_ptr()) };
+        let is_in_io_uring =
+            sender == ClockSignal::Timer && io_uring::interrupted_wait(context, thread.tid());
+        if control.is_stopped() {
+            clock.stop();
+        } else if clock.signal().is_some() {
+            let charge = clock.charge(sender, &self.settings, &self.carry);
+            if !control.is_waiting() {
+                if let Some(nanos) = charge.sample.filter(|_| observer.wants_sample()) {
+                    self.write_sample(thread, nanos, registers, observer);
+                }
+                if charge.unattributed != 0 {
+                    control.unattributed_system_time.fetch_add(charge.unattributed, Relaxed);
+                }
+            }
+            if is_in_io_uring {
+                self.on_io_uring_wait(thread);
+            }
+            self.keep_clock_going(thread, Some(sender));
+        }
+        observer.after_sample();
+    }
+
+    /// For the calling thread, which must have its signal blocked.
+    #[cold]
+    pub fn on_io_uring_wait(&self, thread: &Thread) {
+        if thread.clock.may_fire_in_kernel(&self.settings) {
+            let moved = thread.clock.keep_out_of_kernel(thread.tid(), &self.settings);
+            self.count_shortfall(moved.map(|()| true));
+        }
     }
 
     /// Writes the calling thread's stack as a sample that stands for no CPU time. Not in a handler.
     #[inline(never)]
     pub fn note_own_stack(&self, observer: &impl SampleObserver) {
-        let tid = sys::thread_id();
-        let Some(thread) = self.threads.find(tid) else { return };
-        let before = sys::change_mask(libc::SIG_SETMASK, !0);
-        self.write_sample(thread, tid, 0, own_registers(), observer);
+        let Some(thread) = self.threads.find(sys::thread_id()) else { return };
+        let Some(stack) = thread.signal_stack() else { return };
+        let (before, registers) = (sys::change_mask(libc::SIG_SETMASK, !0), own_registers());
+        // SAFETY: the stack is this thread's, and signals are blocked.
+        unsafe { stack.run(|| self.write_sample(thread, 0, registers, observer)) };
         sys::change_mask(libc::SIG_SETMASK, before);
     }
 
-    /// For a signal of the program's own, with which a beat may have merged.
-    pub fn on_other_signal(&self) {
-        let tid = sys::thread_id();
-        if let Some(thread) = self.threads.find(tid) {
-            self.keep_clock_going(thread, tid, None);
-        }
-    }
-
+    /// Call for each signal of the program's own too, with which the clock's may have merged.
     #[inline]
-    fn keep_clock_going(&self, thread: &Thread, tid: u32, beat: Option<ClockSignal>) {
-        if thread.clock.may_have_fired_once(beat) {
-            self.count_shortfall(thread.clock.repeat(tid, &self.settings));
+    pub fn keep_clock_going(&self, thread: &Thread, sender: Option<ClockSignal>) {
+        if thread.clock.may_have_fired_once(sender) {
+            self.count_shortfall(thread.clock.repeat(thread.tid(), &self.settings));
         }
     }
 
@@ -185,7 +220,6 @@ impl<'a> Probe<'a> {
     fn write_sample(
         &self,
         thread: &Thread,
-        tid: u32,
         nanos: u64,
         registers: Registers,
         observer: &impl SampleObserver,
@@ -199,7 +233,7 @@ impl<'a> Probe<'a> {
         }
         // SAFETY: the record is that long, 8-aligned and initialized, and a sample is only integers.
         let sample = unsafe { &mut *record.as_mut_ptr().cast::<SampleRecord>() };
-        let (name, time) = (sys::thread_name(), sys::now());
+        let (tid, name, time) = (thread.tid(), sys::thread_name(), sys::now());
         let walk_state =
             WalkState { sp: registers.sp.into(), rbx: registers.lr, ..WalkState::default() };
 
@@ -233,7 +267,7 @@ impl<'a> Probe<'a> {
 ///
 /// `context` is a signal handler's third argument.
 #[inline]
-pub unsafe fn registers_in(context: *const c_void) -> Registers {
+unsafe fn registers_in(context: *const c_void) -> Registers {
     // SAFETY: the caller's promise.
     unsafe {
         Registers {
@@ -257,29 +291,4 @@ fn own_registers() -> Registers {
         core::arch::asm!("mov x2, x29", "mov x1, sp", "adr x0, .", out("x0") pc, out("x1") sp, out("x2") fp);
     }
     Registers { pc, sp, fp, lr: 0 }
-}
-
-/// Calls the handler that the program has for one of our signals, if it has one.
-///
-/// # Safety
-///
-/// `action` came from the program, and the rest from the kernel.
-pub unsafe fn call_action(
-    action: &libc::sigaction,
-    signal: c_int,
-    info: *mut libc::siginfo_t,
-    context: *mut c_void,
-) {
-    type Plain = unsafe extern "C" fn(c_int);
-    type Detailed = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-    // SAFETY: the flag says which signature the handler has.
-    unsafe {
-        match action.sa_sigaction {
-            libc::SIG_DFL | libc::SIG_IGN => {}
-            handler if action.sa_flags & libc::SA_SIGINFO == 0 => {
-                mem::transmute::<usize, Plain>(handler)(signal)
-            }
-            handler => mem::transmute::<usize, Detailed>(handler)(signal, info, context),
-        }
-    }
 }

@@ -8,23 +8,37 @@
     target_env = "gnu",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
-#![allow(missing_docs)]
 
+// The hidden modules are for the sampler and the preload library, and are no stable interface.
+#[doc(hidden)]
 pub mod clock;
+#[doc(hidden)]
 pub mod code;
+#[doc(hidden)]
 pub mod config;
+#[doc(hidden)]
 pub mod fd_passing;
+#[doc(hidden)]
 pub mod handler;
+mod io_uring;
+#[doc(hidden)]
 pub mod maps;
-mod memory;
+#[doc(hidden)]
+pub mod memory;
+#[doc(hidden)]
 pub mod own_glibc;
+#[doc(hidden)]
 pub mod perf;
+#[doc(hidden)]
 pub mod script;
+#[doc(hidden)]
+pub mod seccomp;
+#[doc(hidden)]
 pub mod shm;
+#[doc(hidden)]
+pub mod signal;
 mod stack;
+#[doc(hidden)]
 pub mod sys;
+#[doc(hidden)]
 pub mod threads;
-
-/// The signal that the clocks send. It is ignored by default and debuggers pass it on, so one that
-/// is still pending after a stop or an exec harms nothing.
-pub const SIGNAL: libc::c_int = libc::SIGURG;

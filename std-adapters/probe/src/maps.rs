@@ -1,6 +1,6 @@
 //! The lines of `/proc/PID/maps`, read with no allocation and little stack.
 
-use core::ops::Range;
+use core::{ffi::CStr, ops::Range};
 
 use super::sys::{Errno, Fd};
 
@@ -40,7 +40,18 @@ pub fn without_deleted(path: &[u8]) -> &[u8] {
 /// Visits this process's mappings in order. A line longer than `buffer` loses the end of its path.
 pub fn visit_own(buffer: &mut [u8], mut visit: impl FnMut(Mapping<'_>)) -> Result<(), Errno> {
     // The process's own file is empty once its main thread has ended.
-    let file = Fd::open(c"/proc/thread-self/maps", libc::O_RDONLY)?;
+    visit_lines(c"/proc/thread-self/maps", buffer, |line| {
+        Mapping::parse(line).map(&mut visit);
+    })
+}
+
+/// Visits the lines of a file, each cut to the length of `buffer`.
+pub fn visit_lines(
+    path: &CStr,
+    buffer: &mut [u8],
+    mut visit: impl FnMut(&[u8]),
+) -> Result<(), Errno> {
+    let file = Fd::open(path, libc::O_RDONLY)?;
     let (mut filled, mut is_in_long_line) = (0, false);
     loop {
         match file.read(&mut buffer[filled..])? {
@@ -53,10 +64,8 @@ pub fn visit_own(buffer: &mut [u8], mut visit: impl FnMut(Mapping<'_>)) -> Resul
             let Some(len) = newline.or((filled - next == buffer.len()).then_some(filled)) else {
                 break;
             };
-            if let (false, Some(mapping)) =
-                (is_in_long_line, Mapping::parse(&buffer[next..][..len]))
-            {
-                visit(mapping);
+            if !is_in_long_line {
+                visit(&buffer[next..][..len]);
             }
             is_in_long_line = newline.is_none();
             next = filled.min(next + len + 1);

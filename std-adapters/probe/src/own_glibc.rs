@@ -22,6 +22,7 @@ const SYSTEM_LOADER: &[u8] = if cfg!(target_arch = "aarch64") {
 } else {
     b"/lib64/ld-linux-x86-64.so.2\0"
 };
+const MACHINE: u16 = if cfg!(target_arch = "aarch64") { libc::EM_AARCH64 } else { libc::EM_X86_64 };
 const PARTS: [&[u8]; 2] = [b"libdl.so.2\0", b"libpthread.so.0\0"];
 /// The ends of `LD_PRELOAD`, by a bit for each part. The empty entry tells them from a user's own.
 const ADDITIONS: [&str; 4] =
@@ -35,9 +36,21 @@ pub fn without_addition(preload: &[u8]) -> &[u8] {
     ADDITIONS.iter().rev().find_map(|it| preload.strip_suffix(it.as_bytes())).unwrap_or(preload)
 }
 
-/// What to add to `LD_PRELOAD` for a program or a script. Safe after a `vfork`.
-pub fn addition_for(path: &CStr) -> &'static str {
-    let mut file = Fd::open_plain(path);
+/// What to add to `LD_PRELOAD`, or `None` for a program that cannot load the library at all.
+pub type Addition = Option<&'static str>;
+
+/// For a program or a script. Safe after a `vfork`.
+pub fn addition_for(path: &CStr) -> Addition {
+    addition_at(libc::AT_FDCWD, path)
+}
+
+/// The same for a path relative to a descriptor, as in `execveat`.
+pub fn addition_at(folder: c_int, path: &CStr) -> Addition {
+    let mut file = match path.is_empty() {
+        // The descriptor may not be open for reading.
+        true => sys::descriptor_path(folder, &mut [0; _]).and_then(Fd::open_plain),
+        false => Fd::open_plain_at(folder, path),
+    };
     for _ in 0..script::MAX_SCRIPTS {
         let mut line = script::LINE;
         let Some(name) = file.as_ref().and_then(|it| script::interpreter(it, &mut line)) else {
@@ -45,19 +58,20 @@ pub fn addition_for(path: &CStr) -> &'static str {
         };
         file = Fd::open_plain(name);
     }
-    file.map_or("", |file| addition_for_open(file.0))
-}
-
-pub fn addition_for_open(program: c_int) -> &'static str {
-    ADDITIONS[unlinked_parts(program).unwrap_or(0) % ADDITIONS.len()]
+    let Some(Fd(program)) = &file else { return Some("") };
+    // SAFETY: a file header is only integers.
+    let header = unsafe { plain_at::<Elf64_Ehdr>(*program, 0) };
+    let Some(header) = header.filter(|it| it.e_ident.starts_with(b"\x7fELF")) else {
+        return Some("");
+    };
+    let is_native =
+        header.e_ident[libc::EI_CLASS] == libc::ELFCLASS64 && header.e_machine == MACHINE;
+    is_native.then(|| ADDITIONS[unlinked_parts(*program, &header).unwrap_or(0) % ADDITIONS.len()])
 }
 
 /// A bit for each part that the program does not link. `None` if its glibc is found without help.
-fn unlinked_parts(file: c_int) -> Option<usize> {
-    // SAFETY: a file header is only integers.
-    let header: Elf64_Ehdr = unsafe { plain_at(file, 0) }?;
-    header.e_ident.starts_with(b"\x7fELF\x02").then_some(())?;
-    // SAFETY: so is a program header.
+fn unlinked_parts(file: c_int, header: &Elf64_Ehdr) -> Option<usize> {
+    // SAFETY: a program header is only integers.
     let segments = || unsafe { table::<Elf64_Phdr>(file, header.e_phoff, header.e_phnum.into()) };
     let loader = segments().find(|it| it.p_type == libc::PT_INTERP)?;
     (!has_at(file, loader.p_offset, SYSTEM_LOADER)).then_some(())?;

@@ -13,13 +13,12 @@ use sigring_core::stack::{LiveMemory, Memory};
 
 use super::{
     memory::{Copied, PAGE, is_readable},
+    signal::context::RED_ZONE,
     sys,
 };
 
 /// Bounds the handler's time. A deeper stack is verified over several samples.
 const PROBES_PER_SAMPLE: usize = 64;
-/// Bytes below the stack pointer that a function may use.
-const RED_ZONE: u64 = if cfg!(target_arch = "x86_64") { 128 } else { 0 };
 const BLOCK: u64 = 256;
 
 /// How far below a thread's descriptor readable memory can be taken for its stack.
@@ -61,7 +60,7 @@ impl KnownStack {
     /// The memory for a walk from `sp`, on the calling thread.
     #[inline]
     pub fn memory<'a>(&self, sp: u64, tid: u32, walk_state: &'a WalkState) -> StackMemory<'a> {
-        let start = sp.saturating_sub(RED_ZONE);
+        let start = sp.saturating_sub(RED_ZONE as u64);
         let top = self.top_above(start, tid);
         StackMemory {
             // SAFETY: these pages were readable, and a thread's stack stays mapped while it lives.

@@ -12,12 +12,41 @@ use super::sys;
 
 pub type Errno = c_int;
 
+macro_rules! calls {
+    ($($name:ident)*) => { &[$(libc::$name),*] };
+}
+
+/// The calls that must work for a program to be sampled safely.
+pub const ESSENTIAL_CALLS: &[c_long] = calls!(
+    SYS_clock_gettime SYS_close SYS_getpid SYS_gettid SYS_munmap SYS_rt_sigaction SYS_rt_sigprocmask
+    SYS_rt_sigqueueinfo SYS_rt_sigreturn SYS_rt_sigtimedwait SYS_rt_tgsigqueueinfo SYS_sigaltstack
+    SYS_timer_delete
+);
+/// The rest of what the sampler calls inside a program. If one fails, only a part of the profile is lost.
+pub const OPTIONAL_CALLS: &[c_long] = calls!(
+    SYS_clock_getres SYS_connect SYS_faccessat SYS_fcntl SYS_flock SYS_futex SYS_getppid SYS_getrusage
+    SYS_ioctl SYS_kill SYS_madvise SYS_mlock2 SYS_mlockall SYS_mmap SYS_mprotect SYS_mremap SYS_munlock
+    SYS_munlockall SYS_nanosleep SYS_newfstatat SYS_openat SYS_perf_event_open SYS_prctl SYS_pread64
+    SYS_prlimit64 SYS_process_vm_readv SYS_read SYS_readlinkat SYS_recvmsg SYS_rt_sigpending
+    SYS_sched_yield SYS_sendmsg SYS_setsockopt SYS_socket SYS_tgkill SYS_timer_create SYS_timer_settime
+    SYS_utimensat
+);
+
+/// A program's seccomp filter is judged by the two lists, so a call that is in neither does not compile.
+pub const fn listed(number: c_long) -> c_long {
+    const fn has(calls: &[c_long], number: c_long) -> bool {
+        matches!(calls, [first, rest @ ..] if *first == number || has(rest, number))
+    }
+    assert!(has(ESSENTIAL_CALLS, number) || has(OPTIONAL_CALLS, number), "list this system call");
+    number
+}
+
 /// `syscall!(SYS_name, arguments...)` is an unsafe [`call`]. It needs this module in scope.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! syscall {
     ($number:ident $(, $argument:expr)* $(,)?) => {
-        sys::call(libc::$number, [$($argument as usize),*])
+        sys::call(const { sys::listed(libc::$number) }, [$($argument as usize),*])
     };
 }
 pub use syscall;
@@ -56,6 +85,41 @@ pub fn process_id() -> u32 {
     unsafe { syscall!(SYS_getpid) }.unwrap_or(0) as u32
 }
 
+/// Whether this process has no such thread any more.
+pub fn has_ended(tid: u32) -> bool {
+    // SAFETY: signal zero is not sent.
+    unsafe { syscall!(SYS_tgkill, process_id(), tid, 0) == Err(libc::ESRCH) }
+}
+
+pub fn own_usage() -> libc::rusage {
+    // SAFETY: `rusage` is plain data, and the call only fills it.
+    unsafe {
+        let mut usage = mem::zeroed();
+        let _ = syscall!(SYS_getrusage, libc::RUSAGE_THREAD, &raw mut usage);
+        usage
+    }
+}
+
+/// The soft limit on a resource.
+pub fn limit(resource: libc::__rlimit_resource_t) -> Result<u64, Errno> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call only fills `limit`.
+    unsafe { syscall!(SYS_prlimit64, 0, resource, 0, &raw mut limit) }.map(|_| limit.rlim_cur)
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: the call only reads a value.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
+
+pub fn read_link<'a>(path: &CStr, into: &'a mut [u8]) -> Result<&'a [u8], Errno> {
+    // SAFETY: the path ends in a zero byte, and `into` is as long as stated.
+    let len = unsafe {
+        syscall!(SYS_readlinkat, libc::AT_FDCWD, path.as_ptr(), into.as_mut_ptr(), into.len())
+    }?;
+    into.get(..len).ok_or(libc::ENAMETOOLONG)
+}
+
 /// Padded with zeros.
 pub fn thread_name() -> [u8; 16] {
     let mut name = [0; 16];
@@ -69,15 +133,23 @@ pub struct Fd(pub c_int);
 
 impl Fd {
     pub fn open(path: &CStr, flags: c_int) -> Result<Self, Errno> {
+        Self::open_at(libc::AT_FDCWD, path, flags)
+    }
+
+    fn open_at(folder: c_int, path: &CStr, flags: c_int) -> Result<Self, Errno> {
         // SAFETY: `path` ends in a zero byte.
-        unsafe { syscall!(SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags | libc::O_CLOEXEC) }
+        unsafe { syscall!(SYS_openat, folder, path.as_ptr(), flags | libc::O_CLOEXEC) }
             .map(|fd| Self(fd as c_int))
     }
 
     /// For reading, if it is a plain file. Opening a pipe or a device could wait, or have effects.
     pub fn open_plain(path: &CStr) -> Option<Self> {
-        status(path).ok().filter(|it| it.st_mode & libc::S_IFMT == libc::S_IFREG)?;
-        Self::open(path, libc::O_RDONLY | libc::O_NONBLOCK).ok()
+        Self::open_plain_at(libc::AT_FDCWD, path)
+    }
+
+    pub fn open_plain_at(folder: c_int, path: &CStr) -> Option<Self> {
+        status_at(folder, path).ok().filter(|it| it.st_mode & libc::S_IFMT == libc::S_IFREG)?;
+        Self::open_at(folder, path, libc::O_RDONLY | libc::O_NONBLOCK).ok()
     }
 
     pub fn read(&self, into: &mut [u8]) -> Result<usize, Errno> {
@@ -93,11 +165,24 @@ impl Drop for Fd {
     }
 }
 
+/// The name of an open file under `/proc`.
+pub fn descriptor_path(fd: c_int, buffer: &mut [u8; 32]) -> Option<&CStr> {
+    let fd = u32::try_from(fd).ok()?;
+    let digits = (0..=fd.max(1).ilog10()).rev().map(|at| b'0' + (fd / 10u32.pow(at) % 10) as u8);
+    let path = b"/proc/thread-self/fd/".iter().copied().chain(digits).chain([0]);
+    buffer.iter_mut().zip(path).for_each(|(to, from)| *to = from);
+    CStr::from_bytes_until_nul(buffer).ok()
+}
+
 pub fn status(path: &CStr) -> Result<libc::stat, Errno> {
+    status_at(libc::AT_FDCWD, path)
+}
+
+fn status_at(folder: c_int, path: &CStr) -> Result<libc::stat, Errno> {
     // SAFETY: `stat` is plain data with the kernel's layout, and `path` ends in a zero byte.
     unsafe {
         let mut status = mem::zeroed();
-        syscall!(SYS_newfstatat, libc::AT_FDCWD, path.as_ptr(), &raw mut status, 0).map(|_| status)
+        syscall!(SYS_newfstatat, folder, path.as_ptr(), &raw mut status, 0).map(|_| status)
     }
 }
 

@@ -23,6 +23,11 @@ pub struct Coverage {
     pub user_time: Duration,
     /// System time, as the kernel accounts it.
     pub system_time: Duration,
+    /// Whether this kernel lets system time be sampled safely. One before Linux 5.9 may not.
+    pub samples_system_time: bool,
+    /// System time that is only counted, because sampling it could have made a system call fail: all of
+    /// it on such a kernel, and otherwise that of threads which wait in io_uring.
+    pub unattributed_system_time: Duration,
     /// Samples that found the ring full. Their time is not in the profile.
     pub lost: u64,
     /// Samples whose stack went on past 1,024 frames.
@@ -46,6 +51,8 @@ impl Coverage {
             sampled_time: Duration::ZERO,
             user_time: Duration::ZERO,
             system_time: Duration::ZERO,
+            samples_system_time: true,
+            unattributed_system_time: Duration::ZERO,
             lost: 0,
             too_deep: 0,
             without_unwind_data: 0,
@@ -56,7 +63,7 @@ impl Coverage {
 
     /// The CPU time that the clock could have sampled.
     pub fn covered_time(&self) -> Duration {
-        self.user_time + self.system_time
+        self.user_time + self.system_time.saturating_sub(self.unattributed_system_time)
     }
 
     /// Samples per second of sampled time, or zero without samples.
@@ -88,6 +95,16 @@ impl Coverage {
         }
         if self.samples == 0 {
             gaps.push(format!("no samples were taken, in {:.3} s of CPU time", user + system));
+        }
+        let unattributed = self.unattributed_system_time.as_secs_f64();
+        if unattributed > TOLERANCE * (user + system) {
+            let cause = match self.samples_system_time {
+                true => "a sample could make a wait in io_uring fail",
+                false => "on this kernel a sample could make a system call fail",
+            };
+            gaps.push(format!(
+                "{unattributed:.3} s of system time is charged to no function, because {cause}"
+            ));
         }
         let missing = covered - sampled;
         if missing > TOLERANCE * covered && missing * f64::from(self.hz) >= 1.0 {

@@ -3,14 +3,14 @@
 use std::io;
 
 use sigring_probe::{
-    SIGNAL,
-    clock::{Settings, Source},
+    clock::{Settings, Source, TimerSafety},
     perf::Alarm,
+    signal::SIGNAL,
     sys::{self, NANOS_PER_SECOND},
 };
 use sigring_profile::{Clock, Coverage};
 
-use super::{Error, Options};
+use super::{Error, Options, timer_trial::timer_safety};
 
 /// The options as the kernel allows them.
 pub struct ClockChoice {
@@ -34,7 +34,8 @@ impl ClockChoice {
             Err(cause) => (None, Some(cause.to_string())),
         };
         let source = if perf.is_some() { Source::Perf } else { Source::Timer };
-        let settings = Settings::new(source, NANOS_PER_SECOND / u64::from(options.hz));
+        let settings =
+            Settings::new(source, timer_safety(), NANOS_PER_SECOND / u64::from(options.hz));
         Ok(Self { settings, hz: options.hz, refusal, _perf: perf })
     }
 
@@ -47,6 +48,13 @@ impl ClockChoice {
                 format!("perf events are refused ({cause}), so the timer is the clock")
             }),
         );
+        coverage.samples_system_time = self.settings.safety == TimerSafety::Deferred;
+        if (self.settings.source, self.settings.safety) == (Source::Timer, TimerSafety::Unsafe) {
+            coverage.remarks.push(
+                "nothing was sampled, because this kernel's CPU timers would make the program's system calls \
+                 fail with EINTR. Allow perf events, or use Linux 5.9 or later".into(),
+            );
+        }
         coverage
     }
 }

@@ -40,6 +40,7 @@ mod options;
 pub mod procfs;
 #[doc(hidden)]
 pub mod throttle;
+mod timer_trial;
 #[doc(hidden)]
 pub mod usage;
 

@@ -2,7 +2,7 @@
 
 use std::{iter::Sum, ops::Add, time::Duration};
 
-use sigring_probe::clock;
+use sigring_probe::clock::kernel::KernelThread;
 
 #[derive(Clone, Copy, Default)]
 pub struct CpuTime {
@@ -28,7 +28,7 @@ impl CpuTime {
 
     /// That of one of this process's threads.
     pub fn of_thread(tid: u32) -> Self {
-        let [user, system] = clock::thread_times(tid).map(Duration::from_nanos);
+        let [user, system] = KernelThread(tid).user_and_system_times().map(Duration::from_nanos);
         Self { user, system }
     }
 

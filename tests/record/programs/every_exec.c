@@ -32,6 +32,9 @@ int main(int, char **argv) {
     WAY(execve(name, words, environ));
     WAY(execvpe(name, words, environ));
     WAY(fexecve(open(name, O_RDONLY), words, environ));
+    WAY(fexecve(open(name, O_PATH), words, environ));
+    WAY(execveat(open(".", O_PATH), name, words, environ, 0));
+    WAY(syscall(SYS_execve, name, words, environ));
     CHECK(mapped_pages() == before);
 
     // More than fits on the wrapper's stack.

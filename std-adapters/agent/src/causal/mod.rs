@@ -37,7 +37,8 @@ pub fn current() -> Option<&'static DelayedThread> {
 
 /// A thread that inherits no delay owes nothing.
 pub fn begin_thread(inherited: Option<InheritedDelay>) {
-    let Some(probe) = state::probe().filter(|_| current().is_none()) else { return };
+    let Some(entered) = state::enter().filter(|_| current().is_none()) else { return };
+    let probe = &entered.0.probe;
     let Ok(memory) = sys::map(size_of::<DelayedThread>(), libc::PROT_READ | libc::PROT_WRITE, None)
     else {
         return;
@@ -55,6 +56,7 @@ unsafe extern "C" fn end_thread(thread: *mut c_void) {
     let Some(thread) = NonNull::new(thread.cast::<DelayedThread>()) else { return };
     // SAFETY: libc has cleared the key, so nothing else can reach the value any more.
     unsafe {
+        let Some(_entered) = state::enter() else { return };
         thread.as_ref().settle_at(ptr::from_ref(&KEY).addr() as u64);
         sys::unmap(thread.as_ptr().cast(), size_of::<DelayedThread>());
     }

@@ -27,12 +27,12 @@ pub fn now() -> u64 {
 
 /// Returns how long it took.
 pub fn pause(channel: &Channel<'_>, nanos: u64) -> u64 {
-    let start = now();
+    let (_sampling, start) = (crate::state::enter(), now());
     let spin = if channel.causal.is_crowded.load(Relaxed) == 0 { LONGEST_SPIN } else { OVERSHOOT };
     loop {
         let passed = now().saturating_sub(start);
         let left = nanos.min(LONGEST).saturating_sub(passed);
-        if left == 0 || channel.control.is_stopped() {
+        if left == 0 || channel.control.is_stopped() || crate::state::probe().is_none() {
             return passed;
         }
         let sleep = sys::timespec(left.saturating_sub(OVERSHOOT).min(LONGEST_SLEEP));

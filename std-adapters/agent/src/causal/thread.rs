@@ -10,14 +10,13 @@ use sigring_core::delay::LocalDelay;
 use sigring_probe::{
     handler::{Probe, SampleObserver},
     shm::record::Frame,
-    sys::{self, syscall},
+    sys,
 };
 
 use super::{
     pause::{now, pause},
     shares::{self, Evidence},
 };
-use crate::signals::masks;
 
 /// A smaller debt waits, since a pause cannot be so exact.
 const SMALLEST_DEBT: u64 = 2_000;
@@ -110,12 +109,8 @@ struct Switches {
 }
 
 fn switches() -> Switches {
-    // SAFETY: `rusage` is plain data, and the call only fills it.
-    unsafe {
-        let mut usage: libc::rusage = mem::zeroed();
-        let _ = syscall!(SYS_getrusage, libc::RUSAGE_THREAD, &raw mut usage);
-        Switches { voluntary: usage.ru_nvcsw, forced: usage.ru_nivcsw }
-    }
+    let usage = sys::own_usage();
+    Switches { voluntary: usage.ru_nvcsw, forced: usage.ru_nivcsw }
 }
 
 impl DelayedThread {
@@ -184,10 +179,7 @@ impl DelayedThread {
     #[inline]
     pub fn sleep<T>(&self, kind: u64, call: impl FnOnce() -> T) -> T {
         let watch = Collecting { probe: self.probe, targets: Cell::new(0) };
-        // A crash handler may sleep, on a stack that has no room for a walk.
-        if !masks::is_on_alternate_stack() {
-            self.with_state(Activity::Program, |_| self.probe.note_own_stack(&watch));
-        }
+        self.with_state(Activity::Program, |_| self.probe.note_own_stack(&watch));
         self.before_wait(kind);
         let result = call();
         self.after_wait(Outcome::Unaided, watch.targets.get());
@@ -337,8 +329,7 @@ impl DelayedThread {
         self.settled_at.set(total.saturating_sub(account.owed(&mut state.delay)));
     }
 
-    /// Call in the handler after each beat, once the ring is let go.
-    pub fn after_sample(&self) {
+    fn pay_after_sample(&self) {
         if self.activity.get() != Activity::Program {
             return;
         }
@@ -366,12 +357,16 @@ fn targets_on(probe: &Probe<'_>, frames: &[u64]) -> u64 {
 }
 
 impl SampleObserver for DelayedThread {
-    /// A pause is not the program's time, and neither is the beat that it has held up.
+    /// A pause is not the program's time, and neither is the signal that it has held up.
     fn wants_sample(&self) -> bool {
         self.activity.get() == Activity::Program
             && self.with_state(Activity::Program, |state| {
                 now().saturating_sub(state.resumed) > LONG / 2
             }) == Some(true)
+    }
+
+    fn after_sample(&self) {
+        self.pay_after_sample();
     }
 
     fn see(&self, frames: &[u64], nanos: u64) {

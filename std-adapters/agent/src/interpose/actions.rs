@@ -8,14 +8,12 @@ use core::{
 
 use libc::{SIG_DFL, SIG_ERR, SIG_IGN, sighandler_t};
 
+use sigring_probe::signal::{action, trampolines};
+
 use super::masks::change_one;
 use crate::{
     errno, next,
-    signals::{
-        OURS,
-        actions::{self, action},
-        bit,
-    },
+    signals::{OURS, actions, bit},
     state,
 };
 
@@ -58,9 +56,15 @@ fn set_ours(signal: c_int, handler: sighandler_t, flags: c_int, mask: u64) -> si
 /// For a handler that libc has installed with a mask of its own.
 fn installed_by_libc(signal: c_int, old: sighandler_t) -> sighandler_t {
     if old != SIG_ERR && state::probe().is_some() {
-        actions::note_altered(signal, [false; 2]);
+        actions::note_installed(signal, 0);
     }
-    old
+    as_seen(old)
+}
+
+fn as_seen(handler: sighandler_t) -> sighandler_t {
+    let mut action = action(handler, 0, 0);
+    trampolines::unwrap(&mut action);
+    action.sa_sigaction
 }
 
 macro_rules! setters {
@@ -90,7 +94,7 @@ unsafe extern "C" fn sigset(signal: c_int, disposition: sighandler_t) -> sighand
     if !OURS.contains(&signal) || state::probe().is_none() {
         // SAFETY: the program's own arguments.
         let old = unsafe { next::sigset(signal, disposition) };
-        return if disposition == SIG_HOLD { old } else { installed_by_libc(signal, old) };
+        return if disposition == SIG_HOLD { as_seen(old) } else { installed_by_libc(signal, old) };
     }
     let mut old = action(SIG_DFL, 0, 0);
     let new = (disposition != SIG_HOLD).then(|| action(disposition, 0, 0));

@@ -1,5 +1,6 @@
-//! Fitting `LD_PRELOAD` to the next program. One that could not read this library goes without it, or
-//! the loader would complain on its standard error. One with its own glibc gets [`own_glibc`]'s addition.
+//! Fitting `LD_PRELOAD` to the next program. One that could not load this library goes without it, or
+//! the loader would complain on its standard error, and so does one under a seccomp filter that forbids
+//! sampling. One with its own glibc gets [`own_glibc`]'s addition.
 
 use core::{
     ffi::{CStr, c_char},
@@ -8,9 +9,12 @@ use core::{
     sync::atomic::{AtomicPtr, Ordering::Relaxed},
 };
 
-use sigring_probe::{own_glibc, sys};
+use sigring_probe::{
+    own_glibc,
+    sys::{self, syscall},
+};
 
-use crate::{errno, next::Strings};
+use crate::{next::Strings, state};
 
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
@@ -73,7 +77,7 @@ impl Edit<'_> {
     /// As for [`entries`].
     pub unsafe fn needed(
         environment: Strings,
-        addition: impl FnOnce() -> &'static str,
+        addition: impl FnOnce() -> own_glibc::Addition,
     ) -> Option<Self> {
         let own_path = NonNull::new(OWN_PATH.load(Relaxed))?;
         // SAFETY: the loader keeps the path, and the caller vouches for the environment.
@@ -84,11 +88,13 @@ impl Edit<'_> {
         let listed = own_glibc::without_addition(old);
         let own = libraries(listed).find(|library| *library == own_path.to_bytes())?;
         // SAFETY: the path ends in a zero byte. The check uses the real user, as after an exec.
-        let is_readable =
-            errno::keeping(|| unsafe { libc::access(own_path.as_ptr(), libc::R_OK) }) == 0;
+        let is_readable = || unsafe {
+            syscall!(SYS_faccessat, libc::AT_FDCWD, own_path.as_ptr(), libc::R_OK).is_ok()
+        };
+        let addition = (!state::has_detached() && is_readable()).then(addition).flatten();
         let (removed, addition) =
-            if is_readable { (None, addition().as_bytes()) } else { (Some(own), &[][..]) };
-        (!is_readable || old[listed.len()..] != *addition).then(|| Self {
+            (addition.is_none().then_some(own), addition.unwrap_or("").as_bytes());
+        (removed.is_some() || old[listed.len()..] != *addition).then(|| Self {
             environment,
             count: entries().count(),
             entry,

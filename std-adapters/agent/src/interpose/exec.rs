@@ -7,7 +7,10 @@ use core::{
 };
 
 use libc::{pid_t, posix_spawn_file_actions_t, posix_spawnattr_t};
-use sigring_probe::{own_glibc, sys};
+use sigring_probe::{
+    own_glibc::{self, Addition},
+    sys,
+};
 
 use super::environment::{self, Edit};
 use crate::next::{self, Strings, environ};
@@ -15,9 +18,20 @@ use crate::next::{self, Strings, environ};
 /// # Safety
 ///
 /// `path` is null or a C string.
-unsafe fn at_path(path: *const c_char) -> &'static str {
+unsafe fn at_path(path: *const c_char) -> Addition {
     // SAFETY: the caller's promise.
-    if path.is_null() { "" } else { own_glibc::addition_for(unsafe { CStr::from_ptr(path) }) }
+    unsafe { in_folder(libc::AT_FDCWD, path) }
+}
+
+/// # Safety
+///
+/// As for [`at_path`].
+pub unsafe fn in_folder(folder: c_int, path: *const c_char) -> Addition {
+    // SAFETY: the caller's promise.
+    own_glibc::addition_at(
+        folder,
+        if path.is_null() { c"" } else { unsafe { CStr::from_ptr(path) } },
+    )
 }
 
 /// Searches as libc will. Apart, so that only these calls need its stack.
@@ -26,7 +40,7 @@ unsafe fn at_path(path: *const c_char) -> &'static str {
 ///
 /// `file` is a C string.
 #[inline(never)]
-unsafe fn on_search_path(file: *const c_char) -> &'static str {
+unsafe fn on_search_path(file: *const c_char) -> Addition {
     // SAFETY: the caller's promise, and `environ` is an environment.
     let (file, search) = unsafe { (CStr::from_ptr(file), environment::value(environ, "PATH")) };
     if file.to_bytes().contains(&b'/') {
@@ -44,7 +58,24 @@ unsafe fn on_search_path(file: *const c_char) -> &'static str {
         (mode & libc::S_IFMT == libc::S_IFREG && mode & 0o111 != 0)
             .then(|| own_glibc::addition_for(path))
     });
-    found.unwrap_or("")
+    found.unwrap_or(Some(""))
+}
+
+/// Calls `exec` with an environment that the next program can start with.
+///
+/// # Safety
+///
+/// `environment` is null or an environment.
+pub unsafe fn with_edited<T>(
+    environment: Strings,
+    addition: impl FnOnce() -> Addition,
+    exec: impl FnOnce(Strings) -> T,
+) -> T {
+    // SAFETY: the caller's promise.
+    match unsafe { Edit::needed(environment, addition) } {
+        Some(edit) => edit.during(exec),
+        None => exec(environment),
+    }
 }
 
 macro_rules! with_loadable_environment {
@@ -52,10 +83,7 @@ macro_rules! with_loadable_environment {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type,)* environment: Strings) -> c_int {
             // SAFETY: the program's own arguments, but for an environment that outlives the call.
-            unsafe {
-                let exec = |environment| next::$name($($argument,)* environment);
-                Edit::needed(environment, || $addition).map_or_else(|| exec(environment), |edit| edit.during(exec))
-            }
+            unsafe { with_edited(environment, || $addition, |edited| next::$name($($argument,)* edited)) }
         }
     )*};
 }
@@ -63,9 +91,26 @@ macro_rules! with_loadable_environment {
 with_loadable_environment! {
     fn execve(path: *const c_char, arguments: Strings) adds at_path(path);
     fn execvpe(file: *const c_char, arguments: Strings) adds on_search_path(file);
-    fn fexecve(fd: c_int, arguments: Strings) adds own_glibc::addition_for_open(fd);
+    fn fexecve(fd: c_int, arguments: Strings) adds own_glibc::addition_at(fd, c"");
     fn posix_spawn(pid: *mut pid_t, path: *const c_char, actions: *const posix_spawn_file_actions_t, attributes: *const posix_spawnattr_t, arguments: Strings) adds at_path(path);
     fn posix_spawnp(pid: *mut pid_t, file: *const c_char, actions: *const posix_spawn_file_actions_t, attributes: *const posix_spawnattr_t, arguments: Strings) adds on_search_path(file);
+    fn pidfd_spawn(fd: *mut c_int, path: *const c_char, actions: *const posix_spawn_file_actions_t, attributes: *const posix_spawnattr_t, arguments: Strings) adds at_path(path);
+    fn pidfd_spawnp(fd: *mut c_int, file: *const c_char, actions: *const posix_spawn_file_actions_t, attributes: *const posix_spawnattr_t, arguments: Strings) adds on_search_path(file);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn execveat(
+    folder: c_int,
+    path: *const c_char,
+    arguments: Strings,
+    environment: Strings,
+    flags: c_int,
+) -> c_int {
+    // SAFETY: as above.
+    unsafe {
+        let exec = |edited| next::execveat(folder, path, arguments, edited, flags);
+        with_edited(environment, || in_folder(folder, path), exec)
+    }
 }
 
 macro_rules! with_loadable_environ {

@@ -9,7 +9,7 @@ use crate::{errno, next, state};
 
 /// Returns libc's `dlopen`.
 unsafe extern "C" fn before_dlopen(path: *const c_char, flags: c_int) -> *mut c_void {
-    if let Some(attachment) = state::attachment()
+    if let Some(state::Entered(attachment)) = &state::enter()
         && !path.is_null()
         && flags & libc::RTLD_NOLOAD == 0
         && !attachment.probe.channel.control.is_stopped()

@@ -4,6 +4,7 @@ use core::{ffi::c_int, ops::Range, ptr::NonNull};
 
 use sigring_probe::{
     maps,
+    signal::stacks,
     sys::{self, Errno, syscall},
 };
 
@@ -50,13 +51,7 @@ fn lock_around_ours(attachment: &Attachment, flags: c_int) -> Option<Result<(), 
 
 /// Has the kernel judge a lock of this size, by the limit and by the caller's privileges.
 fn may_lock(size: u64) -> Result<(), Errno> {
-    // SAFETY: the call only fills `limit`.
-    let limit = unsafe {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        syscall!(SYS_prlimit64, 0, libc::RLIMIT_MEMLOCK, 0, &raw mut limit)?;
-        limit.rlim_cur
-    };
-    if size <= limit {
+    if size <= sys::limit(libc::RLIMIT_MEMLOCK)? {
         return Ok(());
     }
     let trial = sys::map(size as usize, libc::PROT_NONE, None)?.cast::<u8>().as_ptr();
@@ -73,13 +68,15 @@ fn visit_programs_memory(
     mut visit: impl FnMut(Range<u64>),
 ) -> Result<(), Errno> {
     let Attachment { probe, shared_memory, .. } = attachment;
-    // SAFETY: the call only reads a value.
-    let page = unsafe { libc::getauxval(libc::AT_PAGESZ) };
+    let page = sys::page_size() as u64;
     let pages = |memory: NonNull<[u8]>| {
         let start = memory.addr().get() as u64;
         start..(start + memory.len() as u64).next_multiple_of(page)
     };
-    let mut ours = [*shared_memory, probe.threads.memory(), probe.code.memory()].map(pages);
+    let tables = [*shared_memory, probe.threads.memory(), probe.code.memory()].map(pages);
+    let mut all =
+        tables.into_iter().chain(stacks::chunks().map(|it| it.start as u64..it.end as u64));
+    let mut ours: [_; 3 + stacks::CHUNKS] = core::array::from_fn(|_| all.next().unwrap_or(0..0));
     ours.sort_unstable_by_key(|range| range.start);
     maps::visit_own(&mut [0; 512], |mapping| {
         if mapping.path == b"[vsyscall]" || mapping.path == b"anon_inode:[perf_event]" {

@@ -6,8 +6,8 @@ use libc::sigset_t;
 use sigring_probe::sys;
 
 use crate::{
-    next,
-    signals::{bit, masks, word, word_mut},
+    errno, next,
+    signals::{bit, choice, masks, word, word_mut},
     state,
 };
 
@@ -73,6 +73,18 @@ pub fn change_one(how: c_int, signal: c_int) -> Option<bool> {
     // SAFETY: a set is plain bits. libc knows which numbers are for programs to use.
     let is_valid = unsafe { libc::sigaddset(&mut mem::zeroed(), signal) } == 0;
     is_valid.then(|| change(how, bit(signal)) & bit(signal) != 0)
+}
+
+/// A process that leaves its terminal can have the spare signal.
+#[unsafe(no_mangle)]
+extern "C" fn setsid() -> libc::pid_t {
+    // SAFETY: the call takes no arguments.
+    let result = unsafe { next::setsid() };
+    if result != -1 && state::probe().is_some() && state::is_own_process() {
+        choice::reconsider();
+        errno::keeping(|| change(libc::SIG_BLOCK, 0));
+    }
+    result
 }
 
 #[unsafe(no_mangle)]

@@ -6,22 +6,12 @@ use core::ffi::{c_int, c_void};
 
 use libc::dl_phdr_info;
 
-use crate::next::{self, Visitor};
-
-// Rust has no stable way to refer to a symbol that may be absent.
-core::arch::global_asm!(
-    ".weak __asan_init",
-    ".pushsection .data.rel.ro.asan, \"aw\"",
-    ".balign 8",
-    ".globl ASAN_INIT",
-    ".hidden ASAN_INIT",
-    "ASAN_INIT: .quad __asan_init",
-    ".popsection",
-);
+use crate::{
+    next::{self, Visitor},
+    optional_symbols,
+};
 
 unsafe extern "C" {
-    /// Zero without AddressSanitizer.
-    safe static ASAN_INIT: usize;
     /// The linker puts it at this library's load address.
     safe static __ehdr_start: u8;
 }
@@ -35,7 +25,7 @@ struct Pass {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dl_iterate_phdr(visit: Visitor, data: *mut c_void) -> c_int {
-    if ASAN_INIT == 0 {
+    if !optional_symbols::has_address_sanitizer() {
         // SAFETY: the program's own arguments.
         return unsafe { next::dl_iterate_phdr(visit, data) };
     }

@@ -1,21 +1,17 @@
 //! The calls by which threads wake each other, wait for each other, or sleep.
 
 use core::{
-    arch::naked_asm,
     ffi::{c_int, c_long, c_void},
     mem, ptr,
-    sync::atomic::{AtomicPtr, Ordering::Relaxed},
+    sync::atomic::AtomicPtr,
 };
-
-use sigring_probe::sys;
 
 use crate::{
     causal::{self, thread::Outcome},
-    errno, next,
+    next::{self, Word},
 };
 
-/// Any pointer or integer argument. All of these calls take theirs in registers.
-type Word = usize;
+/// All of these calls take their arguments in registers.
 type Real = unsafe extern "C" fn(Word, Word, Word, Word, Word) -> c_int;
 
 /// Defines `$name::real`, which gives the definition that ours hides.
@@ -74,8 +70,7 @@ wrap!(
     => |thread, kind, call| thread.hand_over(kind, || judged(call(), |result| result == 0))
 );
 wrap!(REAPS: wait waitpid wait3 wait4 => |thread, kind, call| thread.hand_over(kind, || judged(call(), |pid| pid > 0)));
-// A shell waits for its children in `sigsuspend`.
-wrap!(MEETS: pthread_barrier_wait system pclose sigsuspend => |thread, kind, call| thread.hand_over(kind, || (call(), Outcome::Woken)));
+wrap!(MEETS: pthread_barrier_wait system pclose => |thread, kind, call| thread.hand_over(kind, || (call(), Outcome::Woken)));
 wrap!(SLEEPS: nanosleep clock_nanosleep usleep sleep thrd_sleep => |thread, kind, call| thread.sleep(kind, call));
 
 macro_rules! locks {
@@ -112,76 +107,19 @@ unsafe extern "C" fn _exit(status: c_int) -> ! {
     unsafe { next::_exit(status) }
 }
 
-type Syscall = unsafe extern "C" fn(c_long, ...) -> c_long;
-
-/// The next `syscall`, once that is known.
-static SYSCALL: AtomicPtr<c_void> = AtomicPtr::new(early_syscall as *mut c_void);
-
-/// For the constructors that run before ours.
-unsafe extern "C" fn early_syscall(
-    number: c_long,
-    a: Word,
-    b: Word,
-    c: Word,
-    d: Word,
-    e: Word,
-    f: Word,
-) -> c_long {
-    // SAFETY: the program's own arguments.
-    unsafe { sys::call(number, [a, b, c, d, e, f]) }.map_or_else(
-        |cause| {
-            errno::set(cause);
-            -1
-        },
-        |result| result as c_long,
-    )
-}
-
 /// Looks up what a signal handler or an allocator may call, where `dlsym` is not safe.
 pub fn prepare() {
     LOOK_UPS.iter().flat_map(|group| group.iter()).for_each(|look_up| _ = look_up());
-    SYSCALL.store(next::resolve(&AtomicPtr::default(), "syscall\0"), Relaxed);
 }
 
-/// Rust's locks come through here. Any other call jumps on, since `vfork` and `clone` cannot return
-/// through a frame of ours.
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn syscall() {
-    #[cfg(target_arch = "x86_64")]
-    naked_asm!(
-        ".cfi_startproc", "endbr64", "cmp rdi, {number}", "je {futex}", "jmp qword ptr [rip + {real}]", ".cfi_endproc",
-        number = const libc::SYS_futex, futex = sym futex, real = sym SYSCALL,
-    );
-    #[cfg(target_arch = "aarch64")]
-    naked_asm!(
-        ".cfi_startproc", "cmp x0, {number}", "b.ne 2f", "b {futex}",
-        "2:", "adrp x16, {real}", "ldr x16, [x16, :lo12:{real}]", "br x16", ".cfi_endproc",
-        number = const libc::SYS_futex, futex = sym futex, real = sym SYSCALL,
-    );
-}
-
-unsafe extern "C" fn futex(
-    number: c_long,
-    a: Word,
-    operation: Word,
-    c: Word,
-    d: Word,
-    e: Word,
-    f: Word,
-) -> c_long {
+/// Rust's locks make this call through `syscall`.
+pub fn futex(operation: Word, call: impl FnOnce() -> c_long) -> c_long {
     const BLOCKING: [c_int; 4] = [
         libc::FUTEX_WAIT,
         libc::FUTEX_WAIT_BITSET,
         libc::FUTEX_LOCK_PI,
         libc::FUTEX_WAIT_REQUEUE_PI,
     ];
-    // SAFETY: libc's `syscall`, with the program's own arguments.
-    let call = || unsafe {
-        mem::transmute::<*mut c_void, Syscall>(SYSCALL.load(Relaxed))(
-            number, a, operation, c, d, e, f,
-        )
-    };
     let Some(thread) = causal::current() else { return call() };
     let command = operation as c_int & libc::FUTEX_CMD_MASK;
     thread.hand_over(command as u64, || {

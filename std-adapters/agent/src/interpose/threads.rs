@@ -5,7 +5,7 @@ use core::{
     ptr,
 };
 
-use sigring_probe::{handler::StackExtent, sys};
+use sigring_probe::{handler::StackExtent, signal::stacks::SignalStack};
 
 use crate::{
     errno, lifecycle,
@@ -17,20 +17,17 @@ use crate::{
 struct Launch<T> {
     routine: Routine<T>,
     argument: *mut c_void,
-    stance: ThreadSignalState,
+    signals: ThreadSignalState,
+    stack: &'static SignalStack,
     extent: StackExtent,
     #[cfg(feature = "causal")]
     inherited: Option<crate::causal::thread::InheritedDelay>,
 }
 
 unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
-    // SAFETY: `create` mapped and filled this for us alone.
-    let launch = unsafe {
-        let contents = launch.cast::<Launch<T>>().read();
-        sys::unmap(launch.cast(), size_of::<Launch<T>>());
-        contents
-    };
-    errno::keeping(|| lifecycle::begin_thread(launch.stance, launch.extent));
+    // SAFETY: `create` filled this for us alone.
+    let launch = unsafe { launch.cast::<Launch<T>>().read() };
+    errno::keeping(|| lifecycle::begin_thread(launch.signals, launch.extent, Some(launch.stack)));
     #[cfg(feature = "causal")]
     crate::causal::begin_thread(launch.inherited);
     // SAFETY: the program gave us this pair to call.
@@ -61,20 +58,20 @@ fn create<T>(
     has_failed: fn(c_int) -> bool,
     spawn: impl FnOnce(Routine<T>, *mut c_void) -> c_int,
 ) -> c_int {
-    let Some(probe) = state::probe() else { return spawn(routine, argument) };
+    let claimed = state::enter().and_then(|entered| {
+        SignalStack::claim().inspect_err(|cause| entered.0.probe.count_shortfall(Err(*cause))).ok()
+    });
+    let Some(stack) = claimed else { return spawn(routine, argument) };
     // Not from `malloc`, whose `free` would give the new thread an arena of 64 MB.
-    let Ok(memory) = sys::map(size_of::<Launch<T>>(), libc::PROT_READ | libc::PROT_WRITE, None)
-    else {
-        probe.count_shortfall(Err(libc::ENOMEM));
-        return spawn(routine, argument);
-    };
-    let memory = memory.as_ptr().cast::<c_void>();
-    // SAFETY: the memory is new, and large and aligned enough.
+    let memory =
+        ptr::with_exposed_provenance_mut::<c_void>(stack.bounds().top() - size_of::<Launch<T>>());
+    // SAFETY: nothing is on that stack until the new thread has read this.
     unsafe {
         memory.cast::<Launch<T>>().write(Launch {
             routine,
             argument,
-            stance: ThreadSignalState::get(),
+            signals: ThreadSignalState::get(),
+            stack,
             extent: attributes.map_or(StackExtent::GUARDED, extent_of),
             #[cfg(feature = "causal")]
             inherited: crate::causal::current()
@@ -83,8 +80,7 @@ fn create<T>(
     };
     let result = spawn(launch::<T>, memory);
     if has_failed(result) {
-        // SAFETY: no thread started, so the memory is still ours.
-        unsafe { sys::unmap(memory.cast(), size_of::<Launch<T>>()) };
+        stack.give_back();
     }
     result
 }

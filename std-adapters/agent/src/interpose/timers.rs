@@ -34,7 +34,9 @@ const WRAPPERS: [Notify; 16] = wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 static FUNCTIONS: [AtomicUsize; WRAPPERS.len()] = [const { AtomicUsize::new(0) }; WRAPPERS.len()];
 
 unsafe extern "C" fn notify<const INDEX: usize>(value: libc::sigval) {
-    errno::keeping(|| lifecycle::begin_thread(ThreadSignalState::default(), StackExtent::SMALLEST));
+    errno::keeping(|| {
+        lifecycle::begin_thread(ThreadSignalState::default(), StackExtent::SMALLEST, None)
+    });
     // SAFETY: `wrap` put the program's function there.
     unsafe { core::mem::transmute::<usize, Notify>(FUNCTIONS[INDEX].load(Relaxed))(value) }
 }

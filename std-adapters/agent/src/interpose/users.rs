@@ -11,11 +11,13 @@ use crate::{
     state,
 };
 
-fn keep_environ_loadable() {
+pub fn keep_environ_loadable() {
     // SAFETY: `environ` is an environment. The old array stays valid for any thread that is reading
     // it, and the new one is never freed.
     unsafe {
-        if let Some(edited) = Edit::needed(environ, || "").and_then(|edit| edit.in_a_mapping()) {
+        if let Some(edited) =
+            Edit::needed(environ, || Some("")).and_then(|edit| edit.in_a_mapping())
+        {
             environ = edited;
         }
     }
@@ -27,7 +29,7 @@ macro_rules! then_check_environ {
         unsafe extern "C" fn $name($($argument: $type),*) -> c_int {
             // SAFETY: the program's own arguments.
             let result = unsafe { next::$name($($argument),*) };
-            if result == 0 && state::is_own_process() {
+            if result == 0 && !state::has_detached() && state::is_own_process() {
                 keep_environ_loadable();
             }
             result

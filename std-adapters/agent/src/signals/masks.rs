@@ -2,19 +2,19 @@
 //! asked for.
 //!
 //! Masks also change behind our back: by a handler's return, `siglongjmp`, exec or a raw system
-//! call. So the real mask itself says that the program blocks our signals, by the
-//! *witness*. A signal that the program singles out is really blocked, and the clock moves off it.
+//! call. So the real mask itself says that the program blocks our signals, by
+//! [`BLOCKED_MARKER`]. A signal that the program singles out is really blocked, and the clock moves off it.
 
-use core::{ffi::c_int, mem};
+use core::{ffi::c_int, mem, sync::atomic::Ordering::Relaxed};
 
 use sigring_probe::{
-    SIGNAL,
     clock::ClockSignal,
     sys::{self, syscall},
 };
 
 use super::{
-    BLOCKED_MARKER, OUR_BITS, SPARE_SIGNAL, actions, bit, put_back, thread_state::ThreadSignalState,
+    BLOCKED_MARKER, OUR_BITS, SIGNAL, actions, bit, choice, put_back,
+    thread_state::ThreadSignalState,
 };
 use crate::state;
 
@@ -23,53 +23,39 @@ pub fn marked_as_blocked(real: u64) -> u64 {
     if real & BLOCKED_MARKER == 0 {
         return 0;
     }
-    let stance = ThreadSignalState::get();
-    (actions::taken_bits() | bit(stance.signal())) & !stance.left_open
+    let own = ThreadSignalState::get();
+    (actions::taken_bits() | bit(own.signal())) & !own.left_open
 }
 
 /// The mask that the program believes it has.
 pub fn as_seen(real: u64) -> u64 {
-    let taken = actions::taken_bits();
-    if real & BLOCKED_MARKER == 0 && real & taken != 0 && is_on_alternate_stack() {
-        real & !taken
-    } else {
-        real | marked_as_blocked(real)
-    }
+    real | marked_as_blocked(real)
 }
 
-/// The stance of the thread that called exec, as far as its mask shows it.
+/// The state of the thread that called exec, as far as its mask shows it.
 pub fn inherited_state() -> ThreadSignalState {
     let real = sys::change_mask(libc::SIG_BLOCK, 0);
     let uses_spare = real & (BLOCKED_MARKER | OUR_BITS) == BLOCKED_MARKER | bit(SIGNAL);
     ThreadSignalState { uses_spare, ..ThreadSignalState::default() }
 }
 
-/// The stance that gets beats past the mask `wanted`, with the least change.
+/// The state that gets the clock's signal past the mask `wanted`, with the least change.
 fn state_for(wanted: u64, old: ThreadSignalState) -> ThreadSignalState {
-    let singles_out = |signal| wanted & (bit(signal) | BLOCKED_MARKER) == bit(signal);
-    let is_muted = singles_out(SIGNAL) && singles_out(SPARE_SIGNAL);
-    let uses_spare = old.uses_spare != (singles_out(old.signal()) && !is_muted);
-    let mut new = ThreadSignalState { uses_spare, is_muted, ..old };
+    let singled_out = if wanted & BLOCKED_MARKER == 0 { wanted } else { 0 };
+    let mut new = old.with_signal(choice::signal_for(old.signal(), singled_out));
     if wanted & BLOCKED_MARKER != 0 {
         new.left_open = OUR_BITS & !wanted;
     }
     new
 }
 
-fn real_mask(wanted: u64, stance: ThreadSignalState) -> u64 {
-    if wanted & BLOCKED_MARKER != 0 { wanted & !bit(stance.signal()) } else { wanted }
+fn real_mask(wanted: u64, own: ThreadSignalState) -> u64 {
+    if wanted & BLOCKED_MARKER != 0 { wanted & !bit(own.signal()) } else { wanted }
 }
 
 /// The real mask for this thread to take at once, when the program wants `wanted`.
 pub fn adopt(wanted: u64) -> u64 {
     let old = ThreadSignalState::get();
-    // Such a stack may have no room for a second signal frame, so ours stay blocked there.
-    if is_on_alternate_stack() {
-        if wanted & BLOCKED_MARKER != 0 {
-            ThreadSignalState { left_open: OUR_BITS & !wanted, ..old }.set();
-        }
-        return wanted | actions::taken_bits();
-    }
     let new = state_for(wanted, old);
     if new == old {
         return real_mask(wanted, old);
@@ -92,37 +78,52 @@ pub fn restarting_clock(work: impl FnOnce()) {
     work();
     let new = state_for(wanted, ThreadSignalState::get());
     start_clock(new);
-    let shield = if is_on_alternate_stack() { actions::taken_bits() } else { 0 };
-    sys::change_mask(libc::SIG_SETMASK, real_mask(wanted, new) | shield);
+    sys::change_mask(libc::SIG_SETMASK, real_mask(wanted, new));
 }
 
-/// Runs `work`, which stops the calling thread's clock, and leaves no beat pending.
-pub fn with_beats_blocked(stance: ThreadSignalState, work: impl FnOnce()) {
+/// Runs `work`, which stops the calling thread's clock, and leaves none of its signals pending.
+pub fn with_clock_signals_blocked(own: ThreadSignalState, work: impl FnOnce()) {
     let before = sys::change_mask(libc::SIG_BLOCK, OUR_BITS);
     work();
-    discard_pending_beat(stance.signal());
+    discard_pending_clock_signal(own.signal());
     sys::change_mask(libc::SIG_SETMASK, before);
+}
+
+/// In the handler, moves the calling thread's clock if the program has come to need its signal.
+/// Returns what the real mask `interrupted` has to become.
+#[cold]
+pub fn choose_again(interrupted: u64) -> u64 {
+    let (old, wanted) = (ThreadSignalState::get(), as_seen(interrupted));
+    let new = state_for(wanted, old);
+    if new == old {
+        return interrupted;
+    }
+    move_clock(old, new);
+    real_mask(wanted, new)
 }
 
 /// Moves the calling thread's clock to another signal, or stops it. Ours must be blocked.
 pub fn move_clock(old: ThreadSignalState, new: ThreadSignalState) {
     if let Some(thread) = state::probe().and_then(|probe| probe.threads.find(sys::thread_id())) {
         thread.clock.stop();
-        discard_pending_beat(old.signal());
+        discard_pending_clock_signal(old.signal());
     }
     start_clock(new);
 }
 
-fn start_clock(stance: ThreadSignalState) {
-    stance.set();
-    let has_handler = actions::take_over(stance.signal());
-    let Some(probe) = state::probe().filter(|_| has_handler && !stance.is_muted) else { return };
-    if let Some(thread) = probe.threads.find(sys::thread_id()) {
-        probe.start_own_clock(thread, stance.signal());
+fn start_clock(own: ThreadSignalState) {
+    own.set();
+    let Some(probe) = state::probe() else { return };
+    if own.is_muted {
+        probe.channel.control.threads_without_signal.fetch_add(1, Relaxed);
+    } else if actions::take_over(own.signal())
+        && let Some(thread) = probe.threads.find(sys::thread_id())
+    {
+        probe.start_own_clock(thread, own.signal());
     }
 }
 
-fn discard_pending_beat(signal: c_int) {
+pub fn discard_pending_clock_signal(signal: c_int) {
     let (set, at_once) = (bit(signal), sys::timespec(0));
     // A perf event's and a timer's can both be queued.
     for _ in 0..2 {
@@ -136,14 +137,5 @@ fn discard_pending_beat(signal: c_int) {
         if ClockSignal::of(&info).is_none() {
             return put_back(&info);
         }
-    }
-}
-
-pub fn is_on_alternate_stack() -> bool {
-    // SAFETY: `stack_t` is plain data, and the call only fills it.
-    unsafe {
-        let mut stack: libc::stack_t = mem::zeroed();
-        let _ = syscall!(SYS_sigaltstack, 0, &raw mut stack);
-        stack.ss_flags & libc::SS_ONSTACK != 0
     }
 }

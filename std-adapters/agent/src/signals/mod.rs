@@ -1,41 +1,23 @@
 //! Sharing signals with the program, so that it sees only its own.
 //!
-//! A thread's beats come as `SIGURG`. If the program singles that one out and blocks it, as to read
-//! it from a `signalfd`, they come as [`SPARE_SIGNAL`] from then on.
+//! A thread's clock sends `SIGURG`. It moves to `SIGWINCH` if the program handles that signal, or
+//! blocks just that one, as to read it from a `signalfd`. [`choice`] has the rules.
 
 pub mod actions;
+pub mod choice;
 pub mod masks;
 pub mod thread_state;
 
-use core::{ffi::c_int, ptr};
+use core::ffi::c_int;
 
-use libc::sigset_t;
-use sigring_probe::{
-    SIGNAL,
-    sys::{self, syscall},
-};
+pub use sigring_probe::signal::{SIGNAL, SPARE_SIGNAL, bit, word, word_mut};
+use sigring_probe::sys::{self, syscall};
 
-/// The other signal that is ignored by default, and that means nothing to the kernel.
-pub const SPARE_SIGNAL: c_int = libc::SIGWINCH;
 pub const OURS: [c_int; 2] = [SIGNAL, SPARE_SIGNAL];
 pub const OUR_BITS: u64 = bit(SIGNAL) | bit(SPARE_SIGNAL);
-/// A signal that Linux never sends, and that programs block only along with all the others.
+/// When the program blocks all signals we leave the clock's open. `SIGSTKFLT` then marks, in the real
+/// mask, what the program asked for: Linux never sends it, and programs block it only with all the others.
 pub const BLOCKED_MARKER: u64 = bit(libc::SIGSTKFLT);
-
-/// A signal in the first word of a set, which is all that the kernel reads.
-pub const fn bit(signal: c_int) -> u64 {
-    1 << (signal - 1)
-}
-
-pub fn word(set: &sigset_t) -> u64 {
-    // SAFETY: a set is an array of words.
-    unsafe { ptr::from_ref(set).cast::<u64>().read() }
-}
-
-pub fn word_mut(set: &mut sigset_t) -> &mut u64 {
-    // SAFETY: a set is an array of words.
-    unsafe { &mut *ptr::from_mut(set).cast() }
-}
 
 /// Makes a signal that was taken pending again.
 pub fn put_back(info: &libc::siginfo_t) {

@@ -20,6 +20,7 @@ use super::{
             module::{Description, MAX_WORDS, change_stamp},
             record::Frame,
         },
+        signal::delivery::HAS_GO,
         sys::{self, Errno},
     },
     elf::Headers,
@@ -107,6 +108,13 @@ impl CodeMap {
     pub fn is_go(&self, address: u64) -> bool {
         let slot = self.pin().find(address).and_then(|range| Tag::from_id(range.id).slot);
         slot.is_some_and(|slot| self.slot(slot).is_go())
+    }
+
+    /// Whether the code at `address` came with the program.
+    pub fn is_permanent(&self, address: u64) -> bool {
+        self.pin()
+            .find(address)
+            .is_some_and(|it| Tag::from_id(it.id).validity == Validity::Permanent)
     }
 
     /// Call after code may have gone away.
@@ -273,6 +281,7 @@ impl Scan<'_> {
         let slot = turns.find(|slot| !self.map.slot(*slot).is_used())?;
         *next_slot = slot.into();
         let name = code.path.rsplit(|byte| *byte == b'/').next()?;
+        HAS_GO.fetch_or(is_go, Relaxed);
         self.map.slot(slot).fill(added.id, &headers, name.starts_with(b"ld-"));
         let validity = match has_build_id {
             _ if self.observer.is_permanent(code) => Validity::Permanent,

@@ -9,7 +9,7 @@ pub mod rows;
 use core::{
     alloc::Layout,
     ptr::NonNull,
-    sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed},
+    sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed},
 };
 
 use sigring_core::{
@@ -46,6 +46,14 @@ pub struct Control {
     pub threads_on_timer: AtomicU32,
     /// Threads that got no clock at all.
     pub threads_without_clock: AtomicU32,
+    /// Times that a thread's clock was stopped, because the program needs both of our signals.
+    pub threads_without_signal: AtomicU32,
+    /// Processes that went unsampled from some point on, because of a seccomp filter.
+    pub sandboxed_processes: AtomicU32,
+    /// The most seccomp filters that a process has been under, with each known to be harmless.
+    pub harmless_filters: AtomicU32,
+    /// Nanoseconds of system time in threads whose timers must not fire in the kernel.
+    pub unattributed_system_time: AtomicU64,
     /// Counts the programs that have started, by process id.
     images: [AtomicU32; IMAGE_COUNTERS],
 }

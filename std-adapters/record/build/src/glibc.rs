@@ -26,12 +26,6 @@ const LOADERS: [&str; 2] = ["ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1"];
 
 /// Fills `folder` with what the linker takes for glibc, and lists the libraries to depend on.
 pub fn stand_ins(linker: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
-    for name in ["c", "dl", "m", "pthread", "rt", "util"] {
-        fs::write(
-            folder.join(format!("lib{name}.so")),
-            "/* A linker script that adds nothing. */",
-        )?;
-    }
     let nothing = folder.join("nothing.s");
     fs::write(&nothing, "")?;
     let libraries = LIBRARIES.iter().map(|name| {

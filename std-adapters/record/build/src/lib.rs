@@ -1,6 +1,7 @@
 //! Compiling the preload library. It runs inside other people's programs, so it is the same whatever
 //! the user's cargo settings are, and whichever glibc it is built on.
 
+pub mod exports;
 pub mod glibc;
 pub mod inspect;
 mod stage;
@@ -61,31 +62,40 @@ impl Job {
         let linker = self.linker.as_deref().unwrap_or(Path::new("cc"));
         let inputs = glibc::stand_ins(linker, &stand_ins)?;
         let built = self.folder.join("target").join(&self.target).join("preload");
-        // Cargo does not see that those inputs changed. There is no such file the first time.
-        let _ = fs::remove_file(built.join("deps/libsigring_agent.so"));
 
         let mut cargo = cargo();
         cargo
             .current_dir(&self.folder)
             .args(["rustc", "--profile=preload", "--frozen", "--target-dir=target"])
-            .args(["--features", features, "--target", &self.target, "--", "-L"])
-            .arg(&stand_ins)
-            // Its constructor runs first, so that other libraries' constructors are sampled too.
-            // Packed relocations would need glibc 2.36.
-            .arg("-Clink-arg=-Wl,-z,initfirst,-z,nopack-relative-relocs,--no-as-needed")
-            // Where one wrapper calls another, it means ours and not the program's.
-            .arg("-Clink-arg=-Wl,-Bsymbolic-functions")
-            .args(inputs.iter().map(|path| option("-Clink-arg=", path)))
-            .args(self.linker.iter().map(|path| option("-Clinker=", path)))
+            .args(["--features", features, "--target", &self.target])
             // The compiler wrapper is inherited, so `cargo clippy` lints the library too.
             .env("CARGO_ENCODED_RUSTFLAGS", FLAGS.join("\x1f"))
             .env("CARGO_INCREMENTAL", "0")
             // The cargo that runs us holds the lock on the user's.
-            .env("CARGO_BUILD_BUILD_DIR", self.folder.join("target"))
-            .env_remove("LD_RUN_PATH");
+            .env("CARGO_BUILD_BUILD_DIR", self.folder.join("target"));
         run(&mut cargo)?;
 
-        let mut library = fs::read(built.join("libsigring_agent.so"))?;
+        // rustc's own link cannot give the exports versions.
+        let archive = built.join("libsigring_agent.a");
+        let exports = exports::Exports::of(&fs::read(&archive)?, &self.target)?;
+        let [script, aliases, linked] =
+            ["exports.map", "aliases.s", "linked.so"].map(|it| self.folder.join(it));
+        fs::write(&script, exports.version_script())?;
+        fs::write(&aliases, exports.aliases())?;
+        run(Command::new(linker)
+            .args(["-shared", "-nodefaultlibs", "-o"])
+            .args([&linked, &aliases, &archive])
+            .arg(option("-Wl,--version-script=", &script))
+            .args(exports.names().map(|name| format!("-Wl,--undefined={name}")))
+            .arg("-Wl,--gc-sections,--strip-debug,--eh-frame-hdr,--build-id,-z,relro,-z,now,-z,noexecstack")
+            // Its constructor runs first, so that other libraries' constructors are sampled too.
+            .arg("-Wl,-z,initfirst")
+            // Where one wrapper calls another, it means ours and not the program's.
+            .arg("-Wl,-Bsymbolic-functions,--no-as-needed")
+            .args(inputs)
+            .env_remove("LD_RUN_PATH"))?;
+
+        let mut library = fs::read(linked)?;
         inspect::check(&library, &self.target, &glibc::Exports::read(linker)?)?;
         inspect::weaken_imports(&mut library)?;
         let path = self.folder.join(format!("libsigring_agent{features}.so"));

@@ -2,11 +2,15 @@
 //! see the recorder in `/proc` ask there for the shared memory.
 
 use std::{
+    ffi::CString,
     fs::{self, File},
     io, mem,
     os::{
         fd::{AsRawFd, FromRawFd},
-        unix::net::{UnixListener, UnixStream},
+        unix::{
+            ffi::OsStrExt,
+            net::{UnixListener, UnixStream},
+        },
     },
     path::PathBuf,
     sync::Mutex,
@@ -20,7 +24,7 @@ use sigring_probe::{
 };
 
 /// A caller sends its word straight after it has connected.
-const TIMEOUT: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(200);
 
 /// It lies in a folder that only this user can enter, and is removed on drop.
 pub struct ControlSocket {
@@ -86,6 +90,10 @@ impl ControlSocket {
                 Some((pid, unsafe { File::from_raw_fd(mem::ManuallyDrop::new(file).0) }))
             }
             (REQUEST_SHM, _) => {
+                // The caller may have given up, and marked us as stopped.
+                let path = CString::new(self.path.as_os_str().as_bytes()).ok()?;
+                // SAFETY: the path ends in a zero byte, and null means the present time.
+                unsafe { libc::utimensat(libc::AT_FDCWD, path.as_ptr(), std::ptr::null(), 0) };
                 // Opened anew, so that the caller's lock on it is not ours.
                 let memory = File::options().read(true).write(true).open(&self.memory).ok()?;
                 fd_passing::send(caller.as_raw_fd(), pid, Some(memory.as_raw_fd())).ok().and(None)

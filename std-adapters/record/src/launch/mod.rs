@@ -9,11 +9,12 @@ mod robust_futex;
 mod signals;
 
 use std::{
+    ffi::OsStr,
     fs::File,
     io, mem,
     os::{
         fd::AsRawFd,
-        unix::{fs::MetadataExt, process::ExitStatusExt},
+        unix::{ffi::OsStrExt, fs::MetadataExt, process::ExitStatusExt},
     },
     process::{self, Command, ExitStatus},
     sync::{
@@ -26,6 +27,7 @@ use std::{
 
 use sigring_probe::{
     config::{AgentConfig, VARIABLE},
+    own_glibc, seccomp,
     shm::Channel,
 };
 use sigring_sampler::{
@@ -34,7 +36,6 @@ use sigring_sampler::{
 };
 
 use control_socket::ControlSocket;
-#[cfg(feature = "causal")]
 pub use preload::is_library;
 use signals::SignalForwarder;
 
@@ -91,6 +92,8 @@ pub fn with_launcher<T>(
 ) -> Result<T, Error> {
     let program = program::Program::find(&command)?;
     let remarks = Vec::from_iter(program.check_preloadable()?);
+    // Before the first thread starts, which the choice of the clock takes.
+    let mut forwarder = SignalForwarder::install(&mut command)?;
     let clock = ClockChoice::new(options)?;
 
     let library = preload::extract(library)?;
@@ -105,25 +108,31 @@ pub fn with_launcher<T>(
         path.clone(),
     )
     .ok();
+    let seccomp_filters = seccomp::filter_count();
+    channel.control.harmless_filters.store(seccomp_filters, Relaxed);
     let config = AgentConfig {
         path: &path,
         inode,
         lanes: memory.lanes,
         period: clock.settings.period,
         source: clock.settings.source,
+        safety: clock.settings.safety,
+        seccomp_filters,
         socket: socket.as_ref().and_then(|socket| socket.path.to_str()).unwrap_or_default(),
     };
     let mut preload = library.into_os_string();
-    if let Some(others) =
-        program::variable(&command, "LD_PRELOAD").filter(|others| !others.is_empty())
+    let others = program::variable(&command, "LD_PRELOAD").unwrap_or_default();
+    let others = own_glibc::without_addition(others.as_bytes()).split(|byte| b": ".contains(byte));
+    // Under another recorder's library as well as ours, the program's time would count twice.
+    for other in
+        others.map(OsStr::from_bytes).filter(|it| !it.is_empty() && !is_library(it.as_ref()))
     {
-        preload.extend([":".as_ref(), &*others]);
+        preload.extend([":".as_ref(), other]);
     }
     preload.push(program.preload_addition());
     command.env("LD_PRELOAD", preload).env(VARIABLE, config.to_string());
     raise_file_limit(&mut command);
 
-    let mut forwarder = SignalForwarder::install(&mut command)?;
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
         let _dismissal = OnDrop(|| {

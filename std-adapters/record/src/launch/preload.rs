@@ -62,7 +62,6 @@ fn extract_into(folder: &Path, library: &[u8]) -> io::Result<PathBuf> {
 }
 
 /// Whether a module is the preload library, and not a program with a name like it.
-#[cfg(feature = "causal")]
 pub fn is_library(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str());
     let hash = name.and_then(|name| name.strip_prefix("agent-")?.strip_suffix(".so"));

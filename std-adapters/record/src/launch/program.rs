@@ -84,7 +84,7 @@ impl Program {
 
     /// What `LD_PRELOAD` has to end with.
     pub fn preload_addition(&self) -> &'static str {
-        c_path(&self.0).map_or("", |path| own_glibc::addition_for(&path))
+        c_path(&self.0).and_then(|path| own_glibc::addition_for(&path)).unwrap_or("")
     }
 
     fn has_capabilities(&self) -> bool {

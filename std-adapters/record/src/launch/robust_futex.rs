@@ -2,10 +2,7 @@
 
 use std::{ptr, sync::atomic::Ordering::Relaxed};
 
-use sigring_probe::{
-    shm::Control,
-    sys::{self, syscall},
-};
+use sigring_probe::{shm::Control, sys};
 
 /// The kernel's `robust_list_head`.
 #[repr(C)]
@@ -26,11 +23,11 @@ pub fn hold(control: &Control, work: impl FnOnce()) {
     let (mut libcs, mut len) = (0usize, size_of::<RobustList>());
     // SAFETY: the kernel only reads the list, and libc's own is back before ours goes.
     unsafe {
-        if syscall!(SYS_get_robust_list, 0, &raw mut libcs, &raw mut len).is_err() {
+        if libc::syscall(libc::SYS_get_robust_list, 0, &raw mut libcs, &raw mut len) != 0 {
             return work();
         }
-        let _ = syscall!(SYS_set_robust_list, &raw const list, len);
+        libc::syscall(libc::SYS_set_robust_list, &raw const list, len);
         work();
-        let _ = syscall!(SYS_set_robust_list, libcs, len);
+        libc::syscall(libc::SYS_set_robust_list, libcs, len);
     }
 }

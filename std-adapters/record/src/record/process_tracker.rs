@@ -4,7 +4,7 @@
 use std::{cmp::Reverse, time::Duration};
 
 use hashbrown::{HashMap, HashSet};
-use sigring_probe::{clock, sys};
+use sigring_probe::{clock::kernel, shm::Control, sys};
 use sigring_sampler::{
     collector::TrackedProcess,
     procfs::{self, Stat},
@@ -78,13 +78,13 @@ impl ProcessTracker {
     }
 
     /// Looks at every process, and returns the pause until it should again.
-    pub fn take(&mut self, members: &Members) -> Duration {
+    pub fn take(&mut self, members: &Members, control: &Control) -> Duration {
         members.keys().for_each(|pid| _ = self.entries.entry(*pid).or_default());
         let (mut children, mut gone) = (Vec::new(), HashSet::new());
         for (&pid, entry) in &mut self.entries {
             let member = members.get(&pid);
             entry.sampled = member.map_or(entry.sampled, |member| member.sampled);
-            let Some(cpu) = clock::process_cpu_time(pid).filter(|_| pid != 0) else {
+            let Some(cpu) = kernel::process_cpu_time(pid).filter(|_| pid != 0) else {
                 gone.insert(pid);
                 continue;
             };
@@ -104,7 +104,7 @@ impl ProcessTracker {
                 children.extend(
                     threads.iter().take(MAX_PARENT_THREADS).flat_map(|tid| children_of(pid, *tid)),
                 );
-                entry.untracked.look(pid, &threads, member, self.memory);
+                entry.untracked.look(pid, &threads, member, self.memory, control);
             }
         }
         let has_news = children.iter().any(|pid| !self.entries.contains_key(pid));

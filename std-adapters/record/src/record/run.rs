@@ -69,7 +69,10 @@ impl Run<'_> {
                 });
             }
             if window != Window::Closed {
-                throttle.run(|| self.tracker.take(self.launcher.collector.members()));
+                throttle.run(|| {
+                    self.tracker
+                        .take(self.launcher.collector.members(), self.launcher.channel.control)
+                });
                 self.drain();
             }
             if let Some(status) = status {
@@ -108,7 +111,7 @@ impl Run<'_> {
     /// Brings everything up to this moment.
     fn settle(&mut self) -> Account {
         self.drain();
-        self.tracker.take(self.launcher.collector.members());
+        self.tracker.take(self.launcher.collector.members(), self.launcher.channel.control);
         self.drain();
         Account { used: self.tracker.used(), losses: self.launcher.collector.losses() }
     }

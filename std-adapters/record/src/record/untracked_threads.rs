@@ -1,8 +1,13 @@
 //! One process's threads that started behind the preload library's back: through another copy of
-//! libc, inside libc, or by a raw `clone`. Each is sent one beat, on which it starts its own clock.
+//! libc, inside libc, or by a raw `fork`. Each is sent one signal, on which it starts its own clock.
+//!
+//! That signal's frame lies on the stack in use, so a thread that no libc made, whose stack may be tiny,
+//! gets none.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::{HashMap, HashSet};
-use sigring_probe::{SIGNAL, perf::Alarm};
+use sigring_probe::{perf::Alarm, shm::Control, signal::SIGNAL};
 use sigring_sampler::{
     collector::TrackedProcess,
     procfs::{self, Stat, Status},
@@ -34,6 +39,7 @@ impl UntrackedThreads {
         threads: &[u32],
         member: Option<&TrackedProcess>,
         memory: u64,
+        control: &Control,
     ) {
         let has_clock = |tid: &u32| member.is_some_and(|member| member.threads.contains(tid));
         let shares_ids = member.is_none_or(|member| member.process.local_pid == pid);
@@ -61,8 +67,11 @@ impl UntrackedThreads {
                 // Any other program would get a signal that it does not expect.
                 let expects_signal = !has_clock(&local_tid)
                     && status.is_some_and(|it| {
-                        it.has_signal("SigCgt:", SIGNAL) && !it.has_signal("SigBlk:", SIGNAL)
+                        it.has_signal("SigCgt:", SIGNAL)
+                            && !it.has_signal("SigBlk:", SIGNAL)
+                            && seccomp_filters(&it) <= control.harmless_filters.load(Relaxed)
                     })
+                    && (tid == pid || is_libcs(tid))
                     && *is_attached
                         .get_or_insert_with(|| procfs::has_mapped(pid, memory) == Some(true));
                 let alarm =
@@ -81,4 +90,17 @@ impl UntrackedThreads {
         let living = living.map(|(name, nanos)| (name, nanos));
         living.chain(&self.missed).map(|(name, nanos)| (name.as_str(), *nanos))
     }
+}
+
+fn seccomp_filters(status: &Status) -> u32 {
+    let number = |name| status.field(name)?.parse::<u32>().ok();
+    number("Seccomp_filters:").or_else(|| Some(number("Seccomp:")?.min(1))).unwrap_or(0)
+}
+
+/// glibc gives each of its threads a list of robust futexes.
+fn is_libcs(tid: u32) -> bool {
+    let (mut list, mut len) = (0usize, 0usize);
+    // SAFETY: the call only fills the two.
+    unsafe { libc::syscall(libc::SYS_get_robust_list, tid, &raw mut list, &raw mut len) };
+    list != 0
 }

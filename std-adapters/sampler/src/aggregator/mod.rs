@@ -97,7 +97,7 @@ impl Aggregator {
 
     /// Starts a profile of the samples from now on. Begin an interval before the whole.
     pub fn begin(&mut self, part: Part, account: Account) {
-        self.take_backlog();
+        self.take_interval_counts();
         if part == Part::Interval && !self.has_timeline {
             self.interval_counts.get_or_insert_with(|| Box::new(IntervalCounts::new()));
         }
@@ -109,7 +109,7 @@ impl Aggregator {
 
     /// Ends a profile, if it was begun, and has it named and delivered.
     pub fn finish(&mut self, part: Part, account: Account, remarks: Vec<String>) {
-        self.take_backlog();
+        self.take_interval_counts();
         let Some((mut partial, earlier)) = self.partials[part as usize].take() else { return };
         let mut coverage = self.blank.clone();
         coverage.remarks.extend(remarks.into_iter().chain(partial.close()));
@@ -145,19 +145,19 @@ impl Aggregator {
         self.batch_due = Instant::now();
     }
 
-    fn open_drafts(&mut self) -> impl Iterator<Item = &mut PartialProfile> {
+    fn open_partials(&mut self) -> impl Iterator<Item = &mut PartialProfile> {
         self.partials.iter_mut().flatten().map(|(partial, _)| partial)
     }
 
     fn count(&mut self, sample: &Sample<'_>) {
         if !self.interval_counts.as_mut().is_some_and(|interval_counts| interval_counts.add(sample))
         {
-            self.take_backlog();
+            self.take_interval_counts();
             self.add(sample, 1);
         }
     }
 
-    fn take_backlog(&mut self) {
+    fn take_interval_counts(&mut self) {
         if let Some(mut interval_counts) = self.interval_counts.take() {
             interval_counts.take(|sample, count| self.add(sample, count));
             self.interval_counts = Some(interval_counts);
@@ -171,7 +171,7 @@ impl Aggregator {
             partial.add(sample, count, &self.modules);
             for (location, frame) in partial.unnamed.drain(..) {
                 if matches!(frame, Frame::Jit { .. }) && self.generating.insert(pid) {
-                    self.batch.push(Job::SampleObserver(sample.process.clone()));
+                    self.batch.push(Job::WatchPerfMap(sample.process.clone()));
                     self.batch_due = Instant::now();
                 }
                 self.batch.push(Job::Name { part, location, frame, pid });
@@ -185,27 +185,27 @@ impl Sink for Aggregator {
     fn take(&mut self, event: Event<'_>) {
         // These take away what names a frame.
         if matches!(event, Event::ProcessEnded { .. } | Event::ModuleClosed { .. }) {
-            self.take_backlog();
+            self.take_interval_counts();
         }
         match event {
             Event::Sample(sample) => self.count(&sample),
             Event::ProcessStarted { process, time } => {
-                self.open_drafts().for_each(|partial| partial.process_started(process.pid, time));
+                self.open_partials().for_each(|partial| partial.process_started(process.pid, time));
             }
             Event::ProcessEnded { pid, time } => {
                 let has_generated = self.generating.remove(&pid);
-                self.open_drafts()
+                self.open_partials()
                     .for_each(|partial| partial.process_ended(pid, time, has_generated));
                 self.batch.extend(has_generated.then_some(Job::Ended { pid }));
                 // Its program may be overwritten from now on.
                 self.batch_due = Instant::now();
             }
             Event::ThreadStarted { process, tid, time } => {
-                self.open_drafts()
+                self.open_partials()
                     .for_each(|partial| partial.thread_changed(process, tid, time, true));
             }
             Event::ThreadEnded { process, tid, time } => {
-                self.open_drafts()
+                self.open_partials()
                     .for_each(|partial| partial.thread_changed(process, tid, time, false));
             }
             Event::ModuleOpened { module, path, build_id, file } => {

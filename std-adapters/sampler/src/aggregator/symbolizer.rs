@@ -47,7 +47,7 @@ pub enum Job {
         module: u32,
     },
     /// Comes before the process's first generated address.
-    SampleObserver(Process),
+    WatchPerfMap(Process),
     Ended {
         pid: u32,
     },
@@ -133,7 +133,7 @@ impl Symbolizer {
                 self.note_troubles(module);
                 self.modules.remove(&module);
             }
-            Job::SampleObserver(process) => {
+            Job::WatchPerfMap(process) => {
                 let generated = Generated { names: JitNames::new(&process), waiting: Vec::new() };
                 self.generated.insert(process.pid, generated);
             }

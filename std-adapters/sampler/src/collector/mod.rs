@@ -47,6 +47,9 @@ pub struct Losses {
     pub damaged: u64,
     pub threads_on_timer: u64,
     pub threads_without_clock: u64,
+    pub threads_without_signal: u64,
+    pub sandboxed_processes: u64,
+    pub unattributed_system_time: u64,
     pub modules_without_rows: u64,
     pub modules_without_id: u64,
 }
@@ -199,6 +202,9 @@ impl<'a> Collector<'a> {
             damaged: self.malformed + self.samples.damaged() + self.notices.damaged(),
             threads_on_timer: control.threads_on_timer.load(Relaxed).into(),
             threads_without_clock: control.threads_without_clock.load(Relaxed).into(),
+            threads_without_signal: control.threads_without_signal.load(Relaxed).into(),
+            sandboxed_processes: control.sandboxed_processes.load(Relaxed).into(),
+            unattributed_system_time: control.unattributed_system_time.load(Relaxed),
             modules_without_rows: self.modules.without_rows,
             modules_without_id: modules.dropped(),
         }

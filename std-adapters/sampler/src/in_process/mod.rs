@@ -1,7 +1,7 @@
 //! Sampling the calling process, with the collector on a thread of its own.
 
 mod session;
-mod signal;
+pub(crate) mod signal;
 mod watcher;
 
 use std::{
@@ -24,15 +24,17 @@ static RUNNING_IN: AtomicU32 = AtomicU32::new(0);
 
 /// Samples every thread of this process until it is stopped or dropped.
 ///
-/// It takes `SIGURG`, and passes other senders' on to a handler that was installed before it. As it
-/// interposes nothing, it has limits that `record` does not have:
+/// It takes `SIGURG`, or `SIGWINCH` if the program handles that one, and passes other senders' on. A
+/// thread that has no alternate signal stack gets one, and keeps it. As the sampler interposes nothing,
+/// it has limits that `record` does not have:
 ///
 /// - A new thread is found within about 2 ms, so shorter ones are missed.
-/// - A thread that blocks `SIGURG` is not sampled, and may see the signal in `sigwait`.
-/// - Installing a `SIGURG` handler while it runs ends the sampling.
+/// - A thread that blocks the signal is not sampled, and may see it in `sigwait`.
+/// - Installing a handler for the signal while it runs ends the sampling.
 /// - An unloaded library with no build id may be charged for about 50 ms of its successor.
-/// - A handler on a minimal alternate stack needs `SIGURG` in its `sa_mask`. The sampler adds it to
-///   the handlers that exist when it starts, and leaves it there.
+/// - A sample's signal frame lies on the thread's own alternate stack, if it has one. For a thread with
+///   none, other than the calling one, the first frame lies on the stack in use.
+/// - Install `SA_ONSTACK` handlers and seccomp filters before the start.
 /// - It holds each sampled module open, so the program must not close descriptors wholesale.
 /// - A library that is deleted before its first sample has names only for root.
 ///
@@ -56,11 +58,18 @@ struct Running {
 
 impl Sampler {
     /// Starts with the default [`Options`].
+    ///
+    /// # Errors
+    /// As for [`start_with`](Self::start_with).
     pub fn start() -> Result<Self, Error> {
         Self::start_with(Options::default())
     }
 
     /// Starts sampling. Every thread that exists has its clock by the time this returns.
+    ///
+    /// # Errors
+    /// If a sampler is running already, the options ask for a rate or a clock that cannot be had, or
+    /// the system refuses a thread, memory or `/proc`.
     pub fn start_with(options: Options) -> Result<Self, Error> {
         let pid = process::id();
         // AcqRel: pairs with the Release in `drop`, after the last sampler's clean-up.
@@ -68,6 +77,7 @@ impl Sampler {
             return Err(Error::AlreadyRunning);
         }
         let mut sampler = Self { pid, running: None };
+        watcher::give_caller_a_signal_stack();
         let (requests, inbox) = mpsc::channel();
         let (outbox, deliveries) = mpsc::sync_channel(1);
         let (started, start) = mpsc::channel();
@@ -84,11 +94,17 @@ impl Sampler {
 
     /// The profile since the start or the last call, while the sampling goes on. Each sample is in
     /// exactly one interval, or in what [`stop`](Self::stop) returns.
+    ///
+    /// # Errors
+    /// [`Error::Forked`] in a forked child.
     pub fn take_interval(&mut self) -> Result<Profile, Error> {
         self.ask(Request::Interval)
     }
 
     /// Stops sampling, and returns the profile since the start or the last interval.
+    ///
+    /// # Errors
+    /// [`Error::Forked`] in a forked child.
     pub fn stop(mut self) -> Result<Profile, Error> {
         self.ask(Request::Stop)
     }

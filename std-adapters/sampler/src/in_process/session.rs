@@ -60,13 +60,14 @@ pub fn run(
     probe.start_process(name_of_process());
 
     let own_threads = [sys::thread_id(), aggregator.symbolizer_tid];
-    let mut watcher = ThreadWatcher::new(&probe, own_threads);
+    let clock_signal = signal::choose();
+    let mut watcher = ThreadWatcher::new(&probe, clock_signal, own_threads);
     let account = |collector: &Collector<'_>| {
         let own = own_threads.map(CpuTime::of_thread).into_iter().sum();
         Account { used: CpuTime::of_this_process().since(own), losses: collector.losses() }
     };
     aggregator.begin(Part::Whole, account(&collector));
-    let wants_profile = signal::while_handling(&probe, || {
+    let wants_profile = signal::while_handling(&probe, clock_signal, || {
         watcher.watch().map_err(Error::during("list the threads in /proc/self/task"))?;
         let _ = started.send(());
         loop {
@@ -80,13 +81,13 @@ pub fn run(
             collector.drain(&[], &mut aggregator);
             if request.is_ok() {
                 let now = account(&collector);
-                aggregator.finish(Part::Whole, now, Vec::from_iter(watcher.take_remark()));
+                aggregator.finish(Part::Whole, now, watcher.take_remarks());
                 aggregator.begin(Part::Whole, now);
             }
             aggregator.flush();
         }
     })?;
-    let remarks = Vec::from_iter(watcher.take_remark());
+    let remarks = watcher.take_remarks();
     drop(watcher);
     if wants_profile {
         collector.drain(&[], &mut aggregator);

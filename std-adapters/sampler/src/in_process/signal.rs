@@ -8,9 +8,14 @@ use std::{
 };
 
 use sigring_probe::{
-    SIGNAL,
     clock::ClockSignal,
-    handler::{Probe, call_action, registers_in},
+    handler::Probe,
+    signal::{
+        self, SIGNAL, SPARE_SIGNAL, bit,
+        context::Context,
+        delivery::{self, Action, CLOCK_SIGNALS},
+        has_handler, trampolines, word,
+    },
 };
 
 // SeqCst throughout: a handler raises `IN_HANDLER` and then loads `PROBE`, while a stop clears
@@ -18,8 +23,12 @@ use sigring_probe::{
 static PROBE: AtomicPtr<Probe<'static>> = AtomicPtr::new(ptr::null_mut());
 static IN_HANDLER: AtomicUsize = AtomicUsize::new(0);
 static PID: AtomicU32 = AtomicU32::new(0);
-/// The program's own action. It is leaked, because a late signal may still be reading it.
-static PREVIOUS: AtomicPtr<libc::sigaction> = AtomicPtr::new(ptr::null_mut());
+/// The program's own action for each signal. It is leaked, because a late signal may still be reading it.
+static PREVIOUS: [AtomicPtr<libc::sigaction>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
+
+fn previous(signal: c_int) -> &'static AtomicPtr<libc::sigaction> {
+    &PREVIOUS[usize::from(signal == SPARE_SIGNAL)]
+}
 
 /// Keeps the program's signals off the calling thread.
 pub fn block_all() {
@@ -31,17 +40,31 @@ pub fn block_all() {
     }
 }
 
+/// The signal for the clocks. One that the program sends to a thread could merge with theirs, so they
+/// keep off `SIGURG` if it has a handler, unless that would let a terminal interrupt its sleeps.
+pub fn choose() -> c_int {
+    let is_handled = |signal| match action(signal) {
+        found if is_ours(&found) => !previous(signal).load(SeqCst).is_null(),
+        found => has_handler(&found),
+    };
+    let spare_is_better =
+        is_handled(SIGNAL) && (is_handled(SPARE_SIGNAL) || !signal::has_terminal());
+    if spare_is_better { SPARE_SIGNAL } else { SIGNAL }
+}
+
+/// Whether our handler is still the one for `signal`.
+pub fn is_installed(signal: c_int) -> bool {
+    is_ours(&action(signal))
+}
+
 /// Has handlers use `probe` while `work` runs. None is using it once this returns.
-pub fn while_handling<T>(probe: &Probe<'_>, work: impl FnOnce() -> T) -> T {
-    struct Withdraw(Option<libc::sigaction>);
+pub fn while_handling<T>(probe: &Probe<'_>, signal: c_int, work: impl FnOnce() -> T) -> T {
+    struct Withdraw;
     impl Drop for Withdraw {
         fn drop(&mut self) {
             PROBE.store(ptr::null_mut(), SeqCst);
             while IN_HANDLER.load(SeqCst) != 0 {
                 thread::yield_now();
-            }
-            if let Some(ignoring) = self.0.filter(|_| is_ours(&action(SIGNAL))) {
-                set_action(SIGNAL, &ignoring);
             }
         }
     }
@@ -51,66 +74,60 @@ pub fn while_handling<T>(probe: &Probe<'_>, work: impl FnOnce() -> T) -> T {
     if ![0, process::id()].contains(&inherited_from) {
         IN_HANDLER.store(0, SeqCst);
     }
-    shield_alternate_stacks();
-    let _withdraw = Withdraw(install());
+    CLOCK_SIGNALS.store(bit(signal), SeqCst);
+    add_trampolines();
+    let (_installed, _withdraw) = (Installed::for_signal(signal), Withdraw);
     PROBE.store(ptr::from_ref(probe).cast_mut().cast(), SeqCst);
     work()
 }
 
-/// Returns the action to put back afterwards. Over a handler of the program's, ours stays, so that
-/// a late beat never reaches that handler.
-fn install() -> Option<libc::sigaction> {
-    let previous = action(SIGNAL);
-    if is_ours(&previous) {
-        return None;
+/// Our handler, until this is dropped. Over a handler of the program's it stays, so that a clock's last
+/// signal never reaches that one.
+pub struct Installed(Option<(c_int, libc::sigaction)>);
+
+impl Installed {
+    pub fn for_signal(signal: c_int) -> Self {
+        let found = action(signal);
+        if is_ours(&found) {
+            return Self(None);
+        }
+        let mut theirs = found;
+        trampolines::unwrap(&mut theirs);
+        let kept = has_handler(&theirs).then(|| Box::into_raw(Box::new(theirs)));
+        previous(signal).store(kept.unwrap_or_default(), SeqCst);
+        let restarts = kept.map_or(libc::SA_RESTART, |_| theirs.sa_flags & libc::SA_RESTART);
+        // With libc's own signals blocked too, not even cancellation can abandon the handler.
+        let flags = restarts | libc::SA_ONSTACK | libc::SA_SIGINFO;
+        set_action(signal, &signal::action(handler_address(), flags, !0));
+        Self(kept.is_none().then_some((signal, found)))
     }
-    let ignores = matches!(previous.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN);
-    PREVIOUS
-        .store(if ignores { ptr::null_mut() } else { Box::into_raw(Box::new(previous)) }, SeqCst);
-    let kept = if ignores {
-        libc::SA_RESTART
-    } else {
-        previous.sa_flags & (libc::SA_ONSTACK | libc::SA_RESTART)
-    };
-    let mut ours = libc::sigaction {
-        sa_sigaction: handler_address(),
-        sa_flags: kept | libc::SA_SIGINFO,
-        ..previous
-    };
-    // SAFETY: a set is plain bits. With libc's own signals blocked too, not even cancellation can
-    // abandon the handler.
-    unsafe { (&raw mut ours.sa_mask).write_bytes(0xff, 1) };
-    set_action(SIGNAL, &ours);
-    ignores.then_some(previous)
 }
 
-/// An alternate stack may have no room for our signal's frame on top of its own.
-fn shield_alternate_stacks() {
-    for signal in 1..=libc::SIGRTMAX() {
-        let mut theirs = action(signal);
-        // SAFETY: the set and the signal are valid.
-        unsafe {
-            if theirs.sa_flags & libc::SA_ONSTACK != 0
-                && libc::sigismember(&theirs.sa_mask, SIGNAL) == 0
-            {
-                libc::sigaddset(&raw mut theirs.sa_mask, SIGNAL);
-                set_action(signal, &theirs);
-            }
+impl Drop for Installed {
+    fn drop(&mut self) {
+        if let Some((signal, ignoring)) = self.0.filter(|(signal, _)| is_installed(*signal)) {
+            set_action(signal, &ignoring);
         }
     }
 }
 
-fn action(signal: c_int) -> libc::sigaction {
-    // SAFETY: `sigaction` is plain data, and the call only fills it.
-    unsafe {
-        let mut action = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &raw mut action);
-        action
+/// They stay after the sampler has stopped, as do the alternate stacks that make them necessary.
+fn add_trampolines() {
+    for signal in 1..=libc::SIGRTMAX() {
+        let theirs = Some(action(signal)).filter(|it| !is_ours(it));
+        theirs.and_then(|it| trampolines::wrap(&it, 0)).inspect(|it| set_action(signal, it));
     }
 }
 
+fn action(signal: c_int) -> libc::sigaction {
+    let mut action = signal::action(libc::SIG_DFL, 0, 0);
+    // SAFETY: the call only fills `action`.
+    unsafe { libc::sigaction(signal, ptr::null(), &raw mut action) };
+    action
+}
+
 fn set_action(signal: c_int, action: &libc::sigaction) {
-    // SAFETY: the action is ours, or one that the program had installed.
+    // SAFETY: the action is ours, or does what one of the program's did.
     unsafe { libc::sigaction(signal, action, ptr::null_mut()) };
 }
 
@@ -123,18 +140,25 @@ fn is_ours(action: &libc::sigaction) -> bool {
 }
 
 #[inline(never)]
-unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel passes `info` and `context`. `PREVIOUS` is never freed, and the probe
-    // outlives each handler that is counted in `IN_HANDLER` when it loads the pointer.
+unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes `info` and `context`, and has blocked all signals. `PREVIOUS` is never
+    // freed, and the probe outlives each handler that is counted in `IN_HANDLER` when it loads the pointer.
     unsafe {
-        if let Some(beat) = ClockSignal::of(&*info) {
+        let context = Context::new(context);
+        if let Some(sender) = ClockSignal::of(&*info) {
             IN_HANDLER.fetch_add(1, SeqCst);
-            if let Some(probe) = PROBE.load(SeqCst).as_ref() {
-                probe.on_clock_signal(beat, registers_in(context), &());
+            if let Some(probe) = PROBE.load(SeqCst).as_ref()
+                && let Some(thread) = probe.threads.find_own(context.as_ptr().addr())
+            {
+                probe.on_clock_signal(thread, sender, context, &());
             }
             IN_HANDLER.fetch_sub(1, SeqCst);
-        } else if let Some(previous) = PREVIOUS.load(SeqCst).as_ref() {
-            call_action(previous, SIGNAL, info, context);
+        } else if let Some(theirs) = previous(signal).load(SeqCst).as_ref() {
+            let (handler, flags) = (theirs.sa_sigaction, theirs.sa_flags);
+            let action = Action { handler, argument: 0, flags, mask: word(&theirs.sa_mask) };
+            if let Some(handler) = delivery::deliver(action, signal, info, context) {
+                handler(signal, info, context.as_ptr(), 0);
+            }
         }
     }
 }

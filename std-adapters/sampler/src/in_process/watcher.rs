@@ -1,13 +1,24 @@
 //! Finding out by polling what the preload library learns by interposing: new threads. It never asks
 //! the loader anything, since a child forked meanwhile would inherit that one's lock.
 
-use std::{collections::BTreeSet, ffi::c_int, fs, io, process, time::Duration};
-
-use sigring_probe::{
-    SIGNAL,
-    handler::{Probe, StackExtent},
+use std::{
+    collections::{BTreeSet, HashMap},
+    ffi::c_int,
+    fs, io, process,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    time::Duration,
 };
 
+use sigring_probe::{
+    handler::{Probe, StackExtent},
+    signal::{
+        SIGNAL,
+        stacks::{AltStack, SignalStack},
+    },
+    sys,
+};
+
+use super::signal;
 use crate::{
     procfs::{self, Status},
     throttle::CpuThrottle,
@@ -16,8 +27,34 @@ use crate::{
 /// With thousands of threads, listing them still takes only one part in this many of a core.
 const SCAN_SHARE: u32 = 20;
 
+/// A thread can do this only for itself. The others get theirs from their first sample.
+pub fn give_caller_a_signal_stack() {
+    static LAST_PID: AtomicU32 = AtomicU32::new(0);
+    let before = sys::change_mask(libc::SIG_SETMASK, !0);
+    let (current, tid) = (AltStack::current(), sys::thread_id());
+    let installed = SignalStack::containing(current.start);
+    if LAST_PID.swap(process::id(), Relaxed) != process::id() {
+        // In a forked child, which other thread has which stack is not known.
+        SignalStack::all().for_each(SignalStack::keep);
+        SignalStack::all().for_each(|stack| stack.set_owner(u32::MAX));
+    }
+    let claim = || (!current.is_enabled()).then(|| SignalStack::claim().ok()).flatten();
+    if let Some(stack) = installed.or_else(claim) {
+        stack.set_owner(tid);
+        // SAFETY: signals are blocked, and the stack is this thread's.
+        unsafe { stack.install() };
+        stack.retire();
+    }
+    sys::change_mask(libc::SIG_SETMASK, before);
+}
+
 pub struct ThreadWatcher<'a> {
     probe: &'a Probe<'a>,
+    signal: c_int,
+    /// The stacks that threads have kept from before the start.
+    stacks: HashMap<u32, &'static SignalStack>,
+    /// Whether the program has put a handler of its own in place of ours.
+    is_displaced: bool,
     /// Those with a clock, or that were refused one.
     threads: BTreeSet<u32>,
     /// The sampler's own.
@@ -28,12 +65,31 @@ pub struct ThreadWatcher<'a> {
 }
 
 impl<'a> ThreadWatcher<'a> {
-    pub fn new(probe: &'a Probe<'a>, exempt: [u32; 2]) -> Self {
+    pub fn new(probe: &'a Probe<'a>, signal: c_int, exempt: [u32; 2]) -> Self {
         let (threads, blockers) = Default::default();
-        Self { probe, threads, exempt, scans: None, blockers, last_examined: 0 }
+        let kept = SignalStack::all().filter(|stack| !sys::has_ended(stack.owner()));
+        let stacks = kept.map(|stack| (stack.owner(), stack)).collect();
+        Self {
+            probe,
+            signal,
+            stacks,
+            is_displaced: false,
+            threads,
+            exempt,
+            scans: None,
+            blockers,
+            last_examined: 0,
+        }
     }
 
     pub fn watch(&mut self) -> io::Result<()> {
+        if self.is_displaced || !signal::is_installed(self.signal) {
+            // The clocks' signals would go to the program's handler.
+            self.is_displaced = true;
+            let threads = self.threads.iter().filter_map(|tid| self.probe.threads.find(*tid));
+            threads.for_each(|thread| thread.clock.stop());
+            return Ok(());
+        }
         let mut scans = self.scans.take().unwrap_or_else(|| CpuThrottle::new(SCAN_SHARE));
         let mut scanned = Ok(());
         scans.run(|| {
@@ -46,7 +102,7 @@ impl<'a> ThreadWatcher<'a> {
         let next = self.threads.range(self.last_examined + 1..).next().or(self.threads.first());
         if let Some(&tid) = next {
             self.last_examined = tid;
-            self.blockers.extend(holds_back_a_beat(tid).then_some(tid));
+            self.blockers.extend(holds_back(tid, self.signal).then_some(tid));
         }
         Ok(())
     }
@@ -66,9 +122,10 @@ impl<'a> ThreadWatcher<'a> {
         for &tid in living.difference(&self.threads) {
             let extent =
                 if tid == process::id() { StackExtent::GUARDED } else { StackExtent::SMALLEST };
-            let thread = self.probe.add_thread(tid, extent);
+            let stack = self.stacks.remove(&tid).map_or_else(SignalStack::claim, Ok);
+            let thread = stack.and_then(|stack| self.probe.add_thread(tid, extent, stack));
             let started =
-                thread.and_then(|it| it.clock.start(tid, SIGNAL, &self.probe.settings, None));
+                thread.and_then(|it| it.clock.start(tid, self.signal, &self.probe.settings, None));
             // One that has ended since the listing lacks nothing.
             if started == Ok(true) || fs::exists(format!("/proc/self/task/{tid}")).unwrap_or(true) {
                 self.probe.count_shortfall(started);
@@ -79,14 +136,19 @@ impl<'a> ThreadWatcher<'a> {
     }
 
     pub fn look_for_blockers(&mut self) {
-        self.blockers.extend(self.threads.iter().filter(|tid| holds_back_a_beat(**tid)));
+        self.blockers.extend(self.threads.iter().filter(|tid| holds_back(**tid, self.signal)));
     }
 
     /// What the report should add about the time since the last call.
-    pub fn take_remark(&mut self) -> Option<String> {
+    pub fn take_remarks(&mut self) -> Vec<String> {
         let count = std::mem::take(&mut self.blockers).len();
-        (count > 0)
-            .then(|| format!("{count} of the threads blocked SIGURG, and went unsampled meanwhile"))
+        let name = if self.signal == SIGNAL { "SIGURG" } else { "SIGWINCH" };
+        let blocked = (count > 0).then(|| {
+            format!("{count} of the threads blocked {name}, and went unsampled meanwhile")
+        });
+        let displaced = (self.is_displaced)
+            .then(|| format!("the sampling ended when the program changed the action of {name}"));
+        blocked.into_iter().chain(displaced).collect()
     }
 }
 
@@ -98,11 +160,11 @@ impl Drop for ThreadWatcher<'_> {
 }
 
 /// Whether our signal is pending on a thread because the program blocks it there.
-fn holds_back_a_beat(tid: u32) -> bool {
+fn holds_back(tid: u32, signal: c_int) -> bool {
     // Only our handler and libc itself, both briefly, block libc's cancellation signal.
     const CANCEL: c_int = 32;
     Status::read(process::id(), tid).is_some_and(|status| {
         let has = |set, signal| status.has_signal(set, signal);
-        has("SigPnd:", SIGNAL) && has("SigBlk:", SIGNAL) && !has("SigBlk:", CANCEL)
+        has("SigPnd:", signal) && has("SigBlk:", signal) && !has("SigBlk:", CANCEL)
     })
 }

@@ -14,7 +14,8 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let Coverage { clock, hz, samples, lost, too_deep, without_unwind_data, .. } = coverage;
     let [sampled, user, system] = [coverage.sampled_time, coverage.user_time, coverage.system_time]
         .map(|time| time.as_secs_f64());
-    writeln!(out, "\nClock    {clock}, covering user and system time")?;
+    let covers = if coverage.samples_system_time { "user and system" } else { "user" };
+    writeln!(out, "\nClock    {clock}, covering {covers} time")?;
     writeln!(out, "Rate     {hz} Hz asked, {:.0} Hz delivered", coverage.delivered_hz())?;
     writeln!(
         out,
