@@ -16,11 +16,6 @@ use crate::{
     timeline::{Change, Sample, Subject, Timeline},
 };
 
-/// The path of the module that generated code belongs to.
-pub const JIT_MODULE: &str = "[jit]";
-/// The path of the module that Python's functions belong to.
-pub const PYTHON_MODULE: &str = "[python]";
-
 /// One of the functions at an address.
 #[derive(Clone, Copy, Debug)]
 pub struct Name<'a> {
@@ -113,6 +108,12 @@ impl Builder {
     /// name it from a pprof file. An address outside every segment is taken for an offset in the file.
     pub fn add_segment(&mut self, module: u32, segment: Segment) {
         self.segments.insert((module, segment));
+    }
+
+    /// [`add_segment`](Self::add_segment), to the module that `location` is in.
+    pub fn add_segment_of(&mut self, location: u32, segment: Segment) {
+        let module = self.locations.values[location as usize].module;
+        self.segments.extend(module.map(|module| (module, segment)));
     }
 
     /// `address` is the module's own. `names` are the function there, then each one inlined into the

@@ -3,6 +3,7 @@
 
 use std::{
     iter,
+    ops::Range,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -147,6 +148,17 @@ pub struct Segment {
     pub offset: u64,
     /// In bytes.
     pub size: u64,
+}
+
+impl Segment {
+    /// The one that has these addresses, and starts at `offset` in the file.
+    pub fn new(addresses: Range<u64>, offset: u64) -> Self {
+        Self {
+            address: addresses.start,
+            offset,
+            size: addresses.end.saturating_sub(addresses.start),
+        }
+    }
 }
 
 impl Module {

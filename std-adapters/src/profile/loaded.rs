@@ -15,7 +15,7 @@ use std::{
 use hashbrown::HashMap;
 
 use crate::{
-    profile::builder::{Builder, Name},
+    profile::builder::{Builder, Name, Segment},
     symbols::Symbols,
 };
 
@@ -83,6 +83,11 @@ impl Module {
         let address = address.wrapping_sub(self.mapped.bias);
         let build_id = self.symbols.as_ref().map_or("", Symbols::build_id);
         let module = builder.module(&self.path.to_string_lossy(), build_id);
+        if let Some((addresses, offset)) =
+            self.symbols.as_ref().ok().and_then(|it| it.segment(address))
+        {
+            builder.add_segment(module, Segment::new(addresses, offset));
+        }
         let symbols = self.symbols.as_mut().map(|it| it.find(address)).unwrap_or_default();
         let names = symbols.iter().map(|symbol| Name {
             function: &symbol.name,

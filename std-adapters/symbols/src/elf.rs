@@ -5,6 +5,7 @@ use std::{fs::File, io, ops::Range, sync::Arc};
 use gimli::SectionId;
 use object::{
     CompressedData, CompressedFileRange, CompressionFormat, LittleEndian, Object, ObjectSection,
+    ObjectSegment,
     read::elf::{ElfFile64, SectionHeader},
 };
 
@@ -44,6 +45,8 @@ pub struct Elf {
     pub build_id: String,
     /// Those with contents in this file.
     sections: Vec<Section>,
+    /// The loaded ones' addresses, and their offsets in the file.
+    pub segments: Vec<(Range<u64>, u64)>,
 }
 
 impl Elf {
@@ -64,7 +67,12 @@ impl Elf {
             index: section.index().0,
             stored: section.compressed_file_range(),
         });
+        let segments = elf.segments().map(|segment| {
+            let (offset, size) = segment.file_range();
+            (segment.address()..segment.address().saturating_add(size), offset)
+        });
         Ok(Self {
+            segments: segments.collect(),
             architecture: elf.architecture(),
             build_id: hexadecimal(elf.build_id().ok().flatten().unwrap_or_default()),
             sections: sections.collect(),

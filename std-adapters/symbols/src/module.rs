@@ -69,6 +69,11 @@ impl Symbols {
         &self.elf.build_id
     }
 
+    /// The addresses of the loaded segment that holds `address`, and its offset in the file.
+    pub fn segment(&self, address: u64) -> Option<(std::ops::Range<u64>, u64)> {
+        self.elf.segments.iter().find(|(addresses, _)| addresses.contains(&address)).cloned()
+    }
+
     /// The function at an address in the file's own numbering, then those inlined there. Never empty:
     /// a function with no name is called `module+0xstart`.
     pub fn find(&mut self, address: u64) -> Vec<Symbol> {

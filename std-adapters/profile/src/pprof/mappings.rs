@@ -1,8 +1,8 @@
 //! An address space for a pprof file. A profile keeps each module's own addresses, since it may be of
 //! many processes. pprof's tools expect those of one process, and find an instruction's offset in its
-//! file as `address - memory_start + file_offset`. So each segment is given a range of its own.
+//! file as `address - memory_start + file_offset`. So each segment is moved to addresses of its own.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use crate::{
     Profile,
@@ -14,6 +14,11 @@ use crate::{
 const PAGE: u64 = 4096;
 /// Modules are moved by a multiple of this, which leaves their own addresses readable.
 const STRIDE: u64 = 1 << 32;
+
+/// Where the program's mapping ends. `pprof -disasm` places a file by whichever sampled address it
+/// meets first, of any module, and gives up if that lies outside the file's mapping. From this limit
+/// on, it also takes the mapping for the text segment without looking at that address.
+const PROGRAM_LIMIT: u64 = 1 << 63;
 
 /// A module, and the index of one of its segments, or `None` for what lies in none.
 type Key = (u32, Option<usize>);
@@ -29,6 +34,16 @@ pub struct Mapping {
     pub has_functions: bool,
 }
 
+impl Mapping {
+    pub fn addresses(&self, profile: &Profile) -> Range<u64> {
+        let start = self.segment.address.wrapping_add(self.bias);
+        let end = start.saturating_add(self.segment.size);
+        let module = &profile.modules[self.module as usize];
+        let is_program = self.id == 1 && module.is_program();
+        start..if is_program { end.max(PROGRAM_LIMIT) } else { end }
+    }
+}
+
 pub struct Mappings(BTreeMap<Key, Mapping>);
 
 impl Mappings {
@@ -37,10 +52,11 @@ impl Mappings {
         for location in &profile.locations {
             let Some(key @ (id, index)) = key(profile, location) else { continue };
             let module = &profile.modules[id as usize];
-            let segment = match index {
-                Some(index) => module.segments[index],
-                None => Segment { address: 0, offset: 0, size: location.address.saturating_add(1) },
-            };
+            let mut segment = index.map_or(Segment::new(0..u64::MAX, 0), |it| module.segments[it]);
+            if segment.size > STRIDE {
+                // Its end is unknown, so it ends with its last location.
+                segment.size = (location.address - segment.address).saturating_add(1);
+            }
             let segment = whole_pages(segment);
             let new = Mapping { id: 0, module: id, segment, bias: 0, has_functions: true };
             let mapping = mappings.entry(key).or_insert(new);

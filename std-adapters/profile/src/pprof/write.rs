@@ -144,11 +144,11 @@ impl<'a, W: Write> Writer<'a, W> {
     fn mappings(&mut self, mappings: &Mappings) -> io::Result<()> {
         mappings.in_order().into_iter().try_for_each(|it| {
             let module = &self.profile.modules[it.module as usize];
-            let memory_start = it.segment.address.wrapping_add(it.bias);
+            let addresses = it.addresses(self.profile);
             let mapping = Mapping {
                 id: it.id,
-                memory_start,
-                memory_limit: memory_start.saturating_add(it.segment.size),
+                memory_start: addresses.start,
+                memory_limit: addresses.end,
                 file_offset: it.segment.offset,
                 file: self.string(&module.path),
                 build_id: self.string(&module.build_id),

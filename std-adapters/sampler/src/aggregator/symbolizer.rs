@@ -15,7 +15,7 @@ use std::{
 use hashbrown::HashMap;
 use sigring_profile::{
     Coverage, Profile,
-    builder::{Builder, Name},
+    builder::{Builder, Name, Segment},
 };
 use sigring_symbols::{Symbol, Symbols};
 
@@ -88,6 +88,8 @@ struct Names {
     found: Vec<(u32, Vec<Symbol>)>,
     /// Those without a name, and their module if they have one.
     missing: Vec<(u32, Option<u32>)>,
+    /// A location in each segment of each module.
+    segments: HashMap<(u32, Segment), u32>,
 }
 
 struct Generated {
@@ -185,6 +187,9 @@ impl Symbolizer {
                     names.missing.push((location, Some(module)));
                 }
                 names.found.push((location, found));
+                if let Some((addresses, offset)) = symbols.segment(address) {
+                    names.segments.insert((module, Segment::new(addresses, offset)), location);
+                }
             }
             Frame::Jit { address } => {
                 if let Some(generated) = self.generated.get_mut(&pid) {
@@ -226,7 +231,8 @@ impl Symbolizer {
         for module in self.modules.keys().copied().collect::<Vec<_>>() {
             self.note_troubles(module);
         }
-        let Names { found, missing } = mem::take(&mut self.parts[part as usize]);
+        let Names { found, missing, segments } = mem::take(&mut self.parts[part as usize]);
+        segments.into_iter().for_each(|((_, it), location)| builder.add_segment_of(location, it));
         for (location, symbols) in found {
             let names = symbols.iter().map(|symbol| Name {
                 function: &symbol.name,
