@@ -78,8 +78,8 @@ fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     if let Some(best) = measured.first() {
         writeln!(
             out,
-            "\nWhat a faster target gains of {saved}, from {} experiments",
-            report.experiments()
+            "\nWhat a faster target gains of {saved}, from {}",
+            terminal::counted(report.experiments(), "experiment")
         )?;
         writeln!(out, "   25% faster   50% faster  CPU time  Target")?;
         for target in &measured {

@@ -153,13 +153,14 @@ impl Study {
             _ if stacks.is_empty() => remarks.push("no samples were taken, so there is no target. Give the program more to do".into()),
             _ if !targets.is_empty() && sampled().next().is_none() => {}
             Measure::Runs if sampled().all(lacks_tries) => remarks.push(format!(
-                "{} runs are too few for an answer. Allow more --seconds, name fewer targets, or give the program a progress point",
+                "too few runs for an answer: only {}. Allow more --seconds, name fewer targets, or give the program a progress point",
                 self.trials.len()
             )),
             _ if sampled().all(lacks_tries) => remarks.push(format!(
-                "too few visits: the progress point allowed only {} experiments, and an answer takes dozens. \
+                "too few visits: the progress point allowed only {} experiment{}, and an answer takes dozens. \
                  Let the program run for longer, or move the point to where it is passed more often",
-                self.trials.len()
+                self.trials.len(),
+                if self.trials.len() == 1 { "" } else { "s" }
             )),
             _ => {}
         }
