@@ -21,17 +21,15 @@ impl Runs {
         let mut builder = ProfileBuilder::new();
         for n in 0..300 {
             let mut left = slowdown(n) / (n + 1) as f64;
+            let mut samples = 0;
             while {
                 left += period * self.uniform().ln();
                 left > 0.0
             } {
-                builder.add_names(
-                    "app",
-                    [&format!("f{n}"), "main"],
-                    1,
-                    Duration::from_secs_f64(period),
-                );
+                samples += 1;
             }
+            let time = Duration::from_secs_f64(period) * samples;
+            builder.add_names("app", [&format!("f{n}"), "main"], samples.into(), time);
         }
         builder.finish()
     }

@@ -5,6 +5,7 @@
 
 mod comparing;
 mod drawing;
+mod filtering;
 mod foreign;
 mod manual;
 #[cfg(sampler)]

@@ -15,10 +15,10 @@ fn the_manuals_commands_print_what_it_shows() {
 
     let examples: Vec<_> =
         include_str!("../../docs/profiles.md").split("\n$ sigring ").skip(1).collect();
-    assert_eq!(examples.len(), 3);
+    assert_eq!(examples.len(), 4);
     for example in examples {
         let mut lines = example.lines().take_while(|line| *line != "```");
-        let arguments = lines.next().unwrap().split(' ');
+        let arguments = lines.next().unwrap().split(' ').map(|it| it.trim_matches('\''));
         let output = support::sigring().args(arguments).current_dir(&folder).output().unwrap();
         let printed = support::stderr(&output) + &String::from_utf8(output.stdout).unwrap();
         assert!(output.status.success(), "{printed}");

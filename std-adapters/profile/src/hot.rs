@@ -5,7 +5,7 @@ use std::{cmp::Reverse, time::Duration};
 use hashbrown::HashMap;
 
 use crate::{
-    Profile, file_name,
+    FrameKind, Inlined, Profile, file_name,
     interner::Interner,
     model::{Frame, Function, add_to},
 };
@@ -18,6 +18,10 @@ pub struct FunctionTime<'a> {
     pub name: &'a str,
     /// The file name of its executable or library, or empty if that is unknown.
     pub module: &'a str,
+    /// Where its code comes from.
+    pub kind: FrameKind,
+    /// Whether the compiler put it into its callers.
+    pub inlined: Inlined,
     /// In its own code, without what is inlined into it.
     pub self_value: u64,
     /// With it anywhere on the stack. Recursion counts once.
@@ -52,6 +56,10 @@ impl Profile {
         for total in self.totals() {
             for (depth, frame) in self.frames(total.call).enumerate() {
                 let row = rows[frame.function as usize];
+                let inlined = Inlined::of(frame);
+                let is_first = last_counted_in[row].is_none();
+                times[row].inlined =
+                    if is_first { inlined } else { times[row].inlined.and(inlined) };
                 if depth == 0 {
                     add_to(&mut times[row].self_value, total.value);
                 }
@@ -76,23 +84,29 @@ impl Profile {
         let in_modules =
             self.functions.iter().filter_map(|it| Some((&*it.name, modules[it.module? as usize])));
         let module_by_name: HashMap<_, _> = in_modules.collect();
-        let mut keys = Interner::default();
-        let rows = self.functions.iter().map(|Function { name, module }| {
+        let (mut keys, mut times) = (Interner::default(), Vec::new());
+        let rows = self.functions.iter().map(|function @ Function { name, module }| {
             let module = module
                 .map(|id| modules[id as usize])
                 .or_else(|| module_by_name.get(&**name).copied());
-            keys.intern((&**name, module.unwrap_or(""))) as usize
+            let module = module.unwrap_or("");
+            let row = keys.intern((&**name, module)) as usize;
+            if row == times.len() {
+                times.push(FunctionTime {
+                    name,
+                    module,
+                    kind: self.kind(function),
+                    inlined: Inlined::Never,
+                    self_value: 0,
+                    total_value: 0,
+                    self_time: Duration::ZERO,
+                    total_time: Duration::ZERO,
+                });
+            }
+            row
         });
         let rows = rows.collect();
-        let empty = |(name, module)| FunctionTime {
-            name,
-            module,
-            self_value: 0,
-            total_value: 0,
-            self_time: Duration::ZERO,
-            total_time: Duration::ZERO,
-        };
-        (keys.values.into_iter().map(empty).collect(), rows)
+        (times, rows)
     }
 
     /// Every source line that was running when a sample was taken, hottest first. Code without debug

@@ -10,10 +10,12 @@
 )]
 
 pub mod builder;
+mod call_tree;
 mod clock;
 mod coverage;
 #[cfg(feature = "diff")]
 mod diff;
+mod filter;
 #[cfg(feature = "timeline")]
 mod firefox;
 #[cfg(feature = "flame-graph")]
@@ -25,6 +27,7 @@ mod flame_graph;
     feature = "write-folded"
 ))]
 mod folded;
+mod frame;
 #[doc(hidden)]
 pub mod function_name;
 mod hot;
@@ -46,10 +49,12 @@ mod threads;
 mod timeline;
 mod value;
 
+pub use call_tree::CallNode;
 pub use clock::Clock;
 pub use coverage::Coverage;
 #[cfg(feature = "diff")]
 pub use diff::{Diff, FunctionChange};
+pub use frame::{BLOCKED, FrameKind, Inlined, JIT_MODULE, PYTHON_MODULE, RUNNABLE};
 pub use hot::{FunctionTime, LineTime};
 pub use labels::LabelTotal;
 pub use model::{Profile, Stack};

@@ -94,8 +94,14 @@ impl Profile {
         };
         let is_part = |name: &str| name.contains(text);
         let tests: [&dyn Fn(&str) -> bool; 3] = [&is_whole, &is_own_name, &is_part];
-        let results =
-            tests.map(|test| self.functions.iter().map(|it| test(&it.name)).collect::<Vec<_>>());
+        let mut is_used = vec![false; self.functions.len()];
+        for frame in self.totals().flat_map(|total| self.frames(total.call)) {
+            is_used[frame.function as usize] = true;
+        }
+        let functions = || self.functions.iter().zip(&is_used);
+        let results = tests.map(|test| {
+            functions().map(|(it, is_used)| *is_used && test(&it.name)).collect::<Vec<_>>()
+        });
         let found = results.into_iter().find(|result| result.contains(&true));
         found.unwrap_or_else(|| vec![false; self.functions.len()])
     }

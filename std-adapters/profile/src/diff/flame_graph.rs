@@ -3,19 +3,11 @@
 
 use std::io::{self, Write};
 
-use inferno::flamegraph::{
-    Options,
-    color::{BackgroundColor, Color, PaletteMap},
-};
-
 use super::{Diff, noise::Measure, stable_name};
 use crate::{
     Format, Output, OutputError,
-    flame_graph::{self, Tree},
-    folded,
+    flame_graph::{self, Color, Graph, Heading, Label, Painter, Style},
 };
-
-const UNCHANGED: Color = Color { r: 220, g: 220, b: 220 };
 
 impl Diff<'_> {
     /// Writes a differential flame graph in SVG: red is more and blue is less.
@@ -44,42 +36,51 @@ impl Diff<'_> {
 }
 
 fn write(diff: &Diff<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let mut tree = Tree::default();
+    let mut graph = Graph::default();
     for (side, profile) in diff.profiles.into_iter().enumerate() {
-        tree.add(profile, side, false, |name| folded::escaped(&stable_name(name), false));
+        graph.add(profile, side, false, stable_name);
     }
-    // Colours go by name, so a changed frame's name holds its times.
-    let mut colors = PaletteMap::default();
-    colors.insert("", UNCHANGED);
-    let lines = tree.lines(diff.value_type, |name, nanos| {
-        let [old, new] = nanos.map(|value| diff.value_type.unit.display(value));
-        let (label, color) = if diff.test.is_significant(nanos.map(Measure::of)) {
-            (format!("{name} [{old} → {new}]"), color(nanos[0] as f64, nanos[1] as f64))
-        } else {
-            (name.into(), UNCHANGED)
-        };
-        colors.insert(&label, color);
-        label
-    });
-
-    let [old, new] = diff.wholes.map(|whole| diff.value_type.unit.display(whole.value));
-    let mut options = Options::default();
-    options.title = format!("{}, {old} → {new}", diff.value_type);
-    options.subtitle = Some(
-        "Red is more, blue is less, grey is within sampling noise. Widths are of both runs together.".into(),
-    );
-    options.bgcolors = Some(BackgroundColor::Flat(Color { r: 255, g: 255, b: 255 }));
-    options.palette_map = Some(&mut colors);
-    flame_graph::draw(&lines, diff.value_type, options, out)
+    graph.write(diff.value_type, ByChange(diff), out)
 }
 
-/// Deepest from where the time doubles or halves.
+struct ByChange<'a>(&'a Diff<'a>);
+
+impl Painter for ByChange<'_> {
+    fn style(&mut self, _: u32, _: &Label, totals: [u64; 2]) -> Option<Style> {
+        self.0.test.is_significant(totals.map(Measure::of)).then(|| Style {
+            color: color(totals[0] as f64, totals[1] as f64),
+            note: format!(" [{}]", self.change(totals)),
+        })
+    }
+
+    fn heading(self) -> Heading {
+        let [more, less] =
+            if self.0.value_type.is_time() { ["slower", "faster"] } else { ["more", "less"] };
+        let change = self.change(self.0.wholes.map(|whole| whole.value));
+        Heading {
+            title: format!(
+                "{}, {change}",
+                flame_graph::title(self.0.profiles[1], self.0.value_type)
+            ),
+            subtitle: "Widths are of both runs together".into(),
+            legend: vec![
+                (color(1.0, 2.0), more),
+                (color(2.0, 1.0), less),
+                (Color::GREY, "within sampling noise"),
+            ],
+        }
+    }
+}
+
+impl ByChange<'_> {
+    fn change(&self, totals: [u64; 2]) -> String {
+        totals.map(|total| self.0.value_type.unit.display(total)).join(" → ")
+    }
+}
+
+/// Deepest from where the value doubles or halves.
 fn color(old: f64, new: f64) -> Color {
     let strength = (2.0 * (new - old).abs() / old.max(new)).min(1.0);
     let pale = (205.0 - 115.0 * strength) as u8;
-    if new > old {
-        Color { r: 255, g: pale, b: pale }
-    } else {
-        Color { r: pale, g: pale + 30, b: 255 }
-    }
+    if new > old { Color(255, pale, pale) } else { Color(pale, pale + 30, 255) }
 }

@@ -24,14 +24,17 @@ pub fn escaped(name: &str, is_thread: bool) -> String {
             ';' => line.push(':'),
             ' ' if !is_thread && index + 1 == before_number => line.push(NO_BREAK_SPACE),
             ' ' if index == 1 && &name[..index] == "#" => line.push(NO_BREAK_SPACE),
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
-                line.extend(c.escape_default())
-            }
-            _ if c.is_control() => line.extend(c.escape_default()),
+            _ if is_unprintable(c) => line.extend(c.escape_default()),
             _ => line.push(c),
         }
     }
     line
+}
+
+/// Whether it would end or reorder a line, or has no place in XML.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// With the spaces back that `escaped` had to hide. Its other changes cannot be told from names.

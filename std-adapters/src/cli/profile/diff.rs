@@ -10,7 +10,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
 use sigring::profile::{Diff, Format, FunctionChange, Output, ValueType};
 
-use super::{Reading, json_type, json_value, short, tables};
+use super::{Reading, filters::Filters, json_type, json_value, short, tables};
 use crate::terminal;
 
 const EXAMPLES: &str = "\
@@ -44,6 +44,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 fn flame_graph(path: PathBuf) -> Result<Output, &'static str> {
@@ -57,6 +59,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if new.select(&old.value_type().name).is_err() {
         // If this fails too, the mismatch says why.
         let _ = old.select(&new.value_type().name);
+    }
+    let [(old, old_emptied), (new, new_emptied)] = [old, new].map(|it| args.filters.apply(it));
+    // Code may well be in only one of them.
+    if let Some(emptied) = old_emptied.and(new_emptied) {
+        anyhow::bail!(emptied);
     }
     let diff = Diff::new(&old, &new);
     if let Some(mismatch) = diff.mismatch() {

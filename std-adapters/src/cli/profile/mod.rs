@@ -1,10 +1,12 @@
 //! `sigring report` and `sigring diff`, and the tables that `record` shares with them.
 
 pub mod diff;
+mod filters;
 mod narrowing;
 pub mod report;
 mod short;
 pub mod tables;
+mod tree;
 
 use std::{path::PathBuf, time::Duration};
 

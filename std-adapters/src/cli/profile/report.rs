@@ -9,9 +9,16 @@ use std::{
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::{Value, json};
-use sigring::profile::{Calls, Output, Profile, TaskTime, Unit, ValueType};
+use sigring::profile::{CallNode, Calls, Inlined, Output, Profile, TaskTime, Unit, ValueType};
 
-use super::{Reading, json_type, json_value, narrowing::Narrowing, tables};
+use super::{
+    Reading,
+    filters::Filters,
+    json_type, json_value,
+    narrowing::Narrowing,
+    tables::{self, Order},
+    tree,
+};
 use crate::terminal;
 
 const EXAMPLES: &str = "\
@@ -19,6 +26,7 @@ Examples:
   sigring report cpu.pb.gz
   sigring report cpu.00*.pb.gz -o flame.svg
   sigring report cpu.folded --thread worker --function parse
+  sigring report cpu.pb.gz --tree --hide '^(std|core)::' --fold-recursion
   sigring report cpu.pb.gz --label endpoint=/login
   sigring report heap.pb.gz --value alloc_space";
 
@@ -32,6 +40,12 @@ pub struct Args {
     /// Rows in the table of functions
     #[arg(long, value_name = "N", default_value_t = tables::FUNCTIONS)]
     top: usize,
+    /// What to sort the functions by
+    #[arg(long, value_name = "BY", value_enum, default_value_t)]
+    sort: Order,
+    /// Print the call tree in place of the tables, down to this share
+    #[arg(long, value_name = "PERCENT", num_args = 0..=1, require_equals = true, default_missing_value = "1", value_parser = parse_percent)]
+    tree: Option<f64>,
     /// Save the result as a flame graph (.svg), pprof (.pb.gz) or folded stacks (.folded); repeatable
     #[arg(short, long = "output", value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Output::new))]
     outputs: Vec<Output>,
@@ -42,13 +56,26 @@ pub struct Args {
     reading: Reading,
     #[command(flatten)]
     narrowing: Narrowing,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok();
+    percent.filter(|it| (0.0..=100.0).contains(it)).ok_or("expected a number from 0 to 100")
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let profile = args.reading.sum(&args.files)?;
     let whole = Whole { total: profile.total(), cpu: profile.total_of(&ValueType::cpu()) };
     let profile = args.narrowing.apply(profile)?;
-    let calls = args.narrowing.function.map(|function| profile.calls(&function));
+    let (profile, emptied) = args.filters.apply(profile);
+    if let Some(emptied) = emptied {
+        anyhow::bail!(emptied);
+    }
+    let calls = args.narrowing.function.as_ref().map(|function| profile.calls(function));
+    // A filter may have hidden the function.
+    let calls = calls.filter(|calls| !calls.functions.is_empty());
 
     let mut code = ExitCode::SUCCESS;
     for (output, saved) in args.outputs.iter().zip(Output::save_all(&args.outputs, &profile)) {
@@ -60,9 +87,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let mut out = BufWriter::new(io::stdout().lock());
     let printed = if args.json {
-        writeln!(out, "{}", to_json(&profile, calls.as_ref()))
+        writeln!(out, "{}", to_json(&profile, calls.as_ref(), &args))
     } else {
-        print(&profile, calls.as_ref(), whole, args.top, &mut out)
+        print(&profile, calls.as_ref(), whole, &args, &mut out)
     };
     match printed.and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -80,15 +107,17 @@ fn print(
     profile: &Profile,
     calls: Option<&Calls<'_>>,
     whole: Whole,
-    top: usize,
+    args: &Args,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let (value_type, total) = (profile.value_type(), profile.total());
-    if total > 0 {
-        tables::write_tables(profile, top, out)?;
+    match args.tree {
+        _ if total == 0 => {}
+        Some(percent) => tree::write(profile, percent, out)?,
+        None => tables::write_sorted_tables(profile, args.top, args.sort, out)?,
     }
     if let Some(calls) = calls {
-        tables::write_calls(profile, calls, top, out)?;
+        tables::write_calls(profile, calls, args.top, out)?;
     }
     let (amount, name) = (value_type.unit.display(total), terminal::fit(&value_type.name, 40));
     let line = match value_type.unit {
@@ -118,12 +147,13 @@ fn print(
     Ok(())
 }
 
-fn to_json(profile: &Profile, calls: Option<&Calls<'_>>) -> Value {
+fn to_json(profile: &Profile, calls: Option<&Calls<'_>>, args: &Args) -> Value {
     let value = |value| json_value(profile.value_type(), value);
     // Nothing but seconds stands under `time`.
     let key = if profile.value_type().is_time() { "time" } else { "value" };
-    let functions = profile.functions().into_iter().map(|it| {
-        json!({"name": it.name, "module": it.module, "self": value(it.self_value), "total": value(it.total_value)})
+    let functions = args.sort.functions(profile).into_iter().map(|it| {
+        let row = json!({"name": it.name, "module": it.module, "self": value(it.self_value), "total": value(it.total_value)});
+        with_inlined(row, it.inlined)
     });
     let lines = profile.lines().into_iter().map(|it| {
         json!({"file": it.file, "line": it.line, "function": it.function, "self": value(it.self_value)})
@@ -144,6 +174,13 @@ fn to_json(profile: &Profile, calls: Option<&Calls<'_>>) -> Value {
     report["processes"] = profile.processes().iter().map(process).collect();
     report["threads"] = profile.threads().iter().map(thread).collect();
     report["labels"] = labels.collect();
+    if let Some(percent) = args.tree {
+        let node = |it: &CallNode<'_>| {
+            let row = json!({"name": it.name, "depth": it.depth, "self": value(it.self_value), "total": value(it.total_value)});
+            with_inlined(row, it.inlined)
+        };
+        report["tree"] = tree::nodes(profile, percent).iter().map(node).collect();
+    }
     if let Some(calls) = calls {
         let call = |(name, part): &(&str, u64)| json!({"name": name, key: value(*part)});
         report["matches"] = json!(calls.functions);
@@ -151,4 +188,13 @@ fn to_json(profile: &Profile, calls: Option<&Calls<'_>>) -> Value {
         report["callees"] = calls.callees.iter().map(call).collect();
     }
     report
+}
+
+fn with_inlined(mut row: Value, inlined: Inlined) -> Value {
+    match inlined {
+        Inlined::Never => {}
+        Inlined::Partly => row["inlined"] = "partly".into(),
+        Inlined::Always => row["inlined"] = "always".into(),
+    }
+    row
 }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use sigring::profile::{Calls, Clock, Profile, TaskTime, Unit, ValueType};
+use sigring::profile::{Calls, Clock, FunctionTime, Profile, TaskTime, Unit, ValueType};
 
 use super::short;
 use crate::terminal::{self, counted, fit};
@@ -29,6 +29,32 @@ pub fn cell(value_type: &ValueType, value: u64) -> String {
         Unit::Nanoseconds => format!("{:.3}", value as f64 / 1e9),
         Unit::Bytes => Unit::Bytes.display(value),
         _ => Unit::Count.display(value),
+    }
+}
+
+pub fn share(part: u64, whole: u64) -> String {
+    format!("{:6.1}%", 100.0 * part as f64 / whole as f64)
+}
+
+/// What the table of functions is sorted by.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Order {
+    /// The function's own code
+    #[default]
+    #[value(name = "self", alias = "flat")]
+    Own,
+    /// With everything that it calls
+    #[value(alias = "cum")]
+    Total,
+}
+
+impl Order {
+    pub fn functions(self, profile: &Profile) -> Vec<FunctionTime<'_>> {
+        let mut functions = profile.functions();
+        if let Self::Total = self {
+            functions.sort_by_key(|it| Reverse(it.total_value));
+        }
+        functions
     }
 }
 
@@ -60,7 +86,7 @@ impl<'a> Amounts<'a> {
     }
 
     fn share(&self, value: u64) -> String {
-        format!("{:6.1}%", 100.0 * value as f64 / self.whole as f64)
+        share(value, self.whole)
     }
 
     fn headings(&self) -> String {
@@ -97,8 +123,17 @@ const THREAD: TaskKind =
 
 /// For a profile whose total is above zero.
 pub fn write_tables(profile: &Profile, functions: usize, out: &mut impl Write) -> io::Result<()> {
+    write_sorted_tables(profile, functions, Order::default(), out)
+}
+
+pub fn write_sorted_tables(
+    profile: &Profile,
+    functions: usize,
+    order: Order,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let amounts = Amounts::of(profile);
-    write_functions(profile, functions, &amounts, out)?;
+    write_functions(order.functions(profile), functions, &amounts, out)?;
     write_lines(profile, &amounts, out)?;
     write_tasks(&PROCESS, &profile.processes(), &amounts, out)?;
     write_tasks(&THREAD, &profile.threads(), &amounts, out)?;
@@ -106,13 +141,11 @@ pub fn write_tables(profile: &Profile, functions: usize, out: &mut impl Write) -
 }
 
 fn write_functions(
-    profile: &Profile,
+    mut functions: Vec<FunctionTime<'_>>,
     rows: usize,
     amounts: &Amounts<'_>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let mut functions = profile.functions();
-    functions.retain(|function| function.self_value > 0);
     functions.truncate(rows);
     let has_modules = functions.iter().any(|function| !function.module.is_empty());
     let cell = |module| {
@@ -127,8 +160,9 @@ fn write_functions(
     for function in functions {
         let (own, total) =
             (amounts.share(function.self_value), amounts.share(function.total_value));
-        let (module, name) = (cell(function.module), short::function(function.name, room));
-        writeln!(out, "{own} {total}  {module}{name}")?;
+        let (module, mark) = (cell(function.module), function.inlined.mark());
+        let name = short::function(function.name, room.saturating_sub(mark.len()).max(mark.len()));
+        writeln!(out, "{own} {total}  {module}{name}{mark}")?;
     }
     Ok(())
 }
