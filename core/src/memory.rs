@@ -6,7 +6,7 @@ use core::{alloc::Layout, fmt, mem::MaybeUninit, ptr::NonNull};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MemoryError {
-    /// The structure does not come in the requested capacity.
+    /// The structure does not come in the requested capacity, or the memory holds one of another.
     BadCapacity,
     /// The memory is shorter than the structure's layout.
     TooSmall,
@@ -17,7 +17,9 @@ pub enum MemoryError {
 impl fmt::Display for MemoryError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::BadCapacity => "the structure does not come in this capacity",
+            Self::BadCapacity => {
+                "the structure does not come in this capacity, or already has another"
+            }
             Self::TooSmall => "the memory is shorter than the structure's layout",
             Self::Misaligned => "the memory is less aligned than the structure's layout",
         })

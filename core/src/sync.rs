@@ -4,10 +4,17 @@ mod claim;
 pub(crate) mod count;
 mod losses;
 pub(crate) mod rotation;
+mod stamp;
 mod storage;
 
 pub use claim::ClaimError;
-pub(crate) use {claim::Claim, losses::Losses, rotation::Rotation, storage::Storage};
+pub(crate) use {
+    claim::Claim,
+    losses::Losses,
+    rotation::Rotation,
+    stamp::{CapacityStamp, SizeStamp},
+    storage::Storage,
+};
 
 #[cfg(loom)]
 pub(crate) use loom::{

@@ -39,7 +39,7 @@ impl Image {
     }
 }
 
-/// What `a_ring_writes_the_released_bytes` leaves, in release 0.1.0 too.
+/// What `a_ring_writes_the_released_bytes` leaves, less the stamp, which release 0.1.0 did not have.
 fn ring_image() -> Image {
     Image::of(&[
         (0, b"\x01"),
@@ -70,7 +70,9 @@ fn a_ring_writes_the_released_bytes() {
     ring.push(b"other").unwrap();
     ring.push(&[0; 25]).unwrap_err();
     mem::forget((consumer, lane));
-    assert_eq!(image, ring_image());
+    let mut expected = ring_image();
+    expected.0[LINE + 12..][..4].copy_from_slice(b"\x02\0\xcc\xb4");
+    assert_eq!(image, expected);
 }
 
 #[test]
@@ -78,6 +80,8 @@ fn a_ring_reads_the_released_bytes() {
     let (mut image, mut records) = (ring_image(), Vec::new());
     // SAFETY: the memory outlives the view, and nothing else that was attached to it still runs.
     let (ring, mut consumer) = unsafe {
+        // Nothing tells that this is wrong, and it must not lock the right one out.
+        RecordRingView::attach(image.memory(), Geometry { lanes: 1, ..GEOMETRY }).unwrap();
         let ring = RecordRingView::attach(image.memory(), GEOMETRY).unwrap();
         let mut consumer = ring.take_over_consumer(|id| id == NonZeroU32::MAX).unwrap();
         assert_eq!(consumer.reclaim(|id| id.get() == 0x0403_0201), 1);

@@ -36,8 +36,8 @@ fn there_is_no_sleep_when_enough_waits() {
         assert!(wakeup.notify(usize::MAX).is_none());
     }
     for (amount, waiting) in [(0, 0), (10, 9), (usize::MAX, 1 << 30)] {
-        let _sleep = wakeup.prepare_sleep(amount, || waiting).unwrap();
-        assert!(wakeup.notify(usize::MAX).is_some());
+        let sleep = wakeup.prepare_sleep(amount, || waiting).unwrap();
+        assert!(wakeup.notify(usize::MAX).is_some() && sleep.is_over());
     }
 }
 
@@ -57,6 +57,7 @@ fn a_late_call_does_not_speak_for_a_later_sleep() {
     let wakeup = Wakeup::new();
     let first = wakeup.prepare_sleep(1, || 0).unwrap();
     let late = wakeup.notify(1).unwrap();
+    assert!(first.is_over());
     drop(first);
     let _second = wakeup.prepare_sleep(1, || 0).unwrap();
     assert!(wakeup.notify(1).is_some());
@@ -71,6 +72,19 @@ fn an_urgent_call_cancels_one_sleep() {
     assert!(wakeup.prepare_sleep(100, || 0).is_none());
     let sleep = wakeup.prepare_sleep(100, || 0).unwrap();
     assert!(wakeup.notify_now().is_some() && sleep.is_over());
+}
+
+#[test]
+fn an_urgent_call_just_after_a_time_out_ends_the_next_sleep() {
+    for has_asked in [true, false] {
+        let wakeup = Wakeup::new();
+        let sleep = wakeup.prepare_sleep(100, || 0).unwrap();
+        assert!(!has_asked || !sleep.is_over());
+        wakeup.notify_now().unwrap().sent();
+        drop(sleep);
+        assert!(wakeup.prepare_sleep(100, || 0).is_none());
+        assert!(wakeup.prepare_sleep(100, || 0).is_some());
+    }
 }
 
 #[test]

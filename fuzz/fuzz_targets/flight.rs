@@ -105,7 +105,10 @@ fuzz_target!(|input: Input| {
                 memory.raw().cast::<u32>().add(usize::from(place) % (memory.raw().len() / 4));
             word.write_volatile(word.read_volatile().wrapping_add(added.get() as u32));
         }
-        contents(recorder);
+        // A scribble on the stamp may leave that of another geometry.
+        if recorder.snapshot(&mut [0; 512], |_| ()).is_ok() {
+            contents(recorder);
+        }
         let _ = recorder.push(&vec![len; len.into()]);
     }
     // SAFETY: no writer holds a lane.

@@ -20,10 +20,11 @@ enum Step {
     ToggleConsumer,
     Push { held: bool },
     PushSlice { held: bool, len: u8 },
+    PushAll(u8),
     Pop,
     PopSlice(u8),
-    WriteChunk { most: u8, len: u8 },
-    ReadChunk { most: u8, len: u8 },
+    WriteChunk { max_len: u8, len: u8 },
+    ReadChunk { max_len: u8, len: u8 },
     TakeOver,
     Clear,
 }
@@ -63,6 +64,18 @@ fn run(ring: &SpscRingView<u32>, steps: Vec<Step>) {
                 model.extend(&batch[..pushed]);
                 dropped += batch.len() - pushed;
             }
+            (Step::PushAll(len), producer, _) => {
+                let batch: Vec<_> = items.by_ref().take(usize::from(len % 40)).collect();
+                let result = match producer {
+                    Some(producer) => producer.push_all(&batch),
+                    None => ring.push_all(&batch),
+                };
+                assert_eq!(result.is_ok(), batch.len() <= room);
+                match result {
+                    Ok(()) => model.extend(batch),
+                    Err(_) => dropped += batch.len(),
+                }
+            }
             (Step::Pop, _, Some(consumer)) => assert_eq!(consumer.pop(), model.pop_front()),
             (Step::PopSlice(len), _, Some(consumer)) => {
                 let mut buffer = vec![0; usize::from(len % 40)];
@@ -71,16 +84,16 @@ fn run(ring: &SpscRingView<u32>, steps: Vec<Step>) {
                 assert_eq!(buffer[..popped], expected);
             }
             (Step::Clear, _, Some(consumer)) => assert_eq!(consumer.clear(), model.drain(..).len()),
-            (Step::WriteChunk { most, len }, Some(producer), _) => {
+            (Step::WriteChunk { max_len, len }, Some(producer), _) => {
                 let batch: Vec<_> = items.by_ref().take(len.into()).collect();
-                let pushed = producer.write_chunk_uninit(most.into()).commit_from(batch.clone());
-                assert_eq!(pushed, room.min(most.min(len).into()));
+                let pushed = producer.write_chunk_uninit(max_len.into()).commit_from(batch.clone());
+                assert_eq!(pushed, room.min(max_len.min(len).into()));
                 model.extend(&batch[..pushed]);
             }
-            (Step::ReadChunk { most, len }, _, Some(consumer)) => {
-                let chunk = consumer.read_chunk(most.into());
+            (Step::ReadChunk { max_len, len }, _, Some(consumer)) => {
+                let chunk = consumer.read_chunk(max_len.into());
                 let (first, second) = chunk.as_slices();
-                assert!(first.iter().chain(second).eq(model.iter().take(most.into())));
+                assert!(first.iter().chain(second).eq(model.iter().take(max_len.into())));
                 model.drain(..chunk.len().min(len.into()));
                 chunk.commit(len.into());
                 assert_eq!(consumer.peek(), model.front());

@@ -33,7 +33,9 @@ fuzz_target!(|input: (u8, Vec<Step>)| {
 
     for step in input.1 {
         // SAFETY: the memory is initialized, and a step that writes to it does not use the table.
-        let table = unsafe { StackTableView::attach(memory.raw(), capacity) }.unwrap();
+        let Ok(table) = (unsafe { StackTableView::attach(memory.raw(), capacity) }) else {
+            return assert!(!is_intact, "only a scribble changes the stamp");
+        };
         match step {
             Step::Add { shared, others, weight } => {
                 let (mut frames, weight) = (vec![0; usize::from(shared % 20)], weight.get());

@@ -54,7 +54,7 @@ fuzz_target!(|input: Input| {
         bytes[usize::from(place) % bytes.len()].write(byte);
     }
     // SAFETY: the memory is initialized, and outlives the cache.
-    let cache = unsafe { RuleCacheView::attach(memory.raw(), SLOTS) }.unwrap();
+    let Ok(cache) = (unsafe { RuleCacheView::attach(memory.raw(), SLOTS) }) else { return };
 
     let arch = if input.is_x86 { Arch::X86_64 } else { Arch::Aarch64 };
     let (registers, room) = (Registers { pc, sp, fp, lr }, usize::from(input.room));

@@ -185,7 +185,7 @@ enum sigring_status
      */
     SIGRING_ERROR_TOO_SMALL = 3,
     /**
-     * The structure does not come in this capacity.
+     * The structure does not come in this capacity, or already has another.
      */
     SIGRING_ERROR_BAD_CAPACITY = 4,
     /**
@@ -363,9 +363,9 @@ typedef struct sigring_lane {
 } sigring_lane;
 
 /**
- * A stream of bytes from one producer to one consumer, copied or used in place. If every length
- * is a multiple of an item size that is a power of two, then no item is ever split, and each is
- * aligned to that size, up to 32.
+ * A stream of bytes from one producer to one consumer, copied or used in place. A push is all or
+ * nothing, so items may have any size. If every length is a multiple of an item size that is a
+ * power of two, then no chunk splits an item, and each is aligned to that size, up to 32.
  */
 typedef struct sigring_spsc_ring {
     uint64_t opaque[8];
@@ -855,8 +855,9 @@ sigring_status sigring_ring_init(struct sigring_ring *ring,
 SIGRING_NOEXCEPT;
 
 /**
- * Opens `ring` on memory that other processes may be using, and leaves that as it is. It is all
- * zero, or holds a ring with the same lanes. Seal a file behind it against shrinking.
+ * Opens `ring` on memory that other processes may be using, and leaves its records as they are. It
+ * is all zero or a ring, and one with other lanes is `BAD_CAPACITY`. Seal a file behind it against
+ * shrinking.
  *
  * **Handler-safe.**
  */
@@ -1081,8 +1082,8 @@ sigring_status sigring_spsc_ring_init(struct sigring_spsc_ring *ring,
 SIGRING_NOEXCEPT;
 
 /**
- * Claims the producer's end for one `sigring_spsc_producer_push`. If it has an owner, the call
- * gives `BUSY` and every byte counts as dropped.
+ * Claims the producer's end for one `sigring_spsc_producer_push`, which copies in all the bytes or
+ * none. If the end has an owner, the call gives `BUSY` and every byte counts as dropped.
  *
  * **Handler-safe.**
  */
@@ -1193,8 +1194,8 @@ sigring_status sigring_spsc_ring_take_over_producer(struct sigring_spsc_ring *ri
 SIGRING_NOEXCEPT;
 
 /**
- * Copies in as many bytes as fit, in one step, and counts them in the optional `count`, also after
- * `FULL` or `BUSY`. The rest count as dropped. It is `BUSY` while a chunk is lent.
+ * Copies in all the bytes in one step, or gives `FULL` and counts them all as dropped. It is `BUSY`
+ * while a chunk is lent. The optional `count` gets `len`, or 0 after `FULL` or `BUSY`.
  *
  * **Handler-safe.**
  */
@@ -1202,6 +1203,18 @@ sigring_status sigring_spsc_producer_push(struct sigring_spsc_producer *producer
                                           const void *bytes,
                                           size_t len,
                                           size_t *count)
+SIGRING_NOEXCEPT;
+
+/**
+ * Like `sigring_spsc_producer_push`, for a stream that may be cut at any byte: it copies in as many
+ * as fit, and says how many in `count`, also after `FULL` or `BUSY`. The rest count as dropped.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_spsc_producer_push_partial(struct sigring_spsc_producer *producer,
+                                                  const void *bytes,
+                                                  size_t len,
+                                                  size_t *count)
 SIGRING_NOEXCEPT;
 
 /**
@@ -1296,8 +1309,8 @@ SIGRING_NOEXCEPT;
 /**
  * Opens `flight` on memory that other processes may be using or have left, and leaves that as it
  * is. It may be read-only, for snapshots. All-zero memory is an empty recorder. Garbage reads as
- * empty, and records nothing until `sigring_flight_recover`. A recorder with other lanes is
- * `BAD_CAPACITY`.
+ * empty, and refuses pushes until `sigring_flight_recover`. A recorder with other lanes is
+ * `BAD_CAPACITY`: here, or at each push and snapshot if it was still all zero here.
  *
  * **Handler-safe.**
  */
@@ -1651,9 +1664,9 @@ sigring_status sigring_stack_table_init(struct sigring_stack_table *table,
 SIGRING_NOEXCEPT;
 
 /**
- * Opens `table` on memory that other processes may be using, and leaves that as it is. All-zero
- * memory is an empty table, and no content leads a call outside it. Seal a file behind it against
- * shrinking.
+ * Opens `table` on memory that other processes may be using, and leaves its stacks as they are.
+ * All-zero memory is an empty table, and one of another capacity is `BAD_CAPACITY`. No content
+ * leads a call outside it. Seal a file behind it against shrinking.
  *
  * **Handler-safe.**
  */

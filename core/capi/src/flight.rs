@@ -109,8 +109,8 @@ pub unsafe extern "C" fn sigring_flight_init(
 
 /// Opens `flight` on memory that other processes may be using or have left, and leaves that as it
 /// is. It may be read-only, for snapshots. All-zero memory is an empty recorder. Garbage reads as
-/// empty, and records nothing until `sigring_flight_recover`. A recorder with other lanes is
-/// `BAD_CAPACITY`.
+/// empty, and refuses pushes until `sigring_flight_recover`. A recorder with other lanes is
+/// `BAD_CAPACITY`: here, or at each push and snapshot if it was still all zero here.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

@@ -47,6 +47,7 @@ impl From<PushError> for sigring_status {
             PushError::TooLong => SIGRING_ERROR_TOO_LONG,
             PushError::Busy => SIGRING_ERROR_BUSY,
             PushError::Disowned => SIGRING_ERROR_DISOWNED,
+            PushError::WrongGeometry => SIGRING_ERROR_BAD_CAPACITY,
             _ => SIGRING_ERROR_FULL,
         }
     }
@@ -83,8 +84,9 @@ pub unsafe extern "C" fn sigring_ring_init(
     unsafe { init(ring, memory, size, set_up) }
 }
 
-/// Opens `ring` on memory that other processes may be using, and leaves that as it is. It is all
-/// zero, or holds a ring with the same lanes. Seal a file behind it against shrinking.
+/// Opens `ring` on memory that other processes may be using, and leaves its records as they are. It
+/// is all zero or a ring, and one with other lanes is `BAD_CAPACITY`. Seal a file behind it against
+/// shrinking.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

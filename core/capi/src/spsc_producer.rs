@@ -5,7 +5,7 @@ use core::ffi::c_void;
 use sigring_core::ring::spsc::Producer;
 
 use crate::{
-    argument::{array, optional, output},
+    argument::{Output, array, optional, output},
     object::{Exclusive, Kind, Object, exclusive, release, shared, vacant},
     spsc_ring::{Byte, Ring, sigring_spsc_chunk, sigring_spsc_ring},
     status::{Result, require, sigring_status, sigring_status::*, status},
@@ -77,8 +77,8 @@ pub unsafe extern "C" fn sigring_spsc_ring_take_over_producer(
     })
 }
 
-/// Copies in as many bytes as fit, in one step, and counts them in the optional `count`, also after
-/// `FULL` or `BUSY`. The rest count as dropped. It is `BUSY` while a chunk is lent.
+/// Copies in all the bytes in one step, or gives `FULL` and counts them all as dropped. It is `BUSY`
+/// while a chunk is lent. The optional `count` gets `len`, or 0 after `FULL` or `BUSY`.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]
@@ -88,23 +88,53 @@ pub unsafe extern "C" fn sigring_spsc_producer_push(
     len: usize,
     count: *mut usize,
 ) -> sigring_status {
-    status(|| {
-        // SAFETY: the header's rules.
-        let (bytes, count) = unsafe { (array(bytes.cast(), len)?, optional(count)?) };
-        // SAFETY: the header's rules.
-        let (pushed, otherwise) = match unsafe { idle(producer) } {
-            Ok(mut writer) => (writer.producer.push_slice(bytes), SIGRING_ERROR_FULL),
-            Err(SIGRING_ERROR_BUSY) => {
-                // SAFETY: a busy producer is open, and nothing writes this field while it is.
-                let ring = unsafe { (*vacant(producer)?.state()).ring };
-                // The end has an owner, so all that this does is count the bytes.
-                (ring.push_slice(bytes), SIGRING_ERROR_BUSY)
-            }
-            Err(error) => return Err(error),
-        };
-        count.set(pushed);
-        require(pushed == len, otherwise)
+    let copy =
+        |end: &mut Producer<'_, Byte>, bytes: &[Byte]| end.push_all(bytes).map_or(0, |()| len);
+    // SAFETY: the header's rules.
+    status(|| unsafe { push(producer, array(bytes.cast(), len)?, optional(count)?, copy) })
+}
+
+/// Like `sigring_spsc_producer_push`, for a stream that may be cut at any byte: it copies in as many
+/// as fit, and says how many in `count`, also after `FULL` or `BUSY`. The rest count as dropped.
+///
+/// **Handler-safe.**
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sigring_spsc_producer_push_partial(
+    producer: *mut sigring_spsc_producer,
+    bytes: *const c_void,
+    len: usize,
+    count: *mut usize,
+) -> sigring_status {
+    // SAFETY: the header's rules.
+    status(|| unsafe {
+        push(producer, array(bytes.cast(), len)?, output(count)?, Producer::push_slice)
     })
+}
+
+/// The body of a `_push` function, in which `copy` says how many bytes went in.
+///
+/// # Safety
+/// `producer` follows the header's rules.
+#[inline]
+unsafe fn push(
+    producer: *mut sigring_spsc_producer,
+    bytes: &[Byte],
+    count: Output<usize>,
+    copy: impl FnOnce(&mut Producer<'static, Byte>, &[Byte]) -> usize,
+) -> Result {
+    // SAFETY: the header's rules.
+    let (pushed, otherwise) = match unsafe { idle(producer) } {
+        Ok(mut writer) => (copy(&mut writer.producer, bytes), SIGRING_ERROR_FULL),
+        Err(SIGRING_ERROR_BUSY) => {
+            // SAFETY: a busy producer is open, and nothing writes this field while it is.
+            let ring = unsafe { (*vacant(producer)?.state()).ring };
+            // The end has an owner, so all that this does is count the bytes.
+            (ring.push_slice(bytes), SIGRING_ERROR_BUSY)
+        }
+        Err(error) => return Err(error),
+    };
+    count.set(pushed);
+    require(pushed == bytes.len(), otherwise)
 }
 
 /// Lends up to `max_len` bytes of room, to fill in place. They are not cleared. Unless the chunk is

@@ -2,22 +2,22 @@
 
 use core::{ffi::c_void, mem::MaybeUninit};
 
-use sigring_core::ring::spsc::SpscRingView;
+use sigring_core::ring::spsc::{PushError, SpscRingView};
 
 use crate::{
     argument::{array, optional},
     memory::{give_layout, init, sigring_layout},
     object::{Kind, Object, query, shared},
-    status::{require, sigring_status, sigring_status::*, status},
+    status::{sigring_status, sigring_status::*, status},
 };
 
 /// C's structs have padding.
 pub(crate) type Byte = MaybeUninit<u8>;
 pub(crate) type Ring = &'static SpscRingView<Byte>;
 
-/// A stream of bytes from one producer to one consumer, copied or used in place. If every length
-/// is a multiple of an item size that is a power of two, then no item is ever split, and each is
-/// aligned to that size, up to 32.
+/// A stream of bytes from one producer to one consumer, copied or used in place. A push is all or
+/// nothing, so items may have any size. If every length is a multiple of an item size that is a
+/// power of two, then no chunk splits an item, and each is aligned to that size, up to 32.
 #[repr(C)]
 pub struct sigring_spsc_ring {
     opaque: [u64; 8],
@@ -26,6 +26,12 @@ pub struct sigring_spsc_ring {
 impl Object for sigring_spsc_ring {
     type State = Ring;
     const KIND: Kind = Kind::SpscRing;
+}
+
+impl<T> From<PushError<T>> for sigring_status {
+    fn from(error: PushError<T>) -> Self {
+        if matches!(error, PushError::Busy(_)) { SIGRING_ERROR_BUSY } else { SIGRING_ERROR_FULL }
+    }
 }
 
 /// Bytes where they lie in an SPSC ring: those before its end, and those that go on from its start.
@@ -76,8 +82,8 @@ pub unsafe extern "C" fn sigring_spsc_ring_init(
     unsafe { init(ring, memory, size, |memory| Ok(&*SpscRingView::init(memory, capacity)?)) }
 }
 
-/// Claims the producer's end for one `sigring_spsc_producer_push`. If it has an owner, the call
-/// gives `BUSY` and every byte counts as dropped.
+/// Claims the producer's end for one `sigring_spsc_producer_push`, which copies in all the bytes or
+/// none. If the end has an owner, the call gives `BUSY` and every byte counts as dropped.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]
@@ -91,13 +97,9 @@ pub unsafe extern "C" fn sigring_spsc_ring_push(
         // SAFETY: the header's rules.
         let (ring, bytes, count) =
             unsafe { (shared(ring)?, array(bytes.cast(), len)?, optional(count)?) };
-        let (pushed, otherwise) = match ring.producer() {
-            Ok(mut producer) => (producer.push_slice(bytes), SIGRING_ERROR_FULL),
-            // This counts the bytes, or pushes them if the end has just been given back.
-            Err(_) => (ring.push_slice(bytes), SIGRING_ERROR_BUSY),
-        };
-        count.set(pushed);
-        require(pushed == len, otherwise)
+        let result = ring.push_all(bytes);
+        count.set(if result.is_ok() { len } else { 0 });
+        Ok(result?)
     })
 }
 

@@ -78,9 +78,9 @@ pub unsafe extern "C" fn sigring_stack_table_init(
     unsafe { init(table, memory, size, set_up) }
 }
 
-/// Opens `table` on memory that other processes may be using, and leaves that as it is. All-zero
-/// memory is an empty table, and no content leads a call outside it. Seal a file behind it against
-/// shrinking.
+/// Opens `table` on memory that other processes may be using, and leaves its stacks as they are.
+/// All-zero memory is an empty table, and one of another capacity is `BAD_CAPACITY`. No content
+/// leads a call outside it. Seal a file behind it against shrinking.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

@@ -18,7 +18,7 @@ pub enum sigring_status {
     SIGRING_ERROR_MISALIGNED = 2,
     /// The memory or array is too small.
     SIGRING_ERROR_TOO_SMALL = 3,
-    /// The structure does not come in this capacity.
+    /// The structure does not come in this capacity, or already has another.
     SIGRING_ERROR_BAD_CAPACITY = 4,
     /// An argument has a value that the call does not take.
     SIGRING_ERROR_INVALID = 5,
@@ -62,7 +62,7 @@ const TEXTS: [&CStr; SIGRING_ERROR_NOT_ON_TARGET as usize + 1] = [
     c"a required pointer is null",
     c"a pointer is not aligned for its type or layout",
     c"the memory or array is too small",
-    c"the structure does not come in this capacity",
+    c"the structure does not come in this capacity, or already has another",
     c"an argument has a value that the call does not take",
     c"the object was never opened, was released, or is a copy",
     c"others hold what the call needs",

@@ -131,7 +131,9 @@ impl<T> RegistryView<T> {
     }
 
     /// Sets up an empty registry at the start of `memory`. The objects that it holds in the end are
-    /// dropped only if the view is, in a box or with [`ptr::drop_in_place`]. **Handler-safe.**
+    /// dropped only if the view is, in a box or with [`ptr::drop_in_place`].
+    ///
+    /// **Not for handlers:** it clears the whole registry.
     ///
     /// # Errors
     ///

@@ -7,14 +7,20 @@ use crossbeam_utils::CachePadded;
 use super::Rule;
 use crate::{
     MemoryError,
-    sync::{AtomicU64, Losses, Ordering, Storage, array_of, const_fn, fence},
+    sync::{AtomicU64, CapacityStamp, Losses, Ordering, Storage, array_of, const_fn, fence},
 };
 
 /// How many neighbouring slots a key may be in, besides its home.
 const SPARES: usize = 4;
 const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 
-type Header = CachePadded<Losses>;
+#[repr(C)]
+struct State {
+    dropped: Losses,
+    stamp: CapacityStamp,
+}
+
+type Header = CachePadded<State>;
 
 /// What a rule is filed under. No key's space is zero, so an empty slot matches none.
 #[derive(Clone, Copy)]
@@ -123,7 +129,8 @@ impl<const N: usize> RuleCache<N> {
         /// An empty cache. **Handler-safe.**
         pub fn new() -> Self {
             const { assert!(N.is_power_of_two(), "the capacity must be a power of two") };
-            Self(Storage { header: CachePadded::new(Losses::new()), slots: array_of![Slot::new(); N] })
+            let state = State { dropped: Losses::new(), stamp: CapacityStamp::new() };
+            Self(Storage { header: CachePadded::new(state), slots: array_of![Slot::new(); N] })
         }
     }
 }
@@ -161,11 +168,13 @@ impl RuleCacheView {
         Self::layout(capacity)?;
         let storage = Storage::<Header, [Slot]>::zeroed(memory, capacity)?;
         // SAFETY: all zero is an empty cache, and the result keeps `memory` borrowed.
-        Ok(unsafe { &mut *(storage as *mut Self) })
+        let cache = unsafe { &mut *(storage as *mut Self) };
+        cache.0.header.stamp.set(capacity.trailing_zeros()).map(|()| cache)
     }
 
     /// Joins a cache that other processes may be using. All-zero memory is an empty cache, and no
-    /// content leads outside it. **Handler-safe.**
+    /// content leads outside it. One of another capacity is [`MemoryError::BadCapacity`].
+    /// **Handler-safe.**
     ///
     /// # Safety
     ///
@@ -178,7 +187,8 @@ impl RuleCacheView {
         let start = crate::memory::fit(memory, Self::layout(capacity)?)?;
         // SAFETY: `fit` found room for the cache, which is all atomics, valid at any value. The
         // caller vouches for the memory's life.
-        Ok(unsafe { &*(Storage::<Header, [Slot]>::at(start, capacity) as *const Self) })
+        let cache = unsafe { &*(Storage::<Header, [Slot]>::at(start, capacity) as *const Self) };
+        cache.0.header.stamp.set(capacity.trailing_zeros()).map(|()| cache)
     }
 
     /// How many slots it has. **Handler-safe.**
@@ -190,7 +200,7 @@ impl RuleCacheView {
     /// How many inserts were refused. An eviction is not counted. **Handler-safe.**
     #[inline]
     pub fn dropped(&self) -> u64 {
-        self.0.header.get()
+        self.0.header.dropped.get()
     }
 
     /// The rule at `offset` in `module`, a number of the caller's. **Handler-safe.**
@@ -233,7 +243,7 @@ impl RuleCacheView {
         let mut candidates = slots().skip(first).chain(slots().take(first));
         is_kept = is_kept || candidates.any(|slot| slot.write(key, rule));
         if !is_kept {
-            self.0.header.add(1);
+            self.0.header.dropped.add(1);
         }
         is_kept
     }

@@ -3,7 +3,7 @@
 
 use crossbeam_utils::CachePadded;
 
-use super::{AtomicUsize, Ordering, array_of, const_fn};
+use super::{AtomicUsize, Ordering, acquired, array_of, const_fn};
 
 /// Pins are counted above the bits that number a buffer, and wrap out of the top of their word.
 pub(crate) const PIN: usize = Rotation::BUFFERS;
@@ -17,16 +17,34 @@ const TOO_MANY_PINS: isize = isize::MAX / 2;
 pub(crate) fn pin(current: &AtomicUsize, unpins: &[AtomicUsize; Rotation::BUFFERS]) -> usize {
     // Acquire: pairs with the swap in `turn_to` or in a range table's `publish`, to see
     // the buffer as it was prepared.
-    let current = current.fetch_add(PIN, Ordering::Acquire);
-    let buffer = current % Rotation::BUFFERS;
-    let unpins = &unpins[buffer];
+    let seen = current.fetch_add(PIN, Ordering::Acquire);
+    let buffer = seen % Rotation::BUFFERS;
     // Only a narrow word can be filled with forgotten pins within a lifetime.
-    if usize::BITS < 64
-        && current.wrapping_sub(unpins.load(Ordering::Relaxed)) as isize > TOO_MANY_PINS
-    {
-        unpins.fetch_or(STUCK, Ordering::Relaxed);
+    if usize::BITS < 64 {
+        give_up_if_overpinned(seen, current, &unpins[buffer]);
     }
     buffer
+}
+
+/// The two counts cannot be read at once, and if a caller stalls between them while others pin,
+/// their difference means nothing. So it believes "too many" only if it has read pins, unpins, pins
+/// and unpins, and each neighbouring pair says so. One stall, however long, spoils one pair.
+#[inline]
+fn give_up_if_overpinned(seen: usize, current: &AtomicUsize, unpins: &AtomicUsize) {
+    let are_too_many =
+        |pins: usize, unpins: usize| pins.wrapping_sub(unpins).cast_signed() > TOO_MANY_PINS;
+    let returned = unpins.load(Ordering::Relaxed);
+    if are_too_many(seen, returned) {
+        // Acquire, twice: they pair with nothing, and only keep the loads in this order.
+        let returned = acquired(returned);
+        let again = acquired(current.load(Ordering::Relaxed));
+        if again % Rotation::BUFFERS == seen % Rotation::BUFFERS
+            && are_too_many(again, returned)
+            && are_too_many(again, unpins.load(Ordering::Relaxed))
+        {
+            unpins.fetch_or(STUCK, Ordering::Relaxed);
+        }
+    }
 }
 
 #[inline]
@@ -101,5 +119,40 @@ impl Rotation {
         for count in self.unpins.iter().chain(&self.pins).chain([&*self.current]) {
             count.fetch_add(times.wrapping_mul(PIN), Ordering::Relaxed);
         }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    /// Half of what the counts hold, which is 2^29 pins on 32 bits.
+    const HALF: usize = 1 << (usize::BITS - 3);
+
+    /// Whether the first buffer comes free, after `meanwhile` has run inside a pin of it.
+    fn comes_free(meanwhile: impl FnOnce(&mut Rotation, &mut usize)) -> bool {
+        let mut rotation = Rotation::new();
+        let mut seen = rotation.current.fetch_add(PIN, Ordering::Relaxed);
+        meanwhile(&mut rotation, &mut seen);
+        give_up_if_overpinned(seen, &rotation.current, &rotation.unpins[0]);
+        rotation.unpins[0].load(Ordering::Relaxed) & STUCK == 0
+    }
+
+    #[test]
+    fn a_pin_that_stalls_gives_no_buffer_up() {
+        for others in [0, HALF - 1, HALF + 1, HALF + HALF / 4, 2 * HALF - 1] {
+            assert!(comes_free(|rotation, _| rotation.skip_pins(others)), "{others}");
+        }
+    }
+
+    #[test]
+    fn too_many_forgotten_pins_do() {
+        let forget = |pins: usize| {
+            comes_free(|rotation, seen| {
+                *seen =
+                    rotation.current.fetch_add(pins * PIN, Ordering::Relaxed) + (pins - 1) * PIN;
+            })
+        };
+        assert!(forget(HALF / 2 - 1) && !forget(HALF / 2 + 1));
     }
 }

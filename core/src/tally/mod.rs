@@ -106,7 +106,7 @@ impl TallyView {
         Storage::<Header, [Slot]>::layout(capacity)
     }
 
-    /// Sets up an empty tally at the start of `memory`. **Handler-safe.**
+    /// Sets up an empty tally at the start of `memory`, writing all of it. **Not for handlers.**
     ///
     /// # Errors
     ///

@@ -6,7 +6,9 @@ use memmap2::{MmapOptions, MmapRaw};
 use sigring_probe::shm::Channel;
 
 pub struct ChannelMemory {
-    map: MmapRaw,
+    /// Attached once, before the program can write over the stamps that `attach` checks.
+    channel: Channel<'static>,
+    _map: MmapRaw,
     pub lanes: usize,
 }
 
@@ -14,7 +16,7 @@ impl ChannelMemory {
     /// For a collector in the measured process.
     pub fn private() -> io::Result<Self> {
         let (lanes, size) = dimensions();
-        Ok(Self { map: MmapOptions::new().len(size).map_anon()?.into(), lanes })
+        Ok(Self::new(MmapOptions::new().len(size).map_anon()?.into(), lanes))
     }
 
     /// For other processes to open. The file has no name, and only its owner can read it.
@@ -43,14 +45,19 @@ impl ChannelMemory {
                 .map_raw(&file)?,
         );
         let map = MmapOptions::new().map_raw(&file)?;
-        Ok((Self { map, lanes }, file))
+        Ok((Self::new(map, lanes), file))
+    }
+
+    fn new(map: MmapRaw, lanes: usize) -> Self {
+        let start = NonNull::new(map.as_mut_ptr()).expect("a mapping is not at address zero");
+        // SAFETY: the mapping started as zeros, cannot shrink, and outlives each borrow of `channel`.
+        let channel =
+            unsafe { Channel::attach(NonNull::slice_from_raw_parts(start, map.len()), lanes) };
+        Self { channel: channel.expect("the mapping has the channel's size"), _map: map, lanes }
     }
 
     pub fn channel(&self) -> Channel<'_> {
-        let start = NonNull::new(self.map.as_mut_ptr()).expect("a mapping is not at address zero");
-        // SAFETY: the mapping started as zeros, cannot shrink, and lives as long as `self`.
-        unsafe { Channel::attach(NonNull::slice_from_raw_parts(start, self.map.len()), self.lanes) }
-            .expect("the mapping has the channel's size")
+        self.channel
     }
 }
 

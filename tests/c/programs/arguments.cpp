@@ -86,17 +86,18 @@ static void spsc() {
     PROBE(sigring_spsc_ring_producer, Open{&ring}, &producer);
     PROBE(sigring_spsc_ring_take_over_producer, Open{&ring}, &producer);
     PROBE(sigring_spsc_producer_push, Open{&producer}, "a", 1, Optional{&len});
+    PROBE(sigring_spsc_producer_push_partial, Open{&producer}, "a", 1, &len);
     PROBE(sigring_spsc_producer_write_chunk, Open{&producer}, 1, &chunk);
     PROBE(sigring_spsc_producer_commit, Open{&producer}, 1);
     PROBE(sigring_spsc_producer_release, Open{&producer});
     PROBE(sigring_spsc_ring_len, Open{&ring}, &len);
-    CHECK(len == 3);
+    CHECK(len == 4);
     PROBE(sigring_spsc_ring_consumer, Open{&ring}, &consumer);
     PROBE(sigring_spsc_ring_take_over_consumer, Open{&ring}, &consumer);
     PROBE(sigring_spsc_consumer_read_chunk, Open{&consumer}, 1, &chunk);
     PROBE(sigring_spsc_consumer_commit, Open{&consumer}, 1);
     PROBE(sigring_spsc_consumer_pop, Open{&consumer}, buffer, 4, &len);
-    CHECK(len == 2);
+    CHECK(len == 3);
     PROBE(sigring_spsc_consumer_release, Open{&consumer});
     PROBE(sigring_spsc_ring_dropped, Open{&ring}, &number);
 }

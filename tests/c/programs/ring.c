@@ -93,6 +93,7 @@ static void a_killed_process_costs_nothing_that_it_committed(void) {
     CHECK(memory != MAP_FAILED);
     sigring_ring ring;
     OK(sigring_ring_attach(&ring, memory, layout.size, 1, 64));
+    GIVES(BAD_CAPACITY, sigring_ring_attach(&ring, memory, layout.size, 1, 32));
     pid_t child = fork();
     CHECK(child >= 0);
     if (child == 0) {

@@ -3,7 +3,7 @@
 
 #include "check.h"
 
-static void copies_are_cut_at_the_room_and_counted(void) {
+static void only_a_partial_push_is_cut_at_the_room(void) {
     sigring_spsc_ring ring;
     sigring_spsc_producer producer, second;
     sigring_spsc_consumer consumer;
@@ -12,8 +12,12 @@ static void copies_are_cut_at_the_room_and_counted(void) {
     INIT(spsc_ring, &ring, 8);
     OK(sigring_spsc_ring_push(&ring, "abcde", 5, NULL));
     GIVES(FULL, sigring_spsc_ring_push(&ring, "fghij", 5, &len));
-    CHECK(len == 3);
+    CHECK(len == 0);
     OK(sigring_spsc_ring_producer(&ring, &producer));
+    GIVES(FULL, sigring_spsc_producer_push(&producer, "fghij", 5, &len));
+    CHECK(len == 0);
+    GIVES(FULL, sigring_spsc_producer_push_partial(&producer, "fghij", 5, &len));
+    CHECK(len == 3);
     GIVES(BUSY, sigring_spsc_ring_producer(&ring, &second));
     OK(sigring_spsc_ring_consumer(&ring, &consumer));
     OK(sigring_spsc_consumer_pop(&consumer, buffer, 6, &len));
@@ -24,7 +28,28 @@ static void copies_are_cut_at_the_room_and_counted(void) {
     ANSWERS(sigring_spsc_ring_len, &ring, size_t, 4);
     OK(sigring_spsc_consumer_pop(&consumer, buffer, sizeof buffer, &len));
     CHECK(len == 4 && memcmp(buffer, "ghlm", 4) == 0);
-    ANSWERS(sigring_spsc_ring_dropped, &ring, uint64_t, 3);
+    ANSWERS(sigring_spsc_ring_dropped, &ring, uint64_t, 13);
+}
+
+static void items_of_any_size_stay_whole(void) {
+    sigring_spsc_ring ring;
+    sigring_spsc_consumer consumer;
+    uint64_t item[3];
+    size_t len;
+    INIT(spsc_ring, &ring, 64);
+    OK(sigring_spsc_ring_consumer(&ring, &consumer));
+    for (uint64_t first = 0; first < 30; first += 3) {
+        for (uint64_t n = first; n < first + 3; n++) {
+            sigring_status status = sigring_spsc_ring_push(&ring, (uint64_t[]){n, n, n}, 24, NULL);
+            CHECK(status == (n < first + 2 ? SIGRING_OK : SIGRING_ERROR_FULL));
+        }
+        for (uint64_t n = first; n < first + 2; n++) {
+            OK(sigring_spsc_consumer_pop(&consumer, item, sizeof item, &len));
+            CHECK(len == sizeof item && item[0] == n && item[2] == n);
+        }
+        ANSWERS(sigring_spsc_ring_len, &ring, size_t, 0);
+    }
+    ANSWERS(sigring_spsc_ring_dropped, &ring, uint64_t, 240);
 }
 
 static void chunks_go_round_the_end_in_place(void) {
@@ -95,7 +120,8 @@ static void a_dead_threads_ends_are_taken_over(void) {
 }
 
 int main(void) {
-    copies_are_cut_at_the_room_and_counted();
+    items_of_any_size_stay_whole();
+    only_a_partial_push_is_cut_at_the_room();
     chunks_go_round_the_end_in_place();
     a_dead_threads_ends_are_taken_over();
     puts("passed");

@@ -53,6 +53,7 @@ static void processes_count_in_one_table(void) {
 
     sigring_stack_entry entries[3];
     size_t len;
+    GIVES(BAD_CAPACITY, sigring_stack_table_attach(&table, memory, layout.size, WORDS / 2));
     OK(sigring_stack_table_attach(&table, memory, layout.size, WORDS));
     OK(sigring_stack_table_read(&table, entries, 3, &len));
     CHECK(len == 3);

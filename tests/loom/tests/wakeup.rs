@@ -84,12 +84,12 @@ fn an_urgent_call_ends_this_sleep_or_the_next_and_shows_its_cause() {
             shared.pushed[0].store(1, Relaxed);
             shared.wakeup.notify_now().map(Wake::sent).is_some()
         });
-        // A sleep that times out, a look at the ring, and another sleep.
-        drop(shared.wakeup.prepare_sleep(100, || 0));
-        let has_seen = shared.waiting() == 1;
+        // A sleep that is ended or times out, and another sleep.
+        let was_ended = shared.wakeup.prepare_sleep(100, || 0).is_none_or(|sleep| sleep.is_over());
+        assert!(!was_ended || shared.waiting() == 1);
         let sleep = shared.wakeup.prepare_sleep(100, || 0);
         assert!(sleep.is_some() || shared.waiting() == 1);
         let has_woken = writer.join().unwrap();
-        assert!(has_seen || sleep.is_none_or(|sleep| sleep.is_over() && has_woken));
+        assert!(was_ended || sleep.is_none_or(|sleep| sleep.is_over() && has_woken));
     });
 }

@@ -1,7 +1,5 @@
 use sigring_core::handle::{Handle, HandleCounter, Pinned, Registry, RegistryView};
 
-use crate::Memory;
-
 /// Dropping one panics, so the link also shows that none of these operations drops an object.
 struct Object(u64);
 
@@ -20,7 +18,6 @@ pub fn link() {
         |counter: &HandleCounter| (counter.next(), counter.dropped());
         | | Registry::<u64, 4>::new();
         |capacity: usize| Objects::layout(capacity);
-        |memory: &mut Memory, capacity: usize| Objects::init(memory, capacity);
         |objects: &Objects| (objects.capacity(), objects.len(), objects.is_empty(), objects.dropped());
         |objects: &Objects, object: Object| objects.insert(object).map_err(core::mem::forget);
         |objects: &Objects, handle: Handle| objects.pin(handle);

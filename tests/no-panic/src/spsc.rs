@@ -21,6 +21,8 @@ pub fn link() {
         |ring: &Ring, item: Item| ring.push(item);
         |ring: &Ring, items: &[Item]| ring.push_slice(items);
         |ring: &SpscRingView<()>, items: &[()]| ring.push_slice(items);
+        |ring: &Ring, items: &[Item]| ring.push_all(items);
+        |producer: &mut Producer<Item>, items: &[Item]| producer.push_all(items);
         |error: PushError<Item>| error.into_inner();
         |producer: &mut Producer<Item>| producer.room();
         |producer: &mut Producer<Item>, item: Item| producer.push(item);

@@ -2,13 +2,12 @@ use core::ptr::NonNull;
 
 use sigring_core::stack::{Entry, StackTable, StackTableView};
 
-use crate::{Memory, keep};
+use crate::keep;
 
 pub fn link() {
     link! {
         | | StackTable::<16>::new();
         |capacity: usize| StackTableView::layout(capacity);
-        |memory: &mut Memory, capacity: usize| StackTableView::init(memory, capacity);
         // SAFETY: it is never run.
         |memory: NonNull<[u8]>, words: usize| unsafe { StackTableView::attach(memory, words) };
         |table: &StackTableView| (table.capacity(), table.len(), table.is_empty(), table.dropped());

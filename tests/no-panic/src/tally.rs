@@ -1,12 +1,11 @@
 use sigring_core::tally::{Shard, Tally, TallyView};
 
-use crate::{Memory, keep};
+use crate::keep;
 
 pub fn link() {
     link! {
         | | Tally::<8>::new();
         |capacity: usize| TallyView::layout(capacity);
-        |memory: &mut Memory, capacity: usize| TallyView::init(memory, capacity);
         |tally: &TallyView| (tally.capacity(), tally.len(), tally.is_empty(), tally.dropped());
         |tally: &TallyView| tally.iter().for_each(keep);
         |tally: &TallyView, other: &TallyView| tally.merge(other);

@@ -3,7 +3,7 @@ use sigring_core::waitcnt::{
     TrackerView,
 };
 
-use crate::{Memory, keep};
+use crate::keep;
 
 pub fn link() {
     link! {
@@ -23,7 +23,6 @@ pub fn link() {
         | | Tracker::<4>::new();
         |tracker: &mut Tracker<64>, it: &Instruction, id: u32| tracker.step(it, id, keep);
         |capacity: usize| TrackerView::layout(capacity);
-        |memory: &mut Memory, capacity: usize| TrackerView::init(memory, capacity);
         |tracker: &mut TrackerView, it: &Instruction, id: u32| tracker.step(it, id, keep);
         |tracker: &mut TrackerView| tracker.clear();
         |tracker: &TrackerView| (tracker.capacity(), tracker.len(), tracker.is_empty(), tracker.dropped());

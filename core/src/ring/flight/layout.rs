@@ -20,7 +20,7 @@ pub(super) const COUNT_SHIFT: u32 = 28;
 
 #[repr(C)]
 pub(super) struct Header {
-    /// Zero until the first push, and then what tells a recorder from garbage.
+    /// Zero until `init`, `recover` or the first push, and then what tells a recorder from garbage.
     stamp: [AtomicU32; 3],
     pub(super) dropped: Losses,
 }
@@ -41,15 +41,26 @@ impl Header {
         (magic == MAGIC && geometry.is_valid()).then_some(geometry)
     }
 
-    /// Leaves garbage as it is. Each writer comes here before it first publishes anything, so
-    /// whoever sees that sees the stamp.
-    pub(super) fn stamp(&self, geometry: Geometry) {
+    /// Whether the stamp is now of `geometry`. Garbage and another geometry's stamp stay as they
+    /// are, and of two that race, the loser stops at the first word in which they differ.
+    #[cold]
+    pub(super) fn stamp(&self, geometry: Geometry) -> bool {
         let stamp = [MAGIC, geometry.lanes as u32, geometry.lane_bytes as u32];
         let words = || self.stamp.iter().zip(stamp);
         let may_hold = |word: u32, value| word == 0 || word == value;
-        if words().all(|(word, value)| may_hold(word.load(Ordering::Relaxed), value)) {
-            words().for_each(|(word, value)| word.store(value, Ordering::Relaxed));
-        }
+        let set = |(word, value): (&AtomicU32, u32)| {
+            let swap = word.compare_exchange(0, value, Ordering::Relaxed, Ordering::Relaxed);
+            swap.is_ok() || swap == Err(value)
+        };
+        words().all(|(word, value)| may_hold(word.load(Ordering::Relaxed), value))
+            && words().all(set)
+    }
+
+    /// Whether the stamp is of `geometry`, which is valid.
+    #[inline]
+    pub(super) fn has_stamp(&self, geometry: Geometry) -> bool {
+        let stamp = [MAGIC, geometry.lanes as u32, geometry.lane_bytes as u32];
+        self.stamp.iter().zip(stamp).all(|(word, value)| word.load(Ordering::Relaxed) == value)
     }
 
     pub(super) fn clear(&self) {

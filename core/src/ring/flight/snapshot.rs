@@ -73,7 +73,7 @@ impl FlightRecorderView<'_> {
     ) -> Result<Summary, MemoryError> {
         let buffer = buffer.get_mut(..self.geometry().lane_bytes).ok_or(MemoryError::TooSmall)?;
         let mut summary = Summary::default();
-        if !self.is_stamped() {
+        if !self.check_geometry()? {
             return Ok(summary);
         }
         for (index, lane) in self.lane_views().enumerate() {

@@ -61,14 +61,16 @@ impl<'a> FlightRecorderView<'a> {
         let layout = Self::layout(geometry)?;
         let start = crate::memory::zeroed(memory, layout)?;
         // SAFETY: the memory is all zero, and borrowed exclusively for `'a`.
-        unsafe {
+        let recorder = unsafe {
             Self::attach(core::ptr::NonNull::slice_from_raw_parts(start, layout.size()), geometry)
-        }
+        }?;
+        recorder.header.stamp(geometry);
+        Ok(recorder)
     }
 
     /// Joins a recorder that other processes may be using, or have left behind. All-zero memory is
-    /// an empty one. Garbage reads as empty, and records nothing until [`recover`](Self::recover).
-    /// A recorder of another geometry is [`MemoryError::BadCapacity`].
+    /// an empty one, and takes the geometry of its first writer: this call writes nothing. Garbage
+    /// reads as empty, and refuses pushes until [`recover`](Self::recover).
     ///
     /// **Handler-safe.**
     ///
@@ -98,8 +100,7 @@ impl<'a> FlightRecorderView<'a> {
             let cells = from_raw_parts(start.add(data).cast(), cells);
             Self::new(&*start.cast(), lanes, cells, geometry.lane_bytes)
         };
-        let is_another = view.header.stamped().is_some_and(|stamped| stamped != geometry);
-        if is_another { Err(MemoryError::BadCapacity) } else { Ok(view) }
+        view.check_geometry().map(|_| view)
     }
 
     /// The same recorder, claiming lanes in `owner`'s name.
@@ -131,7 +132,7 @@ impl<'a> FlightRecorderView<'a> {
     ///
     /// **Handler-safe.**
     pub fn dropped(&self) -> u64 {
-        if self.is_stamped() { self.header.dropped.get() } else { 0 }
+        if self.header.stamped().is_some() { self.header.dropped.get() } else { 0 }
     }
 
     /// Frees each lane whose owner `is_gone`, and returns their number. Its records stay.
@@ -158,6 +159,8 @@ impl<'a> FlightRecorderView<'a> {
     /// No writer is using the recorder, or holds a lane that it will use again.
     pub unsafe fn recover(&self) -> bool {
         let is_stamped = self.is_stamped();
+        let was_used =
+            is_stamped && (self.dropped() != 0 || self.lane_views().any(LaneView::is_used));
         for lane in self.lane_views() {
             if !(is_stamped && lane.is_sound()) {
                 lane.clear();
@@ -167,8 +170,9 @@ impl<'a> FlightRecorderView<'a> {
         // Last, so that another reset meanwhile still finds garbage.
         if !is_stamped {
             self.header.clear();
+            self.header.stamp(self.geometry());
         }
-        is_stamped
+        was_used
     }
 
     /// Moves an unused recorder's cursors, so that tests can reach their wraps. Each lane then
@@ -189,7 +193,16 @@ impl<'a> FlightRecorderView<'a> {
 
     #[inline]
     pub(super) fn is_stamped(&self) -> bool {
-        self.header.stamped() == Some(self.geometry())
+        self.header.has_stamp(self.geometry())
+    }
+
+    /// Whether there is a stamp, unless it is of another geometry.
+    #[inline]
+    pub(super) fn check_geometry(&self) -> Result<bool, MemoryError> {
+        match self.header.stamped() {
+            Some(stamped) if stamped != self.geometry() => Err(MemoryError::BadCapacity),
+            stamped => Ok(stamped.is_some()),
+        }
     }
 
     /// Each lane, in order.
@@ -248,6 +261,10 @@ impl<'a> LaneView<'a> {
     #[inline]
     fn offset(&self, position: u32) -> usize {
         position as usize & self.cells.len().wrapping_sub(1)
+    }
+
+    fn is_used(self) -> bool {
+        self.state.eras.load(Ordering::Relaxed) != 0 || self.state.head.load(Ordering::Relaxed) != 0
     }
 
     /// Whether the cursors of a lane at rest are as some writer could have left them.

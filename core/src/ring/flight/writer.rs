@@ -3,8 +3,8 @@
 use core::fmt;
 
 use super::{
-    FlightRecorderView, Geometry, PushError,
-    layout::{CELL, COUNT_SHIFT, ERA, Header, LaneState, Trailer, whole_count},
+    FlightRecorderView, PushError,
+    layout::{CELL, COUNT_SHIFT, ERA, LaneState, Trailer, whole_count},
     view::LaneView,
 };
 use crate::{
@@ -23,6 +23,9 @@ impl<'a> FlightRecorderView<'a> {
     /// The [`PushError`] says why the record was refused, which is counted as dropped.
     #[inline]
     pub fn push(&self, record: &[u8]) -> Result<(), PushError> {
+        if !self.may_write() {
+            return Err(self.refuse(PushError::WrongGeometry));
+        }
         if record.len() > self.max_record_len() {
             return Err(self.refuse(PushError::TooLong));
         }
@@ -32,12 +35,19 @@ impl<'a> FlightRecorderView<'a> {
         Ok(())
     }
 
-    /// Claims a lane to keep, or `None` if all are held. Its records stay in order, cost no
-    /// compare-and-swap, and are overwritten by no other writer meanwhile.
+    /// Claims a lane to keep, or `None` if all are held or the geometry is wrong. Its records stay
+    /// in order, cost no compare-and-swap, and are overwritten by no other writer meanwhile.
     ///
     /// **Handler-safe.** It tries each lane at most once.
     pub fn lane(&self) -> Option<Lane<'a>> {
-        self.claim().map(|(lane, epoch)| Lane { recorder: *self, lane, epoch })
+        let (lane, epoch) = self.may_write().then(|| self.claim())??;
+        Some(Lane { recorder: *self, lane, epoch })
+    }
+
+    /// Each writer asks before it touches a lane, so whoever sees a record sees the stamp.
+    #[inline]
+    fn may_write(&self) -> bool {
+        self.is_stamped() || self.header.stamp(self.geometry())
     }
 
     #[inline]
@@ -48,7 +58,6 @@ impl<'a> FlightRecorderView<'a> {
 
     #[cold]
     fn refuse(self, error: PushError) -> PushError {
-        self.header.stamp(self.geometry());
         error.counted_in(&self.header.dropped)
     }
 
@@ -63,7 +72,7 @@ impl<'a> FlightRecorderView<'a> {
         let frontier = state.frontier.load(Ordering::Relaxed);
         if end.wrapping_sub(frontier).cast_signed() > 0 {
             if trailer_at ^ frontier.wrapping_sub(1) >= ERA {
-                begin_era(self.header, self.geometry(), state);
+                begin_era(state);
             }
             // Release: pairs with the load in `LaneView::copy`, which then sees the era and head.
             state.frontier.store(end, Ordering::Release);
@@ -85,8 +94,7 @@ impl<'a> FlightRecorderView<'a> {
 
 /// A lane's first push begins one too.
 #[cold]
-fn begin_era(header: &Header, geometry: Geometry, state: &LaneState) {
-    header.stamp(geometry);
+fn begin_era(state: &LaneState) {
     let high = state.count_high.load(Ordering::Relaxed);
     let count = whole_count(high, state.count.load(Ordering::Relaxed));
     // Release: pairs with the load in `LaneView::copy`, which then sees no lower count.

@@ -66,6 +66,9 @@ pub enum PushError {
     Busy,
     /// The lane was claimed before [`Owner::set`], so it is somebody else's.
     Disowned,
+    /// The memory holds a flight recorder of another geometry, or garbage that `recover` has yet to
+    /// clear. A record ring never says this.
+    WrongGeometry,
 }
 
 impl PushError {
@@ -83,6 +86,7 @@ impl fmt::Display for PushError {
             Self::Full => "the ring is full",
             Self::Busy => "other writers hold every lane",
             Self::Disowned => "the lane belongs to another owner",
+            Self::WrongGeometry => "the memory holds no recorder of this geometry",
         })
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::{
     ring::lanes::{Holder, Line, UNIT},
-    sync::{AtomicU32, Losses, const_fn},
+    sync::{AtomicU32, Losses, SizeStamp, const_fn},
 };
 
 /// A record starts with its length as a `u32`, padded so that its bytes are 8-aligned.
@@ -43,6 +43,9 @@ pub(super) struct WriterState {
     pub(super) head: AtomicU32,
     /// A past `tail`, which understates the room. It keeps writers off the consumer's cache line.
     pub(super) cached_tail: AtomicU32,
+    /// The ring's geometry, in the first lane only. The header has no room for it on every target.
+    #[cfg_attr(loom, expect(dead_code))]
+    pub(super) stamp: SizeStamp<22>,
 }
 
 impl Header {
@@ -60,6 +63,7 @@ impl LaneState {
                 holder: Holder::new(),
                 head: AtomicU32::new(0),
                 cached_tail: AtomicU32::new(0),
+                stamp: SizeStamp::new(),
             };
             Self { writer: Line(writer), tail: Line(AtomicU32::new(0)) }
         }
@@ -78,5 +82,5 @@ const _: () = {
     assert!(offset_of!(Header, first_lane) == 2 * WORD + 4);
     assert!(offset_of!(LaneState, writer) == 0 && offset_of!(LaneState, tail) == LINE);
     assert!(offset_of!(WriterState, holder) == 0 && offset_of!(WriterState, head) == 4);
-    assert!(offset_of!(WriterState, cached_tail) == 8);
+    assert!(offset_of!(WriterState, cached_tail) == 8 && offset_of!(WriterState, stamp) == 12);
 };

@@ -75,7 +75,8 @@ impl<'a> RecordRingView<'a> {
         unsafe { Self::attach(NonNull::slice_from_raw_parts(start, layout.size()), geometry) }
     }
 
-    /// Joins a ring that other processes may be using. All-zero memory is an empty ring.
+    /// Joins a ring that other processes may be using. All-zero memory is an empty ring, and takes
+    /// the geometry of whoever comes first.
     ///
     /// **Handler-safe.**
     ///
@@ -87,7 +88,7 @@ impl<'a> RecordRingView<'a> {
     /// # Safety
     ///
     /// `memory` stays mapped and writable for `'a`, so a file behind it must be sealed against
-    /// shrinking. It is all zero or a ring of the same geometry, built for the same target.
+    /// shrinking. It is all zero or a ring, built for the same target.
     ///
     /// Every index read from the memory is checked, so no content leads outside it. A consumer that
     /// does not trust the other processes must also keep
@@ -99,12 +100,24 @@ impl<'a> RecordRingView<'a> {
         let start = crate::memory::fit(memory, layout)?;
         // SAFETY: `fit` found room for `layout`, which places these three parts. The header and the
         // states are atomics, valid at any value. The caller vouches for the memory's life.
-        unsafe {
+        let ring = unsafe {
             let header = start.cast::<Header>().as_ref();
             let lanes = NonNull::slice_from_raw_parts(start.add(states).cast(), geometry.lanes);
             let shadow = const { &Shadow::new(0) };
-            Ok(Self::new(header, lanes.as_ref(), start.add(data), geometry.lane_bytes, shadow))
-        }
+            Self::new(header, lanes.as_ref(), start.add(data), geometry.lane_bytes, shadow)
+        };
+        ring.check_stamp().map(|()| ring)
+    }
+
+    /// Release 0.1 left no stamp. A ring that it has written to gets none, since a wrong one would
+    /// lock the right geometry out.
+    #[cfg(not(loom))]
+    fn check_stamp(&self) -> Result<(), MemoryError> {
+        let first = &self.lanes.first().ok_or(MemoryError::BadCapacity)?.writer;
+        let size = self.lane_bytes.trailing_zeros() << 17 | self.lanes.len() as u32;
+        // Acquire: pairs with the Release in `Reservation::try_commit`, to see that writer's stamp.
+        let is_unused = crate::sync::acquired(first.head.load(Ordering::Relaxed)) == 0;
+        if is_unused { first.stamp.set(size) } else { first.stamp.check(size) }
     }
 
     /// The same ring, claiming lanes and the consumer's end in `owner`'s name.

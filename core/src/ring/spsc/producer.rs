@@ -97,6 +97,25 @@ impl<'a, T> Producer<'a, T> {
         len
     }
 
+    /// Adds all of `items` in one step, or none: for a message of several items, such as bytes.
+    /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`PushError::Full`] unless all fit. They all count as dropped.
+    #[inline]
+    pub fn push_all(&mut self, items: &[T]) -> Result<(), PushError<()>>
+    where
+        T: Copy,
+    {
+        if self.room_up_to(items.len()) < items.len() {
+            self.ring.0.header.producer.full.add_alone(items.len());
+            return Err(PushError::Full(()));
+        }
+        self.push_slice(items);
+        Ok(())
+    }
+
     /// Like [`room`](Self::room), and leaves the consumer's cache line alone if it can.
     #[inline(always)]
     pub(super) fn room_up_to(&mut self, max_len: usize) -> usize {

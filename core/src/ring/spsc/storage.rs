@@ -242,6 +242,26 @@ impl<T> SpscRingView<T> {
         }
     }
 
+    /// Claims the producer's end for one [`Producer::push_all`]. **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`PushError::Full`] unless all fit, or [`PushError::Busy`] while the end has an owner. They
+    /// all count as dropped.
+    #[inline]
+    pub fn push_all(&self, items: &[T]) -> Result<(), PushError<()>>
+    where
+        T: Copy,
+    {
+        match self.producer() {
+            Ok(mut producer) => producer.push_all(items),
+            Err(ClaimError) => {
+                self.0.header.producer.busy.add(items.len() as u64);
+                Err(PushError::Busy(()))
+            }
+        }
+    }
+
     #[inline(always)]
     fn claim(&self, end: &Claim) -> Result<(), ClaimError> {
         if end.take() { Ok(()) } else { Err(self.refuse_claim()) }

@@ -28,6 +28,9 @@
 
 use core::fmt;
 
+// Not the loom seam: only the consumer has a `Sleep`.
+use portable_atomic::AtomicBool;
+
 use crate::sync::{AtomicU32, Ordering, const_fn, fence};
 
 /// In the word: the consumer may be blocked, and no writer has finished waking it.
@@ -93,8 +96,8 @@ impl Wakeup {
         }
     }
 
-    /// Ends the consumer's sleep whatever the amount, or its next sleep if it is awake. It then
-    /// sees all that the caller did before.
+    /// Ends the consumer's sleep whatever the amount, or its next sleep if it is awake or has
+    /// timed out. It then sees all that the caller did before.
     ///
     /// **Handler-safe.**
     #[inline]
@@ -126,10 +129,14 @@ impl Wakeup {
         let value = count.wrapping_add(ONE_SLEEP) | SLEEPING;
         // Release: pairs with the load in `notify`.
         let was_due = self.word.swap(value, Ordering::Release) & DUE != 0;
-        let sleep = Sleep { wakeup: self, value };
+        let sleep = Sleep { wakeup: self, value, is_known_over: AtomicBool::new(true) };
         // Pairs with the fence in `notify`, and acquires what `notify_now` released.
         fence(Ordering::SeqCst);
-        (!was_due && !self.completes(waiting())).then_some(sleep)
+        if was_due || self.completes(waiting()) {
+            return None;
+        }
+        sleep.is_known_over.store(false, Ordering::Relaxed);
+        Some(sleep)
     }
 
     /// Counts `amount`, and says whether the sleeper now has all that it waits for.
@@ -180,10 +187,15 @@ impl Wake<'_> {
 }
 
 /// An announced sleep. Drop it on waking, which is **handler-safe**, and then read the ring.
+///
+/// Ask [`is_over`](Self::is_over) first. A wake-up that it has not reported, such as one that comes
+/// just after a time-out, ends the next sleep.
 #[derive(Debug)]
 pub struct Sleep<'a> {
     wakeup: &'a Wakeup,
     value: u32,
+    /// Whether the consumer has been told that the sleep is over.
+    is_known_over: AtomicBool,
 }
 
 impl Sleep<'_> {
@@ -200,14 +212,17 @@ impl Sleep<'_> {
     /// **Handler-safe.**
     #[inline]
     pub fn is_over(&self) -> bool {
-        self.wakeup.word.load(Ordering::Relaxed) != self.value
+        let is_over = self.wakeup.word.load(Ordering::Relaxed) != self.value;
+        self.is_known_over.store(is_over, Ordering::Relaxed);
+        is_over
     }
 }
 
 impl Drop for Sleep<'_> {
     #[inline]
     fn drop(&mut self) {
+        let spent = if *self.is_known_over.get_mut() { SLEEPING | DUE } else { SLEEPING };
         // Acquire: pairs with `notify_now`.
-        self.wakeup.word.fetch_and(!(SLEEPING | DUE), Ordering::Acquire);
+        self.wakeup.word.fetch_and(!spent, Ordering::Acquire);
     }
 }

@@ -21,7 +21,7 @@ use word::Word;
 
 use crate::{
     MemoryError,
-    sync::{AtomicUsize, Losses, Storage, array_of, const_fn, count},
+    sync::{AtomicUsize, CapacityStamp, Losses, Storage, array_of, const_fn, count},
 };
 
 const WORDS_PER_SLOT: usize = 8;
@@ -34,6 +34,7 @@ struct State {
     /// How many words after the index are given out. Adds that race for the last ones can take it
     /// past the end.
     used: AtomicUsize,
+    stamp: CapacityStamp,
 }
 
 type Header = CachePadded<State>;
@@ -83,7 +84,8 @@ impl<const N: usize> StackTable<N> {
             const {
                 assert!(StackTableView::comes_in(N), "the capacity must be a power of two, 16 to 2^30")
             };
-            let state = State { dropped: Losses::new(), used: AtomicUsize::new(0) };
+            let (used, stamp) = (AtomicUsize::new(0), CapacityStamp::new());
+            let state = State { dropped: Losses::new(), used, stamp };
             Self(Storage { header: CachePadded::new(state), slots: array_of![Word::new(); N] })
         }
     }
@@ -138,11 +140,13 @@ impl StackTableView {
         Self::layout(capacity)?;
         let storage = Storage::<Header, [Word]>::zeroed(memory, capacity)?;
         // SAFETY: all zero is an empty table, and the result keeps `memory` borrowed.
-        Ok(unsafe { &mut *(storage as *mut Self) })
+        let table = unsafe { &mut *(storage as *mut Self) };
+        table.0.header.stamp.set(capacity.trailing_zeros()).map(|()| table)
     }
 
     /// Joins a table that other processes may be using. All-zero memory is an empty table, and
-    /// none of it is touched here. **Handler-safe.**
+    /// takes the capacity of whoever comes first. Only its first page is touched here.
+    /// **Handler-safe.**
     ///
     /// Whatever the memory holds, or comes to hold, no operation leaves it, panics or takes longer
     /// than its worst case. A process that scribbles there can still falsify stacks and counts.
@@ -163,7 +167,8 @@ impl StackTableView {
         let start = crate::memory::fit(memory, Self::layout(capacity)?)?;
         // SAFETY: `fit` found room for the layout. A table is all atomics, valid at any value, and
         // the caller vouches for the memory's life.
-        Ok(unsafe { &*(Storage::<Header, [Word]>::at(start, capacity) as *const Self) })
+        let table = unsafe { &*(Storage::<Header, [Word]>::at(start, capacity) as *const Self) };
+        table.0.header.stamp.set(capacity.trailing_zeros()).map(|()| table)
     }
 
     /// How many words it has. Every id is less than an eighth of that. **Handler-safe.**

@@ -125,7 +125,7 @@ impl TrackerView {
 
     /// Sets up a tracker in memory that fits [`layout`](Self::layout).
     ///
-    /// **Handler-safe.**
+    /// **Not for handlers:** it clears the whole tracker.
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         with_capacity!(capacity, init_in(memory))
     }

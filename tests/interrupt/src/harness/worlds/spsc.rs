@@ -76,6 +76,17 @@ impl Spsc {
         });
     }
 
+    fn push_all(&self, caller: Caller) {
+        let (ring, is_shared) = (self.ring, self.in_use.get() == Some(End::Producer));
+        self.using(caller, End::Producer);
+        let (inside, offered) = (self.ledger.inside(), self.ledger.accepted());
+        let items = &self.ledger.offer::<2>(caller)[..];
+        let is_pushed = stepped(move || ring.push_all(items)).is_ok();
+        let ahead = inside + self.ledger.accepted() - offered;
+        assert!(is_pushed || is_shared || ahead + 2 > CAPACITY, "refused with room to spare");
+        self.ledger.settle(items, if is_pushed { 2 } else { 0 });
+    }
+
     fn push_held(&self, caller: Caller) {
         let Ok(mut producer) = self.ring.producer() else { return };
         self.offer(caller, |&[item]| stepped(|| producer.push(item)).is_ok().into());
@@ -160,6 +171,7 @@ impl World for Spsc {
     const OPERATIONS: &[Operation<Self>] = &[
         Operation::handler_safe("push", Self::push),
         Operation::handler_safe("push_slice of 3", Self::push_slice),
+        Operation::handler_safe("push_all of 2", Self::push_all),
         Operation::handler_safe("Producer::push", Self::push_held),
         Operation::handler_safe("consumer, pop, drop", Self::pop),
         Operation::handler_safe("Consumer::pop", Self::pop_held),
