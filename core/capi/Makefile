@@ -8,7 +8,8 @@ OBJCOPY ?= objcopy
 HEADER = include/sigring.h
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-SONAME := libsigring.so.$(firstword $(subst ., ,$(VERSION)))
+NUMBERS := $(subst ., ,$(VERSION))
+SONAME := libsigring.so.$(firstword $(NUMBERS))
 SOURCES := Makefile Cargo.toml Cargo.lock build.rs ../Cargo.toml $(shell find src ../src -name '*.rs')
 
 .PHONY: all install uninstall header folders
@@ -52,7 +53,9 @@ uninstall: folders
 	rm -f "$(DESTDIR)$(INCLUDEDIR)/sigring.h" $(foreach file,pkgconfig/sigring.pc libsigring.a \
 	    libsigring.so $(SONAME) libsigring.so.$(VERSION),"$(DESTDIR)$(LIBDIR)/$(file)")
 
-# cbindgen has no way to mark the type of a callback, so sed does.
+# cbindgen has no way to mark the type of a callback, or to give the version, so sed does.
 header:
 	cbindgen --quiet --config cbindgen.toml --output $(HEADER) src/lib.rs
 	sed -i -zE 's/(\ntypedef [^;{]*\(\*sigring_[^;]*\));/\1 SIGRING_NOEXCEPT;/g' $(HEADER)
+	sed -i 's/@VERSION@/$(VERSION)/; s/@MAJOR@/$(word 1,$(NUMBERS))/; s/@MINOR@/$(word 2,$(NUMBERS))/' $(HEADER)
+	sed -i 's/@PATCH@/$(word 3,$(NUMBERS))/' $(HEADER)

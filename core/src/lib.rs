@@ -34,7 +34,9 @@ pub mod tally;
 pub mod waitcnt;
 
 mod memory;
+mod prefault;
 mod sync;
 
 pub use memory::MemoryError;
+pub use prefault::prefault;
 pub use sync::ClaimError;

@@ -3,7 +3,10 @@
 
 use std::mem;
 
-use sigring_core::ring::{record::RecordRing, wakeup::Wakeup};
+use sigring_core::ring::{
+    record::{RecordRing, record_size},
+    wakeup::Wakeup,
+};
 
 fn word(wakeup: &Wakeup) -> u32 {
     // SAFETY: no other thread has this wake-up.
@@ -102,6 +105,7 @@ fn unread_bytes_counts_every_lane_until_it_is_drained() {
     lane.push(&[]).unwrap();
     ring.push(&[1; 9]).unwrap();
     assert_eq!(consumer.unread_bytes(), 8 + 24);
+    assert_eq!([0, 9, usize::MAX].map(record_size), [8, 24, usize::MAX - 7]);
     consumer.drain(|_| ());
     assert_eq!(consumer.unread_bytes(), 0);
 }

@@ -4,6 +4,7 @@
 mod counters;
 mod event;
 mod harness;
+mod mpsc;
 #[cfg(feature = "profile")]
 mod profile;
 mod pushes;
@@ -26,6 +27,7 @@ mod walk;
 pub fn cases() -> Vec<crate::Case> {
     [
         spsc::cases(),
+        mpsc::cases(),
         record::cases(),
         pushes::cases(),
         registry::cases(),

@@ -32,6 +32,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The version of this header. SIGRING_VERSION is MAJOR * 10000 + MINOR * 100 + PATCH, for #if. */
+#define SIGRING_VERSION_MAJOR 0
+#define SIGRING_VERSION_MINOR 1
+#define SIGRING_VERSION_PATCH 0
+#define SIGRING_VERSION_STRING "0.1.0"
+#define SIGRING_VERSION \
+    (SIGRING_VERSION_MAJOR * 10000 + SIGRING_VERSION_MINOR * 100 + SIGRING_VERSION_PATCH)
+
+/* The bytes that a record of `len` takes in a ring or a flight recorder: the amount for a wake-up. */
+#define SIGRING_RECORD_SIZE(len) (((size_t)(len) + 15) / 8 * 8)
+
 #if defined(__cplusplus) && __cplusplus >= 201703L
 #define SIGRING_NOEXCEPT noexcept
 #else
@@ -406,6 +417,28 @@ typedef struct sigring_spsc_chunk {
 typedef struct sigring_spsc_producer {
     uint64_t opaque[12];
 } sigring_spsc_producer;
+
+/**
+ * Items of one size, from any thread or handler to one consumer. If one push returns before another
+ * begins, its item comes out first, unless they are by two producers that are both open.
+ */
+typedef struct sigring_mpsc_ring {
+    uint64_t opaque[16];
+} sigring_mpsc_ring;
+
+/**
+ * A lane of a `sigring_mpsc_ring` that one writer keeps. One thread at a time.
+ */
+typedef struct sigring_mpsc_producer {
+    uint64_t opaque[28];
+} sigring_mpsc_producer;
+
+/**
+ * The reading end of a `sigring_mpsc_ring`. It never waits for a writer. One thread at a time.
+ */
+typedef struct sigring_mpsc_consumer {
+    uint64_t opaque[28];
+} sigring_mpsc_consumer;
 
 /**
  * Where any number of writers meet one sleeping consumer, so that no wake-up is lost. The system
@@ -825,6 +858,15 @@ extern "C" {
 #endif // __cplusplus
 
 /**
+ * Makes the system back each page of a structure's memory, so that no later write takes a page
+ * fault. It changes no byte, so the structure may be in use. The memory must be writable. It does
+ * nothing on architectures other than x86, x86-64 and AArch64.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_prefault(void *memory, size_t size) SIGRING_NOEXCEPT;
+
+/**
  * A constant string that says what a status means. It is never null, whatever the number.
  *
  * **Handler-safe.**
@@ -977,8 +1019,8 @@ sigring_status sigring_consumer_reclaim(struct sigring_consumer *consumer,
 SIGRING_NOEXCEPT;
 
 /**
- * The bytes that committed records take up, with their prefixes and padding: for each, 8 and its
- * length rounded up to 8.
+ * The bytes that committed records take up: `SIGRING_RECORD_SIZE` each, and what they skip at a
+ * lane's end.
  *
  * **Handler-safe.**
  */
@@ -1244,6 +1286,114 @@ SIGRING_NOEXCEPT;
  * **Handler-safe.**
  */
 sigring_status sigring_spsc_producer_release(struct sigring_spsc_producer *producer)
+SIGRING_NOEXCEPT;
+
+/**
+ * The memory for `lanes` writers at once, from 1 to 65,536 and nested handlers included, with room
+ * in each lane for at least `lane_capacity` items.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_ring_layout(size_t item_size,
+                                        size_t lanes,
+                                        size_t lane_capacity,
+                                        struct sigring_layout *layout)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `ring` as an empty ring in `memory`.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_mpsc_ring_init(struct sigring_mpsc_ring *ring,
+                                      void *memory,
+                                      size_t size,
+                                      size_t item_size,
+                                      size_t lanes,
+                                      size_t lane_capacity)
+SIGRING_NOEXCEPT;
+
+/**
+ * Copies an item into the first free lane that has room. One that is refused as `FULL` or `BUSY`
+ * is counted as dropped.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_ring_push(struct sigring_mpsc_ring *ring,
+                                      const void *item)
+SIGRING_NOEXCEPT;
+
+/**
+ * How many items were refused.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_ring_dropped(const struct sigring_mpsc_ring *ring,
+                                         uint64_t *dropped)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `producer` on a lane of its own, or gives `BUSY` while other writers hold them all.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_ring_producer(struct sigring_mpsc_ring *ring,
+                                          struct sigring_mpsc_producer *producer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Copies an item into the producer's lane, with no locked instruction, or gives `FULL` and counts
+ * it as dropped. A handler that has interrupted a push by this producer takes another lane.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_producer_push(struct sigring_mpsc_producer *producer,
+                                          const void *item)
+SIGRING_NOEXCEPT;
+
+/**
+ * Closes the producer, and frees its lane. Its items stay.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_producer_release(struct sigring_mpsc_producer *producer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `consumer`, or gives `BUSY` while the ring has one.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_ring_consumer(struct sigring_mpsc_ring *ring,
+                                          struct sigring_mpsc_consumer *consumer)
+SIGRING_NOEXCEPT;
+
+/**
+ * Moves up to `capacity` of the next items into the array `items`, and says how many in `len`.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_consumer_pop(struct sigring_mpsc_consumer *consumer,
+                                         void *items,
+                                         size_t capacity,
+                                         size_t *len)
+SIGRING_NOEXCEPT;
+
+/**
+ * How many items can be popped now. Writers can only add to that.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_consumer_len(const struct sigring_mpsc_consumer *consumer,
+                                         size_t *len)
+SIGRING_NOEXCEPT;
+
+/**
+ * Closes the consumer, so that the ring can have another.
+ *
+ * **Handler-safe.**
+ */
+sigring_status sigring_mpsc_consumer_release(struct sigring_mpsc_consumer *consumer)
 SIGRING_NOEXCEPT;
 
 /**

@@ -21,7 +21,7 @@ pub(crate) fn checked<T>(pointer: *const T) -> Result<NonNull<T>> {
 }
 
 #[inline]
-fn checked_array<T>(start: *const T, len: usize) -> Result<NonNull<T>> {
+pub(crate) fn checked_array<T>(start: *const T, len: usize) -> Result<NonNull<T>> {
     require(len <= isize::MAX as usize / size_of::<T>(), SIGRING_ERROR_INVALID)?;
     if start.is_null() && len == 0 { Ok(NonNull::dangling()) } else { checked(start) }
 }

@@ -145,8 +145,8 @@ pub unsafe extern "C" fn sigring_consumer_reclaim(
     })
 }
 
-/// The bytes that committed records take up, with their prefixes and padding: for each, 8 and its
-/// length rounded up to 8.
+/// The bytes that committed records take up: `SIGRING_RECORD_SIZE` each, and what they skip at a
+/// lane's end.
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]

@@ -23,6 +23,8 @@ mod spsc_ring;
 mod spsc_consumer;
 mod spsc_producer;
 
+mod mpsc;
+
 mod wakeup;
 
 mod flight;

@@ -5,7 +5,7 @@ use core::{alloc::Layout, ffi::c_void, mem::MaybeUninit, ptr::NonNull};
 use sigring_core::MemoryError;
 
 use crate::{
-    argument::{array_mut, checked, output},
+    argument::{array_mut, checked, checked_array, output},
     object::{Object, vacant},
     status::{require, sigring_status, sigring_status::*, status},
 };
@@ -30,6 +30,21 @@ impl From<MemoryError> for sigring_status {
             _ => SIGRING_ERROR_BAD_CAPACITY,
         }
     }
+}
+
+/// Makes the system back each page of a structure's memory, so that no later write takes a page
+/// fault. It changes no byte, so the structure may be in use. The memory must be writable. It does
+/// nothing on architectures other than x86, x86-64 and AArch64.
+///
+/// **Not for handlers.**
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sigring_prefault(memory: *mut c_void, size: usize) -> sigring_status {
+    status(|| {
+        let start = checked_array(memory.cast::<u8>(), size)?;
+        // SAFETY: the header's rules, and what this function asks of the memory.
+        unsafe { sigring_core::prefault(NonNull::slice_from_raw_parts(start, size)) };
+        Ok(())
+    })
 }
 
 /// The body of a `_layout` function.

@@ -53,6 +53,9 @@ pub(crate) enum Kind {
     SpscConsumer,
     Flight,
     FlightLane,
+    MpscRing,
+    MpscProducer,
+    MpscConsumer,
 }
 
 #[repr(C)]

@@ -35,6 +35,7 @@ pub use table::{Table, View};
 
 use crate::{
     ClaimError,
+    prefault::touch_value,
     sync::{AtomicUsize, Claim, Ordering, Rotation, const_fn},
 };
 
@@ -128,6 +129,17 @@ impl<T: Table, const TABLES: usize> Intervals<T, TABLES> {
     pub fn dropped(&self) -> u64 {
         let each = self.tables.iter().map(|table| table.view().dropped(Private(())));
         each.fold(0, u64::saturating_add)
+    }
+
+    /// Takes its page faults now, and changes nothing. See [`prefault`](crate::prefault).
+    ///
+    /// **Not for handlers:** it visits every page.
+    pub fn prefault(&self) {
+        // SAFETY: they have atomics.
+        unsafe {
+            touch_value(self);
+            self.tables.iter().for_each(|table| touch_value(table.view()));
+        }
     }
 
     #[inline(always)]

@@ -1,8 +1,9 @@
-//! Queues out of a handler: [`spsc`] for one producer, [`record`] for any number of writers.
-//! With a [`wakeup`], the consumer of either can sleep. A [`flight`] recorder has no consumer,
-//! and keeps the newest records.
+//! Queues out of a handler: [`spsc`] for one producer, and for any number of writers [`mpsc`] with
+//! typed items and [`record`] with bytes. With a [`wakeup`], the consumer of each can sleep.
+//! A [`flight`] recorder has no consumer, and keeps the newest records.
 
 pub mod flight;
+pub mod mpsc;
 pub mod record;
 pub mod spsc;
 pub mod wakeup;

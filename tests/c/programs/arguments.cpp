@@ -102,6 +102,25 @@ static void spsc() {
     PROBE(sigring_spsc_ring_dropped, Open{&ring}, &number);
 }
 
+static void mpsc() {
+    sigring_mpsc_ring ring;
+    sigring_mpsc_producer producer;
+    sigring_mpsc_consumer consumer;
+    char items[4];
+    PROBE_INIT(mpsc_ring, sigring_mpsc_ring_init, &ring, 1, 2, 2);
+    PROBE(sigring_mpsc_ring_push, Open{&ring}, "a");
+    PROBE(sigring_mpsc_ring_producer, Open{&ring}, &producer);
+    PROBE(sigring_mpsc_producer_push, Open{&producer}, "b");
+    PROBE(sigring_mpsc_producer_release, Open{&producer});
+    PROBE(sigring_mpsc_ring_consumer, Open{&ring}, &consumer);
+    PROBE(sigring_mpsc_consumer_len, Open{&consumer}, &len);
+    PROBE(sigring_mpsc_consumer_pop, Open{&consumer}, items, 4, &len);
+    PROBE(sigring_prefault, items, sizeof items);
+    CHECK(len == 2 && memcmp(items, "ab", 2) == 0);
+    PROBE(sigring_mpsc_consumer_release, Open{&consumer});
+    PROBE(sigring_mpsc_ring_dropped, Open{&ring}, &number);
+}
+
 static void wakeup() {
     sigring_wakeup wakeup = {};
     bool is_over;
@@ -321,5 +340,5 @@ int main() {
     for (auto family : {capacities, ring, spsc, wakeup, flight, handles, tally, ranges,
                         events, walks, waits})
         family();
-    for (auto family : {stack_table, intervals}) family();
+    for (auto family : {mpsc, stack_table, intervals}) family();
 }

@@ -22,6 +22,7 @@ mod flight;
 mod handle;
 mod interval;
 mod lanes;
+mod mpsc;
 #[cfg(target_has_atomic = "64")]
 mod progress;
 mod range;
@@ -49,6 +50,7 @@ extern "C" fn _start() {
     handle::link();
     interval::link();
     lanes::link();
+    mpsc::link();
     #[cfg(target_has_atomic = "64")]
     progress::link();
     range::link();

@@ -38,4 +38,4 @@ pub use snapshot::{Record, Summary};
 pub use view::FlightRecorderView;
 pub use writer::Lane;
 
-pub use super::lanes::{Geometry, Owner, PushError};
+pub use super::lanes::{Geometry, Owner, PushError, record_size};

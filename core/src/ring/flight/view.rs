@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     MemoryError,
+    prefault::touch_value,
     ring::lanes::{ANONYMOUS, Line, max_record_len},
     sync::Ordering,
 };
@@ -133,6 +134,18 @@ impl<'a> FlightRecorderView<'a> {
     /// **Handler-safe.**
     pub fn dropped(&self) -> u64 {
         if self.header.stamped().is_some() { self.header.dropped.get() } else { 0 }
+    }
+
+    /// Takes its page faults now, and changes nothing. See [`prefault`](crate::prefault).
+    ///
+    /// **Not for handlers:** it visits every page.
+    pub fn prefault(&self) {
+        // SAFETY: they are atomics, and `attach` asks for writable memory if a view does more than read.
+        unsafe {
+            touch_value(self.header);
+            touch_value(self.lanes);
+            touch_value(self.cells);
+        }
     }
 
     /// Frees each lane whose owner `is_gone`, and returns their number. Its records stay.

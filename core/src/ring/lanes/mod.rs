@@ -18,6 +18,15 @@ use crate::{MemoryError, sync::Losses};
 /// Records are padded to this many bytes, and each takes as many again for its length.
 pub(super) const UNIT: u32 = 8;
 
+/// The bytes that a record of `len` takes in its lane: 8 more, rounded up to 8. That is what a record
+/// ring's `unread_bytes` counts, and so the amount to tell a [wake-up](super::wakeup) of.
+///
+/// **Handler-safe.**
+#[inline]
+pub const fn record_size(len: usize) -> usize {
+    len.saturating_add(2 * UNIT as usize - 1) & !(UNIT as usize - 1)
+}
+
 /// The longest record in a lane of `lane_bytes`.
 #[inline]
 pub(super) fn max_record_len(lane_bytes: u32) -> usize {

@@ -55,7 +55,7 @@ impl<'a> RecordRingView<'a> {
 
 /// The reading end of a record ring. It never waits for a writer.
 pub struct Consumer<'a> {
-    ring: RecordRingView<'a>,
+    pub(super) ring: RecordRingView<'a>,
     /// Private copies of the lanes' tails. Empty where the writers are trusted.
     cursors: &'a mut [u32],
     damaged: u64,
@@ -85,8 +85,7 @@ impl<'a> Consumer<'a> {
     pub fn drain(&mut self, mut visit: impl FnMut(Record<'_>)) -> usize {
         let mut records = 0usize;
         for (index, lane) in self.ring.lane_views().enumerate() {
-            // Acquire: pairs with the Release in `Reservation::try_commit`.
-            let head = lane.state.writer.head.load(Ordering::Acquire);
+            let head = lane.committed();
             let shared_tail = lane.state.tail.load(Ordering::Relaxed);
             let mut tail = self.cursors.get(index).copied().unwrap_or(shared_tail);
             if tail != shared_tail {
@@ -112,7 +111,7 @@ impl<'a> Consumer<'a> {
     /// Starts the search for room at the first lane again, which keeps a lone writer's records in
     /// the order of the lanes. Not while the lane that it is in has unread ones.
     #[inline]
-    fn send_writers_back(&self) {
+    pub(in crate::ring) fn send_writers_back(&self) {
         let hint = &self.ring.header.first_lane;
         let index = hint.load(Ordering::Relaxed) as usize;
         let is_empty = |lane: &LaneState| {
@@ -128,12 +127,11 @@ impl<'a> Consumer<'a> {
         if let Some(cursor) = self.cursors.get_mut(index) {
             *cursor = tail;
         }
-        // Release: pairs with the Acquire in `LaneClaim::reserve`, which then overwrites the bytes.
-        lane.state.tail.store(tail, Ordering::Release);
+        lane.free_up_to(tail);
     }
 
-    /// The bytes that committed records take up, with their prefixes and padding:
-    /// `8 + len.next_multiple_of(8)` each. Only writers make it grow.
+    /// The bytes that committed records take up: [`record_size`](super::record_size) each, and what
+    /// they skip at a lane's end. Only writers make it grow.
     ///
     /// **Handler-safe.** It looks at each lane.
     pub fn unread_bytes(&self) -> usize {
@@ -175,6 +173,21 @@ impl fmt::Debug for Consumer<'_> {
 impl Drop for Consumer<'_> {
     fn drop(&mut self) {
         self.ring.header.consumer.give_back();
+    }
+}
+
+impl LaneView<'_> {
+    /// The end of the committed records.
+    #[inline]
+    pub(super) fn committed(&self) -> u32 {
+        // Acquire: pairs with the Release in `Reservation::try_commit`.
+        self.state.writer.head.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(super) fn free_up_to(&self, tail: u32) {
+        // Release: pairs with the Acquire in `LaneClaim::reserve`, which then overwrites the bytes.
+        self.state.tail.store(tail, Ordering::Release);
     }
 }
 

@@ -44,7 +44,6 @@ pub(super) struct WriterState {
     /// A past `tail`, which understates the room. It keeps writers off the consumer's cache line.
     pub(super) cached_tail: AtomicU32,
     /// The ring's geometry, in the first lane only. The header has no room for it on every target.
-    #[cfg_attr(loom, expect(dead_code))]
     pub(super) stamp: SizeStamp<22>,
 }
 

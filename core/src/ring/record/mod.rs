@@ -5,7 +5,8 @@
 //! takes another lane, and the consumer reads only what is committed. A record that finds no room
 //! is refused and counted.
 //!
-//! Order holds within a lane, so keep a [`Lane`] where order matters.
+//! Order holds within a lane, so where order matters keep a [`Lane`], or use the
+//! [typed ring](super::mpsc).
 //!
 //! A writer that never resumes costs its lane and nothing that it had committed. The consumer can
 //! [reclaim](Consumer::reclaim) the lane once it has proof that the [`Owner`] is gone. With the same
@@ -34,13 +35,15 @@ mod consumer;
 mod inline;
 mod layout;
 mod reservation;
+mod unread;
 mod view;
 mod writer;
 
 pub use consumer::{Consumer, Record};
 pub use inline::RecordRing;
 pub use reservation::Reservation;
+pub(super) use unread::Unread;
 pub use view::RecordRingView;
 pub use writer::Lane;
 
-pub use super::lanes::{Geometry, Owner, PushError};
+pub use super::lanes::{Geometry, Owner, PushError, record_size};

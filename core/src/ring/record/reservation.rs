@@ -32,7 +32,7 @@ impl<'a> LaneClaim<'a> {
         let (skipped, max_used) = lane.placement(head, len);
 
         if head.wrapping_sub(writer.cached_tail.load(Ordering::Relaxed)) > max_used {
-            // Acquire: pairs with the Release in `Consumer::advance`, after its last read.
+            // Acquire: pairs with the Release in `LaneView::free_up_to`, after its last read.
             let tail = lane.state.tail.load(Ordering::Acquire);
             writer.cached_tail.store(tail, Ordering::Relaxed);
             if head.wrapping_sub(tail) > max_used {
@@ -96,7 +96,7 @@ impl Reservation<'_> {
         // SAFETY: the prefix is aligned, and the first of the bytes reserved.
         unsafe { this.prefix.cast().write(this.len) };
         let head = this.position.wrapping_add(footprint(this.len));
-        // Release: pairs with the Acquire in `Consumer::drain`, publishing the record.
+        // Release: pairs with the Acquire in `LaneView::committed`, publishing the record.
         this.claim.lane.state.writer.head.store(head, Ordering::Release);
         this.end();
         Ok(())
@@ -111,7 +111,7 @@ impl Reservation<'_> {
     }
 
     #[inline]
-    fn start(&self) -> NonNull<u8> {
+    pub(in crate::ring) fn start(&self) -> NonNull<u8> {
         // SAFETY: the reserved bytes include the prefix.
         unsafe { self.prefix.add(PREFIX as usize) }
     }

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     MemoryError,
+    prefault::{prefault, touch_value},
     ring::lanes::{ANONYMOUS, max_record_len},
     sync::{Ordering, Shadow},
 };
@@ -150,6 +151,19 @@ impl<'a> RecordRingView<'a> {
     /// **Handler-safe.**
     pub fn dropped(&self) -> u64 {
         self.header.dropped.get()
+    }
+
+    /// Takes its page faults now, and changes nothing. See [`prefault`](crate::prefault).
+    ///
+    /// **Not for handlers:** it visits every page.
+    pub fn prefault(&self) {
+        // SAFETY: a ring's three parts are writable.
+        unsafe {
+            touch_value(self.header);
+            touch_value(self.lanes);
+            let len = self.lanes.len() * self.lane_bytes as usize;
+            prefault(NonNull::slice_from_raw_parts(self.data, len));
+        }
     }
 
     /// Moves an unused ring's cursors, so that tests can reach the wrap of `u32`.

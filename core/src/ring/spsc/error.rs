@@ -8,7 +8,7 @@ use core::{error::Error, fmt};
 pub enum PushError<T> {
     /// The ring is full.
     Full(T),
-    /// The producer's end has another owner, such as the code that this handler interrupted.
+    /// The producer's end, or every lane, has another owner, such as the code that this handler interrupted.
     Busy(T),
 }
 
@@ -34,7 +34,7 @@ impl<T> fmt::Display for PushError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Full(_) => "the ring is full",
-            Self::Busy(_) => "the ring already has a producer",
+            Self::Busy(_) => "other writers hold the ring",
         })
     }
 }

@@ -3,7 +3,7 @@
 //! Each end has one owner at a time, who takes it with one atomic claim and gives it back by
 //! dropping it. Nobody waits: a push into a full ring, or one that finds the producer's end taken,
 //! hands the item back and is counted in [`dropped`](SpscRingView::dropped). For handlers on
-//! several threads, use the [record ring](super::record).
+//! several threads, use the [typed ring for many producers](super::mpsc).
 //!
 //! ```
 //! use sigring_core::ring::spsc::SpscRing;

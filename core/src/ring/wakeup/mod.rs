@@ -5,7 +5,7 @@
 //! sleeps, or that writer sees the sleeper. A sleep may end early.
 //!
 //! ```
-//! use sigring_core::ring::{record::RecordRing, wakeup::Wakeup};
+//! use sigring_core::ring::{record::{RecordRing, record_size}, wakeup::Wakeup};
 //!
 //! static RING: RecordRing<4, 1024> = RecordRing::new();
 //! static WAKEUP: Wakeup = Wakeup::new();
@@ -16,9 +16,9 @@
 //!
 //! // In a handler, after each push, with what the record takes in the ring:
 //! RING.push(&[1; 56])?;
-//! assert!(WAKEUP.notify(64).is_none());
+//! assert!(WAKEUP.notify(record_size(56)).is_none());
 //! RING.push(&[2; 56])?;
-//! if let Some(wake) = WAKEUP.notify(64) {
+//! if let Some(wake) = WAKEUP.notify(record_size(56)) {
 //!     // The system call that wakes whoever blocks on `WAKEUP.word()` goes here.
 //!     wake.sent();
 //! }

@@ -62,6 +62,7 @@ const SUBJECTS: &[Subject] = &[
     ("spsc", prove::<spsc::Spsc>),
     ("record", prove::<record::Records>),
     ("lanes", prove::<record::ManyLanes>),
+    ("mpsc", prove::<worlds::mpsc::Mpsc>),
     ("wakeup", prove::<worlds::wakeup::Wakeups>),
     ("flight", prove::<worlds::flight::Flight>),
     ("stopped-reader", prove::<worlds::stopped_reader::StoppedReader>),

@@ -7,6 +7,7 @@ use sigring_core::{
     range::{Publisher, Range, RangeTable},
     ring::{
         flight::FlightRecorder,
+        mpsc::{self, MpscRing},
         record::{self, RecordRing},
         spsc::{self, SpscRing},
     },
@@ -29,6 +30,7 @@ const KEYS: usize = 160;
 static RECORDS: RecordRing<3, 4096> = RecordRing::new();
 static FLIGHT: FlightRecorder<2, 1024> = FlightRecorder::new();
 static ITEMS: SpscRing<[u64; 2], 64> = SpscRing::starting_at(u32::MAX - 1000);
+static TYPED: MpscRing<[u64; 2], 3, 1024> = MpscRing::starting_at(usize::MAX - 1000);
 static TALLY: Tally<256> = Tally::new();
 static RANGES: RangeTable<{ RANGE_COUNT as usize }> = RangeTable::new();
 static OBJECTS: Registry<Object, 32> = Registry::new();
@@ -75,6 +77,7 @@ impl Flow {
 static CALLS: [AtomicU64; WRITERS] = [const { AtomicU64::new(0) }; WRITERS];
 static RECORD_FLOW: Flow = Flow::new();
 static ITEM_FLOW: Flow = Flow::new();
+static TYPED_FLOW: Flow = Flow::new();
 static OBJECT_FLOW: Flow = Flow::new();
 static NUMBERS_GIVEN: Account = Account::new();
 static KEY_COUNTS: [AtomicU64; KEYS] = [const { AtomicU64::new(0) }; KEYS];
@@ -138,6 +141,11 @@ pub fn use_everything(writer: usize, meanwhile: impl Fn()) {
     };
     pushed.then(|| ITEM_FLOW.accepted.enter(id));
 
+    let producer = (random & 4 == 0).then(|| TYPED.producer().ok()).flatten();
+    midway(4);
+    let pushed = producer.map_or_else(|| TYPED.push([id, random]), |mut it| it.push([id, random]));
+    pushed.is_ok().then(|| TYPED_FLOW.accepted.enter(id));
+
     let key = random % KEYS as u64;
     if TALLY.shard(writer / DEPTHS, 2).add(key as u32, scramble(key)) {
         KEY_COUNTS[key as usize].fetch_add(1, Relaxed);
@@ -187,9 +195,11 @@ fn use_registry(id: u64, midway: impl Fn()) {
 pub struct Collector {
     records: record::Consumer<'static>,
     items: spsc::Consumer<'static, [u64; 2]>,
+    typed: mpsc::Consumer<'static, [u64; 2]>,
     publisher: Publisher<'static>,
     publications: u64,
     last_items: [Option<u64>; WRITERS],
+    last_typed: [Option<u64>; WRITERS],
     counts: [u64; KEYS],
 }
 
@@ -200,9 +210,11 @@ impl Collector {
         let mut collector = Self {
             records: RECORDS.consumer().unwrap(),
             items: ITEMS.consumer().unwrap(),
+            typed: TYPED.consumer().unwrap(),
             publisher: RANGES.publisher().unwrap(),
             publications: 0,
             last_items: [None; WRITERS],
+            last_typed: [None; WRITERS],
             counts: [0; KEYS],
         };
         collector.step();
@@ -222,6 +234,15 @@ impl Collector {
             assert!(last < Some(id), "items came out of order");
             ITEM_FLOW.delivered.enter(id);
         }
+
+        self.typed.drain(|[id, hash]| {
+            assert_eq!(hash, scramble(id), "a torn typed item");
+            let last = self.last_typed[id as usize % WRITERS].replace(id);
+            assert!(last < Some(id), "a writer's typed items came out of order");
+            TYPED_FLOW.delivered.enter(id);
+        });
+        RECORDS.prefault();
+        TYPED.prefault();
 
         let mut ranges: [_; RANGE_COUNT as usize] =
             std::array::from_fn(|n| range(self.publications, n as u64));
@@ -250,6 +271,7 @@ impl Collector {
         println!("  flight recorder: {offered} offered, {pushed} recorded, {dropped} dropped");
         assert_eq!(offered, pushed + dropped, "flight recorder: unaccounted for");
         ITEM_FLOW.balance("SPSC ring", offered, ITEMS.dropped());
+        TYPED_FLOW.balance("typed ring", offered, TYPED.dropped());
         OBJECT_FLOW.balance("registry", offered, OBJECTS.dropped());
 
         let counted: u64 = self.counts.iter().sum();

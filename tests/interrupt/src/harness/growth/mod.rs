@@ -6,6 +6,7 @@
 mod controls;
 mod flight;
 mod measure;
+mod mpsc;
 mod range;
 mod record;
 mod registry;
@@ -20,6 +21,7 @@ const CHECKS: &[fn() -> bool] = &[
     hold::<spsc::Spsc>,
     hold::<record::LongLanes>,
     hold::<record::ManyLanes>,
+    hold::<mpsc::Mpsc>,
     hold::<flight::Flight>,
     hold::<registry::Objects>,
     hold::<tables::Counts>,

@@ -6,6 +6,7 @@ pub mod delay;
 pub mod flight;
 pub mod interval;
 mod ledger;
+pub mod mpsc;
 pub mod progress;
 pub mod range;
 pub mod record;
