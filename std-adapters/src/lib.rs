@@ -5,6 +5,8 @@
 
 pub use sigring_core::*;
 
+pub mod channel;
+
 #[cfg(feature = "counters")]
 #[doc(inline)]
 pub use sigring_amdgpu::counters;

@@ -13,7 +13,7 @@
 
 enum { LANES = 2, LANE_BYTES = 4096, BATCH = 10 };
 /* What a record of an int takes in its lane, which is what `unread_bytes` counts. */
-enum { RECORD_BYTES = 16 };
+enum { RECORD_BYTES = SIGRING_RECORD_SIZE(sizeof(int)) };
 static sigring_ring ring;
 static sigring_wakeup *wakeup;
 
