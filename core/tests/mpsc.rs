@@ -107,9 +107,17 @@ fn a_producer_follows_one_that_came_and_went_during_its_life() {
 }
 
 #[test]
+fn a_producer_gets_the_lane_with_the_most_room() {
+    let ring = MpscRing::<u8, 3, 64>::new();
+    ring.push(0).and(ring.producer().unwrap().push(1)).unwrap();
+    let mut producer = ring.producer().unwrap();
+    assert_eq!([2, 3, 4].map(|item| producer.push(item).is_ok()), [true, true, false]);
+}
+
+#[test]
 fn a_busy_producer_starves_no_other_and_keeps_no_drain_going() {
     let ring = MpscRing::<u8, 2, 64>::new();
-    let [mut busy, mut quiet] = [(); 2].map(|()| ring.producer().unwrap());
+    let [mut quiet, mut busy] = [(); 2].map(|()| ring.producer().unwrap());
     assert_eq!((ring.push(9), ring.producer().err()), (Err(PushError::Busy(9)), Some(ClaimError)));
     busy.push(0).and(quiet.push(1)).unwrap();
     let mut seen = Vec::new();

@@ -24,6 +24,25 @@ fn it_compiles_alone_and_twice_without_warnings() {
 }
 
 #[test]
+fn the_cpp_header_compiles_without_warnings_or_exceptions() {
+    let Some(library) = installed() else { return };
+    succeed(
+        Command::new("g++")
+            .args([
+                "-fsyntax-only",
+                "-Wshadow",
+                "-xc++",
+                "-std=c++2a",
+                "-fno-exceptions",
+                "-fno-rtti",
+            ])
+            .args(WARNINGS)
+            .args(library.pkg_config(&["--cflags"]))
+            .args(["-include", "sigring.hpp", "/dev/null"]),
+    );
+}
+
+#[test]
 fn progress_points_count_for_a_profiler_and_do_nothing_without_one() {
     let Some(library) = installed() else { return };
     let program = library.prefix.join("bin/progress");

@@ -22,6 +22,9 @@ fn a_staged_install_has_these_files_and_uninstall_removes_them() {
     succeed(make().arg("install").args(&places));
     let expected = [
         "include/sigring.h",
+        "include/sigring.hpp",
+        "lib/cmake/sigring/sigring-config-version.cmake",
+        "lib/cmake/sigring/sigring-config.cmake",
         "lib/libsigring.a",
         "lib/libsigring.so",
         concat!("lib/libsigring.so.", env!("CARGO_PKG_VERSION_MAJOR")),

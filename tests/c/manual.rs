@@ -10,13 +10,15 @@ use crate::{
 #[test]
 fn the_commands_build_the_program_which_prints_what_the_page_shows() {
     // The page's own `make` then finds the libraries built, and does not race with ours.
-    let Some(_) = installed() else { return };
+    let Some(library) = installed() else { return };
     let page = fs::read_to_string(source("docs/c-interface.md")).unwrap();
     let (mut script, mut program, mut shown) = (String::new(), String::new(), String::new());
+    let mut cpp = String::new();
     for block in page.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
             ("sh", text) => script += text,
             ("c", text) => program += text,
+            ("cpp", text) => cpp += text,
             ("text", text) => shown += text,
             (language, _) => panic!("nothing checks a block of {language:?}"),
         }
@@ -28,4 +30,8 @@ fn the_commands_build_the_program_which_prints_what_the_page_shows() {
     assert!(!shown.is_empty());
     // Once with each library.
     assert!(output.ends_with(&shown.repeat(2)), "{output}");
+
+    let file = folder.path().join("typed.cpp");
+    fs::write(&file, cpp).unwrap();
+    assert_eq!(library.run(file.to_str().unwrap()), "weight 3\n");
 }

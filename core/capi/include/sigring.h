@@ -34,9 +34,9 @@
 
 /* The version of this header. SIGRING_VERSION is MAJOR * 10000 + MINOR * 100 + PATCH, for #if. */
 #define SIGRING_VERSION_MAJOR 0
-#define SIGRING_VERSION_MINOR 1
+#define SIGRING_VERSION_MINOR 2
 #define SIGRING_VERSION_PATCH 0
-#define SIGRING_VERSION_STRING "0.1.0"
+#define SIGRING_VERSION_STRING "0.2.0"
 #define SIGRING_VERSION \
     (SIGRING_VERSION_MAJOR * 10000 + SIGRING_VERSION_MINOR * 100 + SIGRING_VERSION_PATCH)
 
@@ -267,6 +267,14 @@ enum sigring_status
      * The target has no such instruction or counter.
      */
     SIGRING_ERROR_NOT_ON_TARGET = 21,
+    /**
+     * The operating system refused. Only `sigring_std.h` gives this.
+     */
+    SIGRING_ERROR_SYSTEM = 22,
+    /**
+     * The file is of another kind, or is damaged. Only `sigring_std.h` gives this.
+     */
+    SIGRING_ERROR_BAD_FILE = 23,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

@@ -9,6 +9,7 @@ pub(crate) type Result<T = ()> = core::result::Result<T, sigring_status>;
 /// What became of a call. The numbers are fixed, and later versions may add more.
 #[derive(Clone, Copy)]
 #[repr(i32)]
+#[allow(dead_code, reason = "the second library gives some")]
 pub enum sigring_status {
     /// The call succeeded.
     SIGRING_OK = 0,
@@ -54,10 +55,14 @@ pub enum sigring_status {
     SIGRING_ERROR_UNEVALUATED = 20,
     /// The target has no such instruction or counter.
     SIGRING_ERROR_NOT_ON_TARGET = 21,
+    /// The operating system refused. Only `sigring_std.h` gives this.
+    SIGRING_ERROR_SYSTEM = 22,
+    /// The file is of another kind, or is damaged. Only `sigring_std.h` gives this.
+    SIGRING_ERROR_BAD_FILE = 23,
 }
 
 /// By number.
-const TEXTS: [&CStr; SIGRING_ERROR_NOT_ON_TARGET as usize + 1] = [
+const TEXTS: [&CStr; SIGRING_ERROR_BAD_FILE as usize + 1] = [
     c"success",
     c"a required pointer is null",
     c"a pointer is not aligned for its type or layout",
@@ -80,6 +85,8 @@ const TEXTS: [&CStr; SIGRING_ERROR_NOT_ON_TARGET as usize + 1] = [
     c"a count is negative or too large for its counter",
     c"a count cannot be evaluated; write it as a number",
     c"the target has no such instruction or counter",
+    c"the operating system refused",
+    c"the file is of another kind, or is damaged",
 ];
 
 /// A constant string that says what a status means. It is never null, whatever the number.

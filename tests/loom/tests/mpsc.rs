@@ -15,10 +15,13 @@ type Ring<const LANES: usize> = MpscRing<u8, LANES, 64>;
 /// What comes out of `pops` tries while `write` runs, and then the rest.
 fn received<const LANES: usize>(pops: usize, write: fn(&Ring<LANES>)) -> Vec<u8> {
     let ring = Rc::new(Ring::<LANES>::starting_at(usize::MAX - 3));
-    let mut consumer = ring.consumer().unwrap();
     let writer = spawn(&ring, write);
-    let mut seen: Vec<_> = (0..pops).filter_map(|_| consumer.pop()).collect();
-    writer.join().unwrap();
+    let reader = spawn(&ring, move |ring| {
+        let mut consumer = ring.consumer().unwrap();
+        Vec::from_iter((0..pops).filter_map(|_| consumer.pop()))
+    });
+    let ((), mut seen) = (writer.join().unwrap(), reader.join().unwrap());
+    let mut consumer = ring.consumer().unwrap();
     seen.extend(iter::from_fn(|| consumer.pop()));
     seen
 }
@@ -28,9 +31,9 @@ fn an_item_in_a_later_lane_waits_for_one_in_a_lane_that_looked_empty() {
     explore_within(2, 20, || {
         let seen = received::<2>(1, |ring| {
             let mut producer = ring.producer().unwrap();
-            producer.push(1).unwrap();
-            ring.push(2).unwrap();
-            producer.push(3).unwrap();
+            ring.push(1).unwrap();
+            producer.push(2).unwrap();
+            ring.push(3).unwrap();
         });
         assert_eq!(seen, [1, 2, 3]);
     });
@@ -48,12 +51,11 @@ fn a_lone_writer_keeps_its_order_when_a_lane_fills() {
 fn a_chain_through_three_lanes_keeps_its_order() {
     explore_within(1, 20, || {
         let seen = received::<3>(1, |ring| {
-            let held = [1, 2, 3].map(|item| {
-                let mut producer = ring.producer().unwrap();
-                producer.push(item).unwrap();
-                producer
-            });
-            drop(held);
+            let [mut last, mut middle] = [(); 2].map(|()| ring.producer().unwrap());
+            ring.push(1).unwrap();
+            middle.push(2).unwrap();
+            drop(middle);
+            last.push(3).unwrap();
         });
         assert_eq!(seen, [1, 2, 3]);
     });

@@ -101,15 +101,22 @@ impl<'a> Ring<'a> {
 
     #[inline(always)]
     pub unsafe fn push(&self, item: NonNull<u8>, size: usize) -> Result<(), PushError<()>> {
-        let record = self.records.reserve(record_len(size)).map_err(refusal)?;
-        let number = self.counter.fetch_add(STEP, Ordering::Relaxed).wrapping_add(1);
-        // SAFETY: passed on to the caller.
-        unsafe { commit(record, number, item, size) };
+        let number = || self.counter.fetch_add(STEP, Ordering::Relaxed).wrapping_add(1);
+        // SAFETY: passed on to the caller. Two calls, so that the usual case stays in registers.
+        unsafe {
+            match self.records.reserve_at_once(record_len(size)) {
+                Some(record) => commit(record, number(), item, size),
+                None => {
+                    let record = self.records.search(record_len(size)).map_err(refusal)?;
+                    commit(record, number(), item, size);
+                }
+            }
+        }
         Ok(())
     }
 
     pub fn producer(&self) -> Result<Producer<'a>, ClaimError> {
-        let lane = self.records.lane().ok_or(ClaimError)?;
+        let lane = self.records.emptiest_lane().ok_or(ClaimError)?;
         self.counter.fetch_add(STEP, Ordering::Relaxed);
         Ok(Producer { lane, counter: self.counter })
     }

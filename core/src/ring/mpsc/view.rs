@@ -92,8 +92,8 @@ impl<'a, T> MpscRingView<'a, T> {
         move_in(item, |item| unsafe { self.ring.push(item, size_of::<T>()) })
     }
 
-    /// Claims a lane until the result is dropped. Handlers on the same thread need another one.
-    /// **Handler-safe.** It tries each lane once.
+    /// Claims the emptiest free lane until the result is dropped. Handlers on the same thread need
+    /// another one. **Handler-safe.** It makes at most two passes over the lanes.
     ///
     /// # Errors
     ///

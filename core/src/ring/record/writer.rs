@@ -50,6 +50,20 @@ impl<'a> RecordRingView<'a> {
         free.find_map(|lane| self.claim(lane)).map(Lane)
     }
 
+    /// Like [`lane`](Self::lane), and tries the free lane with the most room first. Of equal ones that
+    /// is the last, since pushes start at the first.
+    pub(in crate::ring) fn emptiest_lane(&self) -> Option<Lane<'a>> {
+        let lanes = (0..self.lanes.len()).rev().filter_map(|index| self.lane_view(index));
+        let emptiest = lanes.filter(LaneView::is_free).min_by_key(|LaneView { state, .. }| {
+            state
+                .writer
+                .head
+                .load(Ordering::Relaxed)
+                .wrapping_sub(state.tail.load(Ordering::Relaxed))
+        });
+        emptiest.and_then(|lane| self.claim(lane)).map(Lane).or_else(|| self.lane())
+    }
+
     #[inline]
     fn first_lane(&self) -> usize {
         let has_hint = self.lanes.len() > FEW_LANES;
@@ -58,7 +72,7 @@ impl<'a> RecordRingView<'a> {
 
     /// The usual case: the first lane to try is free, and far from full.
     #[inline(always)]
-    fn reserve_at_once(&self, len: usize) -> Option<Reservation<'a>> {
+    pub(in crate::ring) fn reserve_at_once(&self, len: usize) -> Option<Reservation<'a>> {
         let lane = self.lane_view(self.first_lane())?;
         let is_easy =
             len <= self.max_record_len() && lane.is_free() && lane.has_ample_room(len as u32);
@@ -67,7 +81,7 @@ impl<'a> RecordRingView<'a> {
 
     /// Takes the view by value, so that the usual case can keep it in registers.
     #[inline(never)]
-    fn search(self, len: usize) -> Result<Reservation<'a>, PushError> {
+    pub(in crate::ring) fn search(self, len: usize) -> Result<Reservation<'a>, PushError> {
         if len > self.max_record_len() {
             return Err(PushError::TooLong.counted_in(&self.header.dropped));
         }

@@ -58,8 +58,8 @@ impl Mpsc {
     /// In a handler, it stands for a thread that gets two items into different lanes in one moment.
     fn push_into_both(&self, caller: Caller) {
         let Ok(mut producer) = self.ring.producer() else { return };
-        self.offer(caller, |item| stepped(|| producer.push(item).is_ok()));
         self.offer(caller, |item| self.ring.push(item).is_ok());
+        self.offer(caller, |item| stepped(|| producer.push(item).is_ok()));
     }
 
     fn pop(&self, caller: Caller) {
@@ -82,7 +82,7 @@ impl World for Mpsc {
     const OPERATIONS: &[Operation<Self>] = &[
         Operation::handler_safe("push", Self::push),
         Operation::handler_safe("Producer::push", Self::push_kept),
-        Operation::handler_safe("Producer::push, and then a push", Self::push_into_both),
+        Operation::handler_safe("Producer::push, after a push", Self::push_into_both),
         Operation::handler_safe("producer, drop", Self::keep_and_release),
         Operation::handler_safe("Consumer::pop", Self::pop),
         Operation::not_for_handlers("prefault", |world, _| stepped(|| world.ring.prefault())),
