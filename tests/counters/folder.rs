@@ -43,6 +43,15 @@ impl Folder {
         self.run(&format!("{arguments} --json")).parse().unwrap()
     }
 
+    /// `NAME:DISPATCHES:NANOSECONDS` for each kernel.
+    pub fn times(&self, store: &str) -> String {
+        let found = self.json(&format!("kernels {store}"));
+        let kernels = found["kernels"].as_array().unwrap().iter().map(|it| {
+            format!("{}:{}:{}", it["name"].as_str().unwrap(), it["dispatches"], it["time_ns"])
+        });
+        kernels.collect::<Vec<_>>().join(" ")
+    }
+
     /// Standard output and standard error of a command that must exit 1.
     pub fn fail(&self, arguments: &str) -> (String, String) {
         let output = self.command(arguments).output().unwrap();

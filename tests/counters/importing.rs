@@ -14,9 +14,9 @@ use super::*;
 pub const AGENTS: &str = "Node_Id,Logical_Node_Id,Agent_Type,Simd_Count,Simd_Per_Cu,Num_Xcc,Name\n\
     0,0,CPU,0,0,1,Some CPU\n1,1,GPU,4,2,1,gfx1036\n2,2,GPU,1216,4,8,gfx942\n";
 
-fn gzip(text: &str) -> Vec<u8> {
+pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.write_all(text.as_ref()).unwrap();
     encoder.finish().unwrap()
 }
 
@@ -109,7 +109,7 @@ fn a_rocprofv3_folder_has_a_run_for_each_process_and_a_line_for_each_file() {
         "99_agent_info.csv: the GPU's target and constants",
         "99_kernel_trace.csv: skipped, it lists dispatches and has no counters",
         "99_stats.csv: skipped, it has no header",
-        "99_results.db: skipped, it is a database",
+        "99_results.db: skipped, it is not a CSV file",
         "up: skipped, it links to a folder above it",
         "broken.csv: skipped, it links to nothing",
     ] {
@@ -191,7 +191,7 @@ fn an_earlier_stores_accumulators_and_kernels_are_sorted_out_when_read() {
 }
 
 #[test]
-fn a_trace_is_refused_whatever_columns_it_gains() {
+fn a_trace_without_timestamps_is_refused_whatever_columns_it_gains() {
     for columns in [
         "Duration",
         "duration (us)",

@@ -125,3 +125,17 @@ fn a_diff_is_per_dispatch_and_has_the_largest_change_first() {
     assert_eq!(kernels[0]["counters"], counters);
     assert_eq!(kernels[3]["counters"][1], json!({"name": "B", "old": 1.0, "new": 1.0}));
 }
+
+#[test]
+fn a_renamed_kernel_is_compared_if_the_filter_picks_it_alone() {
+    let csv =
+        |name, end| format!("Index,KernelName,BeginNs,EndNs,A\n0,{name},1,{end},1\n1,copy,1,2,1\n");
+    let folder = Folder::with(&[("a.csv", &csv("gemm<64>", 31)), ("b.csv", &csv("gemm<128>", 21))]);
+    folder.run("import a.csv -o a");
+    folder.run("import b.csv -o b");
+    let found = &folder.json("diff a b -k gemm")["kernels"][0];
+    let found = json!([found["old"]["name"], found["new"]["name"], found["change_ns"]]);
+    assert_eq!(found, json!(["gemm<64>", "gemm<128>", -10.0]));
+    assert!(folder.run("diff a b -k gemm").contains("gemm<128>\n  in the old store: gemm<64>\n"));
+    assert_eq!(folder.json("diff a b")["kernels"].as_array().unwrap().len(), 3);
+}

@@ -2,12 +2,14 @@
 
 mod command;
 mod folder;
+mod formats;
 mod importing;
 mod kernels;
 mod manual;
 mod metrics;
 mod public_data;
 mod reading;
+mod rocpd;
 mod round_trip;
 
 use sigring_test_support as support;

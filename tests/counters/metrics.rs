@@ -1,6 +1,6 @@
 //! `metrics` and `plan`, with made-up definitions.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use proptest::prelude::*;
 use serde_json::json;
@@ -71,6 +71,10 @@ fn expressions_have_their_values() {
         ("Hit 10 20", "Hit", 15.0),
         ("TA_BUSY,TA_BUSY_max 100,9", "TA_BUSY_max", 9.0),
         ("SQ_OPS,SQ_LEVEL,SQ_ACCUM_PREV_HIRES 4,1,48", "Latency", 12.0),
+        ("A,B 6,2", "x=reduce(3*A/2-B,sum)", 7.0),
+        // ROCm leaves this one undefined for gfx942.
+        (channels, "L2CacheHit", 40.0),
+        ("TCC_HIT_sum,TCC_MISS_sum 3,1", "L2CacheHit", 75.0),
         // One pass has both counters, and then none has.
         ("A,B 6,2 ,1000 nan,1000", "x=A/B", 3.0),
         ("A,B 6, 10, ,2", "x=A/B", 4.0),
@@ -92,8 +96,13 @@ fn a_metric_without_a_value_says_why() {
         ("A,B 1,0", "x=pmax(1,A/B)", &[]),
         ("A 1", "Hit", &["TCC_HIT", "TCC_MISS_sum"]),
         ("SQ_OPS,SQ_LEVEL 1,1", "Latency", &["SQ_LEVEL_ACCUM"]),
-        ("SQ_OPS,GRBM_ON 1,1", "Busy", &["simd_count", "simd_per_cu"]),
+        ("SQ_OPS,GRBM_ON 1,1", "Busy", &["simd_count", "simd_per_cu", "num_xcc"]),
         ("TA_BUSY_sum 1", "TA_BUSY_max", &["each instance of TA_BUSY"]),
+        ("TA_BUSY 5200", "TA_BUSY_max", &["each instance of TA_BUSY"]),
+        ("TA_BUSY 5200", "x=reduce(TA_BUSY,min)", &["each instance of TA_BUSY"]),
+        ("TA_BUSY 5200", "x=reduce(2*TA_BUSY,avr)", &["each instance of TA_BUSY"]),
+        ("A,B 6,2", "x=reduce(A/B,sum)", &["each instance of A and B"]),
+        ("A 6", "x=reduce(A+1,sum)", &["each instance of A"]),
     ] {
         let found = answer(table, &[request]).unwrap();
         assert!(found.value.is_none() && found.missing == missing, "{found:?}");
@@ -207,7 +216,7 @@ fn the_command_finds_definitions_and_constants() {
     folder.run("import sysinfo.csv -o s");
     assert!(
         run("Busy").1.contains("--target")
-            && run("Busy --target gfx942").1.contains("lacks simd_count in")
+            && run("Busy --target gfx942").1.contains("lacks num_xcc, simd_count in")
     );
 }
 
@@ -234,7 +243,7 @@ fn a_plan_keeps_metrics_whole_where_that_is_free() {
 fn an_accumulator_takes_two_registers_and_stays_with_its_metric() {
     let words = format!("{WORDS} SQ_A SQ_B SQ_C SQ_D SQ_E SQ_F SQ_B_LEVEL GL2C_X");
     let passes = |requests| plan(&words, requests).unwrap().to_string();
-    assert_eq!(passes("Latency SQ_LEVEL SQ_A SQ_B SQ_C SQ_D SQ_E").lines().count(), 1);
+    assert_eq!(passes("Latency SQ_A SQ_B SQ_C SQ_D SQ_E").lines().count(), 1);
     assert_eq!(
         passes("Latency SQ_A SQ_B SQ_C SQ_D SQ_E SQ_F"),
         "pmc: Latency SQ_A SQ_B SQ_C SQ_D SQ_E\npmc: SQ_F\n"
@@ -250,6 +259,36 @@ fn an_accumulator_takes_two_registers_and_stays_with_its_metric() {
         ("Latnecy", "nearest: Latency"),
     ] {
         assert!(plan(&words, request).unwrap_err().contains(message), "{request}");
+    }
+}
+
+#[test]
+fn two_forms_of_one_counter_never_share_a_pass() {
+    let words = format!(
+        "{WORDS} Level=reduce(SQ_LEVEL,sum) Coarse=accumulate(SQ_LEVEL,LOW_RES) \
+         Also=accumulate(SQ_LEVEL,HIGH_RES)/2 Both=accumulate(SQ_LEVEL,HIGH_RES)/SQ_LEVEL"
+    );
+    for (requests, expected) in [
+        ("Latency SQ_LEVEL", "pmc: Latency\npmc: SQ_LEVEL\n"),
+        ("Latency Level Coarse Also", "pmc: Latency Also\npmc: Level\npmc: Coarse\n"),
+        ("Latency SQ_LEVEL_ACCUM", "pmc: SQ_LEVEL SQ_ACCUM_PREV_HIRES\npmc: Latency\n"),
+    ] {
+        let found = plan(&words, requests).unwrap();
+        let sorted = |text: &str| text.lines().map(String::from).collect::<BTreeSet<_>>();
+        assert_eq!(sorted(&found.to_string()), sorted(expected));
+        assert_eq!(found.lower_bound, found.passes.len());
+    }
+    assert!(plan(&words, "Both").unwrap_err().contains("two forms of one"));
+}
+
+#[test]
+fn a_plan_for_a_radeon_has_its_blocks() {
+    let words = "GL2C_HIT GL2C_MISS GL2C_A GL2C_B GL2C_C SQ_A";
+    for target in ["gfx1030", "gfx1151", "gfx1201"] {
+        let yaml = yaml(words).replace("gfx942", target);
+        let definitions = Definitions::read(yaml.as_bytes(), target).unwrap();
+        let plan = counters::plan(&["L2CacheHit GL2C_A GL2C_B GL2C_C SQ_A"], &definitions).unwrap();
+        assert_eq!(plan.to_string(), "pmc: GL2C_HIT GL2C_MISS GL2C_A GL2C_B SQ_A\npmc: GL2C_C\n");
     }
 }
 

@@ -20,7 +20,7 @@ import yaml
 SIGRING, DATA, SCRATCH = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
 DEFS = DATA / "counter_defs.yaml"
 COUNTERS = yaml.safe_load(DEFS.read_text())["rocprofiler-sdk"]["counters"]
-LIMITS = {"SQ": 8, "SPI": 6, "TCA": 4, "TCC": 4, "TCP": 4}  # The others have 2.
+LIMITS = {"SQ": 8, "SPI": 6, "TCA": 4, "TCC": 4, "TCP": 4, "GL2C": 4}  # The others have 2.
 CONSTANTS = {"simd_count": 1216, "simd_per_cu": 4, "wave_front_size": 64, "array_count": 32}
 CONSTANTS |= {"simd_arrays_per_engine": 1, "num_xcc": 8}
 NAME = re.compile(r"[A-Za-z_]\w*")
@@ -105,17 +105,27 @@ def check_real_values() -> None:
     print(f"MI300X: {compared} metrics agree")
 
 
-def registers(name: str, defs: Definitions) -> set[tuple[str, str]]:
+def forms(name: str, defs: Definitions) -> set[tuple[str, str]]:
+    """Each hardware counter that a name needs, and how it is accumulated."""
     entry = defs.get(name, {"expression": ""})
     if "block" in entry:
-        return {(entry["block"], name)}
-    found = {("SQ", m) for m in re.findall(r"accumulate\(.*?\)", entry["expression"])}
-    return found.union(*(registers(used, defs) for used in NAME.findall(entry["expression"])))
+        return {(name, "")}
+    accumulate = re.compile(r"accumulate\((\w+), *(\w+)\)")
+    plain = NAME.findall(accumulate.sub("", entry["expression"]))
+    return set(accumulate.findall(entry["expression"])).union(*(forms(n, defs) for n in plain))
+
+
+def registers(name: str, defs: Definitions) -> set[tuple[str, str]]:
+    """An accumulated counter takes two."""
+    used = forms(name, defs)
+    return {(defs[c]["block"], f"{c} {how} {n}") for c, how in used for n in range(1 + bool(how))}
 
 
 def passes_for(names: list[str], defs: Definitions) -> int:
     blocks = Counter(block for block, _ in set().union(*(registers(n, defs) for n in names)))
-    return max(math.ceil(count / LIMITS.get(block, 2)) for block, count in blocks.items())
+    counters = Counter(counter for counter, _ in set().union(*(forms(n, defs) for n in names)))
+    for_blocks = (math.ceil(count / LIMITS.get(block, 2)) for block, count in blocks.items())
+    return max(*for_blocks, *counters.values())
 
 
 def check_plan(target: str, names: list[str]) -> int:
@@ -123,7 +133,7 @@ def check_plan(target: str, names: list[str]) -> int:
     printed = sigring("plan", "--defs", DEFS, "--target", target, *names)
     passes = [line.removeprefix("pmc: ").split() for line in printed.splitlines()]
     assert all(passes_for(line, defs) == 1 for line in passes), printed
-    assert len(passes) == passes_for(names, defs), (names, printed)
+    assert len(passes) == passes_for(names, defs), (target, len(passes), passes_for(names, defs))
     planned = set().union(*(registers(name, defs) for line in passes for name in line))
     assert planned == set().union(*(registers(name, defs) for name in names))
     return len(passes)
@@ -133,9 +143,10 @@ random.seed(1)
 check_real_values()
 for gpu in ("gfx90a", "gfx942", "gfx1100"):
     check_made_up_values(gpu)
-for gpu in ("gfx90a", "gfx942"):
+check_plan("gfx942", ["SQ_INST_LEVEL_VMEM", "VmemLatency"])
+for gpu in ("gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"):
     every = list(definitions(gpu))
-    for size in (5, 20, 60, len(every)):
+    for size in (5, 20, 50, len(every)):
         check_plan(gpu, [name for name in random.sample(every, size) if "ACCUM" not in name])
 lines = [path.read_text().splitlines()[0] for path in (DATA / "workload_mi300x/perfmon").iterdir()]
 chosen = sorted({name.split("[")[0] for line in lines for name in line.split()[1:]})

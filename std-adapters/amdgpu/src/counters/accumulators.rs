@@ -51,11 +51,11 @@ pub(super) fn is_level(name: &str) -> bool {
     name.starts_with("SQ") && name.contains("_LEVEL") && !name.contains("_ACCUM")
 }
 
-/// The place and new name of each accumulator among the `counters` of one pass or row. The hardware
+/// The index and new name of each accumulator among the `counters` of one pass or row. The hardware
 /// accumulates the counter before, but some profilers sort their columns.
 pub(super) fn new_names(counters: &[&str], file_name: &str) -> Vec<(usize, String)> {
-    let places = counters.iter().enumerate();
-    let raw: Vec<_> = places.filter_map(|(at, name)| Some((at, Resolution::of(name)?))).collect();
+    let indexed = counters.iter().enumerate();
+    let raw: Vec<_> = indexed.filter_map(|(at, name)| Some((at, Resolution::of(name)?))).collect();
     let levels: Vec<_> = counters.iter().copied().filter(|name| is_level(name)).collect();
     let in_file_name = level_in(file_name).filter(|_| raw.len() == 1);
     let named = raw.iter().enumerate().filter_map(|(nth, &(at, resolution))| {
@@ -94,7 +94,7 @@ impl<'a> Renamer<'a> {
         Self { file_name, raw: hashbrown::HashSet::new(), last: Vec::new() }
     }
 
-    /// Hears of a counter that records may have.
+    /// Registers a counter that records may have.
     pub fn note(&mut self, name: &str, id: CounterId) {
         if Resolution::of(name).is_some() {
             self.raw.insert(id);
@@ -122,9 +122,9 @@ impl<'a> Renamer<'a> {
             let counters: Vec<_> =
                 runs.iter().map(|run| names::of_counter(store, run[0].0)).collect();
             let counters: Vec<_> = counters.iter().map(|name| &**name).collect();
-            for (place, name) in new_names(&counters, self.file_name) {
+            for (index, name) in new_names(&counters, self.file_name) {
                 let id = id_of(&name)?;
-                runs[place].iter_mut().for_each(|ids| ids.1 = id);
+                runs[index].iter_mut().for_each(|ids| ids.1 = id);
             }
         }
         values.iter_mut().zip(&self.last).for_each(|(value, ids)| value.0 = ids.1);

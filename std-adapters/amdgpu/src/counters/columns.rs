@@ -24,8 +24,16 @@ pub(super) const DETAILS: [(Detail, &str, &[&str]); 16] = [
     (Detail::Correlation, "Correlation_Id", &["correlationid"]),
     (Detail::GridSize, "Grid_Size", &["gridsize", "grd"]),
     (Detail::WorkgroupSize, "Workgroup_Size", &["workgroupsize", "wgr"]),
-    (Detail::LdsSize, "LDS_Block_Size", &["ldsblocksize", "ldsperworkgroup", "lds"]),
-    (Detail::ScratchSize, "Scratch_Size", &["scratchsize", "scratchperworkitem", "scr"]),
+    (
+        Detail::LdsSize,
+        "LDS_Block_Size",
+        &["ldsblocksize", "ldsperworkgroup", "lds", "groupsegmentsize"],
+    ),
+    (
+        Detail::ScratchSize,
+        "Scratch_Size",
+        &["scratchsize", "scratchperworkitem", "scr", "privatesegmentsize"],
+    ),
     (Detail::Vgprs, "VGPR_Count", &["vgprcount", "archvgpr", "vgpr"]),
     (Detail::AccumVgprs, "Accum_VGPR_Count", &["accumvgprcount", "accumvgpr"]),
     (Detail::Sgprs, "SGPR_Count", &["sgprcount", "sgpr"]),
@@ -37,28 +45,38 @@ pub(super) const DETAILS: [(Detail, &str, &[&str]); 16] = [
 #[rustfmt::skip]
 const PASSED_OVER: &[&str] = &[
     "", "unnamed", "obj", "sig", "fbar", "queueindex", "xccindex", "kernelid", "streamid", "kind",
-    "guid", "node", "dispatchns", "completens", "durationns", "privatesegmentsize",
-    "groupsegmentsize", "gridsizex", "gridsizey", "gridsizez", "workgroupsizex", "workgroupsizey",
-    "workgroupsizez",
+    "guid", "node", "dispatchns", "completens", "durationns",
+];
+
+/// The details that a trace has as a column for each dimension.
+const VOLUMES: [(Detail, [&str; 3]); 2] = [
+    (Detail::GridSize, ["gridsizex", "gridsizey", "gridsizez"]),
+    (Detail::WorkgroupSize, ["workgroupsizex", "workgroupsizey", "workgroupsizez"]),
 ];
 
 /// Columns that a kernel trace has and a counter file does not.
 const OF_A_TRACE: &[&str] = &["kind", "gridsizex", "workgroupsizex", "privatesegmentsize"];
 
-pub(super) const NO_COUNTERS: &str = "the header has no counter columns; is this a kernel trace?";
+pub(super) const NO_COUNTERS: &str =
+    "the header has no counter columns, nor a kernel trace's Start_Timestamp and End_Timestamp";
 
 pub(super) enum Shape {
     /// A row for each value.
     Long { name: usize, value: usize },
     /// A row for each dispatch, and a column for each counter.
     Wide { counters: Vec<usize> },
+    /// A row for each dispatch, and no counters.
+    Trace,
 }
 
 /// Indices of columns.
 pub(super) struct Columns {
     pub dispatch: usize,
     pub kernel: usize,
+    pub guid: Option<usize>,
     pub details: Vec<(Detail, usize)>,
+    /// The factors of the details that have no column of their own.
+    pub factors: Vec<(Detail, usize)>,
     pub shape: Shape,
     /// The cells that a row must have. Any beyond are nameless.
     pub named: usize,
@@ -73,7 +91,7 @@ struct Name<'a> {
 }
 
 /// A column's name in lower case, without punctuation.
-pub(super) fn key(name: &str) -> String {
+pub(crate) fn key(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase()).collect()
 }
 
@@ -90,7 +108,7 @@ impl<'a> Name<'a> {
     }
 
     fn is_counter(&self) -> bool {
-        let lists = DETAILS.iter().map(|detail| detail.2);
+        let lists = DETAILS.iter().map(|detail| detail.2).chain(VOLUMES.iter().map(|it| &it.1[..]));
         let is_id = ["_id", " id", "-id"].iter().any(|id| self.stem.to_lowercase().ends_with(id));
         let is_listed = lists.chain([DISPATCH, KERNEL, PASSED_OVER]).any(|keys| self.is_in(keys));
         !is_listed && !is_id && !self.is_time()
@@ -154,6 +172,13 @@ impl Columns {
                 (first, None) => Ok(first),
             }
         };
+        let details =
+            DETAILS.iter().filter_map(|&(detail, _, keys)| Some((detail, find(&names, keys)?)));
+        let details: Vec<_> = details.collect();
+        let has = |wanted| details.iter().any(|&(detail, _)| detail == wanted);
+        let volumes = VOLUMES.iter().filter(|&&(detail, _)| !has(detail));
+        let factors = volumes.flat_map(|&(detail, keys)| keys.map(|key| (detail, key)));
+        let factors = factors.filter_map(|(detail, key)| Some((detail, find(&names, &[key])?)));
         let shape = match (only(COUNTER_NAME)?, only(COUNTER_VALUE)?) {
             (Some(name), Some(value)) => Shape::Long { name, value },
             (Some(_), None) => return Err("the header has no Counter_Value column".into()),
@@ -162,18 +187,21 @@ impl Columns {
                 let counters: Vec<_> =
                     (0..names.len()).filter(|&c| names[c].is_counter()).collect();
                 let is_trace = names.iter().any(|name| name.is_in(OF_A_TRACE));
-                if !counters.iter().any(|&c| !is_trace || names[c].is_spelled_as_a_counter()) {
+                if counters.iter().any(|&c| !is_trace || names[c].is_spelled_as_a_counter()) {
+                    Shape::Wide { counters }
+                } else if has(Detail::Start) && has(Detail::End) {
+                    Shape::Trace
+                } else {
                     return Err(NO_COUNTERS.into());
                 }
-                Shape::Wide { counters }
             }
         };
-        let details =
-            DETAILS.iter().filter_map(|&(detail, _, keys)| Some((detail, find(&names, keys)?)));
         Ok(Self {
             dispatch: find(&names, DISPATCH).ok_or("the header has no Dispatch_Id column")?,
             kernel: find(&names, KERNEL).ok_or("the header has no Kernel_Name column")?,
-            details: details.collect(),
+            guid: find(&names, &["guid"]),
+            factors: factors.collect(),
+            details,
             shape,
             named: names.iter().rposition(|name| !name.key.is_empty()).map_or(0, |last| last + 1),
         })
@@ -181,6 +209,10 @@ impl Columns {
 
     /// The columns that say which dispatch a row is about.
     pub fn of_dispatch(&self) -> impl Iterator<Item = usize> {
-        self.details.iter().map(|detail| detail.1).chain([self.dispatch, self.kernel])
+        self.details
+            .iter()
+            .map(|detail| detail.1)
+            .chain([self.dispatch, self.kernel])
+            .chain(self.guid)
     }
 }

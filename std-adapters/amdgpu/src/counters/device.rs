@@ -39,6 +39,11 @@ impl Device {
         noted(store).reduce(Self::common).unwrap_or_default()
     }
 
+    pub(super) fn into_note(mut self) -> String {
+        complete(&mut self);
+        serde_json::json!(Note { device: self }).to_string()
+    }
+
     fn common(mut self, other: Self) -> Self {
         self.constants.retain(|name, value| other.constants.get(name) == Some(value));
         self.target.take_if(|target| other.target.as_ref() != Some(target));
@@ -110,7 +115,7 @@ pub(super) fn note(csv: impl Read, agents: &HashSet<u64>) -> Result<Option<Strin
             *known = known.take().into_iter().chain([device.clone()]).reduce(Device::common);
         }
     }
-    Ok(used.or(all).map(|device| serde_json::json!(Note { device }).to_string()))
+    Ok(used.or(all).map(Device::into_note))
 }
 
 /// Adds what `sysinfo.csv` leaves to be worked out.

@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, panic, sync::Arc, thread};
 use serde::Serialize;
 
 use super::{
-    Error, Filter, KernelTime, kernels::Times, means::Means, names::channel_order, records::Records,
+    Error, Filter, KernelTime,
+    kernels::{DURATION, Times},
+    means::Means,
+    names::channel_order,
+    records::Records,
 };
 use crate::store::Store;
 
@@ -22,7 +26,7 @@ pub struct Diff {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct KernelChange {
-    /// The kernel's whole name.
+    /// The kernel's whole name. If it was renamed, the new one.
     pub name: String,
     /// Its dispatches in the old store, if that has it.
     pub old: Option<KernelTime>,
@@ -71,6 +75,13 @@ type Side = (KernelTime, Vec<(Arc<str>, f64)>);
 
 /// Compares the kernels and counters that pass `filter`, per dispatch. It reads the stores at the
 /// same time. Damaged stretches are passed over: [`Store::condition`] lists them.
+///
+/// Kernels are matched by name. Tuning a template renames a kernel, so if `filter` picks one kernel
+/// in each store, those two are compared whatever their names.
+///
+/// # Errors
+///
+/// As for [`kernels`](super::kernels).
 pub fn diff(old: &Store, new: &Store, filter: &Filter) -> Result<Diff, Error> {
     let (old, new) = thread::scope(|scope| {
         let old = scope.spawn(|| side(old, filter));
@@ -78,7 +89,12 @@ pub fn diff(old: &Store, new: &Store, filter: &Filter) -> Result<Diff, Error> {
         (old.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), new)
     });
     let by_name = |sides: Vec<Side>| sides.into_iter().map(|side| (side.0.name.clone(), side));
-    let mut kernels: Vec<_> = paired(by_name(old?), by_name(new?)).map(change).collect();
+    let (mut old, mut new) = (old?, new?);
+    let mut kernels: Vec<_> = if filter.picks_kernels() && old.len() == 1 && new.len() == 1 {
+        vec![change((new[0].0.name.clone(), [old.pop(), new.pop()]))]
+    } else {
+        paired(by_name(old), by_name(new)).map(change).collect()
+    };
     kernels.sort_by(|a, b| {
         let (a, b) = (a.size(), b.size());
         b.0.total_cmp(&a.0).then(b.1.total_cmp(&a.1))
@@ -99,7 +115,8 @@ fn side(store: &Store, filter: &Filter) -> Result<Vec<Side>, Error> {
     let sides = kernels.filter(|(time, _)| filter.has_kernel(&time.name)).map(|(time, means)| {
         let sums = means.of_all();
         let counters = sums.totals().map(|(id, mean)| (records.counter_name(id), mean));
-        (time, counters.filter(|(name, _)| filter.has_counter(name)).collect())
+        let counters = counters.filter(|(name, _)| **name != *DURATION && filter.has_counter(name));
+        (time, counters.collect())
     });
     Ok(sides.collect())
 }

@@ -17,7 +17,7 @@ const PARTS: usize = 64;
 /// One record of a dispatch.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Sighting {
+pub(super) struct Occurrence {
     /// Ids are told apart within a series.
     pub series: u64,
     pub id: u64,
@@ -30,9 +30,9 @@ pub(super) struct Sighting {
 
 pub(super) const UNTIMED: u64 = u64::MAX;
 
-/// What a sighting is the first to show.
+/// What an occurrence is the first to show.
 #[derive(Clone, Copy)]
-pub(super) struct News {
+pub(super) struct FirstSeen {
     pub dispatch: bool,
     pub duration: bool,
 }
@@ -45,29 +45,29 @@ struct Block {
 }
 
 /// Ids mostly come one after another, so a block fills and then shrinks to two bits. Where too many
-/// stay open, the sightings of further blocks wait in temporary files, and are gone through last.
+/// stay open, the occurrences of further blocks wait in temporary files, and are gone through last.
 #[derive(Default)]
 pub(super) struct Dispatches {
     open: HashMap<(u64, u64), Block>,
     /// For 64 blocks each: which are full, and which of those are timed throughout.
     full: HashMap<(u64, u64), (u64, u64)>,
-    waiting: Vec<BufWriter<File>>,
-    /// Makes the sightings of one part fall into all parts when they have to wait again.
+    spilled: Vec<BufWriter<File>>,
+    /// Makes the occurrences of one part fall into all parts when they have to wait again.
     depth: u64,
 }
 
 impl Dispatches {
-    /// Tells `report` of a sighting with news, now or in `finish`.
+    /// Tells `report` of an occurrence that is a first, now or in `finish`.
     #[inline]
     pub fn add(
         &mut self,
-        sighting: Sighting,
-        report: &mut impl FnMut(Sighting, News),
+        occurrence: Occurrence,
+        report: &mut impl FnMut(Occurrence, FirstSeen),
     ) -> io::Result<()> {
-        let Sighting { series, id, duration, .. } = sighting;
+        let Occurrence { series, id, duration, .. } = occurrence;
         let (number, is_timed) = (id / IDS_PER_BLOCK, duration != UNTIMED);
         let (group, block_bit) = ((series, number / 64), 1 << (number % 64));
-        let has_room = self.waiting.is_empty() && self.open.len() < MAX_OPEN_BLOCKS;
+        let has_room = self.spilled.is_empty() && self.open.len() < MAX_OPEN_BLOCKS;
         let mut entry = match self.open.entry((series, number)) {
             Entry::Occupied(entry) => entry,
             Entry::Vacant(entry) => {
@@ -76,7 +76,7 @@ impl Dispatches {
                 if is_full && (timed & block_bit != 0 || !is_timed) {
                     return Ok(());
                 } else if !is_full && !has_room {
-                    return self.put_off(sighting, number);
+                    return self.spill(occurrence, number);
                 }
                 let seen = [if is_full { u64::MAX } else { 0 }; WORDS];
                 entry.insert_entry(Block { seen, timed: [0; WORDS] })
@@ -84,7 +84,7 @@ impl Dispatches {
         };
 
         let (block, word, bit) = (entry.get_mut(), (id / 64) as usize % WORDS, 1 << (id % 64));
-        let news = News {
+        let first = FirstSeen {
             dispatch: block.seen[word] & bit == 0,
             duration: is_timed && block.timed[word] & bit == 0,
         };
@@ -97,22 +97,22 @@ impl Dispatches {
             let full = self.full.entry(group).or_default();
             *full = (full.0 | block_bit, full.1 | block_bit & entry.remove().timed[0]);
         }
-        if news.dispatch || news.duration {
-            report(sighting, news);
+        if first.dispatch || first.duration {
+            report(occurrence, first);
         }
         Ok(())
     }
 
-    pub fn finish(self, report: &mut impl FnMut(Sighting, News)) -> io::Result<()> {
+    pub fn finish(self, report: &mut impl FnMut(Occurrence, FirstSeen)) -> io::Result<()> {
         drop((self.open, self.full));
-        for part in self.waiting {
+        for part in self.spilled {
             let mut file = part.into_inner()?;
             file.rewind()?;
-            let (mut file, mut sighting) = (BufReader::new(file), Sighting::zeroed());
+            let (mut file, mut occurrence) = (BufReader::new(file), Occurrence::zeroed());
             let mut dispatches = Self { depth: self.depth + 1, ..Self::default() };
             while !file.fill_buf()?.is_empty() {
-                file.read_exact(bytemuck::bytes_of_mut(&mut sighting))?;
-                dispatches.add(sighting, report)?;
+                file.read_exact(bytemuck::bytes_of_mut(&mut occurrence))?;
+                dispatches.add(occurrence, report)?;
             }
             dispatches.finish(report)?;
         }
@@ -120,12 +120,12 @@ impl Dispatches {
     }
 
     #[cold]
-    fn put_off(&mut self, sighting: Sighting, block: u64) -> io::Result<()> {
-        while self.waiting.len() < PARTS {
-            self.waiting.push(BufWriter::new(tempfile::tempfile()?));
+    fn spill(&mut self, occurrence: Occurrence, block: u64) -> io::Result<()> {
+        while self.spilled.len() < PARTS {
+            self.spilled.push(BufWriter::new(tempfile::tempfile()?));
         }
-        let part = mix(mix(sighting.series ^ mix(self.depth)) ^ block) as usize % PARTS;
-        self.waiting[part].write_all(bytemuck::bytes_of(&sighting))
+        let part = mix(mix(occurrence.series ^ mix(self.depth)) ^ block) as usize % PARTS;
+        self.spilled[part].write_all(bytemuck::bytes_of(&occurrence))
     }
 }
 

@@ -1,4 +1,4 @@
-//! What can go wrong between a CSV file and a store.
+//! What can go wrong between a profiler's file and a store.
 
 use std::{io, path::PathBuf};
 
@@ -11,7 +11,8 @@ pub enum Error {
     /// The input has no header that a counter file would have.
     #[error(
         "not a counter CSV file: no header near its start has a kernel column (Kernel_Name or \
-         KernelName) and a dispatch column (Dispatch_Id or Index)"
+         KernelName) and a dispatch column (Dispatch_Id or Index); nor is it rocprofv3's database \
+         or JSON"
     )]
     NoHeader,
     /// A row cannot be read.
@@ -23,6 +24,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// A database or a JSON file is damaged, or is not as rocprofv3 writes it.
+    #[error("{0}")]
+    Format(String),
     /// The store has used the highest dispatch id, so no file's ids can follow.
     #[error("the store has no dispatch ids left; import into a new one")]
     NoDispatchIdsLeft,
@@ -36,7 +40,7 @@ pub enum Error {
         source: Box<Error>,
     },
     /// A folder holds nothing to import.
-    #[error("the folder has no counter CSV file; rocprofv3 writes one with `--output-format csv`")]
+    #[error("the folder has no counter CSV file, kernel trace, rocpd database or rocprofv3 JSON")]
     NoCounterFiles,
     /// A file of counter definitions cannot be used.
     #[error("{0}")]
@@ -88,7 +92,7 @@ fn suggestion(nearest: &[String]) -> String {
 }
 
 /// The start of a user's text, in quotes, for a message.
-pub(super) fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     match text.char_indices().nth(48) {
         Some((end, _)) => format!("\"{}…\"", &text[..end]),
         None => format!("\"{text}\""),

@@ -9,6 +9,10 @@ use crate::store::{CounterId, KernelId, Record, Store};
 
 /// Writes a row for each value, in a form that [`read_csv`](super::read_csv) reads back exactly.
 /// Damaged stretches are passed over: [`Store::condition`] lists them.
+///
+/// # Errors
+///
+/// [`Error::Output`] if writing fails, and [`Error::Store`] if the store cannot be read.
 pub fn export(store: &Store, out: impl Write) -> Result<(), Error> {
     let mut writer = Writer {
         store,

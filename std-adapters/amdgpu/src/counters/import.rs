@@ -1,43 +1,28 @@
-//! Several CSV files into a kept store, all or nothing.
+//! Several files into a kept store, all or nothing.
 
 use std::{
     fs::{self, File},
-    io::{self, Read},
     path::{Path, PathBuf},
 };
 
-use hashbrown::HashSet;
-use serde::{Deserialize, Serialize};
+use hashbrown::{HashMap, HashSet};
 
 use super::{
-    Counts, Error, Inputs, device,
+    Counts, Error, Inputs, Source,
+    appender::{Appender, Contents, Filter, Process, Processes, Verdict},
+    device,
+    fingerprint::Known,
+    format::Format,
     inputs::{self, Input},
     joined::{self, Digests},
-    lines::{self, unpacked},
-    reader::read_sifted,
+    lines::unpacked,
+    rocprofv3::rocpd,
+    runs, source, sources,
 };
-use crate::store::{Condition, CounterId, Detail, Draft, Store};
+use crate::store::{Condition, CounterId, Detail, Draft};
 
-/// A file that was imported into a store.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Source {
-    /// Its name, without the folder.
-    #[serde(rename = "imported")]
-    pub name: String,
-    /// Its length, unpacked.
-    pub bytes: u64,
-    /// The CRC-32 of those bytes.
-    pub crc32: u32,
-    /// What was added to its dispatch ids, to put them above those already in the store. The
-    /// passes of one run share it.
-    pub dispatch_offset: u64,
-}
-
-/// The files that were imported into `store`, oldest first.
-pub fn sources(store: &Store) -> Vec<Source> {
-    store.notes().iter().filter_map(|note| serde_json::from_str(note).ok()).collect()
-}
+/// The processes of one file that a store remembers, which must fit into a note.
+const MAX_FINGERPRINTS: usize = 2_000;
 
 /// What became of a file that was added to an [`Import`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,8 +69,27 @@ pub struct Import {
     changed: bool,
 }
 
+/// What the passes of one run share.
+#[derive(Default)]
+struct Run {
+    /// It is set when the first is read.
+    dispatch_offset: Option<u64>,
+    processes: Processes,
+}
+
+/// What to leave out of a file, because the store has it.
+#[derive(Default)]
+struct Duplicates {
+    counters: HashSet<CounterId>,
+    processes: HashMap<Process, Known>,
+}
+
 impl Import {
     /// Starts adding to the store at `path`, or to a new one if there is none.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if the file is no store, another writer has it, or its folder is not writable.
     pub fn begin(path: impl AsRef<Path>) -> Result<Self, Error> {
         let draft = Draft::begin(path.as_ref())?;
         let highest_dispatch_id = draft.store.condition().highest_dispatch_id;
@@ -98,37 +102,44 @@ impl Import {
         self.draft.store.condition()
     }
 
-    /// Reads a CSV file or a pipe, and tells `progress` how many more bytes have been read. An
-    /// error ends the import, so half a file can never be committed.
+    /// Reads a file or a pipe, and tells `progress` how many more bytes have been read.
+    ///
+    /// # Errors
+    ///
+    /// What is wrong with the file, or [`Error::Store`]. An error ends the import, so half a file
+    /// can never be committed.
     pub fn add(
         mut self,
-        csv: impl AsRef<Path>,
+        file: impl AsRef<Path>,
         mut progress: impl FnMut(u64),
     ) -> Result<(Self, Outcome), Error> {
-        let input = Input { path: csv.as_ref().into(), named: true };
-        let earlier = self.sources.len();
-        let mut outcome = match self.held_as(&input)? {
-            Some(outcome) => outcome,
-            None => self.read(&input.path, &mut None, &HashSet::new(), &mut progress)?,
-        };
+        let (input, earlier) = (Input::named(file.as_ref()), self.sources.len());
+        let mut outcome =
+            self.add_pass(&input, &mut Run::default(), Default::default(), &mut progress)?;
         self.note_overlap(&mut outcome, earlier);
         Ok((self, outcome))
     }
 
     /// Adds files and folders, each value once, and says what became of each file. `progress` is
-    /// told the file, and how many more of [`Inputs::bytes`] are done. An error ends the import.
+    /// told the file, and how many more of [`Inputs::bytes`] are done.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] names the file at fault, and [`Error::Store`] is the store's. Either ends the
+    /// import.
     pub fn add_all(
         mut self,
         inputs: Inputs,
         mut progress: impl FnMut(&Path, u64),
     ) -> Result<(Self, Vec<(PathBuf, Outcome)>), Error> {
         let mut outcomes = Vec::new();
-        for run in inputs.runs {
-            let (copies, mut offset, earlier) = (self.copies_in(&run)?, None, self.sources.len());
-            for (input, copies) in run.into_iter().zip(copies) {
+        for passes in inputs.runs {
+            let (copies, earlier) = (self.copies_in(&passes)?, self.sources.len());
+            let mut run = Run::default();
+            for (input, copies) in passes.into_iter().zip(copies) {
                 let mut progress = |bytes| progress(&input.path, bytes);
                 let mut outcome = self
-                    .add_pass(&input, &mut offset, copies, &mut progress)
+                    .add_pass(&input, &mut run, copies, &mut progress)
                     .map_err(|error| error.in_file(&input.path))?;
                 if input.named {
                     self.note_overlap(&mut outcome, earlier);
@@ -157,6 +168,10 @@ impl Import {
 
     /// Syncs the result to disk and makes it part of the store in one step. If no file was added,
     /// it does nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`], as when the disk is full. The store is then as it was.
     pub fn commit(self) -> Result<(), Error> {
         if self.changed {
             self.draft.commit()?;
@@ -168,21 +183,20 @@ impl Import {
     fn note_overlap(&self, outcome: &mut Outcome, earlier: usize) {
         if let Outcome::Added { source, overlap, .. } = outcome {
             let mut names = self.sources[..earlier].iter().map(|old| &old.name);
-            *overlap = names.find(|old| inputs::may_overlap(old, &source.name)).cloned();
+            *overlap = names.find(|old| runs::may_overlap(old, &source.name)).cloned();
         }
     }
 
     /// Reads a run that starts with a joined file, to see what its files have in common.
     fn copies_in(&self, run: &[Input]) -> Result<Vec<joined::Copies>, Error> {
-        if run.len() < 2 || !inputs::is_joined(&run[0].path) {
+        if run.len() < 2 || !runs::is_joined(&run[0].path) {
             return Ok(vec![joined::Copies::default(); run.len()]);
         }
         let survey = |input: &Input| {
             let mut columns = Digests::new(self.held_as(input)?.is_some());
-            let mut csv = unpacked(File::open(&input.path).map_err(Error::Input)?)?;
-            let name = inputs::file_name(&input.path);
-            read_sifted(&self.draft.store, &mut csv, &name, 0, &mut |_, values| {
-                columns.take(values)
+            self.survey(input, &mut Processes::default(), &mut |_, values| {
+                columns.take(values);
+                Verdict::Keep
             })?;
             Ok(columns)
         };
@@ -192,52 +206,125 @@ impl Import {
         Ok(joined::copies(&self.draft.store, &files.collect::<Result<Vec<_>, _>>()?))
     }
 
+    /// Reads a file for a `filter` that keeps no values.
+    fn survey(
+        &self,
+        input: &Input,
+        processes: &mut Processes,
+        filter: Filter<'_>,
+    ) -> Result<Contents, Error> {
+        let name = inputs::file_name(&input.path);
+        let mut appender = Appender::new(&self.draft.store, &name, 0, processes, filter);
+        source::read(&input.path, &mut appender, &mut drop)?;
+        Ok(appender.finish())
+    }
+
     fn add_pass(
         &mut self,
         input: &Input,
-        offset: &mut Option<u64>,
+        run: &mut Run,
         copies: joined::Copies,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, Error> {
+        let mut duplicates = Duplicates { counters: copies.counters, ..Duplicates::default() };
         let outcome = match (self.held_as(input)?, copies.whole) {
             (Some(outcome), _) => outcome,
             (None, Some(reason)) => Outcome::PassedOver(reason.into()),
-            (None, None) => return self.read(&input.path, offset, &copies.counters, progress),
+            (None, None) => match self.find_processes(input, run, &mut duplicates.processes)? {
+                Some(name) => Outcome::PassedOver(format!("its dispatches are in {name}")),
+                None => return self.read(input, run, &duplicates, progress),
+            },
         };
         progress(fs::metadata(&input.path).map_or(0, |file| file.len()));
         Ok(outcome)
     }
 
-    /// `offset` is that of the file's run, once a pass of that has been read.
+    /// Finds the processes of a file that the store has from other files, and names one of those
+    /// if that leaves nothing. The file is read only if a match is possible.
+    fn find_processes(
+        &mut self,
+        input: &Input,
+        run: &mut Run,
+        found: &mut HashMap<Process, Known>,
+    ) -> Result<Option<String>, Error> {
+        let earlier = self.sources.iter();
+        let earlier = earlier.flat_map(|old| old.processes.iter().map(|it| (it, &*old.name)));
+        let Some(format) = input.format.filter(|_| earlier.clone().next().is_some()) else {
+            return Ok(None);
+        };
+        let guids = if format == Format::Rocpd { rocpd::guids(&input.path)? } else { Vec::new() };
+        if !earlier.clone().any(|(old, _)| old.may_be_in(format, &guids)) {
+            return Ok(None);
+        }
+        let mut processes = HashSet::new();
+        let contents = self.survey(input, &mut run.processes, &mut |dispatch, values| {
+            processes.insert(dispatch.get(Detail::Process));
+            values.clear();
+            Verdict::Keep
+        })?;
+        let mut other = None;
+        for (process, fingerprint) in &contents.fingerprints {
+            if let Some((known, name)) = fingerprint.known(format, earlier.clone()) {
+                found.insert(*process, known);
+                other = Some(name.to_owned());
+            }
+        }
+        if !processes.iter().all(|process| found.get(process) == Some(&Known::Everything)) {
+            return Ok(None);
+        }
+        // It may still describe the GPU better.
+        contents.notes.iter().try_for_each(|note| self.add_note(note))?;
+        Ok(other)
+    }
+
     fn read(
         &mut self,
-        path: &Path,
-        offset: &mut Option<u64>,
-        copies: &HashSet<CounterId>,
+        Input { path, format, .. }: &Input,
+        run: &mut Run,
+        duplicates: &Duplicates,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, Error> {
-        let dispatch_offset = match (*offset, self.highest_dispatch_id) {
+        let dispatch_offset = match (run.dispatch_offset, self.highest_dispatch_id) {
             (Some(offset), _) => offset,
             (None, None) => 0,
             (None, Some(highest)) => highest.checked_add(1).ok_or(Error::NoDispatchIdsLeft)?,
         };
-        *offset = Some(dispatch_offset);
+        run.dispatch_offset = Some(dispatch_offset);
         let (name, store) = (inputs::file_name(path), &self.draft.store);
-        let (counts, (bytes, crc32)) = measure(path, progress, |csv| {
-            read_sifted(store, csv, &name, dispatch_offset, &mut |dispatch, values| {
-                self.agents.extend(dispatch.get(Detail::Agent));
-                values.retain(|(counter, _)| !copies.contains(counter));
-            })
-        })?;
+        let filter: Filter<'_> = &mut |dispatch, values| {
+            self.agents.extend(dispatch.get(Detail::Agent));
+            match duplicates.processes.get(&dispatch.get(Detail::Process)) {
+                Some(Known::Counters) => return Verdict::DropCounters,
+                Some(Known::Everything) => values.clear(),
+                None => values.retain(|(counter, _)| !duplicates.counters.contains(counter)),
+            }
+            Verdict::Keep
+        };
+        let mut appender = Appender::new(store, &name, dispatch_offset, &mut run.processes, filter);
+        let (bytes, crc32) = source::read(path, &mut appender, progress)?;
+        let Contents { counts, fingerprints, notes } = appender.finish();
 
+        let mut processes: Vec<_> = fingerprints.into_values().take(MAX_FINGERPRINTS).collect();
+        let format = format.unwrap_or(Format::CounterCsv).name();
+        processes.iter_mut().for_each(|process| process.format = format.into());
         let twin = self.sources.iter().find(|old| (old.bytes, old.crc32) == (bytes, crc32));
         let twin = twin.map(|old| old.name.clone());
-        let source = Source { name, bytes, crc32, dispatch_offset };
+        let source = Source { name, bytes, crc32, dispatch_offset, processes };
         store.add_note(&serde_json::json!(source).to_string())?;
+        notes.iter().try_for_each(|note| self.add_note(note))?;
         self.sources.push(source.clone());
         self.highest_dispatch_id = self.highest_dispatch_id.max(counts.highest_dispatch_id);
         self.changed = true;
         Ok(Outcome::Added { source, counts, twin, overlap: None })
+    }
+
+    /// Unless the store has it.
+    fn add_note(&mut self, note: &str) -> Result<(), Error> {
+        if !self.draft.store.notes().iter().any(|old| **old == *note) {
+            self.draft.store.add_note(note)?;
+            self.changed = true;
+        }
+        Ok(())
     }
 
     fn add_device(&mut self, path: &Path) -> Result<Outcome, Error> {
@@ -245,57 +332,26 @@ impl Import {
         let Some(note) = device::note(csv, &self.agents)? else {
             return Ok(Outcome::PassedOver("it lists no GPU".into()));
         };
-        if !self.draft.store.notes().iter().any(|old| **old == note) {
-            self.draft.store.add_note(&note)?;
-            self.changed = true;
-        }
-        Ok(Outcome::Device)
+        self.add_note(&note).map(|()| Outcome::Device)
     }
 
     /// How the store has the file already, if it does. A file that the user named has to match in
     /// name too. It is read only if a match is possible, and a pipe cannot be read twice.
-    fn held_as(&self, Input { path, named }: &Input) -> Result<Option<Outcome>, Error> {
+    fn held_as(&self, Input { path, named, .. }: &Input) -> Result<Option<Outcome>, Error> {
         let (file, name) = (fs::metadata(path).map_err(Error::Input)?, inputs::file_name(path));
         let is_namesake = |old: &Source| inputs::plain_name(&old.name) == inputs::plain_name(&name);
         let candidates = self.sources.iter().filter(|old| !named || is_namesake(old));
         if !file.is_file() || candidates.clone().next().is_none() {
             return Ok(None);
         }
-        let magic = File::open(path).and_then(lines::magic).map_err(Error::Input)?;
-        if magic != lines::GZIP && !candidates.clone().any(|old| old.bytes == file.len()) {
+        if source::is_plain_file(path)? && !candidates.clone().any(|old| old.bytes == file.len()) {
             return Ok(None);
         }
-        let (_, found) =
-            measure(path, &mut drop, |csv| io::copy(csv, &mut io::sink()).map_err(Error::Input))?;
+        let found = source::checksum(path)?;
         let twins = candidates.filter(|old| (old.bytes, old.crc32) == found);
         Ok(twins.max_by_key(|old| is_namesake(old)).map(|old| match is_namesake(old) {
             true => Outcome::AlreadyThere,
             false => Outcome::PassedOver(format!("it has the same bytes as {}", old.name)),
         }))
-    }
-}
-
-/// Lets `read` have a file's unpacked bytes, and gives their length and CRC-32 too.
-fn measure<T>(
-    path: &Path,
-    progress: &mut dyn FnMut(u64),
-    read: impl FnOnce(&mut dyn Read) -> Result<T, Error>,
-) -> Result<(T, (u64, u32)), Error> {
-    let (mut len, mut hasher) = (0, crc32fast::Hasher::new());
-    let file = File::open(path).map_err(Error::Input)?;
-    let file = Watched(file, |bytes: &[u8]| progress(bytes.len() as u64));
-    let result = read(&mut Watched(unpacked(file)?, |bytes: &[u8]| {
-        len += bytes.len() as u64;
-        hasher.update(bytes);
-    }))?;
-    Ok((result, (len, hasher.finalize())))
-}
-
-/// A reader that shows its bytes to a function.
-struct Watched<R, F>(R, F);
-
-impl<R: Read, F: FnMut(&[u8])> Read for Watched<R, F> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.0.read(out).inspect(|&len| (self.1)(&out[..len]))
     }
 }

@@ -1,21 +1,23 @@
-//! What is in a profiler's output folder, and which files are passes of one run.
+//! What is in a profiler's output folder.
 
 use std::{
-    collections::VecDeque,
     fs::{self, File},
-    io::{self, BufRead, BufReader},
+    io,
     path::{Path, PathBuf},
 };
 
 use csv::StringRecord;
-use hashbrown::{HashMap, HashSet};
 use walkdir::WalkDir;
 
 use super::{
     Error,
-    columns::{self, Columns},
+    columns::{self, Columns, Shape},
     device,
+    format::Format,
     lines::{Rows, unpacked},
+    rocprofv3::rocpd,
+    runs::{is_joined, runs},
+    source,
 };
 
 /// Files and folders, sorted out for [`Import::add_all`](super::Import::add_all).
@@ -32,37 +34,57 @@ pub(super) struct Input {
     pub path: PathBuf,
     /// By the user, and not found in a folder.
     pub named: bool,
+    /// Not known of a pipe, which can be read only once.
+    pub format: Option<Format>,
+}
+
+impl Input {
+    pub fn named(path: &Path) -> Self {
+        let format = match can_reread(path).then(|| content(path)) {
+            Some(Ok(Content::Dispatches(format))) => Some(format),
+            // Reading it will say what is wrong.
+            _ => None,
+        };
+        Self { path: path.into(), named: true, format }
+    }
+}
+
+/// Off Linux, opening standard input again shares its position in the file.
+fn can_reread(path: &Path) -> bool {
+    path.is_file() && path != "/dev/stdin"
 }
 
 enum Content {
-    Counters,
+    Dispatches(Format),
     Device,
     Other(&'static str),
 }
 
 impl Inputs {
     /// Looks at each path, and at everything below a folder. It reads only the starts of files.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] for a path that cannot be read, or a folder with nothing to import.
     pub fn find(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
         let mut inputs = Self { runs: Vec::new(), devices: Vec::new(), passed_over: Vec::new() };
         let mut files = Vec::new();
         for path in paths {
             let path = path.as_ref();
             let found = fs::metadata(path).map_err(|error| Error::Input(error).in_file(path))?;
-            // Off Linux, opening standard input again shares its place in the file.
-            let can_reread = found.is_file() && path != "/dev/stdin";
             if found.is_dir() {
                 inputs.search(path, &mut files)?;
-            } else if can_reread && matches!(content(path), Ok(Content::Device)) {
+            } else if can_reread(path) && matches!(content(path), Ok(Content::Device)) {
                 inputs.devices.push(path.into());
             } else {
-                files.push(Input { path: path.into(), named: true });
+                files.push(Input::named(path));
             }
         }
         inputs.runs = runs(files)?;
         Ok(inputs)
     }
 
-    /// The size of the counter files, unless one is a pipe.
+    /// The size of the files to read, unless one is a pipe.
     pub fn bytes(&self) -> Option<u64> {
         let files = self.runs.iter().flatten().map(|input| fs::metadata(&input.path).ok());
         files.map(|file| file.filter(fs::Metadata::is_file).map(|file| file.len())).sum()
@@ -76,12 +98,9 @@ impl Inputs {
                 Ok(entry) if entry.file_type().is_dir() => continue,
                 Ok(entry) => {
                     let path = entry.path();
-                    let found = match reason_by_name(path) {
-                        _ if !entry.file_type().is_file() => {
-                            Content::Other("it is not a regular file")
-                        }
-                        Some(reason) => Content::Other(reason),
-                        None => content(path).map_err(|error| error.in_file(path))?,
+                    let found = match entry.file_type().is_file() {
+                        true => content_in_folder(path).map_err(|error| error.in_file(path))?,
+                        false => Content::Other("it is not a regular file"),
                     };
                     (entry.into_path(), found)
                 }
@@ -97,25 +116,59 @@ impl Inputs {
                 }
             };
             match found {
-                Content::Counters => files.push(Input { path, named: false }),
+                Content::Dispatches(format) => {
+                    files.push(Input { path, named: false, format: Some(format) });
+                }
                 Content::Device => self.devices.push(path),
                 Content::Other(reason) => self.passed_over.push((path, reason)),
             }
         }
+        self.pass_over_raw_files(files, before);
         if files.len() == before { Err(Error::NoCounterFiles.in_file(folder)) } else { Ok(()) }
+    }
+
+    /// rocprofiler-compute numbers the dispatches anew when it makes its CSV files, so the traces
+    /// and databases that it made them from would count again. Looks at the files from `start` on.
+    fn pass_over_raw_files(&mut self, files: &mut Vec<Input>, start: usize) {
+        let joins = files[start..].iter().filter(|input| is_joined(&input.path));
+        let workloads: Vec<PathBuf> =
+            joins.filter_map(|it| Some(it.path.parent()?.into())).collect();
+        let raw = files.extract_if(start.., |input| {
+            input.format != Some(Format::CounterCsv)
+                && !is_joined(&input.path)
+                && workloads.iter().any(|workload| input.path.starts_with(workload))
+        });
+        let reason = "its dispatches are in the joined pmc_perf.csv";
+        self.passed_over.extend(raw.map(|input| (input.path, reason)));
     }
 }
 
-fn reason_by_name(path: &Path) -> Option<&'static str> {
-    match plain_name(&file_name(path)).rsplit_once('.').map(|(_, extension)| extension) {
-        Some("csv" | "tsv") => None,
-        Some("db") => Some("it is a database, of which `rocpd convert -f csv` makes CSV"),
-        _ => Some("it is not a CSV file"),
+/// Any text might pass for CSV, so that needs the right name too.
+fn content_in_folder(path: &Path) -> Result<Content, Error> {
+    let name = plain_name(&file_name(path));
+    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+    let is_expected = matches!(extension, Some("csv" | "tsv" | "db" | "json"));
+    let sniffed = File::open(path).map_err(Error::Input).and_then(unpacked).and_then(Format::sniff);
+    match sniffed {
+        Ok((Format::Rocpd | Format::Json, _)) => content(path),
+        Err(error) if is_expected => Err(error),
+        Ok(_) if matches!(extension, Some("csv" | "tsv")) => content(path),
+        _ => Ok(Content::Other("it is not a CSV file, a rocpd database or rocprofv3's JSON")),
     }
 }
 
 fn content(path: &Path) -> Result<Content, Error> {
-    let csv = unpacked(File::open(path).map_err(Error::Input)?)?;
+    let (format, csv) = Format::sniff(unpacked(File::open(path).map_err(Error::Input)?)?)?;
+    match format {
+        Format::Rocpd if !source::is_plain_file(path)? => {
+            return Ok(Content::Other(source::NOT_IN_PLACE));
+        }
+        Format::Rocpd if !rocpd::is_rocpd(path)? => {
+            return Ok(Content::Other("it is a database without rocpd's dispatches"));
+        }
+        Format::Rocpd | Format::Json => return Ok(Content::Dispatches(format)),
+        Format::CounterCsv | Format::TraceCsv => {}
+    }
     let mut header = StringRecord::new();
     match Rows::new(csv, |cells| columns::is_header(cells) || device::is_header(cells)) {
         Err(Error::NoHeader) => {
@@ -123,134 +176,16 @@ fn content(path: &Path) -> Result<Content, Error> {
         }
         rows => rows?.next(&mut header)?,
     };
-    Ok(if !columns::is_header(header.as_byte_record()) {
-        Content::Device
-    } else if Columns::new(&header).is_err_and(|cause| cause == columns::NO_COUNTERS) {
-        Content::Other("it lists dispatches and has no counters")
-    } else {
-        Content::Counters
+    if !columns::is_header(header.as_byte_record()) {
+        return Ok(Content::Device);
+    }
+    Ok(match Columns::new(&header) {
+        Err(cause) if cause == columns::NO_COUNTERS => {
+            Content::Other("it lists dispatches and has no counters or timestamps")
+        }
+        Ok(Columns { shape: Shape::Trace, .. }) => Content::Dispatches(Format::TraceCsv),
+        _ => Content::Dispatches(Format::CounterCsv),
     })
-}
-
-/// Groups files by where the profilers put them. rocprofiler-compute has a file for each pass, side
-/// by side. rocprofv3 has a folder for each pass, and in it a file for each process.
-///
-/// Files that the user named are grouped only with a joined file.
-fn runs(files: Vec<Input>) -> Result<Vec<Vec<Input>>, Error> {
-    #[derive(PartialEq, Eq, Hash)]
-    enum Group {
-        Workload(PathBuf),
-        PassFolders(PathBuf),
-        Alone(usize),
-    }
-    let folder_of = |path: &Path| {
-        let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-        fs::canonicalize(folder).unwrap_or_else(|_| folder.into())
-    };
-    let joins = files.iter().filter(|input| is_joined(&input.path) && input.path.is_file());
-    let joins: HashSet<_> = joins.map(|input| folder_of(&input.path)).collect();
-
-    // The files of each pass of each group, all in the order in which they were found.
-    let mut groups: Vec<Vec<(PathBuf, Vec<Input>)>> = Vec::new();
-    let mut places = HashMap::new();
-    for (number, input) in files.into_iter().enumerate() {
-        let (folder, name) = (folder_of(&input.path), file_name(&input.path));
-        let pass = folder.ancestors().find(|above| is_pass_folder(above));
-        let above = pass.and_then(Path::parent);
-        // rocprofiler-compute has the profiler write there.
-        let scratch_of = above.filter(|above| above.ends_with("out")).and_then(Path::parent);
-        let (group, pass) = match (above, scratch_of) {
-            _ if !input.path.is_file() => (Group::Alone(number), None),
-            _ if is_of_workload(&name) && (!input.named || joins.contains(&folder)) => {
-                (Group::Workload(folder.clone()), None)
-            }
-            (_, Some(workload)) if joins.contains(workload) => {
-                (Group::Workload(workload.into()), None)
-            }
-            (Some(above), _) if !input.named => (Group::PassFolders(above.into()), pass),
-            _ => (Group::Alone(number), None),
-        };
-        let place = *places.entry(group).or_insert_with(|| {
-            groups.push(Vec::new());
-            groups.len() - 1
-        });
-        match groups[place].iter_mut().find(|(folder, _)| Some(&**folder) == pass) {
-            Some((_, files)) => files.push(input),
-            None => groups[place].push((pass.unwrap_or(&input.path).into(), vec![input])),
-        }
-    }
-
-    let mut runs = Vec::new();
-    for passes in groups {
-        let mut passes: Vec<_> = passes.into_iter().map(|(_, files)| files).collect();
-        passes.sort_by_key(|files| !is_joined(&files[0].path));
-        runs.extend(by_process(passes)?);
-    }
-    Ok(runs)
-}
-
-/// Sorts the files of each pass into runs. A name may have the process id in it, which is another
-/// in each pass, so files that match no name go by their rank in length, and then in name.
-fn by_process(passes: Vec<Vec<Input>>) -> Result<Vec<Vec<Input>>, Error> {
-    let is_ambiguous = passes.len() > 1 && passes.iter().any(|files| files.len() > 1);
-    let mut runs: Vec<Vec<Input>> = Vec::new();
-    for files in passes {
-        let mut ranked = Vec::new();
-        for input in files {
-            let lines = if is_ambiguous { count_lines(&input.path) } else { Ok(0) };
-            ranked.push((lines.map_err(|error| error.in_file(&input.path))?, input));
-        }
-        ranked.sort_by_key(|&(lines, _)| u64::MAX - lines);
-
-        let mut by_name: HashMap<String, VecDeque<usize>> = HashMap::new();
-        for (number, run) in runs.iter().enumerate() {
-            by_name.entry(file_name(&run[0].path)).or_default().push_back(number);
-        }
-        let namesake =
-            |(_, input): &(u64, Input)| by_name.get_mut(&file_name(&input.path))?.pop_front();
-        let namesakes: Vec<_> = ranked.iter().map(namesake).collect();
-        let taken: HashSet<_> = namesakes.iter().flatten().copied().collect();
-        let mut others = (0..runs.len()).filter(|number| !taken.contains(number));
-        for ((_, input), namesake) in ranked.into_iter().zip(namesakes) {
-            match namesake.or_else(|| others.next()) {
-                Some(number) => runs[number].push(input),
-                None => runs.push(vec![input]),
-            }
-        }
-    }
-    Ok(runs)
-}
-
-fn count_lines(path: &Path) -> Result<u64, Error> {
-    let mut csv = BufReader::new(unpacked(File::open(path).map_err(Error::Input)?)?);
-    let mut lines = 0;
-    while csv.skip_until(b'\n').map_err(Error::Input)? > 0 {
-        lines += 1;
-    }
-    Ok(lines)
-}
-
-fn is_pass_folder(folder: &Path) -> bool {
-    let name = file_name(folder);
-    let number = name.strip_prefix("pmc_").or(name.strip_prefix("pass_"));
-    number.is_some_and(|number| number.parse::<u32>().is_ok())
-}
-
-/// Whether rocprofiler-compute gives this name to a pass or to their join.
-fn is_of_workload(name: &str) -> bool {
-    let name = plain_name(name);
-    let name = name.strip_prefix("results_").unwrap_or(&name);
-    name.starts_with("pmc_perf") || name.starts_with("sq") && name.contains("_level")
-}
-
-pub(super) fn is_joined(path: &Path) -> bool {
-    plain_name(&file_name(path)) == "pmc_perf.csv"
-}
-
-/// Whether two names are those of a join and of a pass that goes into one.
-pub(super) fn may_overlap(a: &str, b: &str) -> bool {
-    let both = [a, b].iter().all(|name| plain_name(name).contains("pmc_perf"));
-    both && is_joined(a.as_ref()) != is_joined(b.as_ref())
 }
 
 pub(super) fn file_name(path: &Path) -> String {

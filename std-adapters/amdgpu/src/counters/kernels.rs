@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     Error, Filter,
-    dispatches::{Dispatches, News, Sighting, UNTIMED, mix},
+    dispatches::{Dispatches, FirstSeen, Occurrence, UNTIMED, mix},
     records::Records,
     sources,
 };
@@ -15,6 +15,9 @@ use crate::store::{CounterId, Detail, Dispatch, Record, Store};
 
 /// Passes repeat a few counters, such as the clock. Files that share more are runs of their own.
 const MAX_SHARED_COUNTERS: usize = 8;
+/// The time of a dispatch. Expressions use it like a counter, and it is the one value of a dispatch
+/// that has no counters.
+pub(super) const DURATION: &str = "duration_ns";
 const RESOURCES: [Detail; 5] =
     [Detail::Vgprs, Detail::AccumVgprs, Detail::Sgprs, Detail::LdsSize, Detail::ScratchSize];
 
@@ -26,7 +29,8 @@ pub struct Kernels {
     pub kernels: Vec<KernelTime>,
 }
 
-/// One kernel's dispatches. Each counts once, with its time in the first pass that has one.
+/// One kernel's dispatches. Each counts once, with its time in a trace or else in the first pass
+/// that has one.
 /// Registers and memory are the most that any of them used.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -57,6 +61,11 @@ pub struct KernelTime {
 
 /// The dispatches and time of the kernels that pass `filter`. Damaged stretches are passed over:
 /// [`Store::condition`] lists them.
+///
+/// # Errors
+///
+/// [`Error::Store`] if the store cannot be read, and [`Error::Scratch`] if dispatch ids are too
+/// scattered for memory and temporary files fail.
 pub fn kernels(store: &Store, filter: &Filter) -> Result<Kernels, Error> {
     let (mut records, mut times) = (Records::new(store), Times::new(store));
     while let Some(kernel) = records.next()? {
@@ -79,6 +88,7 @@ pub(super) fn duration(dispatch: &Dispatch) -> Option<u64> {
 #[derive(Default)]
 struct Run {
     offset: u64,
+    /// None, if it is a kernel trace.
     counters: HashSet<CounterId>,
     last_counters: Vec<CounterId>,
     /// Processes with the same counters ran side by side, and each numbers its own dispatches.
@@ -104,8 +114,9 @@ struct Tally {
 pub(super) struct Times {
     runs: Vec<Run>,
     tallies: Vec<Tally>,
-    places: HashMap<(usize, usize), usize>,
+    tally_indices: HashMap<(usize, usize), usize>,
     dispatches: Dispatches,
+    duration: Option<CounterId>,
 }
 
 impl Times {
@@ -118,8 +129,9 @@ impl Times {
         Self {
             runs,
             tallies: Vec::new(),
-            places: HashMap::new(),
+            tally_indices: HashMap::new(),
             dispatches: Dispatches::default(),
+            duration: store.counter_ids().into_iter().find(|it| *it.0 == *DURATION).map(|it| it.1),
         }
     }
 
@@ -135,36 +147,36 @@ impl Times {
         if !is_alone && !counters().eq(run.last_counters.iter().copied()) {
             run.last_counters.clear();
             run.last_counters.extend(counters());
-            run.counters.extend(counters());
+            run.counters.extend(counters().filter(|&id| Some(id) != self.duration));
         }
         let rank = *run.ranks.entry(dispatch.get(Detail::Process)).or_insert_with(|| {
             let set = counters().fold(0u64, |sum, counter| sum.wrapping_add(mix(counter.0.into())));
             *run.processes_by_counters.entry(set).and_modify(|rank| *rank += 1).or_default()
         });
-        let place = *self.places.entry((number, kernel)).or_insert_with(|| {
+        let index = *self.tally_indices.entry((number, kernel)).or_insert_with(|| {
             self.tallies.push(Tally { run: number, kernel, ..Tally::default() });
             self.tallies.len() - 1
         });
-        for (most, detail) in self.tallies[place].resources.iter_mut().zip(RESOURCES) {
+        for (most, detail) in self.tallies[index].resources.iter_mut().zip(RESOURCES) {
             *most = dispatch.get(detail).max(*most);
         }
-        let sighting = Sighting {
+        let occurrence = Occurrence {
             series: (number as u64) << 32 | u64::from(rank),
             id: dispatch.id - run.offset,
-            tally: place as u64,
+            tally: index as u64,
             grid: dispatch.get(Detail::GridSize).unwrap_or(0),
             duration: duration(dispatch).unwrap_or(UNTIMED),
         };
-        let mut count = counter(&mut self.runs, &mut self.tallies);
-        self.dispatches.add(sighting, &mut count).map_err(Error::Scratch)
+        let mut count = counting(&mut self.runs, &mut self.tallies);
+        self.dispatches.add(occurrence, &mut count).map_err(Error::Scratch)
     }
 
     /// In the order of `names`.
     pub fn finish(mut self, names: &[Arc<str>]) -> Result<Vec<KernelTime>, Error> {
-        let mut count = counter(&mut self.runs, &mut self.tallies);
+        let mut count = counting(&mut self.runs, &mut self.tallies);
         self.dispatches.finish(&mut count).map_err(Error::Scratch)?;
         drop(count);
-        let counted = without_replays(&self.runs);
+        let counted = without_replays(&self.runs, &self.tallies);
 
         let mut totals: Vec<_> = names.iter().map(|_| Tally::default()).collect();
         for tally in &self.tallies {
@@ -200,19 +212,19 @@ impl Times {
     }
 }
 
-fn counter(runs: &mut [Run], tallies: &mut [Tally]) -> impl FnMut(Sighting, News) {
-    |sighting, news| {
-        let tally = &mut tallies[sighting.tally as usize];
+fn counting(runs: &mut [Run], tallies: &mut [Tally]) -> impl FnMut(Occurrence, FirstSeen) {
+    |occurrence, first| {
+        let tally = &mut tallies[occurrence.tally as usize];
         let run = &mut runs[tally.run];
-        if news.dispatch {
+        if first.dispatch {
             tally.dispatches += 1;
             // Summed apart, since streams may take their ids in another order each time.
-            let launch = mix(mix(tally.kernel as u64) ^ sighting.grid);
-            run.fingerprint = run.fingerprint.wrapping_add(launch).wrapping_add(mix(sighting.id));
+            let launch = mix(mix(tally.kernel as u64) ^ occurrence.grid);
+            run.fingerprint = run.fingerprint.wrapping_add(launch).wrapping_add(mix(occurrence.id));
         }
-        if news.duration {
+        if first.duration {
             tally.timed += 1;
-            tally.time = tally.time.saturating_add(sighting.duration);
+            tally.time = tally.time.saturating_add(occurrence.duration);
             run.timed += 1;
         }
     }
@@ -220,10 +232,25 @@ fn counter(runs: &mut [Run], tallies: &mut [Tally]) -> impl FnMut(Sighting, News
 
 /// The runs that count. Files that were imported one by one have ids of their own, but are passes
 /// all the same if they have the same dispatches and other counters.
-fn without_replays(runs: &[Run]) -> HashSet<usize> {
+///
+/// Counters are collected one kernel at a time, and often for some kernels only. So where a trace
+/// has timed all the kernels of a run with counters, and as often, the trace counts in its place.
+fn without_replays(runs: &[Run], tallies: &[Tally]) -> HashSet<usize> {
+    let mut kernels: Vec<HashMap<usize, &Tally>> = vec![HashMap::new(); runs.len()];
+    tallies.iter().for_each(|tally| _ = kernels[tally.run].insert(tally.kernel, tally));
+    let (traces, with_counters): (Vec<_>, Vec<_>) =
+        (0..runs.len()).partition(|&number| runs[number].counters.is_empty());
+    let covers = |trace: usize, run: usize| {
+        kernels[run].iter().all(|(kernel, tally)| {
+            kernels[trace].get(kernel).is_some_and(|traced| traced.timed >= tally.dispatches)
+        })
+    };
+    let untraced =
+        with_counters.into_iter().filter(|&run| !traces.iter().any(|&it| covers(it, run)));
+
     // For each fingerprint: the run that stands for a set of passes, and the counters of them all.
     let mut sets: HashMap<u64, Vec<(usize, HashSet<CounterId>)>> = HashMap::new();
-    for (number, run) in runs.iter().enumerate() {
+    for (number, run) in untraced.map(|number| (number, &runs[number])) {
         let alike = sets.entry(run.fingerprint).or_default();
         let replayed = alike.iter_mut().find(|(_, counters)| {
             let shared = run.counters.intersection(counters).take(MAX_SHARED_COUNTERS + 1).count();
@@ -237,5 +264,5 @@ fn without_replays(runs: &[Run]) -> HashSet<usize> {
             None => alike.push((number, run.counters.clone())),
         }
     }
-    sets.into_values().flatten().map(|(first, _)| first).collect()
+    sets.into_values().flatten().map(|(first, _)| first).chain(traces).collect()
 }

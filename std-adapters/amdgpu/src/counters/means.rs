@@ -7,37 +7,48 @@ use crate::store::CounterId;
 /// Several times the passes of a full profile. Blank cells can make any number of lists.
 const MAX_PASSES: usize = 128;
 
-/// For each counter, the sum and the count of its values. A counter that a record has several times
-/// in a row has that many instances, and a pair for each.
+/// One counter, added up over some records. One that a record has several times in a row has that
+/// many instances.
+struct Sum {
+    /// One for each instance, or only their total once two records disagree on how many there are.
+    instances: Vec<f64>,
+    records: u64,
+}
+
 #[derive(Default)]
-pub(super) struct Sums(HashMap<CounterId, Vec<(f64, u64)>>);
+pub(super) struct Sums(HashMap<CounterId, Sum>);
 
 impl Sums {
     fn add(&mut self, values: &[(CounterId, f64)], records: u64) {
         for run in values.chunk_by(|a, b| a.0 == b.0) {
-            self.add_instances(run[0].0, run.iter().map(|value| (value.1, records)));
+            self.add_instances(run[0].0, run.iter().map(|value| value.1), records);
         }
     }
 
     fn add_instances(
         &mut self,
         counter: CounterId,
-        more: impl ExactSizeIterator<Item = (f64, u64)>,
+        more: impl ExactSizeIterator<Item = f64>,
+        records: u64,
     ) {
-        let sums = self.0.entry(counter).or_default();
-        sums.resize(sums.len().max(more.len()), (0.0, 0));
-        for (sum, more) in sums.iter_mut().zip(more) {
-            *sum = (sum.0 + more.0, sum.1 + more.1);
+        let fresh = || Sum { instances: vec![0.0; more.len()], records: 0 };
+        let sum = self.0.entry(counter).or_insert_with(fresh);
+        sum.records += records;
+        if sum.instances.len() == more.len() {
+            sum.instances.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+        } else {
+            sum.instances = vec![sum.instances.iter().copied().chain(more).sum()];
         }
     }
 
     /// The mean of each instance.
     pub fn means(&self, counter: CounterId) -> Option<Vec<f64>> {
-        Some(self.0.get(&counter)?.iter().map(|&(sum, count)| sum / count as f64).collect())
+        let Sum { instances, records } = self.0.get(&counter)?;
+        Some(instances.iter().map(|sum| sum / *records as f64).collect())
     }
 
     pub fn count(&self, counter: CounterId) -> u64 {
-        self.0.get(&counter).map_or(0, |sums| sums[0].1)
+        self.0.get(&counter).map_or(0, |sum| sum.records)
     }
 
     /// Each counter's mean, with its instances added up.
@@ -107,7 +118,7 @@ impl Means {
     pub fn of_all(&self) -> Sums {
         let mut sums = self.of_passes(0..self.passes.len());
         for (&counter, more) in &self.rest.0 {
-            sums.add_instances(counter, more.iter().copied());
+            sums.add_instances(counter, more.instances.iter().copied(), more.records);
         }
         sums
     }

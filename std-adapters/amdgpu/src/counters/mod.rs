@@ -1,7 +1,9 @@
-//! GPU counter CSV files, into and out of a [`Store`](crate::store::Store), and what they say.
+//! GPU profilers' counters and kernel times, into and out of a [`Store`](crate::store::Store), and
+//! what they say.
 //!
-//! [`Import`] adds files to a kept store, all or nothing; [`read_csv`] appends one to a store that
-//! is already open. Both take what rocprofv3, rocprof, rocprofiler-compute and [`export`] write.
+//! [`Import`] adds files to a kept store, all or nothing: rocprofv3's database (with the feature
+//! `rocpd`) and JSON, and the CSV files of rocprofv3, rocprof, rocprofiler-compute and [`export`].
+//! [`read_csv`] appends a CSV file to a store that is already open.
 //! [`summarize`], [`kernels`], [`metrics`] and [`diff`] each read a store once. [`plan`] splits
 //! counters into passes.
 //!
@@ -19,6 +21,7 @@
 //! ```
 
 mod accumulators;
+mod appender;
 mod columns;
 mod derived;
 mod device;
@@ -26,6 +29,8 @@ mod diff;
 mod dispatches;
 mod error;
 mod export;
+mod fingerprint;
+mod format;
 mod import;
 mod inputs;
 mod joined;
@@ -36,15 +41,20 @@ mod names;
 mod number;
 mod reader;
 mod records;
+mod rocprofv3;
+mod runs;
+mod source;
 mod summary;
 
+pub use appender::Counts;
 pub use derived::{Definitions, KernelMetrics, MetricValue, Metrics, Plan, metrics, plan};
 pub use device::Device;
 pub use diff::{CounterChange, Diff, KernelChange, diff};
 pub use error::Error;
 pub use export::export;
-pub use import::{Import, Outcome, Source, sources};
+pub use import::{Import, Outcome};
 pub use inputs::Inputs;
 pub use kernels::{KernelTime, Kernels, kernels};
-pub use reader::{Counts, read_csv};
+pub use reader::read_csv;
+pub use source::{Source, sources};
 pub use summary::{CounterSummary, Filter, KernelSummary, Summary, summarize};

@@ -5,8 +5,8 @@ use std::{io::Read, mem};
 use csv::StringRecord;
 
 use super::{
-    Error,
-    accumulators::{self, Renamer},
+    Counts, Error, accumulators,
+    appender::{Appender, Processes, Verdict, numbered},
     columns::{self, Columns, Shape},
     error::excerpt,
     lines::{Rows, unpacked},
@@ -15,66 +15,40 @@ use super::{
 };
 use crate::store::{self, CounterId, Detail, Dispatch, MAX_VALUES, Store};
 
-/// What one CSV file held.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Counts {
-    /// Records appended: one for each run of rows about the same dispatch, or each wide row.
-    pub records: u64,
-    /// Values in those.
-    pub values: u64,
-    /// Cells with no value, which are left out.
-    pub blank: u64,
-    /// Whole numbers above 2^53 that became the nearest `f64`.
-    pub rounded: u64,
-    /// Columns of a wide file that have words and no numbers, and so are not counters.
-    pub text_columns: Vec<String>,
-    /// The highest dispatch id, with the offset added.
-    pub highest_dispatch_id: Option<u64>,
-    /// Values that were left out, because another file of the same run has them.
-    pub copies: u64,
-    /// Whether an `SQ_ACCUM_PREV_HIRES` kept that name, for want of a sign of what it accumulates.
-    pub unnamed_accumulator: bool,
-}
-
-/// Appends a counter CSV file, plain or gzipped, to `store`, with `dispatch_offset` added to each
-/// dispatch id. It streams. After an error the earlier rows stay appended;
+/// Appends a CSV file of counters or a kernel trace, plain or gzipped, to `store`, with
+/// `dispatch_offset` added to each dispatch id. It streams.
+///
+/// # Errors
+///
+/// [`Error::NoHeader`] or [`Error::Row`] for a file that cannot be understood, and [`Error::Input`]
+/// or [`Error::Store`] if reading or appending fails. The earlier rows stay appended;
 /// [`Import`](super::Import) is all or nothing.
 pub fn read_csv(store: &Store, csv: impl Read, dispatch_offset: u64) -> Result<Counts, Error> {
-    read_sifted(store, &mut unpacked(csv)?, "", dispatch_offset, &mut |_, _| ())
+    let (mut processes, mut keep) = (Processes::default(), |_: &_, _: &mut _| Verdict::Keep);
+    let mut appender = Appender::new(store, "", dispatch_offset, &mut processes, &mut keep);
+    read(&mut unpacked(csv)?, &mut appender)?;
+    Ok(appender.finish().counts)
 }
 
-/// Sees each record before it is appended, and takes out the values that are not to be.
-type Sift<'a> = &'a mut dyn FnMut(&Dispatch, &mut Vec<(CounterId, f64)>);
-
-pub(super) fn read_sifted(
-    store: &Store,
-    csv: &mut dyn Read,
-    file_name: &str,
-    dispatch_offset: u64,
-    sift: Sift<'_>,
-) -> Result<Counts, Error> {
+pub(super) fn read(csv: &mut dyn Read, appender: &mut Appender<'_>) -> Result<(), Error> {
     let mut rows = Rows::new(csv, columns::is_header)?;
     let mut header = StringRecord::new();
     let line = rows.next(&mut header)?.ok_or(Error::NoHeader)?;
     let columns = Columns::new(&header).map_err(|cause| Error::Row { line, cause })?;
+    let mut wide_columns = match &columns.shape {
+        Shape::Long { .. } | Shape::Trace => Vec::new(),
+        Shape::Wide { counters } => wide_columns(&header, counters, appender.file_name),
+    };
     let mut reader = Reader {
-        store,
+        appender,
         header: &header,
         columns: &columns,
-        dispatch_offset,
         line,
         numbers: Values::new(rows.separator),
         dispatch: Dispatch::default(),
         values: Vec::new(),
-        accumulators: Renamer::new(file_name),
-        sift,
         gathered: 0,
-        counts: Counts::default(),
-    };
-    let mut wide_columns = match &columns.shape {
-        Shape::Long { .. } => Vec::new(),
-        Shape::Wide { counters } => wide_columns(&header, counters, file_name),
+        repeated_headers: 0,
     };
 
     let (mut row, mut previous) = (StringRecord::new(), StringRecord::new());
@@ -96,21 +70,26 @@ pub(super) fn read_sifted(
         } else {
             reader.start_record(&row)?;
             wide_columns.iter_mut().try_for_each(|wide| reader.wide_cell(&row, wide))?;
+            if let Shape::Trace = columns.shape {
+                reader.appender.append(&reader.dispatch, &mut reader.values)?;
+            }
         }
     }
     if let Some((line, cause)) = reader.numbers.unsettled() {
         return Err(Error::Row { line, cause });
     }
     reader.end_record()?;
+    let counts = &mut reader.appender.contents.counts;
+    counts.rounded = reader.numbers.rounded;
     for WideColumn { column, holds, .. } in wide_columns {
         match holds {
             // One row cannot show whether a word is a remark or a spoilt value.
             Holds::Words(fault) if reader.gathered < 2 => return Err(fault),
-            Holds::Words(_) => reader.counts.text_columns.push(header[column].into()),
+            Holds::Words(_) => counts.text_columns.push(header[column].into()),
             _ => {}
         }
     }
-    Ok(Counts { rounded: reader.numbers.rounded, ..reader.counts })
+    Ok(())
 }
 
 struct WideColumn {
@@ -127,8 +106,8 @@ fn wide_columns(header: &StringRecord, counters: &[usize], file_name: &str) -> V
         holds: Holds::Nothing,
     };
     let mut columns: Vec<_> = counters.iter().zip(&names).map(named).collect();
-    for (place, name) in accumulators::new_names(&names, file_name) {
-        columns[place].name = name;
+    for (index, name) in accumulators::new_names(&names, file_name) {
+        columns[index].name = name;
     }
     columns
 }
@@ -141,30 +120,30 @@ enum Holds {
     Words(Error),
 }
 
-struct Reader<'a, 'sift> {
-    store: &'a Store,
+struct Reader<'a, 'b> {
+    appender: &'a mut Appender<'b>,
     header: &'a StringRecord,
     columns: &'a Columns,
-    dispatch_offset: u64,
     line: u64,
     numbers: Values,
     /// The record that is being gathered.
     dispatch: Dispatch,
     values: Vec<(CounterId, f64)>,
-    accumulators: Renamer<'a>,
-    sift: Sift<'sift>,
-    /// Records that had values, before sifting.
+    /// Records that had values, before filtering.
     gathered: u64,
-    counts: Counts,
+    repeated_headers: u64,
 }
 
 impl Reader<'_, '_> {
     /// False for an empty row, a comment, and the header again, as `cat` leaves it.
-    fn is_data(&self, row: &StringRecord) -> Result<bool, Error> {
+    fn is_data(&mut self, row: &StringRecord) -> Result<bool, Error> {
         let is_empty = |cell: &str| cell.trim().is_empty();
         let is_comment = row.as_slice().starts_with("# ") && row.len() < self.columns.named;
         let is_header = || row.iter().map(|c| c.trim_start_matches('\u{feff}')).eq(self.header);
-        if row.iter().all(is_empty) || is_comment || is_header() {
+        if row.iter().all(is_empty) || is_comment {
+            return Ok(false);
+        } else if is_header() {
+            self.repeated_headers += 1;
             return Ok(false);
         }
         let (found, named) = (row.len(), self.columns.named);
@@ -182,53 +161,65 @@ impl Reader<'_, '_> {
         let Some((id, true)) = number::integer(row[column].trim()) else {
             return Err(self.cell_fault(row, column, "is not a whole number"));
         };
-        let id = id.checked_add(self.dispatch_offset).ok_or_else(|| {
+        let id = self.appender.dispatch_id(id).ok_or_else(|| {
             self.cell_fault(row, column, "is too large to follow the store's dispatch ids")
         })?;
-        let kernel = self.store.kernel(names::from_cell(&row[self.columns.kernel]));
+        let kernel = self.appender.store.kernel(names::from_cell(&row[self.columns.kernel]));
         self.dispatch = Dispatch::new(id, kernel.map_err(|error| self.name_fault(error))?);
 
         for &(detail, column) in &self.columns.details {
-            let mut cell = row[column].trim();
-            if number::is_blank(cell) || cell.eq_ignore_ascii_case("nan") {
-                continue;
+            if let Some(value) = self.detail(row, detail, column)? {
+                self.dispatch = self.dispatch.with(detail, value);
             }
-            if detail == Detail::Agent {
-                // rocprofv3 writes `Agent 2`.
-                cell = cell.trim_start_matches(|c: char| c.is_ascii_alphabetic()).trim_start();
-            }
-            let (value, _) = number::integer(cell).ok_or_else(|| {
-                self.cell_fault(row, column, "is not a plain number from 0 to 2^64 - 1")
-            })?;
-            self.dispatch = self.dispatch.with(detail, value);
         }
+        for &(detail, column) in &self.columns.factors {
+            if let Some(factor) = self.detail(row, detail, column)? {
+                let product = factor.saturating_mul(self.dispatch.get(detail).unwrap_or(1));
+                self.dispatch = self.dispatch.with(detail, product);
+            }
+        }
+        let pid = self.dispatch.get(Detail::Process);
+        let process = match (self.columns.guid, &self.columns.shape) {
+            (Some(guid), _) => self.appender.processes.id(row[guid].trim(), pid),
+            // Traces that `cat` has joined have nothing else to tell their processes apart.
+            (None, Shape::Trace) => numbered(pid, self.repeated_headers),
+            (None, _) => None,
+        };
+        self.dispatch = process.map_or(self.dispatch, |id| self.dispatch.with(Detail::Process, id));
         Ok(())
+    }
+
+    fn detail(
+        &self,
+        row: &StringRecord,
+        detail: Detail,
+        column: usize,
+    ) -> Result<Option<u64>, Error> {
+        let mut cell = row[column].trim();
+        if number::is_blank(cell) || cell.eq_ignore_ascii_case("nan") {
+            return Ok(None);
+        }
+        if detail == Detail::Agent {
+            // rocprofv3 writes `Agent 2`.
+            cell = cell.trim_start_matches(|c: char| c.is_ascii_alphabetic()).trim_start();
+        }
+        let fault = || self.cell_fault(row, column, "is not a plain number from 0 to 2^64 - 1");
+        number::integer(cell).map(|(value, _)| Some(value)).ok_or_else(fault)
     }
 
     fn end_record(&mut self) -> Result<(), Error> {
         if self.values.is_empty() {
             return Ok(());
         }
-        let (store, found) = (self.store, self.values.len());
-        // A wide file's have been named from its header, which a blank cell cannot mislead.
-        self.counts.unnamed_accumulator |= match self.columns.shape {
-            Shape::Long { .. } => {
-                self.accumulators.rename(store, &mut self.values, |name| store.counter(name))?
-            }
-            Shape::Wide { .. } => self.accumulators.occur_in(&self.values),
-        };
-        (self.sift)(&self.dispatch, &mut self.values);
-        self.gathered += 1;
-        self.counts.copies += (found - self.values.len()) as u64;
-        if !self.values.is_empty() {
-            store.append(&self.dispatch, &self.values)?;
-            let counts = &mut self.counts;
-            counts.records += 1;
-            counts.values += self.values.len() as u64;
-            counts.highest_dispatch_id = counts.highest_dispatch_id.max(Some(self.dispatch.id));
-            self.values.clear();
+        if let Shape::Long { .. } = self.columns.shape {
+            self.appender.name_accumulators(&mut self.values)?;
+        } else {
+            // A wide file's have been named from its header, which a blank cell cannot mislead.
+            self.appender.contents.counts.unnamed_accumulator |=
+                self.appender.accumulators.occur_in(&self.values);
         }
-        Ok(())
+        self.gathered += 1;
+        self.appender.append(&self.dispatch, &mut self.values)
     }
 
     fn wide_cell(&mut self, row: &StringRecord, wide: &mut WideColumn) -> Result<(), Error> {
@@ -255,7 +246,7 @@ impl Reader<'_, '_> {
     fn value(&mut self, row: &StringRecord, column: usize) -> Result<Option<f64>, Error> {
         let cell = row[column].trim();
         if number::is_blank(cell) {
-            self.counts.blank += 1;
+            self.appender.contents.counts.blank += 1;
             return Ok(None);
         }
         let value = self.numbers.parse(cell, self.line);
@@ -266,9 +257,7 @@ impl Reader<'_, '_> {
         if name.is_empty() {
             return Err(self.fault("the value has no counter name".into()));
         }
-        let id = self.store.counter(name).map_err(|error| self.name_fault(error))?;
-        self.accumulators.note(name, id);
-        Ok(id)
+        self.appender.counter(name).map_err(|error| self.name_fault(error))
     }
 
     fn fault(&self, cause: String) -> Error {

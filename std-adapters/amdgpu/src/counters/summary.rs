@@ -35,12 +35,16 @@ impl Filter {
         self
     }
 
+    pub(super) fn picks_kernels(&self) -> bool {
+        !self.kernels.is_empty()
+    }
+
     pub(super) fn has_kernel(&self, name: &str) -> bool {
-        admits(&self.kernels, name)
+        matches_any(&self.kernels, name)
     }
 
     pub(super) fn has_counter(&self, name: &str) -> bool {
-        admits(&self.counters, name)
+        matches_any(&self.counters, name)
     }
 }
 
@@ -84,8 +88,13 @@ pub struct CounterSummary {
 
 /// Summarizes the values that pass `filter`. Damaged stretches are passed over:
 /// [`Store::condition`] lists them.
+///
+/// # Errors
+///
+/// [`Error::Store`] if the store cannot be read.
 pub fn summarize(store: &Store, filter: &Filter) -> Result<Summary, Error> {
-    let (mut kernels, mut counters) = (Sieve::new(&filter.kernels), Sieve::new(&filter.counters));
+    let (mut kernels, mut counters) =
+        (CachedFilter::new(&filter.kernels), CachedFilter::new(&filter.counters));
     let mut totals: HashMap<_, HashMap<_, Totals>> = HashMap::new();
     let mut records = Records::new(store);
     while let Some(kernel) = records.next()? {
@@ -111,23 +120,23 @@ pub fn summarize(store: &Store, filter: &Filter) -> Result<Summary, Error> {
 }
 
 /// Tests each name once.
-struct Sieve<'a, Id> {
+struct CachedFilter<'a, Id> {
     texts: &'a [String],
     verdicts: HashMap<Id, bool>,
 }
 
-impl<'a, Id: Hash + Eq> Sieve<'a, Id> {
+impl<'a, Id: Hash + Eq> CachedFilter<'a, Id> {
     fn new(texts: &'a [String]) -> Self {
         Self { texts, verdicts: HashMap::new() }
     }
 
     fn passes(&mut self, id: Id, name: impl FnOnce() -> Arc<str>) -> bool {
         self.texts.is_empty()
-            || *self.verdicts.entry(id).or_insert_with(|| admits(self.texts, &name()))
+            || *self.verdicts.entry(id).or_insert_with(|| matches_any(self.texts, &name()))
     }
 }
 
-fn admits(texts: &[String], name: &str) -> bool {
+fn matches_any(texts: &[String], name: &str) -> bool {
     let name = name.to_lowercase();
     texts.is_empty() || texts.iter().any(|text| name.contains(text))
 }

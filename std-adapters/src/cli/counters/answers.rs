@@ -22,6 +22,7 @@ use crate::terminal::{self, counted};
 
 /// A full profile has thousands.
 const COUNTERS_SHOWN: usize = 20;
+const RENAMED: &str = "  in the old store: ";
 
 pub fn summary(store: &Store, filter: &Filter, layout: &Layout) -> anyhow::Result<()> {
     let summary = counters::summarize(store, filter)?;
@@ -115,6 +116,10 @@ fn write_change(
         (Some(only), None) => return write_only(out, "old", only),
         (None, only) => return only.iter().try_for_each(|only| write_only(out, "new", only)),
     };
+    if old.name != new.name {
+        let name = terminal::fit(&old.name, width.saturating_sub(RENAMED.len()));
+        writeln!(out, "{RENAMED}{name}")?;
+    }
     let amount = |count: Option<u64>| count.map(|count| count as f64);
     let mut rows = vec![
         ("per dispatch", ["old", "new", "change"].map(String::from).to_vec()),
@@ -149,7 +154,7 @@ fn change(old: Option<f64>, new: Option<f64>, shown: fn(f64) -> String) -> Vec<S
     [old.map(shown), new.map(shown), change].map(or_dash).to_vec()
 }
 
-fn dispatches(count: u64) -> String {
+pub fn dispatches(count: u64) -> String {
     format!("{count} dispatch{}", if count == 1 { "" } else { "es" })
 }
 
@@ -158,8 +163,10 @@ fn or_dash(cell: Option<String>) -> String {
 }
 
 fn time(nanoseconds: f64) -> String {
-    match [(1e9, "s"), (1e6, "ms"), (1e3, "us")].iter().find(|unit| nanoseconds >= unit.0) {
-        Some((size, unit)) => format!("{:.2} {unit}", nanoseconds / size),
-        None => format!("{nanoseconds:.0} ns"),
+    match nanoseconds {
+        1e9.. => format!("{:.2} s", nanoseconds / 1e9),
+        1e6.. => format!("{:.2} ms", nanoseconds / 1e6),
+        1e3.. => format!("{:.2} us", nanoseconds / 1e3),
+        _ => format!("{nanoseconds:.0} ns"),
     }
 }

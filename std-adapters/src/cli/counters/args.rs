@@ -9,8 +9,8 @@ use super::{derived::constant, layout::Layout};
 /// Keep GPU counter values in a crash-safe store, and get answers from them.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  sigring counters plan --target gfx90a L2CacheHit VALUBusy FETCH_SIZE > passes.txt
-  rocprofv3 -i passes.txt --output-format csv -d out -- ./app
+  sigring counters plan --target gfx942 L2CacheHit VALUBusy FETCH_SIZE > passes.txt
+  rocprofv3 -i passes.txt -d out -- ./app
   sigring counters import out -o run.counters
   sigring counters kernels run.counters
   sigring counters metrics run.counters L2CacheHit VALUBusy FETCH_SIZE
@@ -31,18 +31,21 @@ pub(super) enum Command {
     /// above those already there. A file whose name and bytes the store already has is skipped.
     #[command(after_help = "Examples:
   sigring counters import workloads/gemm/MI300X -o run.counters
+  sigring counters import host/1234_results.db -o run.counters
   sigring counters import results_pmc_perf_0.csv.gz -o run.counters")]
     Import {
-        /// Folders, or counter files: long or wide, plain or gzipped. `-` is standard input.
-        #[arg(required = true)]
-        csv: Vec<PathBuf>,
+        /// Folders, rocpd databases, rocprofv3's JSON, or CSV files of counters or kernel traces.
+        /// `-` is standard input.
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
         /// The store to add to. It is made if it does not exist.
         #[arg(short, long, value_name = "STORE")]
         output: PathBuf,
     },
     /// Show each kernel's dispatches, time, registers and LDS, longest first.
     ///
-    /// A dispatch that was replayed in several passes counts once, with its time in the first.
+    /// A dispatch that was replayed in several passes counts once, with its time in a kernel trace
+    /// or else in the first pass.
     #[command(after_help = "Example:
   sigring counters kernels run.counters")]
     Kernels {
@@ -67,7 +70,8 @@ pub(super) enum Command {
         /// Metrics and counters by name, or your own as NAME=EXPRESSION.
         #[arg(required = true, value_name = "NAME")]
         names: Vec<String>,
-        /// ROCm's counter_defs.yaml. By default, that of the installed ROCm.
+        /// ROCm's counter_defs.yaml. By default, the imported files' own definitions, and then those
+        /// of the installed ROCm.
         #[arg(long, value_name = "FILE")]
         defs: Option<PathBuf>,
         /// The GPU, such as gfx942. By default, the one that the profiler's files name.
@@ -82,6 +86,8 @@ pub(super) enum Command {
         layout: Layout,
     },
     /// Compare the time and counters of a dispatch in two stores, largest change first.
+    ///
+    /// If --kernel picks one kernel in each store, those are compared even if their names differ.
     #[command(after_help = "Example:
   sigring counters diff before.counters after.counters --kernel gemm")]
     Diff {
@@ -101,7 +107,7 @@ pub(super) enum Command {
     ///
     /// Plans follow AMD's published block limits, and have not run on a GPU.
     #[command(after_help = "Example:
-  sigring counters plan --target gfx90a L2CacheHit VALUBusy FETCH_SIZE > passes.txt")]
+  sigring counters plan --target gfx942 L2CacheHit VALUBusy FETCH_SIZE > passes.txt")]
     Plan {
         /// Counters and metrics by name, or your own as NAME=EXPRESSION.
         #[arg(required = true, value_name = "NAME")]

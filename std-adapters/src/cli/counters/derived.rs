@@ -59,6 +59,9 @@ pub fn metrics(
     };
     let (why_none, definitions) =
         (definitions.as_ref().err().cloned(), definitions.unwrap_or_default());
+    let carried = Definitions::of(store, device.target.as_deref().unwrap_or_default());
+    // The file's own are those of the ROCm that measured it, which need not be the installed one.
+    let definitions = if is_named { definitions.or(carried) } else { carried.or(definitions) };
     let found = counters::metrics(store, &question.names, &definitions, &device, filter);
     let found = found.map_err(|error| match (&error, why_none) {
         (Error::UnknownName { .. }, Some(why)) => {
@@ -112,11 +115,11 @@ fn write_metrics(out: &mut dyn Write, found: &Metrics, width: usize) -> io::Resu
 
 fn explain_missing(found: &Metrics) {
     let mut lacking: BTreeMap<usize, (&str, u64, BTreeSet<&str>)> = BTreeMap::new();
-    for (place, metric) in found.kernels.iter().flat_map(|kernel| kernel.metrics.iter().enumerate())
+    for (index, metric) in found.kernels.iter().flat_map(|kernel| kernel.metrics.iter().enumerate())
     {
         if !metric.missing.is_empty() {
             let (_, kernels, names) =
-                lacking.entry(place).or_insert((&metric.name, 0, BTreeSet::new()));
+                lacking.entry(index).or_insert((&metric.name, 0, BTreeSet::new()));
             *kernels += 1;
             names.extend(metric.missing.iter().map(String::as_str));
         }
@@ -128,6 +131,13 @@ fn explain_missing(found: &Metrics) {
             format!(
                 "; import the profiler's whole folder, or give constants as in --set {name}=NUMBER"
             )
+        });
+        let hint = hint.or_else(|| {
+            names.iter().any(|name| name.starts_with("each instance of")).then(|| {
+                "; the file has only sums, so collect it into rocprofv3's database or JSON, or \
+                 ask the profiler for the metric itself"
+                    .into()
+            })
         });
         let (names, kernels) = (Vec::from_iter(names).join(", "), counted(kernels, "kernel"));
         terminal::diagnose(format_args!(

@@ -10,7 +10,10 @@ use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sigring::counters::{Counts, Error, Import, Inputs, Outcome};
 
-use super::condition::{amounts, shown, warn};
+use super::{
+    answers::dispatches,
+    condition::{amounts, shown, warn},
+};
 use crate::terminal::{self, counted};
 
 const STANDARD_INPUT: &str = "/dev/stdin";
@@ -56,7 +59,18 @@ pub fn run(paths: &[PathBuf], store: &Path) -> anyhow::Result<ExitCode> {
                     0 => String::new(),
                     copies => format!(", without {copies} that another file has"),
                 };
-                amounts(counts.values, counts.records) + &copies + &shift(source.dispatch_offset)
+                let held = match counts.traced {
+                    0 => amounts(counts.values, counts.records),
+                    traced if traced == counts.records => {
+                        format!("the times of {}", dispatches(traced))
+                    }
+                    traced => format!(
+                        "{}, and the times of {} without counters",
+                        amounts(counts.values - traced, counts.records - traced),
+                        dispatches(traced)
+                    ),
+                };
+                held + &copies + &shift(source.dispatch_offset)
             }
             Outcome::Device => "the GPU's target and constants".into(),
             Outcome::PassedOver(reason) => format!("skipped, {}", terminal::plain(&reason)),
@@ -79,6 +93,9 @@ fn remarks(
     let remarks = [
         (counts.blank > 0).then(|| format!("{blank} with no value left out")),
         (counts.rounded > 0).then(|| format!("{rounded} above 2^53 rounded to a 64-bit float")),
+        (counts.without_dispatch > 0).then(|| {
+            format!("{} of no dispatch left out", counted(counts.without_dispatch, "value"))
+        }),
         counts.unnamed_accumulator.then(|| unnamed.into()),
         twin.map(|twin| format!("the same bytes as {twin}, so its values count twice")),
         overlap.map(|other| {

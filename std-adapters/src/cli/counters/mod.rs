@@ -19,7 +19,7 @@ use condition::with_store;
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
-        Command::Import { csv, output } => import::run(&csv, &output),
+        Command::Import { paths, output } => import::run(&paths, &output),
         Command::Kernels { store, kernels, layout } => {
             with_store(&store, |store| answers::kernels(store, &kernels.filter(), &layout))
         }

@@ -30,8 +30,15 @@ pub struct Definitions {
 
 #[derive(Clone, Debug)]
 pub(super) enum Definition {
-    Hardware { block: String, event: u32 },
+    /// Only ROCm's own file says which event it is.
+    Hardware(Option<HardwareEvent>),
     Derived(String),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct HardwareEvent {
+    pub block: String,
+    pub number: u32,
 }
 
 /// From ROCm 7 on.
@@ -71,8 +78,13 @@ struct Entry {
 impl Definitions {
     /// Reads the definitions for `target`, such as `gfx942`. An expression is parsed only when it
     /// is used, so one that this release cannot read spoils no other.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Definitions`] if the file is not one of definitions, is too large, or has none for
+    /// `target`. [`Error::Input`] if it cannot be read.
     pub fn read(yaml: impl Read, target: &str) -> Result<Self, Error> {
-        let target = target.split(':').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let target = Self::plain_target(target);
         let mut by_name = BTreeMap::new();
         let mut elsewhere: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (name, entry) in entries(&text(yaml)?)? {
@@ -97,6 +109,11 @@ impl Definitions {
         Ok(Self { target, by_name, elsewhere })
     }
 
+    /// `gfx90a` for `GFX90A:xnack-`.
+    pub(super) fn plain_target(target: &str) -> String {
+        target.split(':').next().unwrap_or_default().trim().to_ascii_lowercase()
+    }
+
     /// The file of a ROCm installation: in `$ROCPROFILER_METRICS_PATH`, or under `$ROCM_PATH`,
     /// `$ROCM_HOME`, the `rocprofv3` or `hipcc` on `$PATH`, `/opt/rocm` or the last `/opt/rocm-*`.
     pub fn installed() -> Option<PathBuf> {
@@ -112,10 +129,10 @@ impl Entry {
     fn definition(&self) -> Option<Definition> {
         match self.expression.as_ref().filter(|text| !text.trim().is_empty()) {
             Some(text) => Some(Definition::Derived(text.clone())),
-            None => Some(Definition::Hardware {
+            None => Some(Definition::Hardware(Some(HardwareEvent {
                 block: self.block.clone()?,
-                event: number::integer(self.event.as_ref()?)?.0.try_into().ok()?,
-            }),
+                number: number::integer(self.event.as_ref()?)?.0.try_into().ok()?,
+            }))),
         }
     }
 }

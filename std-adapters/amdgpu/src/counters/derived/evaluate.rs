@@ -71,10 +71,10 @@ enum Instances {
     /// A constant, or the result of a reduction.
     One,
     Each(Vec<f64>),
-    /// A counter in one column, which is all that a profiler's file has of most.
-    Merged,
-    /// A counter that is there only as `NAME_sum`.
+    /// Only their sum is known, as in a CSV file of rocprofv3.
     Summed,
+    /// Not even their sum is known: that of a product is not the product of the sums.
+    Unknown,
 }
 
 #[derive(Clone)]
@@ -82,7 +82,7 @@ struct Value {
     /// With each counter's instances added up. NaN after a division by zero.
     total: f64,
     instances: Instances,
-    /// It took the least, greatest or mean of merged instances.
+    /// It took a sum over the XCDs to be spread evenly.
     is_estimate: bool,
 }
 
@@ -170,6 +170,7 @@ impl<'a> Evaluation<'a> {
         let by_record = |which: usize| Some(sums.means(columns?.extremes[which])?[0]);
         let total = match (&value.instances, reduction) {
             (Instances::Each(each), Reduction::Sum) if columns.is_none() => each.iter().sum(),
+            (Instances::Unknown, _) => return None,
             (Instances::One, _) | (_, Reduction::Sum) => value.total,
             (Instances::Each(each), Reduction::Mean) => {
                 each.iter().sum::<f64>() / each.len() as f64
@@ -180,10 +181,7 @@ impl<'a> Evaluation<'a> {
             (Instances::Each(each), Reduction::Max) => {
                 by_record(1).or(fold(Operator::Max, each))?
             }
-            (Instances::Merged, _) if self.is_per_die(operand) => {
-                value.total / self.dies.unwrap_or(1.0)
-            }
-            (Instances::Merged, _) => value.total,
+            (Instances::Summed, _) if self.is_per_die(operand) => value.total / self.dies?,
             (Instances::Summed, _) => return None,
         };
         let is_estimate = value.is_estimate || self.caveat(reduction, operand).is_some();
@@ -196,24 +194,24 @@ impl<'a> Evaluation<'a> {
     }
 
     fn caveat(&self, reduction: Reduction, operand: usize) -> Option<String> {
-        let is_merged = matches!(self.values[operand].as_ref()?.instances, Instances::Merged);
-        if reduction == Reduction::Sum || !is_merged {
-            return None;
-        }
-        let name = name_of(&self.graph.nodes[operand]).unwrap_or("an operand of reduce".into());
-        Some(match (self.is_per_die(operand), self.dies) {
-            (true, Some(1.0)) => return None,
-            (true, Some(dies)) => {
-                format!("{name} is a sum over {dies} XCDs, so one is taken to have 1/{dies} of it")
-            }
-            (true, None) => format!(
-                "{name} is a sum over the GPU's XCDs, and is taken as the value of one, because \
-                 num_xcc is not known (8 on an MI300X)"
-            ),
-            (false, _) => {
-                format!("{name} has one value for all its instances, and is taken as the only one")
-            }
-        })
+        let is_summed = matches!(self.values[operand].as_ref()?.instances, Instances::Summed);
+        let is_divided = reduction != Reduction::Sum && is_summed && self.is_per_die(operand);
+        let dies = self.dies.filter(|&dies| is_divided && dies != 1.0)?;
+        let name = name_of(&self.graph.nodes[operand])?;
+        Some(format!("{name} is a sum over {dies} XCDs, so one is taken to have 1/{dies} of it"))
+    }
+
+    /// The counters below `node` whose instances are not known.
+    fn summed_counters(&self, node: usize) -> String {
+        let mut names = Vec::new();
+        self.graph.walk(node, |node| {
+            let instances = self.values[node].as_ref().map(|value| &value.instances);
+            let is_unknown = matches!(instances, Some(Instances::Summed | Instances::Unknown));
+            let is_read = !self.read[node].is_empty();
+            names.extend(name_of(&self.graph.nodes[node]).filter(|_| is_unknown && is_read));
+            is_unknown && !is_read
+        });
+        if names.is_empty() { "counters of one block".into() } else { names.join(" and ") }
     }
 
     /// What to name for a node without a value, unless that is further down.
@@ -230,10 +228,12 @@ impl<'a> Evaluation<'a> {
                 Node::ByDimension(_) => Some(name.into()),
                 _ => None,
             },
-            Node::Reduce(_, operand) if self.values[operand].is_some() => Some(format!(
-                "each instance of {}",
-                name_of(&nodes[operand]).unwrap_or("a counter".into())
-            )),
+            Node::Reduce(_, operand) if self.values[operand].is_some() => {
+                Some(match self.is_per_die(operand) {
+                    true => "num_xcc".into(),
+                    false => format!("each instance of {}", self.summed_counters(operand)),
+                })
+            }
             Node::ByDimension(_) => Some("values by dimension".into()),
             ref other => name_of(other),
         }
@@ -252,8 +252,7 @@ fn read(columns: &Columns, sums: &Sums) -> Option<(Value, Vec<CounterId>)> {
     let instances = match sums.means(columns.plain) {
         _ if !each.is_empty() => Instances::Each(each),
         Some(repeated) if repeated.len() > 1 => Instances::Each(repeated),
-        Some(_) => Instances::Merged,
-        None => whole.map(|_| Instances::Summed)?,
+        _ => whole.map(|_| Instances::Summed)?,
     };
     Some((Value { total, instances, is_estimate: false }, read))
 }
@@ -268,8 +267,15 @@ fn apply(operator: Operator, left: &Value, right: &Value) -> Value {
         (Each(a), Each(b)) if a.len() == b.len() => {
             Each(a.iter().zip(b).map(|(&a, &b)| of(a, b)).collect())
         }
-        (Summed, _) | (_, Summed) => Summed,
-        _ => Merged,
+        // Only a linear operation can be applied to the sums in place of the instances.
+        (Summed, Summed | Each(_)) | (Each(_), Summed)
+            if matches!(operator, Operator::Add | Operator::Subtract | Operator::Mean) =>
+        {
+            Summed
+        }
+        (Summed, One) if matches!(operator, Operator::Multiply | Operator::Divide) => Summed,
+        (One, Summed) if operator == Operator::Multiply => Summed,
+        _ => Unknown,
     };
     let is_estimate = left.is_estimate || right.is_estimate;
     Value { total: of(left.total, right.total), instances, is_estimate }

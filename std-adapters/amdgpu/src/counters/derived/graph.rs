@@ -7,14 +7,23 @@ use super::{
     definitions::{Definition, listed},
     expression::{self, Operator, Reduction, Step},
 };
-use crate::counters::{Device, Error, accumulators::Resolution, device, names};
+use crate::counters::{Device, Error, accumulators::Resolution, device, kernels::DURATION, names};
 
 /// How many definitions may lie between a metric and a counter.
 const MAX_DEPTH: usize = 100;
-/// The time of a dispatch, which expressions may use like a counter.
-pub(super) const DURATION: &str = "duration_ns";
+/// ROCm defines this metric for some targets only, though all have the counters of one of its forms.
+const L2_CACHE_HIT: &str = "L2CacheHit";
+const L2_CACHE_HIT_FORMS: [Form; 2] = [
+    Form { counter: "TCC_HIT", expression: "100*TCC_HIT/(TCC_HIT+TCC_MISS)" },
+    Form { counter: "GL2C_HIT", expression: "100*GL2C_HIT/(GL2C_HIT+GL2C_MISS)" },
+];
 
-/// Numbers are places in [`Graph::nodes`], before the node's own.
+struct Form {
+    counter: &'static str,
+    expression: &'static str,
+}
+
+/// Numbers are indices into [`Graph::nodes`], before the node's own.
 pub(super) enum Node<'a> {
     Number(f64),
     /// A device constant whose value is not known.
@@ -121,7 +130,11 @@ impl<'a> Builder<'a, '_> {
             }
             _ if self.is_counter(name) => self.push(Node::Counter(name)),
             _ if device::is_constant(name) => self.push(Node::Constant(name)),
-            _ if by_user => return Err(self.unknown(name)),
+            _ if by_user => {
+                let mut forms = L2_CACHE_HIT_FORMS.iter().filter(|_| name == L2_CACHE_HIT);
+                let form = forms.find(|form| self.is_counter(form.counter));
+                self.expand(key, form.ok_or_else(|| self.unknown(name))?.expression)?
+            }
             // The profiler's constants are the only names in lower case.
             _ if name == name.to_lowercase() => self.push(Node::Constant(name)),
             _ => self.push(Node::Counter(name)),
@@ -184,7 +197,7 @@ impl<'a> Builder<'a, '_> {
     fn is_counter(&self, name: &str) -> bool {
         let counter = names::instance(name).map_or(name, |(counter, _)| counter);
         let is_hardware =
-            |name| matches!(self.definitions.by_name.get(name), Some(Definition::Hardware { .. }));
+            |name| matches!(self.definitions.by_name.get(name), Some(Definition::Hardware(_)));
         let accumulated = Resolution::in_name(name)
             .is_some_and(|(counter, _)| is_hardware(counter) || self.stored.contains(counter));
         name == DURATION || self.stored.contains(name) || is_hardware(counter) || accumulated

@@ -9,10 +9,16 @@ use super::{
     Definitions,
     evaluate::{self, Columns, Evaluation},
     expression::Reduction,
-    graph::{DURATION, Graph, Node},
+    graph::{Graph, Node},
 };
 use crate::{
-    counters::{Device, Error, Filter, kernels::duration, means::Means, names, records::Records},
+    counters::{
+        Device, Error, Filter,
+        kernels::{DURATION, duration},
+        means::Means,
+        names,
+        records::Records,
+    },
     store::{CounterId, Record, Store},
 };
 
@@ -83,6 +89,11 @@ impl Serialize for KernelMetrics {
 /// assert_eq!(found.kernels[0].metrics[0].value, Some(75.0));
 /// # Ok::<(), counters::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::UnknownName`] or [`Error::Metric`] for a request that is unknown or malformed, and
+/// [`Error::Store`] if the store cannot be read. A metric that lacks a counter is no error.
 pub fn metrics(
     store: &Store,
     requests: &[impl AsRef<str>],
@@ -108,7 +119,7 @@ pub fn metrics(
 
     let target = device.target.as_ref().unwrap_or(&definitions.target);
     let is_one_die =
-        !target.is_empty() && !["gfx94", "gfx95"].iter().any(|it| target.starts_with(it));
+        !target.is_empty() && !["gfx94", "gfx95", "gfx125"].iter().any(|it| target.starts_with(it));
     let dies = device.constants.get("num_xcc").copied().filter(|&dies| dies >= 1.0);
     let dies = dies.or(is_one_die.then_some(1.0));
     let (mut kernels, mut notes) = (Vec::new(), BTreeSet::new());
@@ -155,13 +166,13 @@ fn of_kernel(
 
 /// Takes from a record the values that the metrics use, and adds those that are made up.
 struct Picker {
-    /// With the place in `extremes` of a counter whose least or greatest instance is asked for.
+    /// With the index in `extremes` of a counter whose least or greatest instance is asked for.
     wanted: HashMap<CounterId, Option<usize>>,
     extremes: Vec<[CounterId; 2]>,
     duration: Option<CounterId>,
-    /// The counters of the last record, and the places of those that are wanted.
+    /// The counters of the last record, and the indices of those that are wanted.
     last: Vec<CounterId>,
-    places: Vec<(usize, Option<usize>)>,
+    indices: Vec<(usize, Option<usize>)>,
     ranges: Vec<Option<(f64, f64)>>,
     picked: Vec<(CounterId, f64)>,
 }
@@ -183,9 +194,10 @@ impl Picker {
                 extremes.push(columns.extremes);
             }
         }
-        let duration = wanted.contains_key(&duration).then_some(duration);
-        let (ranges, last, places) = (vec![None; extremes.len()], Vec::new(), Vec::new());
-        Self { wanted, extremes, duration, last, places, ranges, picked: Vec::new() }
+        // It comes from the timestamps, also where a traced dispatch has it as its value.
+        let duration = wanted.remove(&duration).map(|_| duration);
+        let (ranges, last, indices) = (vec![None; extremes.len()], Vec::new(), Vec::new());
+        Self { wanted, extremes, duration, last, indices, ranges, picked: Vec::new() }
     }
 
     fn pick(&mut self, Record { dispatch, values, .. }: &Record) -> &[(CounterId, f64)] {
@@ -193,15 +205,15 @@ impl Picker {
         if !counters().eq(self.last.iter().copied()) {
             self.last.clear();
             self.last.extend(counters());
-            self.places.clear();
-            let places = counters().enumerate();
-            self.places
-                .extend(places.filter_map(|(place, id)| Some((place, *self.wanted.get(&id)?))));
+            self.indices.clear();
+            let indices = counters().enumerate();
+            self.indices
+                .extend(indices.filter_map(|(index, id)| Some((index, *self.wanted.get(&id)?))));
         }
         self.picked.clear();
-        for &(place, extreme) in self.places.iter().filter(|it| values[it.0].1.is_finite()) {
-            let value = values[place].1;
-            self.picked.push(values[place]);
+        for &(index, extreme) in self.indices.iter().filter(|it| values[it.0].1.is_finite()) {
+            let value = values[index].1;
+            self.picked.push(values[index]);
             if let Some(range) = extreme.map(|extreme| &mut self.ranges[extreme]) {
                 let (least, greatest) = range.unwrap_or((value, value));
                 *range = Some((least.min(value), greatest.max(value)));

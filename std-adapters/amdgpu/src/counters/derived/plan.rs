@@ -4,45 +4,29 @@ use std::{fmt, mem::MaybeUninit};
 
 use hashbrown::{HashMap, HashSet};
 use serde::Serialize;
-use sigring_core::event::{Block, BlockLimit, Event, EventSetView, GFX942, SortedEvents};
+use sigring_core::event::{Event, EventSetView, SortedEvents};
 
 use super::{
     Definitions,
-    definitions::Definition,
-    graph::{DURATION, Graph, Node, fault},
+    blocks::{Blocks, KNOWN_TARGETS},
+    definitions::{Definition, HardwareEvent},
+    graph::{Graph, Node, fault},
     packing::{Problem, pass_with},
 };
 use crate::counters::{
     Device, Error,
     accumulators::{Resolution, is_level},
+    kernels::DURATION,
     names,
 };
 
-/// AMD publishes the same limits for all of these.
-const TARGETS: [&str; 6] = ["gfx908", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx950"];
-const TCA: BlockLimit = BlockLimit { block: Block(11), registers: 4, accumulates: false };
-/// Not hardware: a pass can name `SQ_ACCUM_PREV_HIRES` only once.
-const BY_REGISTER: BlockLimit =
-    BlockLimit { block: Block(u16::MAX), registers: 1, accumulates: false };
-const BLOCKS: [(&str, Block); 12] = [
-    ("CPC", Block::CPC),
-    ("CPF", Block::CPF),
-    ("GDS", Block::GDS),
-    ("GRBM", Block::GRBM),
-    ("SPI", Block::SPI),
-    ("SQ", Block::SQ),
-    ("TA", Block::TA),
-    ("TCA", TCA.block),
-    ("TCC", Block::TCC),
-    ("TCP", Block::TCP),
-    ("TD", Block::TD),
-    ("SQ_ACCUM_PREV_HIRES", BY_REGISTER.block),
-];
 /// Ten times what any target has.
 const MAX_REGISTERS: usize = 1 << 12;
+/// Above the bits of any event's number.
+const FORM_SHIFT: u32 = 28;
 
-const ABOVE_BOUND: &str =
-    "a metric that accumulates needs all its counters in one pass, which costs the extra passes";
+const ABOVE_BOUND: &str = "a metric that accumulates needs all its counters in one pass, and no \
+                           other form of the accumulated one there, which costs the extra passes";
 const NAMES_REGISTER: &str = "SQ_ACCUM_PREV_HIRES counts under rocprof, and is 0 under rocprofv3; \
                               for that, ask for a metric that accumulates, such as LdsLatency";
 
@@ -75,6 +59,7 @@ struct Piece<'a> {
     name: &'a str,
     /// The accumulating register that has to follow the name.
     then: Option<Resolution>,
+    counters: Vec<Counter<'a>>,
     events: Vec<Event>,
 }
 
@@ -86,18 +71,25 @@ struct Request<'a> {
 }
 
 /// Plans the passes for `requests`: counters, metrics, and `NAME=EXPRESSION`s.
+///
+/// # Errors
+///
+/// [`Error::UnknownName`] or [`Error::Metric`] for a request that is unknown, malformed, or that no
+/// pass can count. [`Error::Definitions`] if the target's block limits are not known.
 pub fn plan(requests: &[impl AsRef<str>], definitions: &Definitions) -> Result<Plan, Error> {
-    if !TARGETS.contains(&definitions.target.as_str()) {
-        let (target, known) = (&definitions.target, TARGETS.join(", "));
-        let cause = format!("the block limits of {target} are not known, only those of {known}");
-        return Err(Error::Definitions(cause));
-    }
+    let target = &definitions.target;
+    let mut blocks = Blocks::of(target).ok_or_else(|| {
+        let known = format!("only those of {KNOWN_TARGETS}");
+        Error::Definitions(format!("the block limits of {target} are not known, {known}"))
+    })?;
     let mut notes = Vec::new();
     let spelled = respelled(requests, &mut notes);
     let spelled: Vec<_> = spelled.iter().map(String::as_str).collect();
     let graph = Graph::new(&spelled, definitions, &Device::default(), &HashSet::new())?;
-    let requests = graph.roots.iter().map(|&(name, root)| request(&graph, definitions, name, root));
-    let requests: Vec<_> = requests.collect::<Result<_, _>>()?;
+    let requests =
+        graph.roots.iter().map(|&(name, root)| request(&graph, definitions, &blocks, name, root));
+    let mut requests: Vec<_> = requests.collect::<Result<_, _>>()?;
+    add_exclusions(&mut requests, &mut blocks);
     let pieces = || requests.iter().flat_map(|request| &request.pieces);
 
     let layout = EventSetView::layout(MAX_REGISTERS).expect("a set may have this capacity");
@@ -107,12 +99,11 @@ pub fn plan(requests: &[impl AsRef<str>], definitions: &Definitions) -> Result<P
     let events: Vec<_> = pieces().flat_map(|piece| piece.events.iter().copied()).collect();
     let too_many = |_| Error::Definitions(format!("a plan has at most {MAX_REGISTERS} counters"));
     set.insert_slice(&events).map_err(too_many)?;
-    let limits = [GFX942, &[TCA, BY_REGISTER]].concat();
-    let lower_bound = set.passes(&limits).expect("each piece was checked").len().max(1);
+    let limits = &blocks.limits;
+    let lower_bound = set.passes(limits).expect("each piece was checked").len().max(1);
 
-    let block_of = |block| limits.iter().position(|limit| limit.block == block);
     let problem = Problem {
-        blocks: set.slots().iter().filter_map(|slot| block_of(slot.event().block)).collect(),
+        blocks: set.slots().iter().map(|slot| slot.event().block.0.into()).collect(),
         limits: limits.iter().map(|limit| limit.registers.into()).collect(),
         required: pieces().map(|piece| registers(set, [piece])).collect(),
         wished: requests.iter().map(|request| registers(set, &request.pieces)).collect(),
@@ -122,7 +113,7 @@ pub fn plan(requests: &[impl AsRef<str>], definitions: &Definitions) -> Result<P
     {
         return Err(fault(
             piece.name,
-            "it accumulates, and has too many counters for one pass".into(),
+            "it accumulates, and has too many counters, or two forms of one, for one pass".into(),
         ));
     }
     let packing = (lower_bound..).find_map(|passes| problem.solve(passes)).unwrap_or_default();
@@ -147,7 +138,34 @@ pub fn plan(requests: &[impl AsRef<str>], definitions: &Definitions) -> Result<P
     notes.extend((passes.len() > lower_bound).then(|| ABOVE_BOUND.into()));
     let names_register = passes.iter().flatten().any(|name| Resolution::of(name).is_some());
     notes.extend(names_register.then(|| NAMES_REGISTER.into()));
-    Ok(Plan { passes, lower_bound, fullest_block: fullest_block(&problem, &limits), split, notes })
+    Ok(Plan { passes, lower_bound, fullest_block: fullest_block(&problem, &blocks), split, notes })
+}
+
+/// Adds the events that keep pieces out of one another's passes.
+fn add_exclusions(requests: &mut [Request<'_>], blocks: &mut Blocks) {
+    let pieces = requests.iter().flat_map(|request| &request.pieces);
+    let in_metrics = pieces.filter(|piece| piece.then.is_none()).flat_map(|piece| &piece.counters);
+    let accumulated: HashSet<_> = in_metrics.filter_map(|&(name, how)| how.map(|_| name)).collect();
+    for piece in requests.iter_mut().flat_map(|request| &mut request.pieces) {
+        let mut exclusions = Vec::new();
+        for (&(name, resolution), event) in piece.counters.iter().zip(&mut piece.events) {
+            // rocprofiler-sdk files results by the counter's id and ignores how it was accumulated
+            // (`EvaluateAST::read_pkt`), so it would add up two forms of one counter.
+            if accumulated.contains(name) {
+                let form = resolution.filter(|_| piece.then.is_none()).map_or(0, |it| it as u32);
+                let block = blocks.exclusive(&format!("the forms of {name}"));
+                exclusions.push(Event::new(block, 0, form));
+                // So each form takes a register of its own for the counter.
+                event.id ^= form << FORM_SHIFT;
+            }
+            // A pass can name the accumulating register only once.
+            if piece.then.is_some() {
+                let block = blocks.exclusive(Resolution::High.register());
+                exclusions.push(Event::new(block, 0, event.id << 2 | event.flags));
+            }
+        }
+        piece.events.append(&mut exclusions);
+    }
 }
 
 /// Reads the names as profilers' input files have them. One register counts in all of a block's
@@ -181,6 +199,7 @@ fn respelled(requests: &[impl AsRef<str>], notes: &mut Vec<String>) -> Vec<Strin
 fn request<'a>(
     graph: &Graph<'a>,
     definitions: &Definitions,
+    blocks: &Blocks,
     name: &'a str,
     root: usize,
 ) -> Result<Request<'a>, Error> {
@@ -197,16 +216,9 @@ fn request<'a>(
         false
     });
     let pieces = pieces.into_iter().map(|(piece, then, counters)| {
-        let mut events = Vec::new();
-        for (counter, resolution) in counters {
-            let event =
-                event(definitions, counter, resolution).map_err(|cause| fault(name, cause))?;
-            events.push(event);
-            events.extend(
-                then.map(|_| Event::new(BY_REGISTER.block, 0, event.id << 2 | event.flags)),
-            );
-        }
-        Ok(Piece { name: piece, then, events })
+        let events = counters.iter().map(|&counter| event(definitions, blocks, counter));
+        let events = events.collect::<Result<_, _>>().map_err(|cause| fault(name, cause))?;
+        Ok(Piece { name: piece, then, counters, events })
     });
     let is_defined = matches!(graph.nodes[root], Node::Defined(defined, _) if defined == name);
     Ok(Request { name, is_defined, pieces: pieces.collect::<Result<_, Error>>()? })
@@ -250,19 +262,25 @@ fn accumulates(graph: &Graph<'_>, body: usize) -> bool {
 
 fn event(
     definitions: &Definitions,
-    name: &str,
-    resolution: Option<Resolution>,
+    blocks: &Blocks,
+    (name, resolution): Counter<'_>,
 ) -> Result<Event, String> {
-    let Some(Definition::Hardware { block, event }) = definitions.by_name.get(name) else {
-        return Err(format!("{} has no hardware counter {name}", definitions.target));
+    let target = &definitions.target;
+    let Some(Definition::Hardware(event)) = definitions.by_name.get(name) else {
+        return Err(format!("{target} has no hardware counter {name}"));
     };
-    let known = BLOCKS.iter().find(|known| known.0 == block);
-    let known =
-        known.ok_or_else(|| format!("the limit of block {block}, for {name}, is not known"))?;
-    if resolution.is_some() && known.1 != Block::SQ {
-        return Err(format!("only SQ accumulates, and {name} is of block {block}"));
+    let HardwareEvent { block, number } =
+        event.as_ref().ok_or_else(|| format!("the event of {name} is only in ROCm's own file"))?;
+    let limit = blocks.find(block);
+    let limit =
+        limit.ok_or_else(|| format!("the limit of block {block}, for {name}, is not known"))?;
+    if resolution.is_some() && !limit.accumulates {
+        return Err(match block.as_str() {
+            "SQ" => format!("{target} does not accumulate"),
+            _ => format!("only SQ accumulates, and {name} is of block {block}"),
+        });
     }
-    Ok(Event::new(known.1, 0, *event).with_flags(resolution.map_or(0, |it| it as u32)))
+    Ok(Event::new(limit.block, 0, *number).with_flags(resolution.map_or(0, |it| it as u32)))
 }
 
 /// The slots that `pieces` take. An accumulator takes the one before it too.
@@ -279,14 +297,13 @@ fn registers<'a>(
     slots
 }
 
-fn fullest_block(problem: &Problem, limits: &[BlockLimit]) -> Option<String> {
+fn fullest_block(problem: &Problem, blocks: &Blocks) -> Option<String> {
     let mut counts: HashMap<usize, usize> = HashMap::new();
     problem.blocks.iter().for_each(|&block| *counts.entry(block).or_default() += 1);
     let passes = |&(block, count): &(usize, usize)| {
         (count.div_ceil(problem.limits[block]), usize::MAX - block)
     };
-    let fullest = counts.into_iter().max_by_key(passes).map(|(block, _)| limits[block].block);
-    BLOCKS.iter().find(|known| Some(known.1) == fullest).map(|known| known.0.into())
+    counts.into_iter().max_by_key(passes).map(|(block, _)| blocks.names[block].clone())
 }
 
 /// The names of one pass.

@@ -1,0 +1,106 @@
+//! Reading one file of any format, and what a store remembers of it.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Error,
+    appender::Appender,
+    fingerprint::Fingerprint,
+    format::Format,
+    lines::{self, unpacked},
+    reader,
+    rocprofv3::{self, rocpd},
+};
+use crate::store::Store;
+
+pub(super) const NOT_IN_PLACE: &str =
+    "it is a database, which SQLite reads only from a plain file: unpack or save it first";
+
+/// A file that was imported into a store.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// Its name, without the folder.
+    #[serde(rename = "imported")]
+    pub name: String,
+    /// Its length, unpacked.
+    pub bytes: u64,
+    /// The CRC-32 of those bytes.
+    pub crc32: u32,
+    /// What was added to its dispatch ids, to put them above those already in the store. The
+    /// passes of one run share it.
+    pub dispatch_offset: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) processes: Vec<Fingerprint>,
+}
+
+/// The files that were imported into `store`, oldest first.
+pub fn sources(store: &Store) -> Vec<Source> {
+    store.notes().iter().filter_map(|note| serde_json::from_str(note).ok()).collect()
+}
+
+/// The length and CRC-32 of a file's unpacked bytes.
+pub(super) type Checksum = (u64, u32);
+
+/// `progress` is told how many more bytes have been read.
+pub(super) fn read(
+    path: &Path,
+    appender: &mut Appender<'_>,
+    progress: &mut dyn FnMut(u64),
+) -> Result<Checksum, Error> {
+    measure(path, progress, |bytes| {
+        let (format, mut bytes) = Format::sniff(bytes)?;
+        match format {
+            Format::Rocpd if !is_plain_file(path)? => Err(Error::Format(NOT_IN_PLACE.into())),
+            Format::Rocpd => {
+                rocpd::read(path, appender)?;
+                io::copy(&mut bytes, &mut io::sink()).map(drop).map_err(Error::Input)
+            }
+            Format::Json => rocprofv3::read_json(bytes, appender),
+            Format::CounterCsv | Format::TraceCsv => reader::read(&mut bytes, appender),
+        }
+    })
+}
+
+pub(super) fn checksum(path: &Path) -> Result<Checksum, Error> {
+    measure(path, &mut drop, |bytes| {
+        io::copy(bytes, &mut io::sink()).map(drop).map_err(Error::Input)
+    })
+}
+
+/// Neither a pipe nor gzip.
+pub(super) fn is_plain_file(path: &Path) -> Result<bool, Error> {
+    Ok(path.is_file()
+        && File::open(path).and_then(lines::magic).map_err(Error::Input)? != lines::GZIP)
+}
+
+/// Lets `read` have a file's unpacked bytes, and gives their length and CRC-32 too.
+fn measure(
+    path: &Path,
+    progress: &mut dyn FnMut(u64),
+    read: impl FnOnce(&mut dyn Read) -> Result<(), Error>,
+) -> Result<Checksum, Error> {
+    let (mut len, mut hasher) = (0, crc32fast::Hasher::new());
+    let file = File::open(path).map_err(Error::Input)?;
+    let file = Inspected(file, |bytes: &[u8]| progress(bytes.len() as u64));
+    read(&mut Inspected(unpacked(file)?, |bytes: &[u8]| {
+        len += bytes.len() as u64;
+        hasher.update(bytes);
+    }))?;
+    Ok((len, hasher.finalize()))
+}
+
+/// A reader that shows its bytes to a function.
+struct Inspected<R, F>(R, F);
+
+impl<R: Read, F: FnMut(&[u8])> Read for Inspected<R, F> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.0.read(out).inspect(|&len| (self.1)(&out[..len]))
+    }
+}
