@@ -22,6 +22,9 @@ mod mark;
 pub mod profile;
 #[cfg(all(sampler, feature = "sampler"))]
 pub mod sampler;
+#[cfg(feature = "pc-samples")]
+#[doc(inline)]
+pub use sigring_amdgpu::pc_samples;
 #[cfg(feature = "waits")]
 #[doc(inline)]
 pub use sigring_amdgpu::waits;

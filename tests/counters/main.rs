@@ -7,6 +7,7 @@ mod importing;
 mod kernels;
 mod manual;
 mod metrics;
+mod pc_samples;
 mod public_data;
 mod reading;
 mod rocpd;

@@ -106,7 +106,7 @@ pub(super) fn magic(input: impl Read) -> io::Result<Vec<u8>> {
 }
 
 /// The bytes of `input`, unpacked if it is gzip.
-pub(super) fn unpacked<'a>(mut input: impl Read + 'a) -> Result<Box<dyn Read + 'a>, Error> {
+pub(crate) fn unpacked<'a>(mut input: impl Read + 'a) -> Result<Box<dyn Read + 'a>, Error> {
     let magic = magic(&mut input).map_err(Error::Input)?;
     let is_gzip = magic == GZIP;
     let input = Cursor::new(magic).chain(input);
@@ -124,7 +124,26 @@ impl<R: Read> Read for Gzip<R> {
     }
 }
 
-pub(super) struct Rows<R> {
+/// False for an empty row or a comment. A row must have the header's `named` cells, and beyond
+/// those only empty ones.
+pub(crate) fn is_data(row: &StringRecord, named: usize, line: u64) -> Result<bool, Error> {
+    let (found, is_empty) = (row.len(), |cell: &str| cell.trim().is_empty());
+    if row.iter().all(is_empty) || row.as_slice().starts_with("# ") && found < named {
+        return Ok(false);
+    }
+    if found < named || !row.iter().skip(named).all(is_empty) {
+        let cause = format!("the header has {named} cells and this row has {found}");
+        return Err(Error::Row { line, cause });
+    }
+    Ok(true)
+}
+
+/// Whether `row` is the header again, as `cat` leaves it.
+pub(crate) fn repeats(header: &StringRecord, row: &StringRecord) -> bool {
+    row.iter().map(|cell| cell.trim_start_matches('\u{feff}')).eq(header)
+}
+
+pub(crate) struct Rows<R> {
     parser: csv::Reader<Lines<DecodeReaderBytes<R, Vec<u8>>>>,
     pub separator: u8,
 }

@@ -22,28 +22,28 @@
 
 mod accumulators;
 mod appender;
-mod columns;
+pub(crate) mod columns;
 mod derived;
 mod device;
 mod diff;
 mod dispatches;
-mod error;
+pub(crate) mod error;
 mod export;
 mod fingerprint;
-mod format;
+pub(crate) mod format;
 mod import;
 mod inputs;
 mod joined;
 mod kernels;
-mod lines;
+pub(crate) mod lines;
 mod means;
-mod names;
-mod number;
+pub(crate) mod names;
+pub(crate) mod number;
 mod reader;
 mod records;
-mod rocprofv3;
-mod runs;
-mod source;
+pub(crate) mod rocprofv3;
+pub(crate) mod runs;
+pub(crate) mod source;
 mod summary;
 
 pub use appender::Counts;

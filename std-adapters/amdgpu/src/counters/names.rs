@@ -15,7 +15,7 @@ pub(super) fn of_kernel(store: &Store, id: KernelId) -> Arc<str> {
 }
 
 /// Without the mark of a kernel descriptor, which each profiler spells in its own way.
-pub(super) fn without_descriptor(kernel: &str) -> &str {
+pub(crate) fn without_descriptor(kernel: &str) -> &str {
     let stem = ["[clone .kd]", "(.kd)", ".kd"].iter().find_map(|mark| kernel.strip_suffix(mark));
     stem.map(str::trim_end).filter(|stem| !stem.is_empty()).unwrap_or(kernel)
 }

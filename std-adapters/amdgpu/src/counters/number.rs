@@ -3,13 +3,13 @@
 use super::error::excerpt;
 
 /// Whether a trimmed cell says that there is no value.
-pub(super) fn is_blank(cell: &str) -> bool {
+pub(crate) fn is_blank(cell: &str) -> bool {
     ["", "NA", "N/A", "#N/A", "NULL", "None"].iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// A 64-bit number without a trip through `f64`, and whether it was whole. A fraction is dropped:
 /// timestamps have one when they were averaged over passes.
-pub(super) fn integer(cell: &str) -> Option<(u64, bool)> {
+pub(crate) fn integer(cell: &str) -> Option<(u64, bool)> {
     if let Ok(plain) = cell.parse() {
         return Some((plain, true));
     }

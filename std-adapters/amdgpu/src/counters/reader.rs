@@ -9,7 +9,7 @@ use super::{
     appender::{Appender, Processes, Verdict, numbered},
     columns::{self, Columns, Shape},
     error::excerpt,
-    lines::{Rows, unpacked},
+    lines::{self, Rows, unpacked},
     names,
     number::{self, Values},
 };
@@ -54,7 +54,9 @@ pub(super) fn read(csv: &mut dyn Read, appender: &mut Appender<'_>) -> Result<()
     let (mut row, mut previous) = (StringRecord::new(), StringRecord::new());
     while let Some(line) = rows.next(&mut row)? {
         reader.line = line;
-        if !reader.is_data(&row)? {
+        let is_header = lines::repeats(&header, &row);
+        reader.repeated_headers += u64::from(is_header);
+        if is_header || !lines::is_data(&row, columns.named, line)? {
             continue;
         }
         if let Shape::Long { name, value } = columns.shape {
@@ -135,26 +137,6 @@ struct Reader<'a, 'b> {
 }
 
 impl Reader<'_, '_> {
-    /// False for an empty row, a comment, and the header again, as `cat` leaves it.
-    fn is_data(&mut self, row: &StringRecord) -> Result<bool, Error> {
-        let is_empty = |cell: &str| cell.trim().is_empty();
-        let is_comment = row.as_slice().starts_with("# ") && row.len() < self.columns.named;
-        let is_header = || row.iter().map(|c| c.trim_start_matches('\u{feff}')).eq(self.header);
-        if row.iter().all(is_empty) || is_comment {
-            return Ok(false);
-        } else if is_header() {
-            self.repeated_headers += 1;
-            return Ok(false);
-        }
-        let (found, named) = (row.len(), self.columns.named);
-        if found < named || !(named..found).all(|column| is_empty(&row[column])) {
-            return Err(
-                self.fault(format!("the header has {named} cells and this row has {found}"))
-            );
-        }
-        Ok(true)
-    }
-
     fn start_record(&mut self, row: &StringRecord) -> Result<(), Error> {
         self.end_record()?;
         let column = self.columns.dispatch;

@@ -11,16 +11,14 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{
     Error,
-    appender::{Appender, Processes, Verdict},
     format::Format,
     inputs::{Input, file_name, plain_name},
     lines::unpacked,
     source,
 };
-use crate::store::Store;
 
 /// What follows a process's prefix in the names of rocprofv3's and `rocpd convert`'s files.
-const ENDINGS: [&str; 5] = [
+pub(crate) const ENDINGS: [&str; 5] = [
     "results.db",
     "results.json",
     "counter_collection.csv",
@@ -152,17 +150,8 @@ fn by_process(passes: Vec<Vec<Input>>) -> Result<Vec<Vec<Input>>, Error> {
 /// In lines, or in dispatches for a format that has no lines to speak of.
 fn length(Input { path, format, .. }: &Input) -> Result<u64, Error> {
     if let Some(Format::Rocpd | Format::Json) = format {
-        let (store, mut processes, mut dispatches) = (Store::temporary()?, Processes::default(), 0);
-        let mut count = |_: &_, values: &mut Vec<_>| {
-            dispatches += 1;
-            values.clear();
-            Verdict::Keep
-        };
-        source::read(
-            path,
-            &mut Appender::new(&store, "", 0, &mut processes, &mut count),
-            &mut drop,
-        )?;
+        let mut dispatches = 0;
+        source::for_each_dispatch(path, |_| dispatches += 1)?;
         return Ok(dispatches);
     }
     let mut csv = BufReader::new(unpacked(File::open(path).map_err(Error::Input)?)?);

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Error,
-    appender::Appender,
+    appender::{Appender, Processes, Verdict},
     fingerprint::Fingerprint,
     format::Format,
     lines::{self, unpacked},
     reader,
     rocprofv3::{self, rocpd},
 };
-use crate::store::Store;
+use crate::store::{Dispatch, Store};
 
 pub(super) const NOT_IN_PLACE: &str =
     "it is a database, which SQLite reads only from a plain file: unpack or save it first";
@@ -66,6 +66,21 @@ pub(super) fn read(
             Format::CounterCsv | Format::TraceCsv => reader::read(&mut bytes, appender),
         }
     })
+}
+
+/// Shows each record's dispatch to `visit`, and returns a store that has only their names.
+pub(crate) fn for_each_dispatch(
+    path: &Path,
+    mut visit: impl FnMut(&Dispatch),
+) -> Result<Store, Error> {
+    let (store, mut processes) = (Store::temporary()?, Processes::default());
+    let mut filter = |dispatch: &_, values: &mut Vec<_>| {
+        visit(dispatch);
+        values.clear();
+        Verdict::Keep
+    };
+    read(path, &mut Appender::new(&store, "", 0, &mut processes, &mut filter), &mut drop)?;
+    Ok(store)
 }
 
 pub(super) fn checksum(path: &Path) -> Result<Checksum, Error> {

@@ -164,40 +164,57 @@ impl TraceReport {
     /// Writes what `sigring waits --json` prints.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
         #[derive(Serialize)]
+        #[serde(untagged)]
+        enum Measured<'a> {
+            Waves {
+                waves: u64,
+                instructions: u64,
+                wave_cycles: u64,
+                time: BTreeMap<&'static str, u64>,
+                dropped_operations: u64,
+                left_out: &'a [LeftOut],
+            },
+            Samples {
+                samples: u64,
+                states: &'a BTreeMap<String, u64>,
+            },
+        }
+        #[derive(Serialize)]
         struct Document<'a, W, C> {
             target: &'a str,
-            waves: u64,
-            instructions: u64,
-            wave_cycles: u64,
-            time: BTreeMap<&'static str, u64>,
+            #[serde(flatten)]
+            measured: Measured<'a>,
             waits: W,
             blame: &'a [Blame],
             sources: &'a [SourceBlame],
             unattributed_stall: u64,
-            dropped_operations: u64,
-            left_out: &'a [LeftOut],
             #[serde(flatten)]
             check: Option<C>,
             notes: &'a [String],
         }
         let waits = self.waits.iter().map(|traced| WaitEntry {
-            executions: Some(traced.executions),
+            executions: self.samples.is_none().then_some(traced.executions),
             stall: Some(traced.stall),
             ..WaitEntry::new(&traced.wait, &traced.kernel)
         });
         let document = Document {
             target: self.target.name(),
-            waves: self.waves,
-            instructions: self.instructions,
-            wave_cycles: self.wave_cycles,
-            time: time_keys(&self.time),
+            measured: match &self.samples {
+                Some(it) => Measured::Samples { samples: it.total, states: &it.states },
+                None => Measured::Waves {
+                    waves: self.waves,
+                    instructions: self.instructions,
+                    wave_cycles: self.wave_cycles,
+                    time: time_keys(&self.time),
+                    dropped_operations: self.dropped_operations,
+                    left_out: &self.left_out,
+                },
+            },
             waits: Streamed(waits),
             check: self.check.as_ref().map(check_keys),
             blame: &self.blame,
             sources: &self.sources,
             unattributed_stall: self.unattributed_stall,
-            dropped_operations: self.dropped_operations,
-            left_out: &self.left_out,
             notes: &self.notes,
         };
         write_line(out, document)

@@ -43,7 +43,7 @@ pub use input::{analyze_file, analyze_listing, analyze_listing_text, analyze_tex
 pub use line::Line;
 pub use options::Options;
 pub use report::{
-    Blame, Dependency, Function, LeftOut, ListingReport, Payment, SourceBlame, TraceReport,
-    TracedWait, Wait, WaveTime,
+    Blame, Dependency, Function, LeftOut, ListingReport, Payment, Samples, SourceBlame,
+    TraceReport, TracedWait, Wait, WaveTime,
 };
 pub use trace::{ExecutedWait, Trace, analyze_trace, check_trace};

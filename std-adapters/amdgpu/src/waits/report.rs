@@ -238,6 +238,19 @@ pub struct TraceReport {
     pub notes: Vec<String>,
     /// The missing waits of its code, from [`check_trace`](super::check_trace).
     pub check: Option<Check>,
+    /// Set for a folder of PC samples. Each stall is then a count of samples, and all that is about
+    /// waves, cycles and executions is zero.
+    pub samples: Option<Samples>,
+}
+
+/// The PC samples of a whole listing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Samples {
+    /// How many there are.
+    pub total: u64,
+    /// How many `issued`, and how many stalled for each reason. Empty for host-trap sampling.
+    pub states: BTreeMap<String, u64>,
 }
 
 impl TraceReport {

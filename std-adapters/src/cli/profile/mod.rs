@@ -10,7 +10,11 @@ mod tree;
 
 use std::{path::PathBuf, time::Duration};
 
-use sigring::profile::{Profile, Reader, Unit, ValueType};
+use anyhow::Context;
+use sigring::{
+    pc_samples,
+    profile::{Profile, Reader, Unit, ValueType},
+};
 
 #[derive(clap::Args)]
 struct Reading {
@@ -20,6 +24,9 @@ struct Reading {
     /// What a weight of 1 stands for in a file that does not say: a time such as 10ms for samples at 100 Hz, or bytes, samples, cycles...
     #[arg(long, value_name = "UNIT", value_parser = parse_unit)]
     unit: Option<(ValueType, u64)>,
+    /// Take the values of this label for the functions, such as kernel or line in GPU samples
+    #[arg(long, value_name = "KEY")]
+    by: Option<String>,
 }
 
 impl Reading {
@@ -28,9 +35,22 @@ impl Reading {
         if let Some((value_type, scale)) = self.unit.clone() {
             reader = reader.weights(value_type, scale);
         }
-        let mut profile = files.iter().try_fold(reader, Reader::read_file)?.finish();
+        for file in files {
+            reader = match pc_samples::recognizes(file) {
+                true => (reader.add_profile(pc_samples::load(file)?))
+                    .with_context(|| file.display().to_string())?,
+                false => reader.read_file(file)?,
+            };
+        }
+        let mut profile = reader.finish();
         if let Some(name) = self.value.as_ref().filter(|_| !profile.is_empty()) {
             profile.select(name)?;
+        }
+        if let Some(key) = self.by.as_ref().filter(|_| !profile.is_empty()) {
+            let (file, has_key) =
+                (files[0].display(), profile.labels().iter().any(|it| it.key == key));
+            anyhow::ensure!(has_key, "{file}: no sample has the label {key}");
+            profile = profile.by_label(key);
         }
         Ok(profile)
     }

@@ -34,7 +34,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Profiles in pprof's format or as folded stacks
+    /// Profiles in pprof's format or as folded stacks, or rocprofv3's PC samples
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Rows in the table of functions

@@ -1,12 +1,13 @@
-//! Prints the costliest operations and source lines of a trace.
+//! Prints the costliest operations and source lines of a thread trace, or of PC samples.
 
 use std::{
+    cmp::Reverse,
     collections::BTreeSet,
     io::{self, Write},
 };
 
 use indicatif::HumanCount;
-use sigring::waits::{Blame, TraceReport};
+use sigring::waits::{Blame, Samples, TraceReport};
 use unicode_width::UnicodeWidthStr;
 
 use super::{counted, instruction, short_source};
@@ -20,6 +21,37 @@ pub fn print(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
     for kernel in kernels.into_iter().filter(|kernel| !kernel.is_empty()) {
         writeln!(out, "{}", plain(kernel))?;
     }
+    match &report.samples {
+        Some(samples) => print_samples(out, report, samples)?,
+        None => print_waves(out, report)?,
+    }
+    if !report.blame.is_empty() {
+        print_operations(out, report)?;
+        print_sources(out, report)?;
+    }
+    Ok(())
+}
+
+fn print_samples(out: &mut impl Write, report: &TraceReport, samples: &Samples) -> io::Result<()> {
+    writeln!(out, "{}, {}", report.target, counted(samples.total, "PC sample"))?;
+    let mut states = Vec::from_iter(&samples.states);
+    states.sort_by_key(|&(_, count)| Reverse(count));
+    if !states.is_empty() {
+        writeln!(out, "\n{} ISSUED, OR WHY NOT", cost_header(report))?;
+    }
+    for (state, &count) in states {
+        writeln!(out, "{} {state}", cost(count, report))?;
+    }
+    writeln!(
+        out,
+        "\nWaits stall {}, {} of all; {} of them in waits that retire nothing",
+        counted(report.stall(), "sample"),
+        share(report.stall(), report),
+        HumanCount(report.unattributed_stall),
+    )
+}
+
+fn print_waves(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
     writeln!(
         out,
         "{}, {}, {}, {} of wave time",
@@ -38,12 +70,7 @@ pub fn print(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
         counted(report.stall(), "cycle"),
         share(report.stall(), report),
         HumanCount(report.unattributed_stall),
-    )?;
-    if !report.blame.is_empty() {
-        print_operations(out, report)?;
-        print_sources(out, report)?;
-    }
-    Ok(())
+    )
 }
 
 fn print_time(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
@@ -59,7 +86,7 @@ fn print_time(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
         ("ending, in s_endpgm".into(), time.ending),
         ("idle".into(), time.idle),
     ]);
-    writeln!(out, "\n{COST_HEADER} WAVE TIME")?;
+    writeln!(out, "\n{} WAVE TIME", cost_header(report))?;
     for (kind, cycles) in kinds {
         writeln!(out, "{} {kind}", cost(cycles, report))?;
     }
@@ -90,7 +117,7 @@ fn print_operations(out: &mut impl Write, report: &TraceReport) -> io::Result<()
     for (index, [text, place, wait]) in rows.iter().enumerate() {
         let (cost, line) = match index.checked_sub(1).map(|index| &shown[index]) {
             Some(blame) => (cost(blame.stall, report), blame.operation.number.to_string()),
-            None => (COST_HEADER.into(), "LINE".into()),
+            None => (cost_header(report), "LINE".into()),
         };
         let (text, place, wait) = (cell(text, operation), cell(place, source), fit(wait, paid));
         writeln!(out, "{cost}{line:>6}  {text}  {place}  {wait}")?;
@@ -100,7 +127,7 @@ fn print_operations(out: &mut impl Write, report: &TraceReport) -> io::Result<()
 
 fn print_sources(out: &mut impl Write, report: &TraceReport) -> io::Result<()> {
     let (shown, rest) = report.sources.split_at(report.sources.len().min(SHOWN));
-    writeln!(out, "\n{COST_HEADER}{:>6}  SOURCE", "OPS")?;
+    writeln!(out, "\n{}{:>6}  SOURCE", cost_header(report), "OPS")?;
     for sum in shown {
         let source = plain(sum.source.as_deref().unwrap_or("(no debug information)"));
         writeln!(out, "{}{:>6}  {source}", cost(sum.stall, report), sum.operations.len())?;
@@ -131,15 +158,19 @@ fn paid_at(blame: &Blame, report: &TraceReport) -> String {
     format!("{} {counts}{more}", most.line)
 }
 
-const COST_HEADER: &str = " SHARE        CYCLES ";
-const COST_WIDTH: usize = COST_HEADER.len();
+const COST_WIDTH: usize = 21;
+
+fn cost_header(report: &TraceReport) -> String {
+    format!(" SHARE {:>13} ", if report.samples.is_some() { "SAMPLES" } else { "CYCLES" })
+}
 
 fn cost(stall: u64, report: &TraceReport) -> String {
     format!("{:>6} {:>13} ", share(stall, report), HumanCount(stall).to_string())
 }
 
 fn share(stall: u64, report: &TraceReport) -> String {
-    format!("{:.1}%", 100.0 * stall as f64 / report.wave_cycles.max(1) as f64)
+    let whole = report.samples.as_ref().map_or(report.wave_cycles, |samples| samples.total);
+    format!("{:.1}%", 100.0 * stall as f64 / whole.max(1) as f64)
 }
 
 fn cell(text: &str, columns: usize) -> String {

@@ -69,6 +69,10 @@ pub(crate) struct KernelSymbol {
     pub arch_vgpr_count: Option<u64>,
     pub accum_vgpr_count: Option<u64>,
     pub sgpr_count: Option<u64>,
+    #[cfg(feature = "pc-samples")]
+    pub code_object_id: Option<Id>,
+    #[cfg(feature = "pc-samples")]
+    pub kernel_address: Option<Id>,
 }
 
 impl KernelSymbol {

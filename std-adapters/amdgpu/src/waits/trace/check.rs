@@ -4,12 +4,12 @@ use std::fmt::Write;
 
 use super::code::Code;
 use crate::waits::{
-    Check, Error, Line,
+    Check, Error, Line, ListingReport,
     listing::{self, Notes, Request},
 };
 
-/// The findings and their notes, by the trace's own lines.
-pub(super) fn check(code: &Code) -> Result<(Check, Vec<String>), Error> {
+/// Follows every branch of the code. A line's number is the position of its row.
+pub(super) fn as_listing(code: &Code, check: bool) -> Result<ListingReport, Error> {
     let mut text = String::new();
     for (position, row) in code.rows.iter().enumerate().skip(1) {
         // A row is on the line of its position, which leaves out the first: it names the kernel.
@@ -26,8 +26,13 @@ pub(super) fn check(code: &Code) -> Result<(Check, Vec<String>), Error> {
             _ => writeln!(text, "{instruction}"),
         };
     }
-    let request = Request { target: Some(code.target), check: true, ..Request::default() };
-    let report = listing::analyze(&text, request, &mut Notes::default())?;
+    let request = Request { target: Some(code.target), check, ..Request::default() };
+    listing::analyze(&text, request, &mut Notes::default())
+}
+
+/// The findings and their notes, by the trace's own lines.
+pub(super) fn check(code: &Code) -> Result<(Check, Vec<String>), Error> {
+    let report = as_listing(code, true)?;
     let mut check = report.check.unwrap_or_default();
     let describe = |line: &mut Line| *line = code.describe(line.number);
     for missing in &mut check.missing {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::{format::CodeRow, time::Stall};
+use super::time::Stall;
 use crate::{
+    viewer::CodeRow,
     waitcnt::{Instruction, Target},
     waits::{Error, Line, error::undecodable},
 };
@@ -67,13 +68,7 @@ impl Code {
             {
                 return Err(Error::Line { line, reason: "two rows have this number".into() });
             }
-            let is_remark = |text: &&str| {
-                ["Begin ATT ASM", "Addr #"].iter().any(|start| text.starts_with(start))
-            };
-            if let Some(symbol) = row.text.strip_prefix("; ").filter(|text| !is_remark(text)) {
-                let demangled = Some(row.source.as_str()).filter(|name| !name.is_empty());
-                kernels.push((position, demangled.unwrap_or(symbol).into()));
-            }
+            kernels.extend(row.kernel().map(|name| (position, name.into())));
         }
         Ok(Self { target, is_old, instructions, stalls, rows, lines, displaced, kernels })
     }

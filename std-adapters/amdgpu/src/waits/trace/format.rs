@@ -1,13 +1,8 @@
 //! The JSON files of a rocprofv3 thread trace, as far as they are used.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, IgnoredAny, SeqAccess, Visitor},
-};
-
-use serde_json::Value;
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::waits::Error;
 
@@ -24,6 +19,8 @@ type ByNumber<T> = BTreeMap<String, Option<T>>;
 #[derive(Deserialize)]
 pub(super) struct Index {
     pub gfxip: Option<u32>,
+    #[serde(default)]
+    pub pc_sampling: bool,
     gfxv: Option<String>,
     version: Option<IgnoredAny>,
     /// By engine, SIMD, slot and wave.
@@ -51,50 +48,6 @@ impl Index {
         files.sort_unstable();
         files.dedup();
         files
-    }
-}
-
-/// `code.json`.
-#[derive(Deserialize)]
-pub(super) struct CodeFile {
-    pub code: Option<Vec<CodeRow>>,
-}
-
-/// The columns that every layout starts with.
-pub(super) struct CodeRow {
-    pub text: String,
-    /// The old layout has a branch's destination here, or nothing.
-    pub line: Option<u32>,
-    pub source: String,
-    pub address: Option<u64>,
-}
-
-impl<'de> Deserialize<'de> for CodeRow {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(CodeRowVisitor)
-    }
-}
-
-struct CodeRowVisitor;
-
-impl<'de> Visitor<'de> for CodeRowVisitor {
-    type Value = CodeRow;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a row of 8 or 10 columns")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut columns: A) -> Result<CodeRow, A::Error> {
-        let short = |length| de::Error::invalid_length(length, &self);
-        let text = columns.next_element()?.ok_or_else(|| short(0))?;
-        columns.next_element::<IgnoredAny>()?.ok_or_else(|| short(1))?;
-        let line: Value = columns.next_element()?.ok_or_else(|| short(2))?;
-        let source: Option<String> = columns.next_element()?.ok_or_else(|| short(3))?;
-        columns.next_element::<IgnoredAny>()?;
-        let address = columns.next_element::<Value>()?.and_then(|address| address.as_u64());
-        while columns.next_element::<IgnoredAny>()?.is_some() {}
-        let line = line.as_u64().and_then(|line| line.try_into().ok());
-        Ok(CodeRow { text, line, source: source.unwrap_or_default(), address })
     }
 }
 

@@ -7,13 +7,13 @@ use hashbrown::HashMap;
 use super::{
     code::Code,
     time,
-    wave::{CAPACITY, Step, Wave},
+    wave::{CAPACITY, Wave},
 };
 use crate::{
-    waitcnt::{Counter, Retired},
+    waitcnt::Counter,
     waits::{
-        Blame, Dependency, LeftOut, Payment, SourceBlame, TraceReport, TracedWait, Wait, WaveTime,
-        report::unknown_count,
+        Blame, Dependency, LeftOut, Payment, Samples, SourceBlame, TraceReport, TracedWait, Wait,
+        WaveTime, report::unknown_count,
     },
 };
 
@@ -46,10 +46,10 @@ pub(super) struct Ledger {
 }
 
 /// Splits `total` into `parts` that add up to it exactly. The last ones get the remainder.
-fn shares(total: u32, parts: usize) -> impl Iterator<Item = u32> {
-    let parts = parts as u32;
+fn shares(total: u64, parts: usize) -> impl Iterator<Item = u64> {
+    let parts = parts as u64;
     let (each, remainder) = (total / parts, total % parts);
-    (0..parts).rev().map(move |from_end| each + u32::from(from_end < remainder))
+    (0..parts).rev().map(move |from_end| each + u64::from(from_end < remainder))
 }
 
 impl Ledger {
@@ -59,22 +59,30 @@ impl Ledger {
         self.partial_waves += u64::from(wave.is_partial);
         self.cycles = self.cycles.saturating_add(wave.cycles);
         time::add(&mut self.time, &wave.time);
-        self.dropped += wave.replay(code, |wait, retired| self.charge(wait, retired));
+        self.dropped += wave.replay(code, |wait, retired| {
+            self.waits.entry(wait.row).or_default().executions += 1;
+            self.charge(wait.row, wait.stall.into(), retired, |it| (it.counter, it.id));
+        });
     }
 
-    fn charge(&mut self, wait: Step, retired: &[Retired]) {
-        let total = self.waits.entry(wait.row).or_default();
-        total.executions += 1;
-        total.stall += u64::from(wait.stall);
-        if retired.is_empty() {
-            self.unattributed += u64::from(wait.stall);
+    /// `key` gives an operation's counter and row. Those of one counter are side by side.
+    pub fn charge<T>(
+        &mut self,
+        wait: u32,
+        stall: u64,
+        operations: &[T],
+        key: impl Fn(&T) -> (Counter, u32),
+    ) {
+        self.waits.entry(wait).or_default().stall += stall;
+        if operations.is_empty() {
+            self.unattributed += stall;
             return;
         }
-        let by_counter = || retired.chunk_by(|a, b| a.counter == b.counter);
-        for (operations, stall) in by_counter().zip(shares(wait.stall, by_counter().count())) {
-            for (retired, stall) in operations.iter().zip(shares(stall, operations.len())) {
-                let pair = Pair { wait: wait.row, operation: retired.id, counter: retired.counter };
-                *self.charges.entry(pair).or_default() += u64::from(stall);
+        let by_counter = || operations.chunk_by(|a, b| key(a).0 == key(b).0);
+        for (operations, stall) in by_counter().zip(shares(stall, by_counter().count())) {
+            let keys = operations.iter().map(&key);
+            for ((counter, operation), stall) in keys.zip(shares(stall, operations.len())) {
+                *self.charges.entry(Pair { wait, operation, counter }).or_default() += stall;
             }
         }
     }
@@ -99,7 +107,12 @@ impl Ledger {
         self
     }
 
-    pub fn into_report(self, code: &Code, mut notes: Vec<String>) -> TraceReport {
+    pub fn into_report(
+        self,
+        code: &Code,
+        mut notes: Vec<String>,
+        samples: Option<Samples>,
+    ) -> TraceReport {
         let mut rows: Vec<_> = self.waits.keys().copied().collect();
         rows.sort_unstable_by_key(|row| code.line(*row));
         let unknown =
@@ -128,7 +141,7 @@ impl Ledger {
             *time.waiting.entry(pair.counter).or_default() += stall;
         }
         let stall: u64 = self.waits.values().map(|total| total.stall).sum();
-        if stall > self.cycles {
+        if samples.is_none() && stall > self.cycles {
             notes.push(
                 "the waits stall for longer than the waves live, so the times do not add up".into(),
             );
@@ -147,6 +160,7 @@ impl Ledger {
             left_out: self.left_out,
             notes,
             check: None,
+            samples,
         }
     }
 

@@ -1,10 +1,11 @@
-//! Waits in a rocprofv3 thread trace.
+//! Waits in a rocprofv3 thread trace, or in the same folder with PC samples.
 
 mod check;
 mod code;
 mod folder;
 mod format;
 mod ledger;
+mod samples;
 mod time;
 mod wave;
 
@@ -18,17 +19,12 @@ use std::{
 
 pub(super) use self::folder::is_or_holds_a_trace;
 pub use self::folder::{analyze_trace, check_trace};
-use self::{
-    code::Code,
-    format::{CodeFile, Index},
-    ledger::Ledger,
-    wave::Wave,
-};
+use self::{code::Code, format::Index, ledger::Ledger, wave::Wave};
 use super::{Dependency, Error, LeftOut, TraceReport, file, parse_target};
-use crate::waitcnt::Target;
-
-const INDEX: &str = "filenames.json";
-const CODE: &str = "code.json";
+use crate::{
+    viewer::{CODE, CodeFile, INDEX},
+    waitcnt::Target,
+};
 
 /// One execution of a wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,8 +62,9 @@ impl Trace {
         let is_navi = index.old_family() == Some("navi");
         let major = index.gfxip.or((index.old_family() == Some("vega")).then_some(9));
         let stated = major.map(|major| format!("gfx{major}"));
+        let has_samples = index.pc_sampling;
         let wave_files = index.into_wave_files();
-        if wave_files.is_empty() {
+        if wave_files.is_empty() && !has_samples {
             return Err(Error::EmptyCapture("filenames.json names no wave"));
         }
         let CodeFile { code: rows } = format::parse(code).map_err(|error| error.within(CODE))?;
@@ -99,7 +96,7 @@ impl Trace {
         Ok(Self { code, wave_files, notes })
     }
 
-    /// The names of the wave files, sorted.
+    /// The names of the wave files, sorted. A folder of PC samples has none.
     pub fn wave_files(&self) -> &[String] {
         &self.wave_files
     }
@@ -131,6 +128,9 @@ impl Trace {
         &self,
         read: impl Fn(&str) -> Result<String, Error> + Sync,
     ) -> Result<TraceReport, Error> {
+        if self.wave_files.is_empty() {
+            return samples::analyze(&self.code, self.notes.clone());
+        }
         // Only hands out distinct indices, so it orders nothing.
         let next = AtomicUsize::new(0);
         let work = || {
@@ -165,7 +165,7 @@ impl Trace {
             None if ledger.instructions == 0 => {
                 Err(Error::EmptyCapture("no wave executed an instruction"))
             }
-            _ => Ok(ledger.into_report(&self.code, self.notes.clone())),
+            _ => Ok(ledger.into_report(&self.code, self.notes.clone(), None)),
         }
     }
 }
