@@ -4,7 +4,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use sigring_core::waitcnt::{Fate, Instruction, Lane, Operands, Registers, Target, Tracker};
+use sigring_core::waitcnt::{Fate, Instruction, Lane, Operands, Registers, Target, Tracker, VgprBanks};
 
 const TARGETS: [Target; 5] =
     [Target::Gfx9, Target::Gfx10, Target::Gfx11, Target::Gfx12, Target::Gfx1250];
@@ -14,8 +14,12 @@ fn is_outside_word(c: char) -> bool {
     c != '_' && !c.is_ascii_alphanumeric()
 }
 
-fn check_registers(line: &str, target: Target) {
-    let operands = match Operands::decode(line, target) {
+fn check_registers(line: &str, target: Target, banks: Option<VgprBanks>) {
+    let decoded = match banks {
+        Some(banks) => Operands::decode_with_banks(line, target, banks),
+        None => Operands::decode(line, target),
+    };
+    let operands = match decoded {
         Ok(operands) => operands,
         Err(error) => return assert!(line.contains(error.text())),
     };
@@ -32,7 +36,8 @@ fn follow(text: &str, target: Target) {
     let mut tracker = Tracker::<{ LINES as usize }>::new();
     let mut pending: Vec<(u32, Lane, u8)> = Vec::new();
     for (id, line) in (0..LINES).zip(text.lines()) {
-        check_registers(line, target);
+        let has_banks = target == Target::Gfx1250 && id % 2 == 0;
+        check_registers(line, target, has_banks.then(|| VgprBanks::new(!(id as u8 * 3))));
         let decoded = Instruction::decode(line, target);
         let (mnemonic, operands) = line.split_at(line.find(is_outside_word).unwrap_or(line.len()));
         let shouted = format!("\t{}{operands} ; s_waitcnt 0", mnemonic.to_ascii_uppercase());

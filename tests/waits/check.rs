@@ -58,6 +58,45 @@ fn a_full_counter_retires_its_oldest_operation() {
     finds("gfx942", &format!("ds_read_b32 v1, v0|{}USE", writes(14)), "16<1 lgkmcnt(14)!");
     finds("gfx942", &format!("ds_read_b32 v1, v0|{}USE", writes(15)), "");
     finds("gfx1030", &format!("ds_read_b32 v1, v0|{}USE", writes(15)), "17<1 lgkmcnt(15)!");
+    // The operation that would overflow the counter waits, in whichever lane it is.
+    let read = |count, rest| format!("ds_read_b32 v1, v0|{}{rest}", writes(count));
+    finds("gfx942", &read(13, "ds_write_b32 v0, v1"), "15<1 lgkmcnt(13)!");
+    finds("gfx942", &read(14, "ds_write_b32 v0, v1"), "");
+    finds("gfx942", &read(14, "s_load_dword s4, s[0:1], 0|USE"), "");
+    finds("gfx942", &read(14, "global_store_dword v0, v1, s[0:1]"), "16<1 lgkmcnt(14)!");
+}
+
+#[test]
+fn a_built_in_wait_comes_before_its_operands() {
+    let interpolate = "lds_param_load v1, attr0.x|v_interp_p10_f32 v2, v1, v0, v1 wait_exp:";
+    finds("gfx1100", &format!("{interpolate}0"), "");
+    finds("gfx1100", &format!("{interpolate}1"), "2<1 expcnt(0)!");
+}
+
+#[test]
+fn a_barrier_writes_scc_late() {
+    let (signal, select) = ("s_barrier_signal_isfirst -1", "s_cselect_b32 s0, 7, 9");
+    finds("gfx1201", &format!("{signal}|s_barrier_wait 0xffff|{select}"), "");
+    finds("gfx1201", &format!("{signal}|s_barrier_wait 2|{select}"), "3<1 kmcnt(0)!");
+    finds("gfx1201", &format!("{signal}|s_cmp_eq_u32 s0, 0"), "2<1 kmcnt(0)!");
+    finds("gfx1250", &format!("s_barrier_leave|s_barrier_wait -1|{select}"), "3<1 kmcnt(0)!");
+}
+
+#[test]
+fn nothing_is_certain_across_what_is_not_understood() {
+    for line in ["s_waitcnt_vmcnt s0, 0", ".long 0xffffffff", "my_macro", "s_setvskip s0, 0"] {
+        finds("gfx1030", &format!("k: LOAD|{line}|USE"), "3<1 vmcnt(0)");
+    }
+    finds("gfx1030", "LOAD|v_movrels_b32 v2, v1", "2<1 vmcnt(0)");
+    // The second line is the rest of the unknown instruction, and no load.
+    let misread = ".long 0xd1ff0000 // 0: D1FF0000|s_load_dword s4, s[0:1], 0 // 4: C0020100 00000000|\
+                   s_mov_b32 s5, s4 // C: BE850004";
+    finds("gfx942", misread, "");
+}
+
+#[test]
+fn a_bare_waitcnt_waits_for_nothing() {
+    finds("gfx1030", "LOAD|s_waitcnt|USE", "3<1 vmcnt(0)!");
 }
 
 #[test]
@@ -94,15 +133,25 @@ fn gfx1250_holds_sources_and_has_register_banks() {
 }
 
 #[test]
+fn banks_follow_the_branches_and_not_the_comments() {
+    let load = "ds_load_b32 v1, v0";
+    finds("gfx1250", &format!("s_set_vgpr_msb 1|{load}|USE"), "");
+    finds("gfx1250", &format!("s_set_vgpr_msb 0x41|{load}|USE /*v513*/"), "3<2 dscnt(0)!");
+    finds("gfx1250", &format!("s_set_vgpr_msb 1|{load}|s_branch a|s_set_vgpr_msb 0|a: USE"), "");
+    let mode = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 0, 4), 0x4000";
+    finds("gfx1250", &format!("s_set_vgpr_msb 0x40|{load}|{mode}|USE"), "4<2 dscnt(0)!");
+    // Paths that differ in a bank which the instruction does not use leave it checked.
+    finds("gfx1250", &format!("s_cbranch_scc1 a|s_set_vgpr_msb 4|a: {load}|USE"), "4<3 dscnt(0)!");
+    let report = checked(&format!("s_cbranch_scc1 a\ns_set_vgpr_msb 1\na: {load}"), "gfx1250");
+    assert!(report.notes[0].starts_with("line 3: ") && !report.is_complete());
+}
+
+#[test]
 fn what_is_not_modelled_is_declined() {
     let report =
         checked("exp mrt0 v0, v0, v0, v0\nbuffer_load_dword v0, s[0:3], 0 offen lds", "gfx1030");
     assert_eq!(report.check.unwrap().not_modelled.len(), 2);
-    for (target, line) in [
-        ("gfx1030", "v_movrels_b32 v2, v0"),
-        ("gfx942", "s_setvskip s0, 0"),
-        ("gfx1250", "s_set_vgpr_msb 1"),
-    ] {
+    for (target, line) in [("gfx1030", "v_movrels_b32 v2, v0"), ("gfx942", "s_setvskip s0, 0")] {
         let report = checked(&format!("global_load_dword v1, v0, s[0:1]\n{line}"), target);
         assert!(!report.is_complete() && report.notes[0].starts_with("line 2: "), "{line}");
     }
@@ -187,8 +236,9 @@ fn by_search(code: &Code, target: Target) -> BTreeMap<(u32, u32, Counter), (u8, 
             let (mut seen, mut open) =
                 (HashSet::new(), Vec::from_iter(next(start).map(|at| (at, 0, true))));
             while let Some(state @ (at, age, is_straight)) = open.pop() {
-                let is_full =
-                    lane.is_ordered() && Some(age) == target.largest_count(lane.counter());
+                let is_full = lane.is_ordered()
+                    && Some(age + 1) == target.largest_count(lane.counter())
+                    && instruction(at).lanes().any(|joined| joined.counter() == lane.counter());
                 if is_full || !seen.insert(state) {
                     continue;
                 }

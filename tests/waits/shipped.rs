@@ -3,6 +3,7 @@
 use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
 
 use serde_json::{Value, json};
+use sigring::waitcnt::{Operands, Target, VgprBanks};
 use tempfile::TempDir;
 
 use crate::{
@@ -341,4 +342,63 @@ fn words_that_an_older_disassembler_did_not_know_are_decoded() {
         columns(&found["waits"], &["kernel", "line", "waits_for", "source"]),
         json!([["k", 5, [3], "/src/k.cl:7"]])
     );
+}
+
+#[test]
+fn a_source_may_define_the_old_version_symbols_itself() {
+    let source = "\
+.ifdef .option.machine_version_major
+  .error \"defined twice\"
+.endif
+.set .option.machine_version_major, .amdgcn.gfx_generation_number
+k: s_waitcnt vmcnt(.option.machine_version_major)";
+    let Some(folder) = folder(&[("k.s", source)]) else { return };
+    let found = report(&folder, "k.s --target gfx906");
+    assert_eq!(found["waits"][0]["instruction"], "s_waitcnt vmcnt(9)");
+}
+
+#[test]
+fn gfx1250_instructions_are_decoded_whatever_their_unused_fields_hold() {
+    let source = "\
+k: s_load_b32 s44, s[0:1], 0
+.long 0xd0310000, 0x00200000, 0x302c2420
+.long 0xd0314000, 0, 0x7c7c2420
+s_wait_tensorcnt 1
+s_set_vgpr_msb 3
+ds_load_b32 v92, v0
+.long 0xcc350000, 0x0002a55c, 0xcc880064, 0x05921108";
+    let Some(folder) = folder(&[("k.s", source)]) else { return };
+    let found = report(&folder, "k.s --target gfx1250 --check");
+    assert_eq!((&found["waits"][0]["waits_for"], &found["notes"]), (&json!([2]), &json!([])));
+    let missing = columns(&found["missing"], &["line", "register", "certain"]);
+    assert_eq!(missing, json!([[2, "s44", true], [7, "v92", true]]));
+}
+
+#[test]
+fn banks_are_those_that_llvm_names_in_straight_code() {
+    let code = "\
+v_fma_f32 v0, v1, v2, v3|v_fmamk_f32 v0, v1, 0x1234, v2|v_fmaak_f32 v0, v1, v2, 0x1234|v_fmac_f32 v0, v1, v2|\
+v_add_co_ci_u32 v0, s0, v1, v2, s1|v_mad_co_u64_u32 v[0:1], null, v2, v3, v[4:5]|v_swap_b32 v0, v1|\
+v_div_scale_f32 v0, vcc_lo, v1, v2, v3|v_cmp_lt_f32 vcc_lo, s0, v1|v_cmp_lt_f32 s0, v0, v1|v_cmpx_lt_f32 s0, v1|\
+v_readlane_b32 s0, v1, 0|v_cndmask_b32 v0, v1, v2, vcc_lo|v_mov_b32 v0, v1 quad_perm:[0,1,2,3]|\
+v_dual_fmamk_f32 v0, v1, 0x1234, v2 :: v_dual_mov_b32 v3, v4|v_dual_add_f32 v0, v1, v2 :: v_dual_fma_f32 v3, v4, v5, v7|\
+v_wmma_scale_f32_32x16x128_f4 v[0:15], v[16:31], v[32:39], v[0:15], v40, v41|\
+ds_store_2addr_b32 v0, v1, v2|ds_cmpstore_rtn_b32 v0, v1, v2, v3|ds_store_addtid_b32 v0|ds_bpermute_b32 v0, v1, v2|\
+ds_atomic_async_barrier_arrive_b64 v0|global_load_b32 v0, v1, s[0:1]|flat_store_b32 v[0:1], v2|\
+global_atomic_add_u32 v0, v1, s[0:1]|global_atomic_add_u32 v0, v1, v2, s[0:1] th:TH_ATOMIC_RETURN|\
+scratch_store_b32 off, v1, s0|global_store_addtid_b32 v0, s[0:1]|global_prefetch_b8 v0, s[0:1]|\
+global_load_async_to_lds_b32 v0, v1, s[0:1]|global_store_async_from_lds_b32 v0, v1, s[0:1]|\
+buffer_store_b32 v0, v1, s[0:3], null offen|buffer_atomic_add_u32 v0, v1, s[0:3], null offen";
+    for bits in [0b11_00_10_01, 0b00_11_01_10] {
+        let source = format!("s_set_vgpr_msb {bits}\n{}", code.replace('|', "\n"));
+        let Some(folder) = folder(&[("k.s", &source)]) else { return };
+        let printed = run(&folder, "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx1250 k.s");
+        assert!(printed.matches("/*v").count() > 50, "{printed}");
+        for line in printed.lines().filter(|line| !line.trim().starts_with('.')) {
+            let ours = Operands::decode_with_banks(line, Target::Gfx1250, VgprBanks::new(bits));
+            let [ours, llvms] = [ours, Operands::decode(line, Target::Gfx1250)]
+                .map(|it| it.map(|it| (it.late_write(), Vec::from_iter(it.uses()))));
+            assert_eq!(ours, llvms, "{line}");
+        }
+    }
 }

@@ -68,6 +68,11 @@ impl Instruction {
     /// counters are not checked. Time is linear in the length of `line`.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// If a count is malformed, too large or not a constant, or if `target` has no such wait or
+    /// kind of operation.
     pub fn decode(line: &str, target: Target) -> Result<Self, DecodeError<'_>> {
         let rules = Rules::of(target);
         let whole = text::code(line);

@@ -27,6 +27,7 @@
 //! # Ok::<(), sigring_core::waitcnt::DecodeError<'static>>(())
 //! ```
 
+mod banks;
 mod counter;
 mod error;
 mod expression;
@@ -40,6 +41,7 @@ mod text;
 mod tracker;
 mod wait;
 
+pub use banks::VgprBanks;
 pub use counter::{Counter, Lane};
 pub use error::DecodeError;
 pub use instruction::{Fate, Instruction};

@@ -1,7 +1,8 @@
 //! Which registers an instruction uses, and which it writes after it has issued.
 
 use super::{
-    Counter, DecodeError, Lane, Registers, Target,
+    Counter, DecodeError, Lane, Registers, Target, VgprBanks,
+    banks::{OperandBanks, OperandForm},
     operation::{self, Class},
     registers::Named,
     rules::Rules,
@@ -25,6 +26,7 @@ pub struct Operands<'a> {
     mnemonic: &'a str,
     operands: &'a str,
     named: Named<'a>,
+    banks: Option<OperandBanks>,
     implicit: Option<Registers>,
     late_write: Option<LateWrite>,
     is_indexed: bool,
@@ -73,25 +75,55 @@ impl LateWrite {
 }
 
 impl<'a> Operands<'a> {
-    /// Decodes one instruction, with or without a `;` or `//` comment. It fails if a late write
-    /// goes to registers that cannot be made out. Time is linear in the length of `line`.
+    /// Decodes one instruction, with or without a `;` or `//` comment. Where LLVM has written
+    /// `v1 /*v257*/`, the register is `v257`. Time is linear in the length of `line`.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`DecodeError::Register`] if a late write goes to registers that cannot be made out.
     pub fn decode(line: &'a str, target: Target) -> Result<Self, DecodeError<'a>> {
+        Self::new(line, target, None)
+    }
+
+    /// As [`decode`](Self::decode), for a caller that follows gfx1250's `s_set_vgpr_msb`. LLVM's
+    /// comments are ignored: its disassembler loses track of the banks at a branch.
+    ///
+    /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// As for `decode`.
+    pub fn decode_with_banks(
+        line: &'a str,
+        target: Target,
+        banks: VgprBanks,
+    ) -> Result<Self, DecodeError<'a>> {
+        Self::new(line, target, Some(banks))
+    }
+
+    fn new(
+        line: &'a str,
+        target: Target,
+        banks: Option<VgprBanks>,
+    ) -> Result<Self, DecodeError<'a>> {
         let whole = text::code(line);
         let (mnemonic, operands) = text::split_word(whole);
         let lowercase = Lowercase::new(mnemonic);
         let (name, rules) = (lowercase.bytes(), Rules::of(target));
+        let banks = banks.map(|banks| banks.by_operand(operand_form(name, operands)));
         let mut decoded = Self {
             mnemonic,
             operands,
-            named: Named::new(operands, name.starts_with(b"image_")),
+            named: Named::new(operands, name.starts_with(b"image_")).in_banks(banks),
+            banks,
             implicit: implicit_use(name, operands, rules),
             late_write: None,
             is_indexed: is_indexed(name),
         };
         let Some(class) = operation::classify(name, operands) else { return Ok(decoded) };
-        if name.starts_with(b"s_barrier_signal_isfirst") {
+        if starts_with_any(name, &[b"s_barrier_signal_isfirst", b"s_barrier_leave"]) {
             decoded.late_write = Some(LateWrite { registers: Registers::SCC, order: Order::None });
         } else if matches!(class, Class::Gds | Class::Message) && !has_result(name) {
             decoded.implicit = Some(Registers::M0);
@@ -141,8 +173,10 @@ impl<'a> Operands<'a> {
     pub fn overwrites(&self) -> impl Iterator<Item = Registers> + use<> {
         let lowercase = Lowercase::new(self.mnemonic);
         let name = lowercase.bytes();
-        let first_of =
-            |operands| Named::new(split_while(operands, |c| c != b',').0, false).next()?.ok();
+        let first_of = |operands| {
+            let first = split_while(operands, |c| c != b',').0;
+            Named::new(first, false).in_banks(self.banks).next()?.ok()
+        };
         let first = match operation::classify(name, self.operands) {
             Some(_) => self.late_write.map(LateWrite::registers),
             None => first_of(self.operands).filter(|_| writes_its_first_operand(name)),
@@ -203,6 +237,31 @@ fn writes_its_first_operand(name: &[u8]) -> bool {
     starts_with_any(name, &[b"v_", b"s_"]) && !starts_with_any(name, ONLY_READ)
 }
 
+fn operand_form(name: &[u8], operands: &str) -> OperandForm {
+    const CARRIES: [&[u8]; 4] = [b"_co_", b"_div_scale", b"_mad_u64", b"_mad_i64"];
+    let is_buffer = starts_with_any(name, &[b"buffer_", b"tbuffer_"]);
+    let has_result = match operation::classify(name, operands) {
+        None if name.starts_with(b"v_wmma_ld_scale") => return OperandForm::Unbanked,
+        None if CARRIES.iter().any(|part| contains(name, part)) => {
+            return OperandForm::ResultAndCarry;
+        }
+        // A comparison may leave out its mask. A modifier such as `op_sel:[0,1]` comes later.
+        None if name.starts_with(b"v_cmp") => {
+            !name.starts_with(b"v_cmpx")
+                && matches!(operands.as_bytes(), [b's' | b't' | b'e' | b'n', ..] | [b'v', b'c', ..])
+                && operands.bytes().filter(|c| *c == b',').count() > 1
+        }
+        None => true,
+        Some(_) if is_buffer => true,
+        Some(_) if contains(name, b"_store_addtid") => return OperandForm::Data,
+        Some(Class::Lds) => has_result(name),
+        Some(Class::Atomic) => operation::returns_a_value(operands),
+        // The address in LDS stands where a load's result does.
+        Some(_) => contains(name, b"_load"),
+    };
+    if has_result { OperandForm::Result } else { OperandForm::Sources }
+}
+
 fn is_indexed(name: &[u8]) -> bool {
     starts_with_any(name, &[b"v_movrel", b"s_movrel", b"v_swaprel", b"s_set_gpr_idx_on"])
 }
@@ -217,6 +276,31 @@ fn implicit_use(name: &[u8], operands: &str, rules: &Rules) -> Option<Registers>
         b"s_add_co_ci_",
         b"s_sub_co_ci_",
     ];
+    const SCC_WRITERS: &[&[u8]] = &[
+        b"s_cmp",
+        b"s_bitcmp",
+        b"s_add_co",
+        b"s_addk",
+        b"s_sub_co",
+        b"s_and",
+        b"s_or",
+        b"s_xor",
+        b"s_nand",
+        b"s_nor",
+        b"s_xnor",
+        b"s_not",
+        b"s_lsh",
+        b"s_ashr",
+        b"s_bfe",
+        b"s_bcnt",
+        b"s_abs",
+        b"s_wqm",
+        b"s_quadmask",
+        b"s_min_i",
+        b"s_min_u",
+        b"s_max_i",
+        b"s_max_u",
+    ];
     let commas = || operands.bytes().filter(|c| *c == b',').count();
     let selects = (name.starts_with(b"v_cndmask_b32") && commas() == 2)
         || (name.starts_with(b"v_dual_")
@@ -227,7 +311,8 @@ fn implicit_use(name: &[u8], operands: &str, rules: &Rules) -> Option<Registers>
         // A wave of 32 lanes may keep anything in the high half.
         Some(if rules.has_wave32 { Registers::VCC_LO } else { Registers::VCC })
     } else {
-        starts_with_any(name, SCC_READERS).then_some(Registers::SCC)
+        let writes = rules.writes_scc_late && starts_with_any(name, SCC_WRITERS);
+        (writes || starts_with_any(name, SCC_READERS)).then_some(Registers::SCC)
     }
 }
 

@@ -54,6 +54,7 @@ const PREFIXES: &[(&[u8], Class)] = &[
     (b"s_memrealtime", Class::ScalarState),
     (b"s_get_barrier_state", Class::ScalarState),
     (b"s_barrier_signal_isfirst", Class::ScalarState),
+    (b"s_barrier_leave", Class::ScalarState),
     (b"s_sendmsg", Class::Message),
     (b"tensor_load", Class::Tensor),
     (b"tensor_store", Class::Tensor),

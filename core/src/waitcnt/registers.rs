@@ -3,8 +3,10 @@
 use core::{fmt, ops::Range};
 
 use super::{
-    DecodeError, expression,
-    text::{after, before, split_while},
+    DecodeError,
+    banks::OperandBanks,
+    expression,
+    text::{after, after_first, before, split_while},
 };
 
 /// Registers that are written with a prefix and a number.
@@ -21,6 +23,8 @@ const TRAP: File = File { prefix: "ttmp", first: 1408, size: 16 };
 
 /// The most that one operand holds.
 const LONGEST_RUN: u16 = 32;
+/// How many vector registers an instruction can name.
+const BANK_SIZE: u16 = 256;
 
 /// A run of 32-bit registers, such as `v7`, `s[4:7]` or `vcc`. Half a register counts as the whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,11 +103,37 @@ pub(super) struct Named<'a> {
     /// Whether `a16` is a modifier unless a comma comes before it.
     is_image: bool,
     follows_comma: bool,
+    /// Without these, LLVM's comments name the banks.
+    banks: Option<OperandBanks>,
+    /// Which operand `rest` starts in, if there are `banks`.
+    index: u8,
 }
 
 impl<'a> Named<'a> {
     pub fn new(operands: &'a str, is_image: bool) -> Self {
-        Self { rest: operands, is_image, follows_comma: true }
+        Self { rest: operands, is_image, follows_comma: true, banks: None, index: 0 }
+    }
+
+    pub fn in_banks(self, banks: Option<OperandBanks>) -> Self {
+        Self { banks, ..self }
+    }
+
+    /// Counts the operands that end in `gap`. Returns whether it opens a comment, which is skipped.
+    fn pass(&mut self, gap: &str) -> bool {
+        let mut rest = gap.as_bytes();
+        while let [first, tail @ ..] = rest {
+            match (first, tail) {
+                (b',', _) => self.index = self.index.saturating_add(1),
+                (b':', [b':', ..]) => self.index = 0,
+                _ => {}
+            }
+            rest = tail;
+        }
+        let is_comment = gap.as_bytes().ends_with(b"/*");
+        if is_comment {
+            self.rest = after_first(self.rest, "*/").unwrap_or_default();
+        }
+        is_comment
     }
 
     /// Reads a word, and the brackets after it if it names a register file.
@@ -132,6 +162,9 @@ impl<'a> Named<'a> {
         };
         let run = bounds.and_then(|(low, high)| {
             let (low, high) = (u16::try_from(low).ok()?, u16::try_from(high).ok()?);
+            let banks = self.banks.filter(|_| file.first == VECTOR.first && low < BANK_SIZE);
+            let offset = banks.map_or(0, |banks| banks.offset(self.index));
+            let (low, high) = (low + offset, high.saturating_add(offset));
             let fits = low <= high && high < file.size && high - low < LONGEST_RUN;
             fits.then(|| Registers::run(file.first + low, high - low + 1))
         });
@@ -150,10 +183,13 @@ impl<'a> Iterator for Named<'a> {
                 return None;
             }
             self.follows_comma |= gap.bytes().any(|c| c == b',');
+            if self.banks.is_some() && self.pass(gap) {
+                continue;
+            }
             let found = self.word();
             self.follows_comma = false;
             match found {
-                Ok(Some(_)) if names_a_bank(self.rest) => {}
+                Ok(Some(_)) if self.banks.is_none() && names_a_bank(self.rest) => {}
                 Ok(Some(registers)) => return Some(Ok(registers)),
                 Ok(None) => {}
                 Err(error) => {
@@ -168,7 +204,7 @@ impl<'a> Iterator for Named<'a> {
 /// LLVM writes `v1 /*v257*/` where `s_set_vgpr_msb` has picked a higher bank.
 fn names_a_bank(rest: &str) -> bool {
     let named = after(rest.trim_ascii_start(), "/*").map(|rest| Named::new(rest, false).word());
-    matches!(named, Some(Ok(Some(Registers { start: 256..1024, .. }))))
+    matches!(named, Some(Ok(Some(Registers { start: BANK_SIZE..1024, .. }))))
 }
 
 fn is_in_symbol(c: u8) -> bool {

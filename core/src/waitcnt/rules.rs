@@ -20,6 +20,8 @@ pub(super) struct Rules {
     /// Whether vector loads of one kind write their registers in issue order.
     pub orders_vector_results: bool,
     pub has_wave32: bool,
+    /// Whether a barrier can write SCC after it has issued.
+    pub writes_scc_late: bool,
     /// The counters that a wait can name, with their widths in bits.
     pub counters: &'static [(Counter, u8)],
     /// Where `s_waitcnt` keeps its counts; empty if there is no such instruction.
@@ -115,6 +117,7 @@ const GFX9: Rules = Rules {
     orders_flat: false,
     orders_vector_results: true,
     has_wave32: false,
+    writes_scc_late: false,
     counters: &[(Vm, 6), (Exp, 3), (Lgkm, 4)],
     waitcnt_fields: &[SPLIT_VMCNT, Field::new(Exp, 4, 3), Field::new(Lgkm, 8, 4)],
     waitcnt_is_idle: false,
@@ -152,6 +155,7 @@ const GFX12: Rules = Rules {
     scalar: Lane::unordered(Km),
     message: Lane::ordered(Km, 1),
     orders_vector_results: false,
+    writes_scc_late: true,
     counters: &[(Load, 6), (Store, 6), (Sample, 6), (Bvh, 3), (Ds, 6), (Km, 5), (Exp, 3)],
     waitcnt_is_idle: true,
     single_wait: SingleWait::Count,

@@ -80,8 +80,11 @@ fn unpack(fields: &[Field], immediate: u16) -> Instruction {
 }
 
 fn waitcnt<'a>(line: &Line<'a, '_>, fields: &[Field]) -> Decoded<'a> {
-    if line.operands.as_bytes().first().is_some_and(u8::is_ascii_alphabetic) {
-        return named_counts(line.operands, fields);
+    match line.operands.as_bytes().first() {
+        // Up to LLVM 13, a wait for nothing is printed with no operand.
+        None => return Ok(Instruction::wait([])),
+        Some(first) if first.is_ascii_alphabetic() => return named_counts(line.operands, fields),
+        Some(_) => {}
     }
     let immediate = expression::evaluate(line.operands).and_then(|value| {
         let signed = i16::try_from(value).map(i16::cast_unsigned);

@@ -3,6 +3,7 @@
 use sigring_core::waitcnt::{
     DecodeError, Instruction, Operands, Registers,
     Target::{self, *},
+    VgprBanks,
 };
 
 fn names(registers: impl IntoIterator<Item = Registers>) -> String {
@@ -52,6 +53,8 @@ fn each_instruction_has_its_late_write_and_its_uses() {
         (Gfx11, "lds_param_load v1, attr0.x", "v1 < "),
         (Gfx11, "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)", "s0 < "),
         (Gfx12, "s_barrier_signal_isfirst -1", "scc < "),
+        (Gfx1250, "s_barrier_leave", "scc < "),
+        (Gfx12, "s_cmp_eq_u32 s0, 0", " < scc s0"),
     ] {
         let operands = Operands::decode(line, target).unwrap();
         let late = names(operands.late_write().map(|write| write.registers()));
@@ -60,6 +63,28 @@ fn each_instruction_has_its_late_write_and_its_uses() {
             expected,
             "{line}"
         );
+    }
+}
+
+#[test]
+fn each_operand_is_in_the_bank_of_its_field() {
+    // The sources are in banks 1, 2 and 0, and the result in bank 3.
+    let banks = VgprBanks::new(0b11_00_10_01);
+    for (line, expected) in [
+        ("v_fma_f32 v0 /*v256*/, -v1, v2 /*v258*/, v3", "v768 v257 v514 v3"),
+        ("v_add_co_u32 v0, s2, v1, v2", "v768 s2 v257 v514"),
+        ("v_cmp_eq_u32 vcc_lo, v1, v2", "vcc_lo v257 v514"),
+        ("v_cmpx_eq_u32 v1, v2", "v257 v514"),
+        ("v_dual_mov_b32 v0, v1 :: v_dual_add_f32 v3, s4, v6", "v768 v257 v771 s4 v518"),
+        ("ds_load_b64 v[0:1], v2", "v[768:769] v258"),
+        ("ds_store_b32 v0, v1", "v256 v513"),
+        ("global_store_addtid_b32 v1, s[0:1]", "v513 s[0:1]"),
+        ("buffer_store_b32 v0, v1, s[0:3], null offen", "v768 v257 s[0:3]"),
+        ("v_wmma_ld_scale_paired_b32 v1, v2", "v1 v2"),
+    ] {
+        let operands = Operands::decode_with_banks(line, Gfx1250, banks).unwrap();
+        let late = operands.late_write().map(|write| write.registers());
+        assert_eq!(names(late.into_iter().chain(operands.uses().flatten())), expected, "{line}");
     }
 }
 

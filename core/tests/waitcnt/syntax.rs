@@ -117,7 +117,7 @@ fn a_bad_count_is_named() {
     for count in ["vmcnt(N)", "vmcnt(1/0)", "vmcnt(1<2)", "DEPTH", &deep] {
         refuses(Gfx9, &format!("s_waitcnt {count}"), Unevaluated(count));
     }
-    for text in ["s_waitcnt", "s_waitcnt_vscnt null,", "s_waitcnt_vscnt s0, 0", "s_waitcnt 0 0"] {
+    for text in ["s_waitcnt_vscnt null,", "s_waitcnt_vscnt s0, 0", "s_waitcnt 0 0"] {
         refuses(Gfx11, text, Malformed(text));
     }
     for text in ["s_wait_kmcnt 32", "s_wait_loadcnt_dscnt 0x40", "s_waitcnt 0x10000"] {

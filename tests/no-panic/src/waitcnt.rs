@@ -1,6 +1,6 @@
 use sigring_core::waitcnt::{
     Counter, DecodeError, Instruction, Lane, LateWrite, Operands, Registers, Target, Tracker,
-    TrackerView,
+    TrackerView, VgprBanks,
 };
 
 use crate::keep;
@@ -16,6 +16,7 @@ pub fn link() {
         |it: &Instruction, lane: Lane, younger: u8| it.fate(lane, younger);
         |target: Target, counter: Counter, lane: Lane| (target.largest_count(counter), lane.is_ordered());
         |line: &str, target: Target| Operands::decode(line, target);
+        |line: &str, target: Target, bits: u8| Operands::decode_with_banks(line, target, VgprBanks::new(bits));
         |it: &Operands| (it.late_write(), it.is_indexed(), it.uses().for_each(keep));
         |it: &Operands| it.overwrites().for_each(keep);
         |it: LateWrite, earlier: LateWrite, lane: Lane| (it.registers(), it.arrives_after(earlier, lane));

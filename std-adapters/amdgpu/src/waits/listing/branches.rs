@@ -107,7 +107,7 @@ fn transfer(statement: &Statement) -> Transfer {
         ("s_rfe_", Transfer::End),
         ("s_code_end", Transfer::End),
     ];
-    if !statement.starts_with("s_") {
+    if !statement.starts_with("s_") || !statement.is_read() {
         return Transfer::Next;
     }
     let found = PREFIXES.iter().find(|(prefix, _)| statement.starts_with(prefix));

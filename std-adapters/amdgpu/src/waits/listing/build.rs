@@ -43,9 +43,14 @@ impl Graph {
         for (at, ends_run) in function.clone().zip(&is_destination[1..]) {
             let instruction = decode(describer, at, target, notes)?;
             point_of.push(points.len() as u32);
-            let is_straight = instruction.is_some() && flows.transfers[at] == Transfer::Next;
+            let statement = &describer.scan.statements[at];
+            let is_straight = instruction.is_some_and(|it| !it.has_unknown_count())
+                && flows.transfers[at] == Transfer::Next
+                && !changes_what_follows(statement);
             let instruction = instruction.unwrap_or_default();
-            if instruction != Instruction::default() || !is_straight || *ends_run {
+            let is_event =
+                instruction != Instruction::default() || statement.starts_with("s_barrier");
+            if is_event || !is_straight || *ends_run {
                 let crossing = if is_straight { Crossing::Straight } else { Crossing::Uncertain };
                 let (statement, next) = (at as u32, [None; 2]);
                 points.push(Point {
@@ -62,10 +67,18 @@ impl Graph {
         let what = "memory operations, waits and branches in one function";
         within_limit(points.len(), MAX_POINTS, what)?;
 
-        let (own, runs) = (points.len(), Vec::new());
+        let (own, entries, runs) = (points.len(), Vec::new(), Vec::new());
         let is_callable = calls::is_callable(describer.scan, flows, &function, target);
-        let mut graph =
-            Self { target, statements: function, points, own, is_callable, point_of, runs };
+        let mut graph = Self {
+            target,
+            statements: function,
+            points,
+            own,
+            entries,
+            is_callable,
+            point_of,
+            runs,
+        };
         graph.link(flows);
         calls::enter_routines(&mut graph, describer.scan, flows);
         graph.mark_reached([Some(graph.statements.start), second_entry]);
@@ -87,8 +100,8 @@ impl Graph {
 
     fn mark_reached(&mut self, entries: [Option<usize>; 2]) {
         self.runs = vec![false; self.own];
-        let mut open =
-            Vec::from_iter(entries.into_iter().filter_map(|entry| self.point_at(entry?)));
+        self.entries = entries.into_iter().filter_map(|entry| self.point_at(entry?)).collect();
+        let mut open = self.entries.clone();
         while let Some(point) = open.pop() {
             let point = &mut self.points[point as usize];
             if !std::mem::replace(&mut point.is_reached, true) {
@@ -132,6 +145,11 @@ fn decode(
     };
     notes.gap(at, gap);
     Ok(None)
+}
+
+/// Whether the instructions after it may be skipped, or use other registers than they name.
+fn changes_what_follows(statement: &Statement) -> bool {
+    statement.starts_with("s_setvskip") || statement.starts_with("s_set_gpr_idx_on")
 }
 
 /// Whether its name says that it should raise a counter.

@@ -18,8 +18,8 @@ pub(super) enum Crossing {
     Return,
 }
 
-/// A run of statements that ends in a memory operation, a wait, a branch or an exit, or just before
-/// a branch's destination.
+/// A run of statements that ends in a memory operation, a wait, a barrier, a branch or an exit, or
+/// just before a branch's destination.
 #[derive(Clone, Copy)]
 pub(super) struct Point {
     pub instruction: Instruction,
@@ -40,6 +40,8 @@ pub(super) struct Graph {
     pub points: Vec<Point>,
     /// How many are the function's own.
     pub own: usize,
+    /// The points that a wave can start at.
+    pub entries: Vec<u32>,
     /// Whether it starts as LLVM's convention has a called function start.
     pub is_callable: bool,
     /// For each statement, its own point.
@@ -52,6 +54,12 @@ impl Graph {
     /// The own point that holds a statement, if that is in this function.
     pub fn point_at(&self, statement: usize) -> Option<u32> {
         self.point_of.get(statement.checked_sub(self.statements.start)?).copied()
+    }
+
+    /// The points that can follow one. Code that nothing reaches does not lead to code that runs.
+    pub fn successors(&self, point: &Point) -> impl Iterator<Item = usize> {
+        let next = point.next.into_iter().flatten().map(|next| next as usize);
+        next.filter(|next| point.is_reached || !self.points[*next].is_reached)
     }
 
     /// Whether a path leads to a statement of this function.

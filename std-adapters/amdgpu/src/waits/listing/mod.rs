@@ -15,6 +15,7 @@ pub(super) mod lexer;
 mod notes;
 pub(super) mod origins;
 mod places;
+mod resync;
 mod scan;
 mod sets;
 mod solve;
@@ -50,8 +51,11 @@ pub(super) fn analyze(
     let text = lexer::without_block_comments(text)?;
     let mut scan = Scan::new(&text, request.target.is_some(), notes)?;
     scan.declared.extend(request.object.iter().flat_map(|object| &object.functions));
-    let describer = Describer { scan: &scan, object: request.object };
     let targets = choose_targets(&scan.targets, request.target, notes)?;
+    let target_after =
+        |stated: u32| targets[(stated as usize).saturating_sub(1).min(targets.len() - 1)];
+    resync::mark_operand_words(&mut scan, target_after);
+    let describer = Describer { scan: &scan, object: request.object };
     let flows = Flows::new(&scan);
     let mut spans = functions::split(&scan, &flows, notes);
     if let Some(name) = request.kernel {
@@ -62,8 +66,7 @@ pub(super) fn analyze(
         ListingReport { check: request.check.then(Check::default), ..Default::default() };
     let mut pairs = 0;
     for span in &spans {
-        let stated_before = scan.statements[span.statements.start].targets_before as usize;
-        let target = targets[stated_before.saturating_sub(1).min(targets.len() - 1)];
+        let target = target_after(scan.statements[span.statements.start].targets_before);
         let gaps_before = notes.gap_count();
         let graph = Graph::new(describer, &flows, span.statements.clone(), target, notes)?;
         let waits = dependencies::find(describer, &graph, &mut report.operations, &mut pairs)?;
@@ -73,7 +76,7 @@ pub(super) fn analyze(
             if notes.gap_count() == gaps_before {
                 found.retire_nothing.extend(check::waits_for_nothing(&graph, &function, describer));
             }
-            check::find_missing(describer, &graph, span.name, found, notes)?;
+            check::find_missing(describer, &flows, &graph, span.name, found, notes)?;
         }
         report.functions.push(function);
     }

@@ -30,6 +30,8 @@ pub(super) enum Form {
     Unlinked,
     /// Data in the place of instructions.
     Words,
+    /// The later words of an instruction that a disassembler did not know.
+    OperandWords,
     Unknown,
 }
 

@@ -28,9 +28,12 @@ const MAX_FILES: usize = 10_000;
 const MAX_INCLUDE_DEPTH: usize = 64;
 const MAX_REPEATS: usize = 4_000_000;
 
+/// The assembler's flag that has [`PRELUDE`] define the old version symbols.
+pub(super) const DEFINE_VERSION_SYMBOLS: &str = "--defsym=.Lsigring.versions=1";
+
 /// Sources from before code object version 3 ask for the processor by these names.
 const PRELUDE: &str = "\
-.ifndef .option.machine_version_major
+.ifdef .Lsigring.versions
 .set .option.machine_version_major, .amdgcn.gfx_generation_number
 .set .option.machine_version_minor, .amdgcn.gfx_generation_minor
 .set .option.machine_version_stepping, .amdgcn.gfx_generation_stepping
@@ -54,6 +57,7 @@ pub(super) struct Marked {
     pub targets: Vec<String>,
     pub is_wave64: bool,
     pub needs_preprocessor: bool,
+    pub names_version_symbols: bool,
     pub include_folders: Vec<PathBuf>,
     folder: PathBuf,
     positions: HashMap<PathBuf, usize>,
@@ -130,6 +134,7 @@ impl Marked {
 
     fn copy(&mut self, position: usize, text: &str, notes: &mut Notes) -> Result<(), Error> {
         let text = lexer::without_block_comments(text.trim_start_matches('\u{feff}'))?;
+        self.names_version_symbols |= text.contains(".option.machine_version_");
         let mut copy = Copy::default();
         if position == 0 {
             copy.push(1, format_args!(".ifndef .Lsigring.depth\n{PRELUDE}\n.endif"));

@@ -4,6 +4,7 @@ mod marked;
 mod origins;
 mod reassemble;
 mod tools;
+mod unused_fields;
 
 use std::{
     fs,
@@ -23,8 +24,10 @@ use super::{
 use crate::waitcnt::Target;
 
 const WAVE64: &str = "--mattr=+wavefrontsize64";
+/// How often a code object is rewritten for the disassembler.
+const MAX_REWRITES: usize = 4;
 
-/// Analyses the code object in the file at `path`.
+/// Analyses the code object in the file at `path`, which is a copy that may be rewritten.
 pub(super) fn analyze_object(
     llvm: &Llvm,
     path: &Path,
@@ -34,7 +37,20 @@ pub(super) fn analyze_object(
     notes: &mut Notes,
 ) -> Result<ListingReport, Error> {
     let name = object.processor.or(options.target.as_deref()).ok_or(Error::NoTarget)?;
-    let text = disassemble(llvm, path, object, name, options.kernel.as_deref())?;
+    let kernel = options.kernel.as_deref();
+    let mut text = disassemble(llvm, path, object, name, kernel)?;
+    // A word that the disassembler took for an operand of a misread one shows only on the next try.
+    for _ in 0..MAX_REWRITES {
+        if parse_target(name)? != Target::Gfx1250 || !unused_fields::has_raw_words(&text) {
+            break;
+        }
+        let mut bytes = fs::read(path)?;
+        if !unused_fields::normalize(&mut bytes, &text) {
+            break;
+        }
+        fs::write(path, bytes)?;
+        text = disassemble(llvm, path, object, name, kernel)?;
+    }
     let known = Object { functions: object.names(), origins };
     let request =
         Request { target: Some(parse_target(name)?), object: Some(&known), ..options.request()? };
@@ -111,6 +127,9 @@ pub(super) fn analyze_source(
     report.is_expanded = true;
     if marked.needs_preprocessor {
         report.functions.iter_mut().for_each(|function| function.is_complete = false);
+        // Both arms of an `#if` were assembled.
+        let missing = report.check.iter_mut().flat_map(|check| &mut check.missing);
+        missing.for_each(|missing| missing.is_certain = false);
     }
     Ok(report)
 }
@@ -141,8 +160,10 @@ fn choose_processor<'a>(
     Ok(given)
 }
 
-/// Tries each assembler, since new ones refuse some old syntax, and both sizes of wave. Returns the
-/// processor and whether waves have 64 lanes, or else the error of the attempt that had fewest.
+/// Tries each assembler, since new ones refuse some old syntax, and both sizes of wave. A source
+/// that names the old version symbols may define them or expect them, so it is tried both ways.
+/// Returns the processor and whether waves have 64 lanes, or else the error of the attempt that had
+/// fewest.
 fn assemble(
     llvm: &Llvm,
     marked: &Marked,
@@ -154,13 +175,18 @@ fn assemble(
         Target::Gfx9 | Target::Gfx1250 => &[false][..],
         _ => &[marked.is_wave64, !marked.is_wave64],
     };
+    let extras = [None, Some(marked::DEFINE_VERSION_SYMBOLS)];
+    let extras = &extras[..1 + usize::from(marked.names_version_symbols)];
     let mut failures = Vec::<(&PathBuf, _, String)>::new();
     for tool in llvm.assemblers()? {
         for processor in processor::for_llvm(name)? {
-            for &is_wave64 in sizes {
+            for (&is_wave64, extra) in
+                sizes.iter().flat_map(|it| extras.iter().map(move |e| (it, e)))
+            {
                 let mut command = Command::new(tool);
                 command.args(["--triple=amdgcn-amd-amdhsa", "--filetype=obj", "-o"]).arg(output);
                 command.arg(format!("--mcpu={processor}")).args(is_wave64.then_some(WAVE64));
+                command.args(extra);
                 for folder in &marked.include_folders {
                     command.arg("-I").arg(folder);
                 }

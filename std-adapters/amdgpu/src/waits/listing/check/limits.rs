@@ -14,13 +14,13 @@ const WRITES_TO_LDS: &str = "a load straight into LDS writes no register; whethe
 const EXPERT_MODE: &str =
     "in expert scheduling mode sources need `s_wait_alu`; those waits are not checked";
 
-/// Adds what a function has that is not modelled. Returns whether the rest can be checked.
+/// Adds what a function has that is not modelled.
 pub(super) fn declare(
     scan: &Scan,
     graph: &Graph,
     not_modelled: &mut Vec<String>,
     notes: &mut Notes,
-) -> bool {
+) {
     let mut decline = |what: &str| {
         if !not_modelled.iter().any(|known| known == what) {
             not_modelled.push(what.into());
@@ -42,7 +42,7 @@ pub(super) fn declare(
     }
 
     let statements = &scan.statements[graph.statements.clone()];
-    let (mut skips, mut switches_bank) = (None, None);
+    let mut skips = None;
     for (at, statement) in graph.statements.clone().zip(statements) {
         if !statement.starts_with("s_set") {
             continue;
@@ -50,8 +50,6 @@ pub(super) fn declare(
         let operands = lexer::name(statement.text).1;
         if statement.starts_with("s_setvskip") {
             skips.get_or_insert(at);
-        } else if statement.starts_with("s_set_vgpr_msb") && lexer::number(operands) != Some(0) {
-            switches_bank.get_or_insert(at);
         } else if matches!(graph.target, Target::Gfx12 | Target::Gfx1250)
             && (operands.contains("SCHED_MODE") || operands.starts_with("hwreg(26"))
         {
@@ -61,14 +59,4 @@ pub(super) fn declare(
     if let Some(at) = skips {
         notes.gap(at, "`s_setvskip` is not modelled: each vector instruction is taken to run");
     }
-    // LLVM names the real register in a comment.
-    let unmarked = switches_bank.filter(|_| !statements.iter().any(|s| s.text.contains("/*v")));
-    if let Some(at) = unmarked {
-        notes.wants_assembler |= scan.statements[at].extent.is_none();
-        notes.gap(
-            at,
-            "`s_set_vgpr_msb` hides which registers are meant, so this function is not checked",
-        );
-    }
-    unmarked.is_none()
 }

@@ -1,5 +1,6 @@
 //! Missing waits: uses of a register that a memory operation may still be writing.
 
+mod banks;
 mod convention;
 mod limits;
 mod pending;
@@ -11,16 +12,19 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 
 use self::{
+    banks::Setting,
     pending::{Pending, Write},
-    walk::Followed,
+    walk::Event,
 };
 use super::{
     Notes,
+    branches::Flows,
     describe::Describer,
     graph::{Crossing, Graph, Point},
+    lexer,
 };
 use crate::{
-    waitcnt::{Counter, DecodeError, Operands, Registers, Target},
+    waitcnt::{Counter, DecodeError, Instruction, Operands, Registers, Target},
     waits::{Check, Error, Function, Hazard, Line, Missing, error::within_limit},
 };
 
@@ -55,6 +59,8 @@ impl Finding {
 struct Checker<'s, 'a> {
     describer: Describer<'s, 'a>,
     graph: &'s Graph,
+    /// For each of the function's statements, if it switches banks.
+    banks: Option<Vec<Setting>>,
     notes: &'s mut Notes,
     findings: Vec<Finding>,
 }
@@ -62,18 +68,18 @@ struct Checker<'s, 'a> {
 /// Adds a function's missing waits to `check`.
 pub(super) fn find_missing(
     describer: Describer,
+    flows: &Flows,
     graph: &Graph,
     name: &str,
     check: &mut Check,
     notes: &mut Notes,
 ) -> Result<(), Error> {
-    if !limits::declare(describer.scan, graph, &mut check.not_modelled, notes) {
-        return Ok(());
-    }
-    let mut checker = Checker { describer, graph, notes, findings: Vec::new() };
-    let writes = graph.points.iter().map(|point| checker.late_write(point));
-    let writes = writes.collect::<Result<Vec<_>, _>>()?;
-    walk::walk(graph, &writes, |point, pending| {
+    limits::declare(describer.scan, graph, &mut check.not_modelled, notes);
+    let banks = banks::follow(graph, describer.scan, flows);
+    let mut checker = Checker { describer, graph, banks, notes, findings: Vec::new() };
+    let events = graph.points.iter().map(|point| checker.event(point));
+    let events = events.collect::<Result<Vec<_>, _>>()?;
+    walk::walk(graph, &events, |point, pending| {
         checker.visit(point, pending)?;
         within_limit(check.missing.len() + checker.findings.len(), MAX_FINDINGS, "missing waits")
     })?;
@@ -88,21 +94,42 @@ pub(super) fn find_missing(
 }
 
 impl<'a> Checker<'_, 'a> {
-    fn late_write(&mut self, point: &Point) -> Result<Followed, Error> {
+    fn event(&mut self, point: &Point) -> Result<Event, Error> {
+        let statement = &self.describer.scan.statements[point.statement as usize];
+        // A disassembler prints -1 as 0xffff in one of the two.
+        let barrier = |mnemonic| {
+            let named = statement.is_read() && statement.starts_with(mnemonic);
+            named.then(|| lexer::number(lexer::name(statement.text).1))?.map(|id| id as i16)
+        };
         if !point.instruction.is_operation() {
-            return Ok(None);
+            return Ok(barrier("s_barrier_wait").map_or(Event::None, Event::BarrierWait));
         }
         let write = self.operands(point.statement)?.and_then(|operands| operands.late_write());
-        let text = self.describer.scan.statements[point.statement as usize].text;
-        let must_finish = || self.graph.is_callable && convention::must_finish(text);
-        Ok((write.is_some() || must_finish()).then_some(write))
+        let must_finish = || self.graph.is_callable && convention::must_finish(statement.text);
+        Ok(match (write, barrier("s_barrier_signal_isfirst")) {
+            (Some(write), Some(barrier)) => Event::Signal(write, barrier),
+            _ if write.is_some() || must_finish() => Event::Issue(write),
+            _ => Event::None,
+        })
     }
 
     fn operands(&mut self, at: u32) -> Result<Option<Operands<'a>>, Error> {
         let statement = &self.describer.scan.statements[at as usize];
-        match Operands::decode(statement.text, self.graph.target) {
-            _ if !statement.is_read() => Ok(None),
-            Ok(operands) => Ok(Some(operands)),
+        let decoded = match &self.banks {
+            _ if !statement.is_read() => return Ok(None),
+            Some(banks) => banks[at as usize - self.graph.statements.start].decode(statement.text),
+            None => Operands::decode(statement.text, self.graph.target).map(Some),
+        };
+        match decoded {
+            Ok(None) => {
+                self.notes.wants_assembler |= statement.extent.is_none();
+                let text = statement.text;
+                let note =
+                    format_args!("`{text:.80}` is not checked: its register bank is unknown");
+                self.notes.gap(at as usize, note);
+                Ok(None)
+            }
+            Ok(operands) => Ok(operands),
             Err(error) => self.unreadable(at, error).map(|()| None),
         }
     }
@@ -127,18 +154,22 @@ impl<'a> Checker<'_, 'a> {
                     format_args!("`{text:.80}` indexes registers; only those named are checked");
                 self.notes.gap(at as usize, note);
             }
+            let can_be_certain = point.is_reached && !operands.is_indexed();
+            let own =
+                if at == point.statement { point.instruction } else { Instruction::default() };
+            let pending_to = |used| pending.to(used).filter(|(it, _)| !it.finishes_before(&own));
             for used in operands.uses() {
                 match used {
-                    Ok(used) => self.report(at, point.is_reached, pending.to(used)),
+                    Ok(used) => self.report(at, can_be_certain, pending_to(used)),
                     Err(error) => self.unreadable(at, error)?,
                 }
             }
             if let Some(later) = operands.late_write() {
-                let overwritten = pending.to(later.registers());
+                let overwritten = pending_to(later.registers());
                 let may_race = |(earlier, _): &(&Write, _)| {
                     earlier.write.is_some_and(|write| !later.arrives_after(write, earlier.lane))
                 };
-                self.report(at, point.is_reached, overwritten.filter(may_race));
+                self.report(at, can_be_certain, overwritten.filter(may_race));
             }
         }
         if point.crossing == Crossing::Return {
@@ -154,13 +185,13 @@ impl<'a> Checker<'_, 'a> {
     fn report<'w>(
         &mut self,
         user: u32,
-        runs: bool,
+        can_be_certain: bool,
         writes: impl Iterator<Item = (&'w Write, Registers)>,
     ) {
         let first = self.findings.len();
         self.findings.extend(writes.map(|(write, registers)| Finding {
             registers: Some(registers),
-            is_certain: runs && write.is_straight,
+            is_certain: can_be_certain && write.is_straight,
             ..Finding::new(Hazard::Result, user, write)
         }));
         if self.findings.len() > first + MAX_PER_OPERAND {

@@ -24,6 +24,8 @@ pub(super) struct Write {
     full_at: Option<u8>,
     /// Whether it came with no branch on the way.
     pub is_straight: bool,
+    /// The barrier whose `s_barrier_wait` completes it.
+    pub barrier: Option<i16>,
 }
 
 impl Write {
@@ -31,11 +33,21 @@ impl Write {
         let full_at = target.largest_count(lane.counter()).filter(|_| lane.is_ordered());
         let units = write.map_or(0..0, |write| write.registers().units());
         let units = (units.start << 16 | units.end) as u32;
-        Self { statement, write, units, lane, age: 0, full_at, is_straight: true }
+        Self { statement, write, units, lane, age: 0, full_at, is_straight: true, barrier: None }
     }
 
     pub fn registers(&self) -> Option<Registers> {
         self.write.map(LateWrite::registers)
+    }
+
+    /// Whether it must finish before `instruction` can run: that waits for it, or would overflow a
+    /// counter that only this can free.
+    pub fn finishes_before(&self, instruction: &Instruction) -> bool {
+        let fills = || instruction.lanes().any(|lane| lane.counter() == self.lane.counter());
+        match instruction.is_wait() {
+            true => instruction.fate(self.lane, self.age) == Fate::Retired,
+            false => Some(self.age.saturating_add(1)) == self.full_at && fills(),
+        }
     }
 
     fn group(&self) -> (u32, Lane) {
@@ -93,25 +105,16 @@ impl Pending {
     }
 
     pub fn step(&mut self, instruction: &Instruction) {
-        if instruction.is_wait() {
-            self.writes.retain(|write| instruction.fate(write.lane, write.age) != Fate::Retired);
-        }
+        self.writes.retain(|write| !write.finishes_before(instruction));
         for lane in instruction.lanes() {
-            let (mut finished, mut last) = (0, 0);
-            for (at, write) in
-                self.writes.iter_mut().enumerate().filter(|(_, write)| write.lane == lane)
-            {
+            for write in self.writes.iter_mut().filter(|write| write.lane == lane) {
                 write.age = write.age.saturating_add(1);
-                if Some(write.age) == write.full_at {
-                    (finished, last) = (finished + 1, at);
-                }
-            }
-            match finished {
-                0 => {}
-                1 => _ = self.writes.remove(last),
-                _ => self.writes.retain(|write| Some(write.age) != write.full_at),
             }
         }
+    }
+
+    pub fn pass_barrier(&mut self, barrier: i16) {
+        self.writes.retain(|write| write.barrier != Some(barrier));
     }
 
     pub fn add(&mut self, write: Write) {

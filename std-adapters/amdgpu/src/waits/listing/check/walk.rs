@@ -15,16 +15,25 @@ use crate::{
     },
 };
 
-/// An operation's late write, or `Some(None)` for one that has none and is followed all the same.
-pub(super) type Followed = Option<Option<LateWrite>>;
+/// What a point adds to the pending writes, or takes from them other than by a wait.
+#[derive(Clone, Copy)]
+pub(super) enum Event {
+    None,
+    /// An operation to follow, which may write no register.
+    Issue(Option<LateWrite>),
+    /// `s_barrier_signal_isfirst`, with its barrier.
+    Signal(LateWrite, i16),
+    /// `s_barrier_wait`, after which the signal of that barrier has written SCC.
+    BarrierWait(i16),
+}
 
-/// Calls `visit` once for each point that anything is pending at. `writes` has each point's own.
+/// Calls `visit` once for each point that anything is pending at. `events` has each point's own.
 pub(super) fn walk(
     graph: &Graph,
-    writes: &[Followed],
+    events: &[Event],
     mut visit: impl FnMut(&Point, &Pending) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let mut walker = Walker::new(graph, writes);
+    let mut walker = Walker::new(graph, events);
     let mut start = 0;
     while start < graph.points.len() {
         let mut end = start + 1;
@@ -49,7 +58,7 @@ pub(super) fn walk(
 
 struct Walker<'a> {
     graph: &'a Graph,
-    writes: &'a [Followed],
+    events: &'a [Event],
     /// What is pending at each point that starts a block.
     entering: Vec<Option<Pending>>,
     /// For each point, one past the last point that branches back to it, or 0.
@@ -59,13 +68,13 @@ struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    fn new(graph: &'a Graph, writes: &'a [Followed]) -> Self {
+    fn new(graph: &'a Graph, events: &'a [Event]) -> Self {
         let count = graph.points.len();
         let (mut entering, mut loop_ends) = (vec![None; count + 1], vec![0; count]);
         entering[0] = Some(Pending::default());
         for (at, point) in graph.points.iter().enumerate() {
             let mut goes_on = false;
-            for next in successors(graph, point) {
+            for next in graph.successors(point) {
                 goes_on |= next == at + 1;
                 if next != at + 1 {
                     entering[next] = Some(Pending::default());
@@ -80,7 +89,7 @@ impl<'a> Walker<'a> {
             }
         }
         let (pending, survivors) = Default::default();
-        Self { graph, writes, entering, loop_ends, pending, survivors }
+        Self { graph, events, entering, loop_ends, pending, survivors }
     }
 
     /// Walks the blocks of a nest of loops, round by round, until nothing changes.
@@ -112,7 +121,7 @@ impl<'a> Walker<'a> {
                 visit(point, &self.pending)?;
             }
             self.step(at, point);
-            for next in successors(self.graph, point).filter(|next| *next >= first_open) {
+            for next in self.graph.successors(point).filter(|next| *next >= first_open) {
                 if self.hand_to(next) {
                     on_change(next);
                 }
@@ -143,7 +152,16 @@ impl<'a> Walker<'a> {
         if point.instruction != Instruction::default() {
             self.pending.step(&point.instruction);
         }
-        if let Some(write) = self.writes[at] {
+        let issued = match self.events[at] {
+            Event::None => None,
+            Event::Issue(write) => Some((write, None)),
+            Event::Signal(write, barrier) => Some((Some(write), Some(barrier))),
+            Event::BarrierWait(barrier) => {
+                self.pending.pass_barrier(barrier);
+                None
+            }
+        };
+        if let Some((write, barrier)) = issued {
             // xcnt counts the reading of sources, and so does expcnt beside another counter.
             let is_result = |counter| match counter {
                 Counter::X => false,
@@ -152,7 +170,9 @@ impl<'a> Walker<'a> {
                 _ => true,
             };
             for lane in point.instruction.lanes().filter(|lane| is_result(lane.counter())) {
-                self.pending.add(Write::new(point.statement, write, lane, self.graph.target));
+                let mut write = Write::new(point.statement, write, lane, self.graph.target);
+                write.barrier = barrier;
+                self.pending.add(write);
             }
         }
         match point.crossing {
@@ -161,10 +181,4 @@ impl<'a> Walker<'a> {
             Crossing::Call => self.pending.clear(),
         }
     }
-}
-
-/// Code that nothing reaches hands nothing to code that runs.
-fn successors(graph: &Graph, point: &Point) -> impl Iterator<Item = usize> {
-    let next = point.next.into_iter().flatten().map(|next| next as usize);
-    next.filter(|next| point.is_reached || !graph.points[*next].is_reached)
 }
