@@ -4,7 +4,9 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use sigring_core::waitcnt::{Fate, Instruction, Lane, Operands, Registers, Target, Tracker, VgprBanks};
+use sigring_core::waitcnt::{
+    Fate, Instruction, Lane, Operands, Registers, Target, Tracker, VgprBanks,
+};
 
 const TARGETS: [Target; 5] =
     [Target::Gfx9, Target::Gfx10, Target::Gfx11, Target::Gfx12, Target::Gfx1250];

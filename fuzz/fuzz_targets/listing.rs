@@ -1,15 +1,20 @@
 //! Any text as a listing. A wait lists only operations of the report, CRLF changes nothing, and
-//! the check changes no wait and suggests only waits that the target has.
+//! the check changes no wait and suggests only waits that the target has. Its findings
+//! are ranked, and their own baseline accepts them all.
 #![no_main]
+
+use std::path::Path;
 
 use libfuzzer_sys::fuzz_target;
 use sigring::{
     waitcnt::{Instruction, Target},
-    waits::{Options, analyze_listing_text, analyze_text},
+    waits::{Baseline, Options, analyze_text},
 };
 
 fn check(text: &str, target: Option<Target>) {
-    let report = match analyze_listing_text(text, target) {
+    let mut options = Options::default();
+    options.target = target.map(|target| target.name().into());
+    let report = match analyze_text(text, &options) {
         Ok(report) => report,
         Err(error) => return assert!(!error.to_string().is_empty()),
     };
@@ -19,18 +24,23 @@ fn check(text: &str, target: Option<Target>) {
         assert!(wait.operation_lines().iter().all(|&line| report.operation(line).is_some()));
     }
     if !text.contains('\r') {
-        assert_eq!(analyze_listing_text(&text.replace('\n', "\r\n"), target).unwrap(), report);
+        assert_eq!(analyze_text(&text.replace('\n', "\r\n"), &options).unwrap(), report);
     }
-    let mut options = Options::default();
-    (options.check, options.target) = (true, target.map(|target| target.name().into()));
-    let Ok(checked) = analyze_text(text, &options) else { return };
+    options.check = true;
+    let Ok(mut checked) = analyze_text(text, &options) else { return };
     assert!(
         checked.functions.iter().map(|f| &f.waits).eq(report.functions.iter().map(|f| &f.waits))
     );
-    for (missing, target) in checked.check.unwrap().missing.iter().zip(target.iter().cycle()) {
+    let found = checked.check.as_ref().unwrap();
+    assert!(found.causes().is_sorted_by_key(|cause| (!cause[0].is_certain, cause[0].distance)));
+    for (missing, target) in found.missing.iter().zip(target.iter().cycle()) {
         let wait = Instruction::decode(&missing.wait(), *target).unwrap();
         assert_eq!(wait.count(missing.counter), Some(missing.count));
     }
+    let (path, mut baseline) = (Path::new("k.s"), Baseline::new(Path::new("")));
+    baseline.add(path, found);
+    baseline.suppress(path, &mut checked);
+    assert!(baseline.is_empty() && checked.check.unwrap().missing.is_empty());
 }
 
 fuzz_target!(|text: &str| {

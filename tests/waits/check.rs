@@ -29,11 +29,9 @@ fn finds(target: &str, code: &str, expected: &str) {
         let mark = if m.is_certain { "!" } else { "" };
         format!("{}<{} {}({}){mark}", m.user.number, m.operation.number, m.counter, m.count)
     };
-    assert_eq!(
-        Vec::from_iter(missing(&report).iter().map(describe)).join(", "),
-        expected,
-        "{code}"
-    );
+    let mut found = missing(&report).to_vec();
+    found.sort_by_key(|m| (m.operation.number, m.user.number, m.counter));
+    assert_eq!(Vec::from_iter(found.iter().map(describe)).join(", "), expected, "{code}");
 }
 
 #[test]
@@ -140,10 +138,51 @@ fn banks_follow_the_branches_and_not_the_comments() {
     finds("gfx1250", &format!("s_set_vgpr_msb 1|{load}|s_branch a|s_set_vgpr_msb 0|a: USE"), "");
     let mode = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 0, 4), 0x4000";
     finds("gfx1250", &format!("s_set_vgpr_msb 0x40|{load}|{mode}|USE"), "4<2 dscnt(0)!");
+    let cramped = "s_branch 1 // 0: BFA00001|v_mov_b32 v1, v2 /*v258*/// 4: 7E020302|\
+                   v_mov_b32 v1, v2 /*v258*/// 8: 7E020302|s_endpgm // C: BFB00000";
+    assert!(checked(&cramped.replace('|', "\n"), "gfx1250").is_complete());
     // Paths that differ in a bank which the instruction does not use leave it checked.
     finds("gfx1250", &format!("s_cbranch_scc1 a|s_set_vgpr_msb 4|a: {load}|USE"), "4<3 dscnt(0)!");
     let report = checked(&format!("s_cbranch_scc1 a\ns_set_vgpr_msb 1\na: {load}"), "gfx1250");
     assert!(report.notes[0].starts_with("line 3: ") && !report.is_complete());
+}
+
+#[test]
+fn findings_are_grouped_by_cause_and_the_nearest_come_first() {
+    let code = "global_load_dword v1, v0, off|global_load_dword v2, v0, off|s_nop 0|s_nop 0|\
+                v_mov_b32 v9, v2|v_mov_b32 v9, v1|s_waitcnt 0|\
+                ds_read_b32 v3, v0|s_cbranch_scc1 a|s_nop 0|a: v_mov_b32 v9, v3|s_waitcnt 0|\
+                global_load_dword v4, v0, off|v_mov_b32 v9, v4";
+    let report = checked(&code.replace('|', "\n"), "gfx942");
+    let found = missing(&report).iter().map(|m| (m.cause, m.user.number, m.distance));
+    assert_eq!(Vec::from_iter(found), [(0, 14, 1), (1, 5, 3), (1, 6, 5), (2, 11, 2)]);
+}
+
+#[test]
+fn a_write_to_lds_must_finish_before_the_barrier() {
+    let lds = |target, code: &str, expected| {
+        let code = code
+            .replace("WRITE", "ds_write_b32 v0, v2")
+            .replace("COPY", "buffer_load_dword v0, s[0:3], 0 offen lds")
+            .replace("SYNC", "s_barrier|ds_read_b32 v3, v0");
+        finds(target, &code, expected);
+    };
+    lds("gfx942", "WRITE|WRITE|SYNC", "3<2 lgkmcnt(0)");
+    lds("gfx942", "WRITE|s_waitcnt lgkmcnt(0)|SYNC", "");
+    lds("gfx942", "WRITE|s_barrier|s_waitcnt lgkmcnt(0)|SYNC", "");
+    lds("gfx942", "COPY|s_waitcnt lgkmcnt(0)|SYNC", "3<1 vmcnt(0)");
+    let split = "s_barrier_signal -1|s_wait_tensorcnt 0|s_barrier_wait -1|ds_load_b32 v3, v0";
+    lds("gfx1250", &format!("tensor_load_to_lds s[0:3], s[4:11]|{split}"), "2<1 tensorcnt(0)");
+
+    // A pipeline keeps a copy in flight, and needs each of its three waits.
+    let pipeline = |[first, each, last]: [&str; 3]| {
+        format!("COPY|COPY|{first}|SYNC|a: COPY|{each}|SYNC|s_cbranch_scc1 a|{last}|SYNC")
+    };
+    let [one, all, none] = ["s_waitcnt vmcnt(1)", "s_waitcnt vmcnt(0)", "s_nop 0"];
+    lds("gfx950", &pipeline([one, one, all]), "");
+    lds("gfx950", &pipeline([none, one, all]), "4<2 vmcnt(0)");
+    lds("gfx950", &pipeline([one, none, all]), "8<6 vmcnt(0)");
+    lds("gfx950", &pipeline([one, one, none]), "12<6 vmcnt(0)");
 }
 
 #[test]
@@ -191,7 +230,7 @@ fn very_many_paths_give_few_findings() {
 #[test]
 fn with_many_results_pending_the_youngest_of_each_register_is_named() {
     let load = |n| {
-        format!("s_cbranch_scc1 .L{n}\nglobal_load_dword v{}, v0, s[0:1]\n.L{n}:\n", 1 + n % 150)
+        format!("s_cbranch_cdbgsys .L{n}\nglobal_load_dword v{}, v0, s[0:1]\n.L{n}:\n", 1 + n % 150)
     };
     let code = format!(
         "top:\n{}v_mov_b32 v0, v7\ns_cbranch_scc1 top",
@@ -262,9 +301,10 @@ fn by_search(code: &Code, target: Target) -> BTreeMap<(u32, u32, Counter), (u8, 
     found
 }
 
+/// The conditions of these branches are never evaluated, so every path counts.
 fn code() -> impl Strategy<Value = Vec<(String, usize)>> {
     let line = "(global|flat|ds)_load_b32 v[123], v[03]|global_load_b64 v\\[1:2\\], v0|global_store_b32 v0, v[12]|\
-                s_load_b32 s[12], s0|v_mov_b32 v[1-4], [vs][12]|s_branch|s_cbranch_scc1|s_cbranch_execz|\
+                s_load_b32 s[12], s0|v_mov_b32 v[1-4], [vs][12]|s_branch|s_cbranch_cdbgsys|s_cbranch_cdbguser|\
                 WAIT(vm|lgkm)[012]";
     prop::collection::vec((line, 0..100_usize), 2..16)
 }

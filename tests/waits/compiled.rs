@@ -31,7 +31,7 @@ fn the_oracle_passes_on_every_target() {
             fs::write(&result, crate::json_of(&listing).to_string()).unwrap();
             succeed(Command::new(&python).arg(data.join("oracle.py")).arg(&listing).arg(&result));
         }
-        let report = waits::analyze_listing(&listing, None).unwrap();
+        let report = crate::analyze(&fs::read_to_string(&listing).unwrap(), None).unwrap();
         let kernel = report.functions.iter().find(|f| f.name == "prefetch_loop").unwrap();
         let lists_a_later_load = |wait: &waits::Wait| {
             let later = wait.operation_lines().into_iter().filter(|line| *line > wait.line.number);
@@ -67,11 +67,11 @@ fn a_disassembly_gives_the_answer_of_its_listing() {
         compile(&clang, Path::new(CONTROL), target, flags, &listing);
         let flags = format!("-triple=amdgcn-amd-amdhsa -mcpu={target} -filetype=obj -o");
         succeed(Command::new(&assembler).args(flags.split(' ')).arg(&object).arg(&listing));
-        let expected = waits::analyze_listing(&listing, None).unwrap();
+        let expected = crate::analyze(&fs::read_to_string(&listing).unwrap(), None).unwrap();
         assert!(expected.operations.iter().any(|operation| operation.source.is_some()));
         for flags in ["-d", "-d -l -r --symbolize-operands"] {
             let text = succeed(Command::new(&objdump).args(flags.split(' ')).arg(&object));
-            let found = waits::analyze_listing_text(&text, waits::parse_target(target).ok());
+            let found = crate::analyze(&text, waits::parse_target(target).ok());
             assert_eq!(shape(&found.unwrap()), shape(&expected), "{target} {flags}");
         }
     }

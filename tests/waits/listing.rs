@@ -6,16 +6,15 @@ use std::{
 };
 
 use proptest::prelude::*;
-use sigring::{
-    waitcnt::{Counter, Instruction, Target, Tracker},
-    waits::analyze_listing_text,
-};
+use sigring::waitcnt::{Counter, Instruction, Target, Tracker};
+
+use crate::analyze;
 
 const LOAD: &str = "global_load_dword v1, v0, s[0:1]";
 const WAIT: &str = "s_waitcnt vmcnt(0)";
 
 fn waits_for(text: &str) -> Vec<Vec<u32>> {
-    let report = analyze_listing_text(text, Some(Target::Gfx9)).unwrap();
+    let report = analyze(text, Some(Target::Gfx9)).unwrap();
     report.functions.iter().flat_map(|f| &f.waits).map(|wait| wait.operation_lines()).collect()
 }
 
@@ -95,7 +94,7 @@ fn what_is_not_understood_leaves_its_function_incomplete() {
         "s_cbranch_scc1 3",
     ] {
         let text = format!("f: {LOAD}\n{line}\ns_endpgm\ng: {WAIT}\ns_endpgm\n.rodata\n.long 1");
-        let report = analyze_listing_text(&text, Some(Target::Gfx9)).unwrap();
+        let report = analyze(&text, Some(Target::Gfx9)).unwrap();
         assert_eq!(
             Vec::from_iter(report.functions.iter().map(|f| f.is_complete)),
             [false, true],
@@ -116,7 +115,7 @@ fn padding_and_headers_in_an_old_disassembly_are_not_code() {
          {LOAD} // 1100: DC508000 01000000\ns_endpgm // 1108: BF810000\n\
          v_illegal // 110C: 00000000\n0000000000001110 <next>:\n{WAIT} // 1110: BF8C0F70"
     );
-    let report = analyze_listing_text(&text, Some(Target::Gfx9)).unwrap();
+    let report = analyze(&text, Some(Target::Gfx9)).unwrap();
     assert_eq!(Vec::from_iter(report.functions.iter().map(|f| &*f.name)), ["k", "next"]);
     assert_eq!(report.notes, [""; 0]);
 }
@@ -130,10 +129,10 @@ fn faults_are_named() {
         (".amdgcn_target \"gfx942\"\ns_waitcnt vmcnt(64)", "line 2: `vmcnt(64)`"),
         (".rept 2\ns_nop 0\n.endr", "line 1: `.rept`"),
     ] {
-        let message = analyze_listing_text(text, None).unwrap_err().to_string();
+        let message = analyze(text, None).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }
-    let report = analyze_listing_text("s_branch nowhere", Some(Target::Gfx9)).unwrap();
+    let report = analyze("s_branch nowhere", Some(Target::Gfx9)).unwrap();
     assert_eq!(report.notes, ["line 1: cannot find where `s_branch nowhere` goes"]);
 }
 
@@ -188,7 +187,7 @@ proptest! {
             true => format!(".L{at}: {text} .L{}\n", to % code.len()),
             false => format!(".L{at}: {text}\n"),
         });
-        let report = analyze_listing_text(&String::from_iter(lines), Some(target)).unwrap();
+        let report = analyze(&String::from_iter(lines), Some(target)).unwrap();
         let mut reached = BTreeSet::from([0]);
         for _ in &code {
             for at in reached.clone().into_iter().filter(|at| *at < code.len()) {

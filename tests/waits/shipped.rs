@@ -107,7 +107,7 @@ fn the_manuals_command_lines_work() {
     let lines = include_str!("../../docs/waits.md").lines();
     let commands = lines.filter_map(|line| line.strip_prefix("sigring waits ")?.split("  ").next());
     let printed = Vec::from_iter(commands.map(|arguments| succeed(&mut waits(&folder, arguments))));
-    assert!(printed.len() == 7 && printed.iter().all(|it| it.contains("wait")), "{printed:#?}");
+    assert!(printed.len() == 9 && printed.iter().all(|it| it.contains("wait")), "{printed:#?}");
 }
 
 #[test]
@@ -149,8 +149,8 @@ k: fetch first
     assert_eq!(found["operations"][0]["expanded_from"], "inc/macros.inc:3");
     let keys = ["line", "operation", "register", "wait", "certain"];
     let expected = json!([
-        [9, 3, "v4", "s_waitcnt vmcnt(0)", true],
-        [9, 5, "v5", "s_waitcnt lgkmcnt(0)", true]
+        [9, 5, "v5", "s_waitcnt lgkmcnt(0)", true],
+        [9, 3, "v4", "s_waitcnt vmcnt(0)", true]
     ]);
     assert_eq!((columns(&found["missing"], &keys), &found["complete"]), (expected, &json!(true)));
 
@@ -352,7 +352,9 @@ fn a_source_may_define_the_old_version_symbols_itself() {
 .endif
 .set .option.machine_version_major, .amdgcn.gfx_generation_number
 k: s_waitcnt vmcnt(.option.machine_version_major)";
-    let Some(folder) = folder(&[("k.s", source)]) else { return };
+    let bad = format!("{source}\n.rept DEPTH\n.endr\n.rept DEPTH\n.endr");
+    let Some(folder) = folder(&[("k.s", source), ("bad.s", &bad)]) else { return };
+    refuses(&mut waits(&folder, "bad.s --target gfx906"), "bad.s: line 6: ");
     let found = report(&folder, "k.s --target gfx906");
     assert_eq!(found["waits"][0]["instruction"], "s_waitcnt vmcnt(9)");
 }
@@ -392,9 +394,10 @@ buffer_store_b32 v0, v1, s[0:3], null offen|buffer_atomic_add_u32 v0, v1, s[0:3]
     for bits in [0b11_00_10_01, 0b00_11_01_10] {
         let source = format!("s_set_vgpr_msb {bits}\n{}", code.replace('|', "\n"));
         let Some(folder) = folder(&[("k.s", &source)]) else { return };
-        let printed = run(&folder, "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx1250 k.s");
+        assemble(&folder, "k.s", "gfx1250", "k.co");
+        let printed = run(&folder, "llvm-objdump -d k.co");
         assert!(printed.matches("/*v").count() > 50, "{printed}");
-        for line in printed.lines().filter(|line| !line.trim().starts_with('.')) {
+        for line in printed.lines().filter(|line| line.starts_with('\t')) {
             let ours = Operands::decode_with_banks(line, Target::Gfx1250, VgprBanks::new(bits));
             let [ours, llvms] = [ours, Operands::decode(line, Target::Gfx1250)]
                 .map(|it| it.map(|it| (it.late_write(), Vec::from_iter(it.uses()))));

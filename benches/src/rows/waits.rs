@@ -128,6 +128,12 @@ fn waves(count: u64) -> Box<dyn FnMut() -> Lap> {
     })
 }
 
+fn analyze(listing: &str) -> waits::ListingReport {
+    let mut options = Options::default();
+    options.target = Some("gfx9".into());
+    waits::analyze_text(listing, &options).unwrap()
+}
+
 fn branches(count: u64) -> Box<dyn FnMut() -> Lap> {
     let mut listing = String::new();
     for n in 0..count {
@@ -137,7 +143,7 @@ fn branches(count: u64) -> Box<dyn FnMut() -> Lap> {
     listing += "s_waitcnt vmcnt(3)\ns_waitcnt vmcnt(0)\ns_endpgm\n";
     Box::new(move || {
         Lap::checked(count, count, || {
-            let report = waits::analyze_listing_text(&listing, Some(Target::Gfx9)).unwrap();
+            let report = analyze(&listing);
             report.functions[0].waits[1].waits_for.len() as u64
         })
     })
@@ -156,7 +162,7 @@ fn exits(count: u64) -> Box<dyn FnMut() -> Lap> {
     let listing = loads_and_exits(count);
     Box::new(move || {
         Lap::checked(count, count, || {
-            let report = waits::analyze_listing_text(&listing, Some(Target::Gfx9)).unwrap();
+            let report = analyze(&listing);
             report.functions[0].waits[39].waits_for.len() as u64
         })
     })

@@ -46,26 +46,32 @@ pub(super) enum SingleWait {
     Count,
 }
 
-/// A count inside a 16-bit immediate, as `(shift, width)` of its low and its high bits.
+/// A count inside a 16-bit immediate, which may be split in two.
 pub(super) struct Field {
     pub counter: Counter,
-    low: (u8, u8),
-    high: (u8, u8),
+    low: Bits,
+    high: Bits,
+}
+
+#[derive(Clone, Copy)]
+struct Bits {
+    shift: u8,
+    width: u8,
 }
 
 impl Field {
     pub const fn new(counter: Counter, shift: u8, width: u8) -> Self {
-        Self { counter, low: (shift, width), high: (0, 0) }
+        Self { counter, low: Bits { shift, width }, high: Bits { shift: 0, width: 0 } }
     }
 
     pub fn extract(&self, immediate: u16) -> u8 {
-        let bits = |(shift, width): (u8, u8)| (immediate >> shift) as u8 & all_ones(width);
-        bits(self.low) | bits(self.high) << self.low.1
+        let bits = |Bits { shift, width }| (immediate >> shift) as u8 & all_ones(width);
+        bits(self.low) | bits(self.high) << self.low.width
     }
 
     /// The largest count, which means "do not wait".
     pub fn max(&self) -> u8 {
-        all_ones(self.low.1 + self.high.1)
+        all_ones(self.low.width + self.high.width)
     }
 }
 
@@ -101,7 +107,8 @@ pub(super) const TENSOR_COPY: Lane = Lane::ordered(Tensor, 1);
 pub(super) const VECTOR_ADDRESS: Lane = Lane::ordered(X, 1);
 pub(super) const SCALAR_ADDRESS: Lane = Lane::unordered(X);
 
-const SPLIT_VMCNT: Field = Field { counter: Vm, low: (0, 4), high: (14, 2) };
+const SPLIT_VMCNT: Field =
+    Field { counter: Vm, low: Bits { shift: 0, width: 4 }, high: Bits { shift: 14, width: 2 } };
 
 // gfx90a, gfx942 and gfx950 differ in how an atomic asks for its result. That changes nothing
 // here, where loads and stores share a lane.

@@ -7,7 +7,9 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Error, ListingReport, Options, input, llvm::Llvm, object, parallel, trace};
+use super::{
+    Check, Error, Hazard, ListingReport, Options, input, llvm::Llvm, object, parallel, trace,
+};
 
 const SOURCE_EXTENSIONS: [&str; 4] = ["s", "asm", "amdgcn", "dis"];
 const OBJECT_EXTENSIONS: [&str; 2] = ["co", "hsaco"];
@@ -40,6 +42,12 @@ pub struct Summary {
     pub certain: usize,
     /// Waits that are missing on some path.
     pub on_some_path: usize,
+    /// Barriers at which a write to LDS is pending.
+    pub at_barriers: usize,
+    /// The causes of those three kinds of finding.
+    pub causes: usize,
+    /// Further findings, which are in the baseline.
+    pub suppressed: usize,
 }
 
 impl Summary {
@@ -50,6 +58,25 @@ impl Summary {
         summary
     }
 
+    /// The figures of the findings alone.
+    pub fn of_check(check: &Check) -> Self {
+        let mut summary = Self::default();
+        summary.add_check(check);
+        summary
+    }
+
+    fn add_check(&mut self, check: &Check) {
+        for missing in &check.missing {
+            match missing.hazard {
+                _ if missing.is_certain => self.certain += 1,
+                Hazard::Barrier => self.at_barriers += 1,
+                _ => self.on_some_path += 1,
+            }
+        }
+        self.causes += check.causes().count();
+        self.suppressed += check.suppressed;
+    }
+
     fn add(&mut self, report: &ListingReport) {
         self.analysed += 1;
         self.partly_read += usize::from(report.has_left_out);
@@ -58,9 +85,7 @@ impl Summary {
             self.incomplete += usize::from(!function.is_complete);
             self.waits += function.waits.len();
         }
-        for missing in report.check.iter().flat_map(|check| &check.missing) {
-            *if missing.is_certain { &mut self.certain } else { &mut self.on_some_path } += 1;
-        }
+        report.check.iter().for_each(|check| self.add_check(check));
     }
 }
 
@@ -68,6 +93,10 @@ impl Batch {
     /// Finds the sources and listings (`.s`, `.asm`, `.amdgcn`, `.dis`), the code objects and the
     /// other binaries in and below `folder`. `None` if there are none, or if the folder is a thread
     /// trace or holds one.
+    ///
+    /// # Errors
+    ///
+    /// If `folder` itself cannot be read.
     pub fn find(folder: &Path) -> Result<Option<Self>, Error> {
         if trace::is_or_holds_a_trace(folder).map_err(|error| error.within(folder))? {
             return Ok(None);
@@ -102,10 +131,29 @@ impl Batch {
     }
 
     /// Analyses the files on every core, and calls `each` for each in order: with `None` for one
-    /// that is [skipped](Summary::skipped). Only an error from `each` stops it.
+    /// that is [skipped](Summary::skipped).
+    ///
+    /// # Errors
+    ///
+    /// The first that `each` returns. A bad file does not stop it.
     pub fn analyze<E>(
         &self,
         options: &Options,
+        each: impl FnMut(&Path, Option<Result<ListingReport, Error>>) -> Result<(), E>,
+    ) -> Result<Summary, E> {
+        self.analyze_filtered(options, |_, _| (), each)
+    }
+
+    /// As [`analyze`](Self::analyze), but `filter` can change each report before it is counted, as
+    /// [`Baseline::suppress`](super::Baseline::suppress) does.
+    ///
+    /// # Errors
+    ///
+    /// The first that `each` returns.
+    pub fn analyze_filtered<E>(
+        &self,
+        options: &Options,
+        mut filter: impl FnMut(&Path, &mut ListingReport),
         mut each: impl FnMut(&Path, Option<Result<ListingReport, Error>>) -> Result<(), E>,
     ) -> Result<Summary, E> {
         let (llvm, mut summary) = (Llvm::default(), Summary::default());
@@ -116,9 +164,12 @@ impl Batch {
             Err(Error::NoCode) if has_extension(path, &SOURCE_EXTENSIONS) => None,
             result => Some(result),
         };
-        parallel::in_order(&self.files, analyze, |path, result| {
-            match &result {
-                Some(Ok(report)) => summary.add(report),
+        parallel::in_order(&self.files, analyze, |path, mut result| {
+            match &mut result {
+                Some(Ok(report)) => {
+                    filter(path, report);
+                    summary.add(report);
+                }
                 Some(Err(_)) => summary.failed += 1,
                 None => summary.skipped += 1,
             }

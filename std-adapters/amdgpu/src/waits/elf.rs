@@ -9,7 +9,8 @@ use super::{Error, processor};
 pub(super) const MAGIC: &[u8] = b"\x7fELF\x02\x01\x01";
 const AMDGPU: u16 = 224;
 /// Where a kernel descriptor keeps the bit that asks for 32 lanes.
-const WAVE32: (usize, u8) = (57, 1 << 2);
+const WAVE32_OFFSET: usize = 57;
+const WAVE32_BIT: u8 = 1 << 2;
 
 pub(super) struct Symbol {
     pub name: String,
@@ -75,7 +76,7 @@ impl CodeObject {
             } else if name.ends_with(".kd")
                 && let Ok(Some(descriptor)) = section.data_range(symbol.address(), 64)
             {
-                wave32.push(descriptor[WAVE32.0] & WAVE32.1 != 0);
+                wave32.push(descriptor[WAVE32_OFFSET] & WAVE32_BIT != 0);
             }
         }
         functions.sort_by_key(|function| function.address);

@@ -113,6 +113,10 @@ pub(super) fn undecodable(error: DecodeError, target: Target) -> String {
 }
 
 /// [`Target::from_name`], with an error that says which targets there are.
+///
+/// # Errors
+///
+/// [`Error::UnsupportedTarget`] for any other name.
 pub fn parse_target(name: &str) -> Result<Target, Error> {
     Target::from_name(name).ok_or_else(|| Error::UnsupportedTarget(name.into()))
 }

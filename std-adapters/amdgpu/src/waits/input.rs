@@ -8,21 +8,14 @@ use super::{
     llvm::{self, Llvm},
     object,
 };
-use crate::waitcnt::Target;
-
-/// [`analyze_file`] with only a target.
-pub fn analyze_listing(path: &Path, target: Option<Target>) -> Result<ListingReport, Error> {
-    analyze_file(path, &Options::for_target(target), |_, _| ())
-}
-
-/// [`analyze_text`] with only a target.
-pub fn analyze_listing_text(text: &str, target: Option<Target>) -> Result<ListingReport, Error> {
-    analyze_text(text, &Options::for_target(target))
-}
 
 /// Finds, for each wait in compiler output or `llvm-objdump -d` output, the operations that it
-/// retires on some path through its function. It reads no file and runs no program, so it refuses
-/// what only an assembler can expand.
+/// retires on some path through its function. It reads no file and runs no program.
+///
+/// # Errors
+///
+/// If the text has no AMDGPU code, no known target, a line that cannot be understood or that only
+/// an assembler can expand, or no kernel of the name asked for, or if it is past a limit.
 pub fn analyze_text(text: &str, options: &Options) -> Result<ListingReport, Error> {
     listing::analyze(text, options.request()?, &mut Notes::default())
 }
@@ -30,6 +23,11 @@ pub fn analyze_text(text: &str, options: &Options) -> Result<ListingReport, Erro
 /// Analyses a listing, an assembly source, a code object, or the code objects inside a library or
 /// a program. All but a plain listing need LLVM's `llvm-objdump`, and a source `llvm-mc` too.
 /// `progress` is called with how many code objects are done and how many there are.
+///
+/// # Errors
+///
+/// [`Error::In`] with the path: for what [`analyze_text`] refuses, a file that is unreadable or
+/// damaged, or a tool that is absent or fails.
 pub fn analyze_file(
     path: &Path,
     options: &Options,

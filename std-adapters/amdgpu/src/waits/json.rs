@@ -64,12 +64,15 @@ struct MissingEntry<'a> {
     count: u8,
     wait: String,
     certain: bool,
+    distance: u32,
+    cause: usize,
 }
 
 fn check_keys(check: &Check) -> impl Serialize {
     #[derive(Serialize)]
     struct Keys<'a, M> {
         missing: M,
+        suppressed: usize,
         retire_nothing: &'a [Line],
         not_modelled: &'a [String],
     }
@@ -85,8 +88,15 @@ fn check_keys(check: &Check) -> impl Serialize {
         count: missing.count,
         wait: missing.wait(),
         certain: missing.is_certain,
+        distance: missing.distance,
+        cause: missing.cause,
     }));
-    Keys { missing, retire_nothing: &check.retire_nothing, not_modelled: &check.not_modelled }
+    Keys {
+        missing,
+        suppressed: check.suppressed,
+        retire_nothing: &check.retire_nothing,
+        not_modelled: &check.not_modelled,
+    }
 }
 
 /// One flat object, so that its values add up to the whole.
@@ -118,6 +128,10 @@ fn write_line(mut out: impl Write, document: impl Serialize) -> io::Result<()> {
 
 impl ListingReport {
     /// Writes what `sigring waits --json` prints.
+    ///
+    /// # Errors
+    ///
+    /// If `out` fails.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
         write_line(out, self)
     }
@@ -162,6 +176,10 @@ impl Serialize for ListingReport {
 
 impl TraceReport {
     /// Writes what `sigring waits --json` prints.
+    ///
+    /// # Errors
+    ///
+    /// If `out` fails.
     pub fn write_json(&self, out: impl Write) -> io::Result<()> {
         #[derive(Serialize)]
         #[serde(untagged)]

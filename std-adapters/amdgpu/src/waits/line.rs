@@ -32,7 +32,7 @@ impl Line {
     }
 
     /// Where it is, as a note says it.
-    pub(super) fn place(&self) -> String {
+    pub(super) fn location(&self) -> String {
         match (self.address, &self.file) {
             (Some(address), _) => format!("address {address:#x}"),
             (None, Some(file)) => format!("{file}: line {}", self.number),

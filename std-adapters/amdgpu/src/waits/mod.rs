@@ -6,18 +6,20 @@
 //! [`waitcnt`](crate::waitcnt).
 //!
 //! ```
-//! use sigring_amdgpu::waits;
-//! use sigring_core::waitcnt::Target;
+//! use sigring_amdgpu::waits::{self, Options};
 //!
 //! let listing = "\
 //! top: s_waitcnt vmcnt(0)
 //!      global_load_dword v1, v0, s[0:1]
 //!      s_cbranch_scc1 top";
-//! let report = waits::analyze_listing_text(listing, Some(Target::Gfx9))?;
+//! let mut options = Options::default();
+//! options.target = Some("gfx942".into());
+//! let report = waits::analyze_text(listing, &options)?;
 //! assert_eq!(report.functions[0].waits[0].operation_lines(), [2]);
 //! # Ok::<(), waits::Error>(())
 //! ```
 
+mod baseline;
 mod batch;
 mod elf;
 mod error;
@@ -36,10 +38,11 @@ mod processor;
 mod report;
 mod trace;
 
+pub use baseline::Baseline;
 pub use batch::{Batch, Summary};
 pub use error::{Error, parse_target};
 pub use findings::{Check, Hazard, Missing};
-pub use input::{analyze_file, analyze_listing, analyze_listing_text, analyze_text};
+pub use input::{analyze_file, analyze_text};
 pub use line::Line;
 pub use options::Options;
 pub use report::{

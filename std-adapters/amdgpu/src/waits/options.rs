@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::{Error, listing::Request, parse_target};
-use crate::waitcnt::Target;
 
 /// How to read kernels, and what to find out.
 #[derive(Clone, Debug, Default)]
@@ -23,10 +22,6 @@ pub struct Options {
 }
 
 impl Options {
-    pub(super) fn for_target(target: Option<Target>) -> Self {
-        Self { target: target.map(|target| target.name().into()), ..Self::default() }
-    }
-
     pub(super) fn request(&self) -> Result<Request<'_>, Error> {
         let target = self.target.as_deref().map(parse_target).transpose()?;
         Ok(Request { target, check: self.check, kernel: self.kernel.as_deref(), object: None })

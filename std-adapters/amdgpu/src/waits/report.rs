@@ -114,6 +114,7 @@ impl ListingReport {
         }
         if let (Some(ours), Some(mut theirs)) = (&mut self.check, other.check) {
             theirs.not_modelled.retain(|what| !ours.not_modelled.contains(what));
+            theirs.missing.iter_mut().for_each(|missing| missing.cause += ours.missing.len());
             ours.missing.extend(theirs.missing);
             ours.retire_nothing.extend(theirs.retire_nothing);
             ours.not_modelled.extend(theirs.not_modelled);

@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use sigring::waits::{Batch, Error, ListingReport, Options, Summary};
 
-use super::{Outcome, check, counted, listing, warn, warn_of};
+use super::{Outcome, baseline, check, counted, listing, warn, warn_of};
 use crate::terminal::{self, plain};
 
 /// How often progress is written to a log, where no bar can be drawn.
@@ -25,12 +25,19 @@ struct Entry<'a> {
     report: Option<&'a ListingReport>,
 }
 
-pub fn run(out: &mut impl Write, batch: &Batch, options: &Options, json: bool) -> Outcome {
+pub fn run(
+    out: &mut impl Write,
+    batch: &Batch,
+    options: &Options,
+    baseline: &mut baseline::Mode,
+    json: bool,
+) -> Outcome {
     let all = batch.files().len();
     let (bar, mut logged) = (ProgressBar::new(all as u64), Instant::now());
     let mut printed = write!(out, "{}", if json { "{\"files\":[" } else { "" });
     let mut is_first = true;
-    let summary = batch.analyze(options, |path, result| {
+    let filter = |path: &Path, report: &mut ListingReport| baseline.apply(path, report);
+    let summary = batch.analyze_filtered(options, filter, |path, result| {
         if let Some(result) = result.filter(|_| printed.is_ok()) {
             let is_first = std::mem::take(&mut is_first);
             printed = bar.suspend(|| print(out, path, &result, json, is_first));
@@ -59,7 +66,7 @@ pub fn run(out: &mut impl Write, batch: &Batch, options: &Options, json: bool) -
         terminal::diagnose(&text);
         writeln!(out, "],\"summary\":{}}}", serde_json::to_string(&summary)?)
     });
-    Ok((summary.analysed > 0 && summary.failed == 0 && summary.certain == 0, printed))
+    Ok((summary.analysed > 0 && summary.failed == 0 && baseline.passes(summary.certain), printed))
 }
 
 fn print(

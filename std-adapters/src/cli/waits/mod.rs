@@ -1,5 +1,6 @@
 //! `sigring waits`.
 
+mod baseline;
 mod check;
 mod folder;
 mod listing;
@@ -20,14 +21,15 @@ use crate::terminal;
 const NOTES_SHOWN: usize = 50;
 
 const EXAMPLES: &str = "\
-With --check the exit status is 1 if a wait is certain to be missing.
+With --check the exit status is 1 if a wait is certain to be missing, unless that finding is in the baseline.
 
 Examples:
   sigring waits kernel.s                        from clang -S, hipcc --save-temps or Triton
   sigring waits ui_output_agent_1_dispatch_2    from rocprofv3 --att; adds the cycles stalled
   sigring waits gemm.s --check -I inc -D K=64   missing waits in a source with macros
   sigring waits libfoo.so --kernel gemm         a kernel inside a HIP library
-  sigring waits kernels/ --check --json";
+  sigring waits kernels/ --check --write-baseline waits.baseline    accept today's findings
+  sigring waits kernels/ --check --baseline waits.baseline          report only new ones";
 
 /// Find what each wait in an AMD GPU kernel waits for, and which waits are missing
 #[derive(clap::Args)]
@@ -39,6 +41,12 @@ pub struct Args {
     /// Find each use of a register that a memory operation may still be writing
     #[arg(long)]
     check: bool,
+    /// Report only the findings that are not in FILE
+    #[arg(long, value_name = "FILE", requires = "check")]
+    baseline: Option<PathBuf>,
+    /// Save the findings in FILE, and pass
+    #[arg(long, value_name = "FILE", requires = "check", conflicts_with = "baseline")]
+    write_baseline: Option<PathBuf>,
     /// The GPU, such as gfx942 or gfx1201 [default: each one that PATH names]
     #[arg(long, value_name = "gfxNNN", value_parser = known_target)]
     target: Option<String>,
@@ -61,20 +69,23 @@ fn known_target(name: &str) -> Result<String, waits::Error> {
 }
 
 pub fn run(
-    Args { path, check, target, kernel, include, define, json }: Args,
+    Args { path, check, baseline, write_baseline, target, kernel, include, define, json }: Args,
 ) -> anyhow::Result<ExitCode> {
     let mut options = Options::default();
     (options.check, options.target, options.kernel) = (check, target, kernel);
     (options.include_folders, options.defines) = (include, define);
+    let mut baseline = baseline::Mode::new(&path, baseline, write_baseline)?;
     let mut out = BufWriter::new(io::stdout().lock());
     let (passed, printed) = if !path.is_dir() {
-        run_file(&mut out, &path, &options, json)?
+        run_file(&mut out, &path, &options, &mut baseline, json)?
     } else if let Some(batch) = Batch::find(&path)? {
-        folder::run(&mut out, &batch, &options, json)?
+        folder::run(&mut out, &batch, &options, &mut baseline, json)?
     } else {
-        run_trace(&mut out, &path, &options, json)?
+        run_trace(&mut out, &path, &options, &mut baseline, json)?
     };
-    match printed.and_then(|()| out.flush()) {
+    let printed = printed.and_then(|()| out.flush());
+    baseline.finish(passed)?;
+    match printed {
         // A reader that has seen enough does not make a failed check pass.
         Err(error) if passed || error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
@@ -84,8 +95,15 @@ pub fn run(
 /// Whether the input passed, and how printing went.
 type Outcome = anyhow::Result<(bool, io::Result<()>)>;
 
-fn run_file(out: &mut impl Write, path: &Path, options: &Options, json: bool) -> Outcome {
-    let report = with_bar(|progress| waits::analyze_file(path, options, progress))?;
+fn run_file(
+    out: &mut impl Write,
+    path: &Path,
+    options: &Options,
+    baseline: &mut baseline::Mode,
+    json: bool,
+) -> Outcome {
+    let mut report = with_bar(|progress| waits::analyze_file(path, options, progress))?;
+    baseline.apply(path, &mut report);
     warn_of(path, &report);
     let printed = match &report.check {
         _ if json => report.write_json(out),
@@ -93,33 +111,38 @@ fn run_file(out: &mut impl Write, path: &Path, options: &Options, json: bool) ->
             .and_then(|()| writeln!(out, "{}", check::summary(&Summary::of(&report), true))),
         None => listing::print(out, &report),
     };
-    Ok((passes(report.check.as_ref()), printed))
+    Ok((baseline.passes(certain(report.check.as_ref())), printed))
 }
 
-fn run_trace(out: &mut impl Write, path: &Path, options: &Options, json: bool) -> Outcome {
+fn run_trace(
+    out: &mut impl Write,
+    path: &Path,
+    options: &Options,
+    baseline: &mut baseline::Mode,
+    json: bool,
+) -> Outcome {
     anyhow::ensure!(
         options.kernel.is_none(),
         "{}: a thread trace is of one dispatch, so --kernel has nothing to pick",
         path.display()
     );
     let target = options.target.as_deref().map(waits::parse_target).transpose()?;
-    let report = with_bar(|progress| match options.check {
+    let mut report = with_bar(|progress| match options.check {
         true => waits::check_trace(path, target, progress),
         false => waits::analyze_trace(path, target, progress),
     })?;
+    report.check.iter_mut().for_each(|check| baseline.apply_to_trace(path, check));
     for wave in &report.left_out {
         warn(path, &format!("left out {}: {}", wave.file, wave.reason));
     }
     warn_each(path, &report.notes, report.check.as_ref());
     let printed = match &report.check {
         _ if json => report.write_json(out),
-        Some(found) => check::print(out, &path.join("code.json"), found).and_then(|()| {
-            let certain = found.missing.iter().filter(|missing| missing.is_certain).count();
-            writeln!(out, "{}", check::findings(certain, found.missing.len() - certain))
-        }),
+        Some(found) => check::print(out, &path.join("code.json"), found)
+            .and_then(|()| writeln!(out, "{}", check::findings(&Summary::of_check(found)))),
         None => trace::print(out, &report),
     };
-    Ok((passes(report.check.as_ref()), printed))
+    Ok((baseline.passes(certain(report.check.as_ref())), printed))
 }
 
 /// The bar draws only on a terminal.
@@ -133,8 +156,8 @@ fn with_bar<T>(work: impl FnOnce(&(dyn Fn(usize, usize) + Sync)) -> T) -> T {
     result
 }
 
-fn passes(check: Option<&Check>) -> bool {
-    !check.iter().flat_map(|check| &check.missing).any(|missing| missing.is_certain)
+fn certain(check: Option<&Check>) -> usize {
+    check.map_or(0, |check| Summary::of_check(check).certain)
 }
 
 fn warn(path: &Path, note: &str) {

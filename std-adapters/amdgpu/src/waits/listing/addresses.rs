@@ -4,21 +4,14 @@
 //! register, and for a jump back subtracts its absolute value.
 
 use super::{
-    branches::{Flows, Jump, Reach, Transfer},
+    flows::{Flows, Jump, Reach, Taken, Transfer},
     lexer,
-    places::Places,
     scan::{Form, Scan},
+    statement_index::StatementIndex,
 };
 
 /// How many instructions after `s_getpc` are looked at.
 const LOOK_AHEAD: usize = 16;
-
-/// An address in a register pair that no instruction nearby goes to.
-pub(super) struct Taken<'a> {
-    pub statement: usize,
-    pub pair: &'a str,
-    pub jump: Jump<'a>,
-}
 
 #[derive(Clone, Copy)]
 pub(super) enum Distance<'a> {
@@ -28,10 +21,10 @@ pub(super) enum Distance<'a> {
 
 impl<'a> Distance<'a> {
     /// The jump that statement `at` makes by this much from the end of statement `base`.
-    pub fn jump(self, places: &Places<'_, 'a>, at: usize, base: usize) -> Option<Jump<'a>> {
+    pub fn jump(self, index: &StatementIndex<'_, 'a>, at: usize, base: usize) -> Option<Jump<'a>> {
         let (to, label) = match self {
-            Self::Bytes(bytes) => (places.by_offset(base, bytes.into())?, None),
-            Self::To(name) => (places.by_label(at, name)?, Some(name)),
+            Self::Bytes(bytes) => (index.by_offset(base, bytes.into())?, None),
+            Self::To(name) => (index.by_label(at, name)?, Some(name)),
         };
         Some(Jump { to, label, reach: Reach::Anywhere })
     }
@@ -88,7 +81,7 @@ struct Held<'a> {
 /// Follows the address that the `s_getpc` at `base` starts, and records where it is used.
 pub(super) fn follow<'a>(
     scan: &Scan<'a>,
-    places: &Places<'_, 'a>,
+    index: &StatementIndex<'_, 'a>,
     base: usize,
     flows: &mut Flows<'a>,
 ) {
@@ -125,7 +118,7 @@ pub(super) fn follow<'a>(
                 ("s_sub_u32", None) => negated_distance(third),
                 _ => None,
             };
-            let Some(found) = distance.and_then(|to| to.jump(places, at, base)) else { return };
+            let Some(found) = distance.and_then(|to| to.jump(index, at, base)) else { return };
             let reach = if from_held.is_some() { Reach::Routine } else { found.reach };
             jump = Some(Jump { reach, ..found });
         } else if mnemonic == "s_add_i32" && statement.form != Form::Unlinked {

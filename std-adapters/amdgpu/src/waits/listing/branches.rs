@@ -1,77 +1,33 @@
-//! Where control goes after each instruction.
+//! Finds where each branch, jump and call goes.
 
 use super::{
-    addresses::{self, Taken},
+    addresses,
+    flows::{Flows, Jump, Reach, Transfer},
     lexer::{self, last_operand},
-    places::Places,
     scan::{Form, Scan, Statement},
+    statement_index::StatementIndex,
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Transfer {
-    /// On to the next statement.
-    Next,
-    /// To its jump, or to the next statement.
-    Conditional,
-    /// To its jump.
-    Always,
-    /// To the address in a register, which is its jump if that is known.
-    Computed,
-    /// To a routine, which is its jump if that is known, and then to the next statement.
-    Call,
-    End,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Jump<'a> {
-    /// The statement that it goes to, which may be one past the last.
-    pub to: usize,
-    /// The label that it names.
-    pub label: Option<&'a str>,
-    pub reach: Reach,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reach {
-    /// A branch, which stays in its function.
-    Short,
-    /// As only hand-written code jumps or calls, and only inside a kernel.
-    Routine,
-    /// An addition to the program counter, as a compiler's calls and tail calls also make.
-    Anywhere,
-}
-
-pub(super) struct Flows<'a> {
-    /// One for each statement.
-    pub transfers: Vec<Transfer>,
-    /// The jumps that are known, by rising statement.
-    pub jumps: Vec<(usize, Jump<'a>)>,
-    /// Addresses that are left in a register for later, by rising statement.
-    pub taken: Vec<Taken<'a>>,
-}
 
 impl<'a> Flows<'a> {
     pub fn new(scan: &Scan<'a>) -> Self {
-        let places = Places::new(scan);
+        let index = StatementIndex::new(scan);
         let transfers = scan.statements.iter().map(transfer).collect();
         let mut flows = Self { transfers, jumps: Vec::new(), taken: Vec::new() };
         for (at, statement) in scan.statements.iter().enumerate() {
             let operand = || last_operand(lexer::name(statement.text).1);
             let jump = match flows.transfers[at] {
                 Transfer::Always if statement.starts_with("s_add_pc_") => {
-                    addresses::distance(operand()).and_then(|to| to.jump(&places, at, at))
+                    addresses::distance(operand()).and_then(|to| to.jump(&index, at, at))
                 }
-                Transfer::Conditional | Transfer::Always => {
-                    short(&places, at, statement, operand())
-                }
+                Transfer::Conditional | Transfer::Always => short(&index, at, statement, operand()),
                 Transfer::Call if statement.starts_with("s_call_") => {
-                    let jump = short(&places, at, statement, operand());
+                    let jump = short(&index, at, statement, operand());
                     jump.map(|jump| Jump { reach: Reach::Routine, ..jump })
                 }
                 Transfer::Next
                     if ["s_getpc_", "s_get_pc_"].iter().any(|p| statement.starts_with(p)) =>
                 {
-                    addresses::follow(scan, &places, at, &mut flows);
+                    addresses::follow(scan, &index, at, &mut flows);
                     None
                 }
                 _ => None,
@@ -80,15 +36,6 @@ impl<'a> Flows<'a> {
         }
         flows.jumps.sort_by_key(|(at, _)| *at);
         flows
-    }
-
-    pub fn jump(&self, at: usize) -> Option<Jump<'a>> {
-        let found = self.jumps.binary_search_by_key(&at, |(from, _)| *from).ok()?;
-        Some(self.jumps[found].1)
-    }
-
-    pub fn falls_through(&self, at: usize) -> bool {
-        matches!(self.transfers[at], Transfer::Next | Transfer::Conditional | Transfer::Call)
     }
 }
 
@@ -115,17 +62,17 @@ fn transfer(statement: &Statement) -> Transfer {
 }
 
 fn short<'a>(
-    places: &Places<'_, 'a>,
+    index: &StatementIndex<'_, 'a>,
     at: usize,
     statement: &Statement,
     operand: &'a str,
 ) -> Option<Jump<'a>> {
-    let by_words = |words: i16| places.by_offset(at, i64::from(words) * 4);
+    let by_words = |words: i16| index.by_offset(at, i64::from(words) * 4);
     let (to, label) = match (lexer::number(operand), lexer::name(operand)) {
         _ if statement.form == Form::Unlinked => return None,
         (Some(0), _) => (at + 1, None),
         (Some(words), _) => (by_words(words as i16)?, None),
-        (None, (name, rest)) => match places.by_label(at, name).filter(|_| rest.is_empty()) {
+        (None, (name, rest)) => match index.by_label(at, name).filter(|_| rest.is_empty()) {
             Some(to) => (to, Some(name)),
             None if statement.starts_with("s_cbranch_g_")
                 || statement.starts_with("s_cbranch_join") =>

@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use super::{
-    Notes,
-    branches::{Flows, Transfer},
-    calls,
+    Notes, calls,
     describe::Describer,
+    flows::{Flows, Transfer},
     functions, gaps,
-    graph::{Crossing, Graph, MAX_POINTS, Point, within},
+    graph::{Graph, MAX_POINTS, Point, Terminator, within},
     scan::Statement,
 };
 use crate::{
@@ -51,14 +50,15 @@ impl Graph {
             let is_event =
                 instruction != Instruction::default() || statement.starts_with("s_barrier");
             if is_event || !is_straight || *ends_run {
-                let crossing = if is_straight { Crossing::Straight } else { Crossing::Uncertain };
+                let terminator =
+                    if is_straight { Terminator::Straight } else { Terminator::Uncertain };
                 let (statement, next) = (at as u32, [None; 2]);
                 points.push(Point {
                     instruction,
                     first,
                     statement,
                     next,
-                    crossing,
+                    terminator,
                     is_reached: false,
                 });
                 first = statement + 1;

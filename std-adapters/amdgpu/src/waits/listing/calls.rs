@@ -8,8 +8,8 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::{
-    branches::{Flows, Jump, Reach, Transfer},
-    graph::{Crossing, Graph, MAX_POINTS, Point, within},
+    flows::{Flows, Jump, Reach, Transfer},
+    graph::{Graph, MAX_POINTS, Point, Terminator, within},
     lexer::{self, last_operand},
     scan::Scan,
 };
@@ -85,7 +85,7 @@ pub(super) fn enter_routines(graph: &mut Graph, scan: &Scan, flows: &Flows) {
         if flows.transfers[at] == Transfer::Call {
             open.push((index, 0));
         } else if graph.is_callable && returns_through(RETURN_ADDRESS, point, scan, flows) {
-            point.crossing = Crossing::Return;
+            point.terminator = Terminator::Return;
         }
     }
     if open.is_empty() {
@@ -106,7 +106,7 @@ pub(super) fn enter_routines(graph: &mut Graph, scan: &Scan, flows: &Flows) {
         } else if first_operand(text) == RETURN_ADDRESS {
             let callee = known.and_then(|to| scan.statements.get(to));
             if scan.is_compiled || callee.is_none_or(|callee| drains(callee.text, graph.target)) {
-                graph.points[call].crossing = Crossing::Call;
+                graph.points[call].terminator = Terminator::Call;
             }
         }
     }
@@ -168,7 +168,7 @@ impl Copier<'_, '_> {
             if self.flows.transfers[at] == Transfer::Call {
                 calls.push((base as usize + points.len(), depth + 1));
             } else if returns_through(link, &point, self.scan, self.flows) {
-                (point.next[1], point.crossing) = (site.next[0], Crossing::Uncertain);
+                (point.next[1], point.terminator) = (site.next[0], Terminator::Uncertain);
             }
             points.push(point);
         }

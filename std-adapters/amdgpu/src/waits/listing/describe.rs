@@ -26,8 +26,8 @@ impl Describer<'_, '_> {
         line
     }
 
-    pub fn place(self, at: usize) -> String {
-        self.line(at).place()
+    pub fn location(self, at: usize) -> String {
+        self.line(at).location()
     }
 
     pub fn error(self, at: usize, reason: String) -> Error {

@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 
 use super::{
     Notes,
-    branches::{Flows, Reach, Transfer},
+    flows::{Flows, Reach, Transfer},
     scan::{Label, Scan, Statement},
 };
 

@@ -1,10 +1,9 @@
 //! Notes for the places where a graph is not the whole story.
 
 use super::{
-    Notes,
-    branches::{Flows, Transfer},
-    calls,
-    graph::{Crossing, Graph, Point},
+    Notes, calls,
+    flows::{Flows, Transfer},
+    graph::{Graph, Point, Terminator},
     scan::{Form, Scan, Statement},
 };
 use crate::waitcnt::Instruction;
@@ -56,7 +55,7 @@ fn note_lost_path(graph: &Graph, point: &Point, scan: &Scan, flows: &Flows, note
         return;
     }
     match (transfer, flows.jump(at)) {
-        (Transfer::Call, _) if point.crossing == Crossing::Call => {}
+        (Transfer::Call, _) if point.terminator == Terminator::Call => {}
         (Transfer::Call, _) => {
             notes.gap(
                 at,

@@ -8,7 +8,7 @@ pub(super) const MAX_POINTS: usize = 1_000_000;
 
 /// What a point means for pending operations, apart from its instruction.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Crossing {
+pub(super) enum Terminator {
     Straight,
     /// A branch, or something that is not understood.
     Uncertain,
@@ -28,7 +28,7 @@ pub(super) struct Point {
     pub statement: u32,
     /// The points that can come next.
     pub next: [Option<u32>; 2],
-    pub crossing: Crossing,
+    pub terminator: Terminator,
     /// Whether a path leads here from an entry of the function.
     pub is_reached: bool,
 }

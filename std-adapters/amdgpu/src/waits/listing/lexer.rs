@@ -89,7 +89,10 @@ pub(in crate::waits) fn name(text: &str) -> (&str, &str) {
 /// The code of a line and its comment.
 pub(in crate::waits) fn split_comment(line: &str) -> (&str, &str) {
     let bytes = line.as_bytes();
-    let starts = |&at: &usize| bytes[at] == b';' || bytes[at..].starts_with(b"//");
+    // llvm-objdump leaves no space in `v1 /*v257*/// 0010: ...`.
+    let starts = |&at: &usize| {
+        bytes[at] == b';' || (bytes[at..].starts_with(b"//") && !bytes[..at].ends_with(b"*"))
+    };
     let (code, comment) = line.split_at((0..bytes.len()).find(starts).unwrap_or(bytes.len()));
     (code.trim_end(), comment)
 }

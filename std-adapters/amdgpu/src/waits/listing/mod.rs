@@ -8,20 +8,22 @@ mod check;
 mod dependencies;
 mod describe;
 pub(super) mod directives;
+mod flows;
 mod functions;
 mod gaps;
 mod graph;
 pub(super) mod lexer;
 mod notes;
 pub(super) mod origins;
-mod places;
+mod reachability;
 mod resync;
 mod scan;
 mod sets;
 mod solve;
+mod statement_index;
 
 pub(super) use self::notes::Notes;
-use self::{branches::Flows, describe::Describer, graph::Graph, origins::Origins, scan::Scan};
+use self::{describe::Describer, flows::Flows, graph::Graph, origins::Origins, scan::Scan};
 use super::{Check, Error, Function, ListingReport, file, kernel, parse_target};
 use crate::waitcnt::Target;
 
@@ -84,7 +86,8 @@ pub(super) fn analyze(
     for (function, is_complete) in report.functions.iter_mut().zip(notes.keep_within(&ranges)) {
         function.is_complete = is_complete;
     }
-    report.notes = notes.take(|at| describer.place(at));
+    report.check.iter_mut().for_each(Check::rank);
+    report.notes = notes.take(|at| describer.location(at));
     report.lines = scan.statements.last().map_or(0, |statement| statement.line);
     Ok(report)
 }

@@ -43,10 +43,10 @@ impl Notes {
         is_complete
     }
 
-    /// Each note once, the gaps in the order of the code and after their `place`.
-    pub(super) fn take(&mut self, place: impl Fn(usize) -> String) -> Vec<String> {
+    /// Each note once, the gaps in the order of the code and after their `location`.
+    pub(super) fn take(&mut self, location: impl Fn(usize) -> String) -> Vec<String> {
         self.gaps.sort_by_key(|(at, _)| *at);
-        let gaps = self.gaps.drain(..).map(|(at, note)| format!("{}: {note}", place(at)));
+        let gaps = self.gaps.drain(..).map(|(at, note)| format!("{}: {note}", location(at)));
         let mut seen = HashSet::new();
         self.general.drain(..).chain(gaps).filter(|note| seen.insert(note.clone())).collect()
     }

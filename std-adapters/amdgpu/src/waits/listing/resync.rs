@@ -34,7 +34,7 @@ pub(super) fn mark_operand_words(scan: &mut Scan, target_of: impl Fn(u32) -> Tar
 fn least_words(first: u32, target: Target) -> u64 {
     let is_gfx12 = matches!(target, Target::Gfx12 | Target::Gfx1250);
     match first >> 26 {
-        0..0b11_0000 | 0b11_1111 => 1,
+        0..=0b10_1111 | 0b11_1111 => 1,
         // Buffer, image, sample and flat.
         0b11_0001 | 0b11_0100 | 0b11_1001 | 0b11_1011 if is_gfx12 => 3,
         _ => 2,

@@ -28,6 +28,8 @@ const MAX_FILES: usize = 10_000;
 const MAX_INCLUDE_DEPTH: usize = 64;
 const MAX_REPEATS: usize = 4_000_000;
 
+/// How the names of the old version symbols start.
+pub(super) const VERSION_SYMBOLS: &str = ".option.machine_version_";
 /// The assembler's flag that has [`PRELUDE`] define the old version symbols.
 pub(super) const DEFINE_VERSION_SYMBOLS: &str = "--defsym=.Lsigring.versions=1";
 
@@ -134,7 +136,7 @@ impl Marked {
 
     fn copy(&mut self, position: usize, text: &str, notes: &mut Notes) -> Result<(), Error> {
         let text = lexer::without_block_comments(text.trim_start_matches('\u{feff}'))?;
-        self.names_version_symbols |= text.contains(".option.machine_version_");
+        self.names_version_symbols |= text.contains(VERSION_SYMBOLS);
         let mut copy = Copy::default();
         if position == 0 {
             copy.push(1, format_args!(".ifndef .Lsigring.depth\n{PRELUDE}\n.endif"));
@@ -149,7 +151,7 @@ impl Marked {
             if directives::is_for_the_preprocessor(text)
                 && !std::mem::replace(&mut self.needs_preprocessor, true)
             {
-                let place = self.place(position, line);
+                let place = self.location(position, line);
                 notes.general(format!(
                     "{place}: `{text:.80}` counts as a comment; run C's preprocessor first"
                 ));
@@ -179,7 +181,7 @@ impl Marked {
                     if name == ".amdhsa_memory_ordered" && value == "0" {
                         notes.general(format!(
                             "{}: {}",
-                            self.place(position, line),
+                            self.location(position, line),
                             directives::UNORDERED_MEMORY
                         ));
                     }
@@ -233,7 +235,7 @@ impl Marked {
         );
     }
 
-    fn place(&self, position: usize, line: u32) -> String {
+    fn location(&self, position: usize, line: u32) -> String {
         match position {
             0 => format!("line {line}"),
             _ => format!("{}: line {line}", self.files[position].path.display()),

@@ -128,8 +128,10 @@ pub(super) fn analyze_source(
     if marked.needs_preprocessor {
         report.functions.iter_mut().for_each(|function| function.is_complete = false);
         // Both arms of an `#if` were assembled.
-        let missing = report.check.iter_mut().flat_map(|check| &mut check.missing);
-        missing.for_each(|missing| missing.is_certain = false);
+        if let Some(check) = &mut report.check {
+            check.missing.iter_mut().for_each(|missing| missing.is_certain = false);
+            check.rank();
+        }
     }
     Ok(report)
 }
@@ -206,6 +208,8 @@ fn assemble(
         (
             complaints.contains(tools::UNKNOWN_PROCESSOR),
             place.is_none(),
+            // The other attempt got past this.
+            place.is_some_and(|error| error.to_string().contains(marked::VERSION_SYMBOLS)),
             complaints.matches("error: ").count(),
         )
     };

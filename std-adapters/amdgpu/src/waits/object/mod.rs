@@ -92,6 +92,7 @@ pub(super) fn analyze(
     if report.functions.is_empty() {
         return Err(failures.into_iter().next().map_or(Error::NoCodeObject, |(_, error)| error));
     }
+    report.check.iter_mut().for_each(Check::rank);
     report.has_left_out = !failures.is_empty();
     report
         .notes

@@ -4,12 +4,21 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::time::Stall;
 use crate::{
     viewer::CodeRow,
     waitcnt::{Instruction, Target},
     waits::{Error, Line, error::undecodable},
 };
+
+/// What an instruction does with the cycles that it stalls.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stall {
+    Wait,
+    Barrier,
+    /// `s_endpgm`, which takes as long as the wave's last stores do.
+    End,
+    Other,
+}
 
 pub(super) struct Code {
     pub target: Target,

@@ -16,6 +16,10 @@ use crate::{
 /// Analyses a `ui_output_agent_*_dispatch_*` folder of `rocprofv3 --att`. `target` replaces the one
 /// that the trace names. `progress` is called as each wave is taken up, from any thread, with how
 /// many have been and how many there are.
+///
+/// # Errors
+///
+/// If the folder is no thread trace, its index or its code is damaged, or no wave is usable.
 pub fn analyze_trace(
     folder: &Path,
     target: Option<Target>,
@@ -26,6 +30,10 @@ pub fn analyze_trace(
 
 /// [`analyze_trace`], and a check of the trace's code for missing waits, on the paths that no wave
 /// took too.
+///
+/// # Errors
+///
+/// As for [`analyze_trace`], or if the code is past a limit of the check.
 pub fn check_trace(
     folder: &Path,
     target: Option<Target>,

@@ -4,9 +4,9 @@ mod check;
 mod code;
 mod folder;
 mod format;
-mod ledger;
 mod samples;
 mod time;
+mod totals;
 mod wave;
 
 use std::{
@@ -19,7 +19,7 @@ use std::{
 
 pub(super) use self::folder::is_or_holds_a_trace;
 pub use self::folder::{analyze_trace, check_trace};
-use self::{code::Code, format::Index, ledger::Ledger, wave::Wave};
+use self::{code::Code, format::Index, totals::Totals, wave::Wave};
 use super::{Dependency, Error, LeftOut, TraceReport, file, parse_target};
 use crate::{
     viewer::{CODE, CodeFile, INDEX},
@@ -55,6 +55,10 @@ impl fmt::Debug for Trace {
 impl Trace {
     /// Reads the text of `filenames.json` and of `code.json`. `target` replaces the one that the
     /// trace names.
+    ///
+    /// # Errors
+    ///
+    /// If either text is damaged or empty, or the target is unknown or unsupported.
     pub fn parse(filenames: &str, code: &str, target: Option<Target>) -> Result<Self, Error> {
         file::check_size(code.len())?;
         let index: Index = format::parse(filenames).map_err(|error| error.within(INDEX))?;
@@ -103,6 +107,10 @@ impl Trace {
 
     /// Reads the text of one wave file and calls `on_wait` for each wait, in executed order.
     /// Returns the wave's share of [`TraceReport::dropped_operations`].
+    ///
+    /// # Errors
+    ///
+    /// If the text is damaged, or names a line that the code lacks.
     pub fn replay(&self, wave: &str, mut on_wait: impl FnMut(ExecutedWait)) -> Result<u64, Error> {
         let code = &self.code;
         let mut retired = Vec::new();
@@ -123,7 +131,11 @@ impl Trace {
     }
 
     /// Analyses all waves, on one thread per core and one wave at a time on each. `read` gives the
-    /// text of a wave file. A wave that is unusable is left out, unless all are.
+    /// text of a wave file. A wave that is unusable is left out.
+    ///
+    /// # Errors
+    ///
+    /// If no wave is usable, or none executed an instruction.
     pub fn analyze(
         &self,
         read: impl Fn(&str) -> Result<String, Error> + Sync,
@@ -134,38 +146,38 @@ impl Trace {
         // Only hands out distinct indices, so it orders nothing.
         let next = AtomicUsize::new(0);
         let work = || {
-            let mut ledger = Ledger::default();
+            let mut totals = Totals::default();
             while let Some(file) = self.wave_files.get(next.fetch_add(1, Relaxed)) {
                 match read(file).and_then(|json| Wave::parse(&json, &self.code)) {
-                    Ok(wave) => ledger.add(&wave, &self.code),
+                    Ok(wave) => totals.add(&wave, &self.code),
                     Err(error) => {
-                        ledger
+                        totals
                             .left_out
                             .push(LeftOut { file: file.clone(), reason: error.to_string() });
                     }
                 }
             }
-            ledger
+            totals
         };
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let mut ledger = thread::scope(|scope| {
+        let mut totals = thread::scope(|scope| {
             // If a thread cannot be had, the others do its share.
             let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (1..cores.min(self.wave_files.len())).filter_map(spawn).collect();
-            helpers.into_iter().fold(work(), |ledger, helper| {
-                ledger.merge(helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+            helpers.into_iter().fold(work(), |totals, helper| {
+                totals.merge(helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
             })
         });
-        ledger.left_out.sort_unstable_by(|a, b| a.file.cmp(&b.file));
-        match ledger.left_out.first() {
-            Some(LeftOut { file, reason }) if ledger.waves == 0 => {
+        totals.left_out.sort_unstable_by(|a, b| a.file.cmp(&b.file));
+        match totals.left_out.first() {
+            Some(LeftOut { file, reason }) if totals.waves == 0 => {
                 let first = format!("{file}: {reason}");
                 Err(Error::NoUsableWave { waves: self.wave_files.len(), first })
             }
-            None if ledger.instructions == 0 => {
+            None if totals.instructions == 0 => {
                 Err(Error::EmptyCapture("no wave executed an instruction"))
             }
-            _ => Ok(ledger.into_report(&self.code, self.notes.clone(), None)),
+            _ => Ok(totals.into_report(&self.code, self.notes.clone(), None)),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
-use super::{check, code::Code, ledger::Ledger};
+use super::{check, code::Code, totals::Totals};
 use crate::{
     viewer::{self, RowSamples},
     waits::{Error, Samples, TraceReport},
@@ -26,7 +26,7 @@ pub(super) fn analyze(code: &Code, mut notes: Vec<String>) -> Result<TraceReport
     let waits = listing.functions.into_iter().flat_map(|function| function.waits);
     let mut waits: HashMap<_, _> = waits.map(|wait| (wait.line.number, wait.waits_for)).collect();
 
-    let (mut totals, mut after_waits) = (Ledger::default(), 0);
+    let (mut totals, mut after_waits) = (Totals::default(), 0);
     for (row, samples) in (0..).zip(&rows) {
         let is_wait = |row: u32| code.instructions[row as usize].is_wait();
         if is_wait(row) {

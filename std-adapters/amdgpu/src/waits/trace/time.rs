@@ -1,19 +1,12 @@
 //! Wave time by kind.
 
-use super::{code::Code, format::Executed};
+use super::{
+    code::{Code, Stall},
+    format::Executed,
+};
 use crate::waits::WaveTime;
 
-/// What an instruction does with the cycles that it stalls.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stall {
-    Wait,
-    Barrier,
-    /// `s_endpgm`, which takes as long as the wave's last stores do.
-    End,
-    Other,
-}
-
-/// All of one wave's time but its waits, which the ledger splits by counter.
+/// All of one wave's time but its waits, which `Totals` splits by counter.
 ///
 /// Instructions can overlap, and can outlast their wave by a few cycles. So issuing is the time in
 /// which any instruction was under way, less the stalls, and idle is what is left.

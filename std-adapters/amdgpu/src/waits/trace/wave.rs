@@ -1,9 +1,9 @@
 //! One wave, checked against the code and run through the tracker.
 
 use super::{
-    code::Code,
+    code::{Code, Stall},
     format::{self, Executed, WaveFile},
-    time::{self, Stall},
+    time,
 };
 use crate::{
     waitcnt::{Retired, Tracker},

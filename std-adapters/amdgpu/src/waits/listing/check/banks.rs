@@ -6,8 +6,8 @@
 use crate::{
     waitcnt::{DecodeError, Operands, Target, VgprBanks},
     waits::listing::{
-        branches::{Flows, Transfer},
-        graph::{Crossing, Graph},
+        flows::{Flows, Transfer},
+        graph::{Graph, Terminator},
         lexer,
         scan::{Form, Scan, Statement},
     },
@@ -82,8 +82,8 @@ pub(super) fn follow(graph: &Graph, scan: &Scan, flows: &Flows) -> Option<Vec<Se
                 let statement = &scan.statements[at];
                 let is_opaque_call =
                     flows.transfers[at] == Transfer::Call && point.next[1].is_none();
-                setting = match point.crossing {
-                    Crossing::Call if is_opaque_call => Setting::INITIAL,
+                setting = match point.terminator {
+                    Terminator::Call if is_opaque_call => Setting::INITIAL,
                     _ if is_opaque_call || statement.form == Form::Unknown => Setting::UNKNOWN,
                     _ => set_by(statement).unwrap_or(setting),
                 };

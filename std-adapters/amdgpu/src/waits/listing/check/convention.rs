@@ -3,7 +3,7 @@
 use super::{Checker, Finding};
 use crate::{
     waitcnt::{Counter, Target},
-    waits::{Error, Hazard, listing::graph::Crossing},
+    waits::{Error, Hazard, listing::graph::Terminator},
 };
 
 /// What a function waits for before it touches a register.
@@ -34,12 +34,13 @@ impl Checker<'_, '_> {
                         counter,
                         count: 0,
                         is_certain: false,
+                        distance: at + 1 - graph.statements.start as u32,
                     }));
                     return Ok(());
                 }
             }
             open.retain(|counter| point.instruction.count(*counter) != Some(0));
-            if open.is_empty() || point.crossing != Crossing::Straight {
+            if open.is_empty() || point.terminator != Terminator::Straight {
                 break;
             }
         }

@@ -9,8 +9,8 @@ const SOURCES_UNTIL_XCNT: &str = "on gfx1250 a memory operation holds its source
     that is not checked across a branch, or for a carry or a second result";
 const SOURCES_UNTIL_EXPCNT: &str = "exports and GDS operations hold their source registers until \
     expcnt falls; overwriting them early is not checked";
-const WRITES_TO_LDS: &str = "a load straight into LDS writes no register; whether it is waited for \
-    before that memory is read is not checked";
+const WRITES_TO_LDS: &str = "a load straight into LDS writes no register; it is checked only at \
+    barriers, and not against the addresses that are read";
 const EXPERT_MODE: &str =
     "in expert scheduling mode sources need `s_wait_alu`; those waits are not checked";
 

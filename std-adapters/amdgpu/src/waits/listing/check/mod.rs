@@ -1,34 +1,37 @@
 //! Missing waits: uses of a register that a memory operation may still be writing.
 
 mod banks;
+mod barriers;
+mod causes;
+mod conditions;
 mod convention;
 mod limits;
 mod pending;
 mod sources;
 mod walk;
 
-use std::sync::Arc;
-
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 
 use self::{
     banks::Setting,
+    conditions::Conditions,
     pending::{Pending, Write},
     walk::Event,
 };
 use super::{
     Notes,
-    branches::Flows,
     describe::Describer,
-    graph::{Crossing, Graph, Point},
+    flows::Flows,
+    graph::{Graph, Point, Terminator},
     lexer,
 };
 use crate::{
     waitcnt::{Counter, DecodeError, Instruction, Operands, Registers, Target},
-    waits::{Check, Error, Function, Hazard, Line, Missing, error::within_limit},
+    waits::{Check, Error, Function, Hazard, Line, error::within_limit},
 };
 
 const MAX_FINDINGS: usize = 2_000_000;
+const WHAT: &str = "missing waits";
 /// How many operations one instruction is reported against, for each operand.
 const MAX_PER_OPERAND: usize = 32;
 
@@ -40,10 +43,12 @@ struct Finding {
     counter: Counter,
     count: u8,
     is_certain: bool,
+    distance: u32,
 }
 
 impl Finding {
-    fn new(hazard: Hazard, user: u32, write: &Write) -> Self {
+    /// `write` is pending at the start of `point`, which holds `user`.
+    fn new(hazard: Hazard, point: &Point, user: u32, write: &Write) -> Self {
         Self {
             hazard,
             user,
@@ -52,23 +57,27 @@ impl Finding {
             counter: write.lane.counter(),
             count: if write.lane.is_ordered() { write.age } else { 0 },
             is_certain: false,
+            distance: write.distance.saturating_add(user + 1 - point.first),
         }
     }
 }
 
 struct Checker<'s, 'a> {
     describer: Describer<'s, 'a>,
+    flows: &'s Flows<'a>,
     graph: &'s Graph,
     /// For each of the function's statements, if it switches banks.
     banks: Option<Vec<Setting>>,
     notes: &'s mut Notes,
     findings: Vec<Finding>,
+    /// How many findings earlier functions have.
+    earlier: usize,
 }
 
 /// Adds a function's missing waits to `check`.
-pub(super) fn find_missing(
-    describer: Describer,
-    flows: &Flows,
+pub(super) fn find_missing<'a>(
+    describer: Describer<'_, 'a>,
+    flows: &Flows<'a>,
     graph: &Graph,
     name: &str,
     check: &mut Check,
@@ -76,24 +85,70 @@ pub(super) fn find_missing(
 ) -> Result<(), Error> {
     limits::declare(describer.scan, graph, &mut check.not_modelled, notes);
     let banks = banks::follow(graph, describer.scan, flows);
-    let mut checker = Checker { describer, graph, banks, notes, findings: Vec::new() };
+    let (findings, earlier) = (Vec::new(), check.missing.len());
+    let mut checker = Checker { describer, flows, graph, banks, notes, findings, earlier };
     let events = graph.points.iter().map(|point| checker.event(point));
     let events = events.collect::<Result<Vec<_>, _>>()?;
-    walk::walk(graph, &events, |point, pending| {
-        checker.visit(point, pending)?;
-        within_limit(check.missing.len() + checker.findings.len(), MAX_FINDINGS, "missing waits")
-    })?;
+    checker.search(&events, |checker, at, pending| checker.visit(&graph.points[at], pending))?;
+    checker.check_barriers()?;
     if graph.is_callable {
         checker.check_entry()?;
     }
     if graph.target == Target::Gfx1250 {
         checker.check_sources()?;
     }
-    check.missing.extend(checker.into_missing(name.into()));
+    check.missing.extend(checker.into_missing(name.into(), earlier));
     Ok(())
 }
 
 impl<'a> Checker<'_, 'a> {
+    /// Adds what `visit` finds on the paths that a wave can take. Most functions have no finding on
+    /// any path, and their conditions are never evaluated.
+    fn search(
+        &mut self,
+        events: &[Event],
+        mut visit: impl FnMut(&mut Self, usize, &Pending) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (graph, others) = (self.graph, std::mem::take(&mut self.findings));
+        let mut compact_at = MAX_FINDINGS / 8;
+        let mut visit = |checker: &mut Self, at, pending: &Pending| {
+            visit(checker, at, pending)?;
+            // Each state of a point may report the same pair.
+            if checker.findings.len() > compact_at {
+                checker.merge_repeats();
+                compact_at = compact_at.max(2 * checker.findings.len());
+                within_limit(checker.earlier + checker.findings.len(), MAX_FINDINGS, WHAT)?;
+            }
+            Ok(())
+        };
+        walk::walk(graph, events, None, |at, pending| visit(self, at, pending))?;
+        if self.findings.iter().any(|finding| !finding.is_certain)
+            && let Some(mut conditions) = Conditions::new(graph, self.describer.scan, self.flows)
+        {
+            self.findings.retain(|finding| finding.is_certain);
+            walk::walk(graph, events, Some(&mut conditions), |at, pending| {
+                visit(self, at, pending)
+            })?;
+            self.merge_repeats();
+        }
+        self.findings.extend(others);
+        within_limit(self.earlier + self.findings.len(), MAX_FINDINGS, WHAT)
+    }
+
+    fn merge_repeats(&mut self) {
+        let key = |finding: &Finding| (finding.operation, finding.user, finding.counter);
+        self.findings.sort_by_key(key);
+        self.findings.dedup_by(|later, earlier| {
+            let is_repeat = key(later) == key(earlier);
+            if is_repeat {
+                earlier.count = earlier.count.min(later.count);
+                earlier.distance = earlier.distance.min(later.distance);
+                earlier.is_certain |= later.is_certain;
+            }
+            is_repeat
+        });
+    }
+
     fn event(&mut self, point: &Point) -> Result<Event, Error> {
         let statement = &self.describer.scan.statements[point.statement as usize];
         // A disassembler prints -1 as 0xffff in one of the two.
@@ -160,7 +215,7 @@ impl<'a> Checker<'_, 'a> {
             let pending_to = |used| pending.to(used).filter(|(it, _)| !it.finishes_before(&own));
             for used in operands.uses() {
                 match used {
-                    Ok(used) => self.report(at, can_be_certain, pending_to(used)),
+                    Ok(used) => self.report(point, at, can_be_certain, pending_to(used)),
                     Err(error) => self.unreadable(at, error)?,
                 }
             }
@@ -169,14 +224,14 @@ impl<'a> Checker<'_, 'a> {
                 let may_race = |(earlier, _): &(&Write, _)| {
                     earlier.write.is_some_and(|write| !later.arrives_after(write, earlier.lane))
                 };
-                self.report(at, can_be_certain, overwritten.filter(may_race));
+                self.report(point, at, can_be_certain, overwritten.filter(may_race));
             }
         }
-        if point.crossing == Crossing::Return {
+        if point.terminator == Terminator::Return {
             let all = pending
                 .all()
                 .iter()
-                .map(|write| Finding::new(Hazard::Return, point.statement, write));
+                .map(|write| Finding::new(Hazard::Return, point, point.statement, write));
             self.findings.extend(all);
         }
         Ok(())
@@ -184,6 +239,7 @@ impl<'a> Checker<'_, 'a> {
 
     fn report<'w>(
         &mut self,
+        point: &Point,
         user: u32,
         can_be_certain: bool,
         writes: impl Iterator<Item = (&'w Write, Registers)>,
@@ -192,56 +248,12 @@ impl<'a> Checker<'_, 'a> {
         self.findings.extend(writes.map(|(write, registers)| Finding {
             registers: Some(registers),
             is_certain: can_be_certain && write.is_straight,
-            ..Finding::new(Hazard::Result, user, write)
+            ..Finding::new(Hazard::Result, point, user, write)
         }));
         if self.findings.len() > first + MAX_PER_OPERAND {
             self.findings[first..].sort_by_key(|finding| (!finding.is_certain, finding.count));
             self.findings.truncate(first + MAX_PER_OPERAND);
         }
-    }
-
-    /// One finding for each use, operation and counter, however often its lines are expanded.
-    fn into_missing(mut self, kernel: Arc<str>) -> Vec<Missing> {
-        self.findings.sort_by_key(|finding| (finding.operation, finding.user, finding.counter));
-        let (mut missing, mut positions) = (Vec::<Missing>::new(), HashMap::new());
-        let mut places = HashMap::new();
-        let mut place_of =
-            |line: &Line| match self.describer.object.and_then(|object| object.origins) {
-                None => line.number,
-                Some(_) => {
-                    let next = places.len() as u32;
-                    *places.entry((line.place(), line.expanded_from.clone())).or_insert(next)
-                }
-            };
-        for Finding { hazard, user, operation, registers, counter, count, is_certain } in
-            self.findings
-        {
-            let [user, operation] = [user, operation].map(|at| self.describer.line(at as usize));
-            let key = (place_of(&user), place_of(&operation), counter);
-            let position = *positions.entry(key).or_insert(missing.len());
-            match missing.get_mut(position) {
-                Some(same) => {
-                    same.count = same.count.min(count);
-                    same.is_certain |= is_certain;
-                }
-                None => {
-                    let (kernel, target) = (kernel.clone(), self.graph.target);
-                    missing.push(Missing {
-                        kernel,
-                        processor: None,
-                        hazard,
-                        user,
-                        operation,
-                        registers,
-                        counter,
-                        count,
-                        is_certain,
-                        target,
-                    });
-                }
-            }
-        }
-        missing
     }
 }
 
@@ -253,7 +265,7 @@ pub(super) fn waits_for_nothing(
 ) -> Vec<Line> {
     // Stores may be pending from a caller, or from a callee.
     let has_unseen_stores =
-        graph.is_callable || graph.points.iter().any(|point| point.crossing == Crossing::Call);
+        graph.is_callable || graph.points.iter().any(|point| point.terminator == Terminator::Call);
     let points = graph.points[..graph.own].iter().filter(|point| point.instruction.is_wait());
     let mut idle = Vec::new();
     for ((rank, point), wait) in points.enumerate().zip(&function.waits) {
@@ -267,13 +279,13 @@ pub(super) fn waits_for_nothing(
             idle.push(&wait.line);
         }
     }
-    fn place(line: &Line) -> (Option<&str>, u32) {
+    fn location(line: &Line) -> (Option<&str>, u32) {
         match &line.expanded_from {
             Some(body) => (Some(body), 0),
             None => (line.file.as_deref(), line.number),
         }
     }
     let busy = function.waits.iter().filter(|wait| !idle.is_empty() && !wait.waits_for.is_empty());
-    let mut seen: HashSet<_> = busy.map(|wait| place(&wait.line)).collect();
-    idle.into_iter().filter(|line| seen.insert(place(line))).cloned().collect()
+    let mut seen: HashSet<_> = busy.map(|wait| location(&wait.line)).collect();
+    idle.into_iter().filter(|line| seen.insert(location(line))).cloned().collect()
 }

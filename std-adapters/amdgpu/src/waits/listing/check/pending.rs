@@ -25,7 +25,9 @@ pub(super) struct Write {
     /// Whether it came with no branch on the way.
     pub is_straight: bool,
     /// The barrier whose `s_barrier_wait` completes it.
-    pub barrier: Option<i16>,
+    barrier: Option<i16>,
+    /// The fewest instructions that have run since, on any path.
+    pub distance: u32,
 }
 
 impl Write {
@@ -33,7 +35,21 @@ impl Write {
         let full_at = target.largest_count(lane.counter()).filter(|_| lane.is_ordered());
         let units = write.map_or(0..0, |write| write.registers().units());
         let units = (units.start << 16 | units.end) as u32;
-        Self { statement, write, units, lane, age: 0, full_at, is_straight: true, barrier: None }
+        Self {
+            statement,
+            write,
+            units,
+            lane,
+            age: 0,
+            full_at,
+            is_straight: true,
+            barrier: None,
+            distance: 0,
+        }
+    }
+
+    pub fn until(self, barrier: i16) -> Self {
+        Self { barrier: Some(barrier), ..self }
     }
 
     pub fn registers(&self) -> Option<Registers> {
@@ -63,8 +79,14 @@ impl Write {
         (self.kind(), self.statement)
     }
 
-    /// Keeps the younger of the two, and says whether that is `other`.
+    /// Keeps the younger of the two, and says whether that changed this one.
     fn take_younger(&mut self, other: &Self) -> bool {
+        if self.statement == other.statement {
+            let before = (self.age, self.distance);
+            (self.age, self.distance) =
+                (self.age.min(other.age), self.distance.min(other.distance));
+            return before != (self.age, self.distance);
+        }
         let is_younger = (other.age, self.statement) < (self.age, other.statement);
         if is_younger {
             *self = *other;
@@ -102,6 +124,19 @@ impl Pending {
         let first = self.writes.partition_point(|write| start_of(write) + LONGEST_RUN <= start);
         let nearby = self.writes[first..].iter().take_while(move |write| start_of(write) < end);
         nearby.filter_map(move |write| Some((write, write.registers()?.overlap(used)?)))
+    }
+
+    /// Whether the two need the same waits.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let essence = |write: &Write| (write.key(), write.age);
+        self.writes.len() == other.writes.len()
+            && self.writes.iter().map(essence).eq(other.writes.iter().map(essence))
+    }
+
+    pub fn advance(&mut self, instructions: u32) {
+        for write in &mut self.writes {
+            write.distance = write.distance.saturating_add(instructions);
+        }
     }
 
     pub fn step(&mut self, instruction: &Instruction) {

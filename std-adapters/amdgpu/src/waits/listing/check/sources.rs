@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::{Checker, Finding};
 use crate::{
     waitcnt::{Counter, Instruction, Lane, Registers},
-    waits::{Error, Hazard, listing::graph::Crossing},
+    waits::{Error, Hazard, listing::graph::Terminator},
 };
 
 /// xcnt is full with this many, so an older one has been translated.
@@ -62,6 +62,7 @@ impl Checker<'_, '_> {
                             counter: Counter::X,
                             count: count as u8,
                             is_certain: false,
+                            distance: at - held[age].statement,
                         });
                     } else {
                         held.truncate(count);
@@ -81,7 +82,7 @@ impl Checker<'_, '_> {
                     held.truncate(MAX_HELD);
                 }
             }
-            if point.crossing != Crossing::Straight {
+            if point.terminator != Terminator::Straight {
                 held.clear();
             } else if point.instruction.is_wait() {
                 release(&mut held, &point.instruction);

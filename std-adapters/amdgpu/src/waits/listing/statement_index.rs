@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::scan::{Scan, Statement};
 
-pub(super) struct Places<'s, 'a> {
+pub(super) struct StatementIndex<'s, 'a> {
     statements: &'s [Statement<'a>],
     /// The statements that each name labels, in order.
     labels: HashMap<&'a str, Vec<usize>>,
@@ -16,7 +16,7 @@ pub(super) struct Places<'s, 'a> {
     sections: Vec<usize>,
 }
 
-impl<'s, 'a> Places<'s, 'a> {
+impl<'s, 'a> StatementIndex<'s, 'a> {
     pub fn new(scan: &'s Scan<'a>) -> Self {
         let statements = &scan.statements[..];
         let mut labels = HashMap::<_, Vec<_>>::new();

@@ -32,7 +32,7 @@ struct WaitTotal {
 
 /// Sums by row. Its size follows the code that ran, not the number of waves.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct Totals {
     pub waves: u64,
     pub instructions: u64,
     pub left_out: Vec<LeftOut>,
@@ -52,7 +52,7 @@ fn shares(total: u64, parts: usize) -> impl Iterator<Item = u64> {
     (0..parts).rev().map(move |from_end| each + u64::from(from_end < remainder))
 }
 
-impl Ledger {
+impl Totals {
     pub fn add(&mut self, wave: &Wave, code: &Code) {
         self.waves += 1;
         self.instructions += wave.steps.len() as u64;
@@ -120,7 +120,7 @@ impl Ledger {
         notes.extend(
             unknown
                 .map(|row| code.describe(*row))
-                .map(|line| format!("{}: {}", line.place(), unknown_count(&line.instruction))),
+                .map(|line| format!("{}: {}", line.location(), unknown_count(&line.instruction))),
         );
         if self.partial_waves > 0 {
             notes.push(format!(
