@@ -119,6 +119,10 @@ impl TrackerView {
     /// The memory for `capacity` operations on each counter: a power of two, up to 4,096.
     ///
     /// **Handler-safe.**
+    ///
+    /// # Errors
+    ///
+    /// [`MemoryError::BadCapacity`] for any other capacity.
     pub fn layout(capacity: usize) -> Result<Layout, MemoryError> {
         with_capacity!(capacity, layout_of())
     }
@@ -126,6 +130,10 @@ impl TrackerView {
     /// Sets up a tracker in memory that fits [`layout`](Self::layout).
     ///
     /// **Not for handlers:** it clears the whole tracker.
+    ///
+    /// # Errors
+    ///
+    /// If `layout` refuses the capacity, or the memory is too small or misaligned.
     pub fn init(memory: &mut [MaybeUninit<u8>], capacity: usize) -> Result<&mut Self, MemoryError> {
         with_capacity!(capacity, init_in(memory))
     }
