@@ -277,7 +277,8 @@ impl<'a> LaneView<'a> {
     }
 
     fn is_used(self) -> bool {
-        self.state.eras.load(Ordering::Relaxed) != 0 || self.state.head.load(Ordering::Relaxed) != 0
+        let LaneState { head, eras, count_high, .. } = self.state;
+        [head, eras, count_high].iter().any(|word| word.load(Ordering::Relaxed) != 0)
     }
 
     /// Whether the cursors of a lane at rest are as some writer could have left them.
