@@ -38,6 +38,13 @@ fuzz_target!(|bytes: &[u8]| {
     }
     let own = profile.calls("a").self_value;
     assert!(own <= profile.only_function("a").total());
+
+    let total = again.total();
+    let folded = again.fold_inlined().fold_recursion();
+    assert_eq!(folded.call_tree(0).iter().map(|it| it.self_value).sum::<u64>(), total);
+    let hidden = folded.hide(|name| name.contains('a'));
+    assert!(hidden.functions().iter().all(|it| !it.name.contains('a')));
+    written(&hidden, Format::Pprof);
 });
 
 fn is_unique(profile: &Profile) -> bool {

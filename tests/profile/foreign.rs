@@ -105,5 +105,7 @@ fn a_format_that_is_not_read_is_named() {
     for (bytes, expected) in cases {
         assert!(refusal(bytes).contains(expected), "{}", refusal(bytes));
     }
-    assert!(Reader::new().read(&b"{main};f 3\n[unknown];g 1\n"[..]).is_ok());
+    for stacks in ["{main} (index.php:1);f 3\n", "<svg>;_start 3000\n", "go 1.26;_start 3000\n"] {
+        assert!(Reader::new().read(stacks.as_bytes()).is_ok(), "{stacks}");
+    }
 }

@@ -10,6 +10,9 @@ use std::{
 
 use crate::{Coverage, ValueType, file_name, timeline::Timeline};
 
+/// The bytes that Linux allows a thread's name.
+pub const MAX_THREAD_NAME: usize = 15;
+
 /// Values, such as CPU time or bytes, by thread, labels and stack. Names are the program's own text,
 /// with U+FFFD for bytes that are not UTF-8, so escape them where you print them.
 #[derive(Debug)]

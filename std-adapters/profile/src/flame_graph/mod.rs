@@ -15,7 +15,9 @@ use category::Category;
 pub use graph::{Graph, Painter, Style};
 use hashbrown::HashMap;
 pub use label::Label;
-pub use svg::{Color, Heading};
+#[cfg(feature = "diff")]
+pub use svg::Color;
+pub use svg::Heading;
 
 use crate::{Clock, Profile, Unit, ValueType, file_name, value::counted};
 

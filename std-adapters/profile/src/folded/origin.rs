@@ -7,7 +7,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::TRUNCATED;
+use crate::{TRUNCATED, model::MAX_THREAD_NAME};
 
 /// Where the stacks of programs, threads and coroutines begin.
 const ENTRY_POINTS: [&str; 11] = [
@@ -31,8 +31,6 @@ const ONE_SAMPLE: RangeInclusive<u64> = 500..=12_000;
 /// A recording of fewer microseconds may have no rare stack. As nanoseconds or cycles, so little
 /// would hardly be a profile.
 const SHORT_RUN: u64 = 60_000_000;
-/// The bytes that Linux allows a thread's name.
-const MAX_THREAD_NAME: usize = 15;
 
 /// What a file's weights are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,7 +9,10 @@ use super::{
     declaration, escaped,
     origin::{Evidence, Weights},
 };
-use crate::{Profile, ValueType, model::add_to};
+use crate::{
+    Profile, ValueType,
+    model::{MAX_THREAD_NAME, add_to},
+};
 
 /// Sorted, with each stack once.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
@@ -31,8 +34,10 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         evidence.add(stack, *weight);
     }
     // A usual recording needs no declaration, and so has no line that could surprise a script.
-    let is_evident =
-        *profile.value_type() == ValueType::cpu() && evidence.weights() == Weights::Microseconds;
+    let first_thread = lines.keys().next().and_then(|stack| stack.find(';'));
+    let is_evident = *profile.value_type() == ValueType::cpu()
+        && evidence.weights() == Weights::Microseconds
+        && first_thread.is_some_and(|len| len <= MAX_THREAD_NAME);
     if !is_evident && !lines.is_empty() {
         writeln!(out, "{}", declaration::line(profile.value_type()))?;
     }

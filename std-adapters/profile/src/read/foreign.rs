@@ -1,5 +1,7 @@
 //! Naming the formats that we do not read, with a way on where there is one.
 
+use crate::model::MAX_THREAD_NAME;
+
 /// Enough of a file's start to tell.
 pub const PREFIX_LEN: u64 = 512;
 
@@ -46,6 +48,10 @@ const JSON_KINDS: [(&str, &str); 4] = [
 
 /// Why a file that starts so is refused, if it is in a known format.
 pub fn refusal(start: &[u8]) -> Option<String> {
+    // A thread may have any name. Where it has a longer one, our files start with their declaration.
+    if is_text(start) && start.iter().take(MAX_THREAD_NAME + 1).any(|byte| *byte == b';') {
+        return None;
+    }
     let by_signature = SIGNATURES.iter().find(|(signature, ..)| start.starts_with(signature));
     let (what, advice) = by_signature
         .map(|(_, what, advice)| (*what, *advice))
@@ -53,18 +59,20 @@ pub fn refusal(start: &[u8]) -> Option<String> {
     Some(format!("this is {what}, which cannot be read as a profile; {advice}"))
 }
 
+fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| *byte >= b'\t')
+}
+
 fn text_format(text: &str) -> Option<(&'static str, &'static str)> {
     // A stack may start with a bracket too, as `<module>`, `[unknown]` and `{main}` do.
     let start: String = text.chars().filter(|c| c.is_ascii_graphic()).take(9).collect();
     let starts_with =
         |any: &[&str]| any.iter().any(|it| start.to_ascii_lowercase().starts_with(it));
-    // A pprof file may start with a line feed, which is a field's number there.
-    let is_text = !text.bytes().any(|byte| byte < b'\t');
     let is_perf_frame = |line: &str| {
         let address = line.split_whitespace().next().unwrap_or_default();
         line.starts_with('\t') && line.ends_with(')') && u64::from_str_radix(address, 16).is_ok()
     };
-    if !is_text {
+    if !is_text(text.as_bytes()) {
         None
     } else if starts_with(&["{\"", "[{\""]) {
         let kind = JSON_KINDS.iter().find(|(word, _)| text.contains(word));
