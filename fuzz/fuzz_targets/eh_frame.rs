@@ -3,7 +3,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use sigring_core::stack::{Arch, EhFrame, FrameSection, Rule, SliceMemory};
+use sigring_core::stack::{Arch, EhFrame, FrameSection, RegisterSet, Registers, Rule, SliceMemory};
 use sigring_test_support::eh_frame;
 
 fn read_anyhow(arch: Arch, bytes: &[u8]) {
@@ -11,6 +11,8 @@ fn read_anyhow(arch: Arch, bytes: &[u8]) {
         let (eh_frame, memory) = (EhFrame::new(header), &mut SliceMemory::new(header, bytes));
         for address in [0, header.wrapping_add(eh_frame::CODE + 9), u64::MAX] {
             eh_frame.rule(arch, memory, address);
+            let frame = RegisterSet::new(arch, Registers { pc: address, sp: 8, fp: 16, lr: 24 });
+            eh_frame.caller(memory, &frame, &mut SliceMemory::new(0, bytes));
             assert!(eh_frame.function(memory, address).is_none_or(|it| it.contains(&address)));
         }
         for section in [FrameSection::eh_frame(header, bytes), FrameSection::debug_frame(bytes)] {
@@ -39,6 +41,8 @@ fuzz_target!(|bytes: &[u8]| {
             },
         );
         assert_eq!(next, 8 + eh_frame::CODE + 0x100);
+
+        read_anyhow(arch, &module.bytes);
 
         // A valid module with a few bytes changed gets further than any bytes do.
         for &[place, byte] in bytes.as_chunks().0.iter().take(3) {

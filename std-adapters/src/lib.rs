@@ -5,6 +5,8 @@
 
 pub use sigring_core::*;
 
+#[cfg(all(sampler, feature = "sampler"))]
+pub mod backtrace;
 pub mod channel;
 
 #[cfg(feature = "counters")]

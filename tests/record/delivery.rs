@@ -14,7 +14,7 @@ fn no_sample_writes_below_a_small_stack_or_onto_an_alternate_one() {
 #[test]
 fn handlers_run_on_the_stack_and_under_the_mask_that_they_would_have_had() {
     let fixture = Fixture::with(&[]);
-    fixture.compile("alt_stacks.c", "alt_stacks", &["-lm"]);
+    fixture.compile("alt_stacks.c", "alt_stacks", &["-lm", "-D_FORTIFY_SOURCE=2"]);
     for setup in fixture.each_clock() {
         let run = unchanged(setup, &["./alt_stacks"]);
         let seconds = run.seconds(|stack| stack.has("main") && stack.has("in_handler"));
@@ -79,6 +79,12 @@ fn no_signal_that_it_sends_to_a_thread_is_lost() {
         let run = unchanged(setup, &["./thread_signals"]);
         run.expect("the thread's samples", run.seconds_in("in_thread") > 0.0);
     }
+}
+
+#[test]
+fn a_wait_for_a_signal_ends_only_after_its_handler() {
+    let fixture = Fixture::with(&["suspends.c"]);
+    unchanged(fixture.plain(), &["./suspends"]);
 }
 
 #[test]

@@ -156,7 +156,9 @@ fn a_child_that_outlives_the_recorder_runs_on() {
 #[test]
 fn a_minimal_alternate_stack_and_a_coroutine_survive() {
     for setup in Fixture::with(&["small_stacks.c"]).setups() {
-        unchanged(setup, &["./small_stacks"]).expect_about("in_coroutine", 0.1);
+        let run = unchanged(setup, &["./small_stacks"]);
+        let whole = run.seconds(|stack| stack.names[1] == "in_coroutine");
+        run.expect_within("stacks that start with the coroutine", whole, 0.05..=0.15);
     }
 }
 

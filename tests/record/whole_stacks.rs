@@ -77,6 +77,54 @@ fn short_calls_are_whole_at_every_instruction_and_under_a_signal_frame() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn assembly_has_its_callers_or_is_marked() {
+    let fixture = Fixture::with(&[]);
+    fixture.compile("assembly.S", "assembly.o", &["-c", "-g0"]);
+    fixture.compile("calls_assembly.c", "calls_assembly", &["assembly.o"]);
+    let run = fixture.plain().record(&["./calls_assembly"]);
+    for name in ["bare", "saves_registers", "base_in_rax", "base_in_rbx", "switches_stack"] {
+        let whole =
+            run.seconds(|it| it.names[1] == "_start" && it.has_calls(&["main", "caller", name]));
+        run.expect_within(name, whole / run.seconds_in(name), 0.9..=1.0);
+    }
+    let cut = run.seconds(|it| it.is_truncated() && it.leaf() == "wrong_rule");
+    run.expect_within("wrong_rule", cut / run.seconds_in("wrong_rule"), 0.9..=1.0);
+    let advice = ["a rule in calls_assembly that leads to no caller", "no compiler option"];
+    run.expect(
+        "fitting advice",
+        advice.iter().all(|it| run.stderr.contains(it)) && !run.stderr.contains("Build a"),
+    );
+}
+
+#[test]
+fn dropped_functions_second_mappings_and_a_chroot_hide_no_frame() {
+    let fixture = Fixture::with(&["odd_modules.c"]).and_plugins();
+    let flags = [
+        "-fno-asynchronous-unwind-tables",
+        "-fno-unwind-tables",
+        "-ffunction-sections",
+        "-Wl,--gc-sections",
+    ];
+    fixture.compile("odd_modules.c", "collected", &flags);
+    let mut cases = vec![
+        (["./collected", "plain"], ["main", "calls", "count_down"]),
+        (["./odd_modules", "second-mapping"], ["main", "calls", "count_down"]),
+    ];
+    cases.extend(
+        crate::fixture::is_root().then_some((["./odd_modules", "chroot"], ["main", "run", "in_a"])),
+    );
+    for (program, calls) in cases {
+        let run = fixture.plain().record(&program);
+        run.expect_within(
+            program[1],
+            run.share(|it| !it.is_truncated() && it.has_calls(&calls)),
+            0.85..=1.0,
+        );
+    }
+}
+
+#[test]
 fn the_vdso_has_its_callers() {
     let run = Fixture::with(&["read_clock.c"]).plain().record(&["./read_clock"]);
     run.expect_within("whole", run.share(|it| it.has_calls(&["main", "read_clock"])), 0.9..=1.0);

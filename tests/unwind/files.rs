@@ -210,6 +210,16 @@ fn awkward_frames_in_both_sections() {
 }
 
 #[test]
+fn a_function_behind_an_empty_one_with_another_common_entry() {
+    let (Some(clang), Some(_)) = (support::llvm("clang++"), support::llvm("ld.lld")) else {
+        return;
+    };
+    let mut command = Command::new(clang);
+    command.env("PATH", support::llvm_path()).args(["-O2", "-shared", "-fPIC", "-fuse-ld=lld"]);
+    assert!(built(&mut command, "hidden.cpp").rows > 5);
+}
+
+#[test]
 #[ignore = "reads the files in SIGRING_UNWIND_FILES, a list like PATH"]
 fn any_files() {
     for path in env::split_paths(&env::var_os("SIGRING_UNWIND_FILES").unwrap()) {

@@ -14,6 +14,7 @@ use framehop::{
     x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64},
 };
 use sigring::{
+    backtrace,
     range::RangeTable,
     stack::{Arch, LiveMemory, LoadedCode, Registers, RuleCacheView, walk},
 };
@@ -46,7 +47,11 @@ type TheirUnwinder = UnwinderX86_64<&'static [u8], MustNotAllocateDuringUnwind>;
 type Backtrace = unsafe extern "C" fn(*mut *mut c_void, c_int) -> c_int;
 
 pub fn cases() -> Vec<Case> {
-    vec![Case::new("walk/30 frames, warm", warm), Case::new("walk/30 frames, cold", cold)]
+    vec![
+        Case::new("walk/30 frames, warm", warm),
+        Case::new("walk/30 frames, cold", cold),
+        Case::new("walk/30 frames, in one call", in_one_call),
+    ]
 }
 
 fn warm() -> Row {
@@ -67,6 +72,21 @@ fn warm() -> Row {
         })
         .goal(1.5, &["framehop"])
         .goal(1.5, &["libunwind"])
+}
+
+/// With finding the stack's bounds and the modules, as the peers do.
+fn in_one_call() -> Row {
+    backtrace::init().unwrap();
+    let unw_backtrace = libunwind();
+    Row::ours(|| lap(CHAINS[0], WARM_WALKS, &mut |frames| _ = backtrace::here(frames)))
+        .peer("libunwind", move || {
+            lap(CHAINS[0], WARM_WALKS, &mut |frames| trace(unw_backtrace, frames))
+        })
+        .peer("glibc", || {
+            lap(CHAINS[0], WARM_WALKS / 16, &mut |frames| trace(libc::backtrace, frames))
+        })
+        .goal(1.0, &["libunwind"])
+        .goal(10.0, &["glibc"])
 }
 
 /// Each walk has an empty cache. libunwind's cannot be emptied, and libgcc has none.

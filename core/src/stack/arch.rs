@@ -48,15 +48,31 @@ impl Arch {
     pub const NATIVE: Self =
         if cfg!(target_arch = "x86_64") { Self::X86_64 } else { Self::Aarch64 };
 
-    /// The registers that a signal interrupted, given the stack pointer in its trampoline.
+    pub(super) const X86_64_PC: u8 = 16;
+    pub(super) const AARCH64_LR: u8 = 30;
+
+    /// DWARF's number for the stack pointer.
     #[inline]
-    pub(super) fn interrupted(self, memory: &mut impl Memory, sp: u64) -> Option<Registers> {
-        let siginfo = if self == Self::Aarch64 { 128 } else { 0 };
-        self.registers_in_context(memory, sp.wrapping_add(siginfo))
+    pub(super) const fn sp_number(self) -> u8 {
+        if matches!(self, Self::X86_64) { 7 } else { 31 }
     }
 
     #[inline]
-    fn registers_in_context(self, memory: &mut impl Memory, context: u64) -> Option<Registers> {
+    pub(super) const fn fp_number(self) -> u8 {
+        if matches!(self, Self::X86_64) { 6 } else { 29 }
+    }
+
+    /// Where a signal's context is, given the stack pointer in its trampoline.
+    pub(super) const fn context_above(self, sp: u64) -> u64 {
+        sp.wrapping_add(if matches!(self, Self::Aarch64) { 128 } else { 0 })
+    }
+
+    #[inline]
+    pub(super) fn registers_in_context(
+        self,
+        memory: &mut impl Memory,
+        context: u64,
+    ) -> Option<Registers> {
         let mut at = |offset| memory.word(context.wrapping_add(offset));
         Some(match self {
             Self::X86_64 => Registers { fp: at(120)?, sp: at(160)?, pc: at(168)?, lr: 0 },

@@ -83,6 +83,23 @@ impl Code for LoadedCode<'_> {
             None => Some(self.learn(address)?),
         }
     }
+
+    fn peek(&mut self, address: u64) -> Option<Rule> {
+        self.rule(address)
+    }
+
+    fn eh_frame(&mut self, address: u64) -> Option<EhFrame> {
+        let id = self.modules.find(address)?.id;
+        (id != 0 && id != Self::DATA).then(|| EhFrame::new(id))
+    }
+
+    fn read_module(&mut self, address: u64, into: &mut [u8]) -> bool {
+        Mapped(&self.modules, Cursor::new()).read(address, into)
+    }
+
+    fn starts_at_null(&mut self) -> bool {
+        false
+    }
 }
 
 /// The memory of the ranges that [`LoadedCode::new`]'s caller vouched for.

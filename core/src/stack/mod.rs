@@ -27,10 +27,15 @@ mod arch;
 #[cfg(target_has_atomic = "64")]
 mod cache;
 mod cfi;
+mod guess;
+mod instructions;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod loaded;
 mod memory;
+mod recover;
+mod register_set;
 mod rule;
+mod step;
 mod table;
 mod walk;
 
@@ -41,6 +46,7 @@ pub use cfi::{EhFrame, FrameSection};
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub use loaded::LoadedCode;
 pub use memory::{LiveMemory, Memory, SliceMemory};
+pub use register_set::RegisterSet;
 pub use rule::Rule;
 pub use table::{Added, Entry, StackTable, StackTableView};
-pub use walk::{Code, Stop, Walk, walk};
+pub use walk::{Code, Stop, Walk, walk, walk_from};

@@ -85,7 +85,8 @@ impl Rule {
     pub const SIGNAL_FRAME: Self = Self::constant(2);
     /// A frame with a frame pointer, whose caller may be on another stack, even a lower one.
     pub const SWITCHES_STACK: Self = Self::constant(3);
-    /// A rule that is malformed or does not fit a word. The walk stops, and does not guess.
+    /// A rule that is malformed or does not fit a word. The walk reads it in full through
+    /// [`Code::eh_frame`](super::Code::eh_frame), or stops.
     pub const UNSUPPORTED: Self = Self::constant(4);
     /// The memory with the rule could not be read. The walk stops. It may pass, so do not cache it.
     pub const UNREADABLE: Self = Self::constant(5);
@@ -134,6 +135,15 @@ impl Rule {
     /// How far the base is above the stack pointer, if that is how the rule finds it.
     pub const fn stack_offset(self) -> Option<i64> {
         if self.kind() == kind::SP { Some(self.offset()) } else { None }
+    }
+
+    /// Whether the caller may be on another stack than this frame.
+    #[inline]
+    pub const fn may_switch_stack(self) -> bool {
+        matches!(self.kind(), kind::AT_SP | kind::AT_FP)
+            || self.0 == Self::SIGNAL_FRAME.0
+            || self.0 == Self::SWITCHES_STACK.0
+            || self.0 == Self::UNSUPPORTED.0
     }
 
     const fn constant(number: u64) -> Self {

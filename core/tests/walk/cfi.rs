@@ -2,7 +2,7 @@
 
 use proptest::{collection::vec, prelude::*};
 use sigring_core::stack::{
-    Arch, EhFrame, FrameSection, Memory, Registers, Rule, SliceMemory, walk,
+    Arch, EhFrame, FrameSection, Memory, RegisterSet, Registers, Rule, SliceMemory, walk,
 };
 use sigring_test_support::eh_frame::{AARCH64, CODE, Module, X86_64, module};
 
@@ -77,6 +77,55 @@ fn a_rule_that_takes_another_register_is_unsupported() {
         assert_eq!(x86_64(instructions, 0), Rule::UNSUPPORTED, "{instructions:x?}");
     }
     assert_eq!(x86_64(&[0x07, 16], 0), Rule::ROOT);
+}
+
+#[test]
+fn in_full_a_rule_may_take_any_register_that_is_known() {
+    let caller = |instructions: &[u8], known: &[(u8, u64)]| {
+        let module = module(X86_64, &[Some(instructions)]);
+        let mut frame =
+            RegisterSet::new(Arch::X86_64, Registers { pc: START, sp: 0x8000, fp: 0, lr: 0 });
+        known.iter().for_each(|&(number, value)| frame.set(number, value));
+        let stack = &mut Words([(0x8000, 1), (0x8018, 0x9000), (0x9000, 2), (0x8ff8, 3)].into());
+        let caller = EhFrame::new(HEADER).caller(&mut module.memory(), &frame, stack)?;
+        Some((caller.registers().pc, caller.registers().sp, caller.get(3), caller.get(0)))
+    };
+    // The base is in rbx, which is saved under the return address. Rax has no rule, and stays.
+    assert_eq!(
+        caller(&[0x0d, 3, 0x83, 2], &[(3, 0x9000), (0, 9)]),
+        Some((2, 0x9008, Some(3), Some(9)))
+    );
+    assert_eq!(caller(&[0x0d, 3], &[]), None);
+    // The return address is in rdi, and the stack pointer in r8.
+    assert_eq!(
+        caller(&[0x09, 16, 5, 0x09, 7, 8], &[(5, 7), (8, 64), (3, 5)]),
+        Some((7, 64, Some(5), None))
+    );
+    // As in OpenSSL: *(rsp + 8 + r9 * 8) + 8.
+    let indexed = [0x0f, 10, 0x77, 8, 0x79, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 8];
+    assert_eq!(caller(&indexed, &[(9, 2)]), Some((2, 0x9008, None, None)));
+}
+
+#[test]
+fn on_aarch64_only_the_kernels_trampoline_is_a_signal_frame() {
+    let rule = |instructions: &[u8]| {
+        let mut module =
+            module(&[&[0x78, 30, 1, 0x1b, 0], &AARCH64[4..]].concat(), &[Some(instructions)]);
+        // `zR` becomes `zRS`, into the room that the `nop` has made.
+        let letters = module.eh_frame + 11;
+        module.bytes[letters..letters + 7].copy_from_slice(&[b'S', 0, 1, 0x78, 30, 1, 0x1b]);
+        module.rule(Arch::Aarch64, START)
+    };
+    assert_eq!(rule(&[0x0c, 29, 0, 0x9d, 0, 0x11, 30, 0x7f]), Rule::SIGNAL_FRAME);
+    let switching =
+        Rule::frame_pointer_plus(16).with_frame_pointer_at(-16).with_return_address_at(-8);
+    assert_eq!(rule(&[0x0c, 29, 16, 0x9d, 2, 0x9e, 1]), switching);
+}
+
+#[test]
+fn the_push_that_lazy_binding_forgets_on_aarch64_is_added() {
+    let rule = module(AARCH64, &[Some(&[0x0e, 32, 0x11, 30, 0x7f])]).rule(Arch::Aarch64, START);
+    assert_eq!(rule, Rule::stack_pointer_plus(48).with_return_address_at(-8));
 }
 
 #[test]

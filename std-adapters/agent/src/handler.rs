@@ -68,7 +68,7 @@ unsafe fn take_sample(
     context: Context,
 ) {
     // A thread that we did not start may have no thread-local storage to ask.
-    let is_tracked = thread.stack.has_descriptor();
+    let is_tracked = thread.is_libcs.load(core::sync::atomic::Ordering::Relaxed);
     #[cfg(feature = "causal")]
     let observer = is_tracked.then(crate::causal::current).flatten();
     #[cfg(not(feature = "causal"))]

@@ -7,7 +7,7 @@ use core::{
 };
 
 use sigring_probe::{
-    handler::{Probe, StackExtent},
+    handler::Probe,
     signal::{context::Context, stacks::SignalStack},
     sys::{self, syscall},
     threads::Thread,
@@ -33,7 +33,7 @@ static UNTRACKED: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; 1024];
 pub fn begin_program(probe: &Probe<'_>, pid: u32) {
     state::claim_memory();
     begin_image(probe, pid);
-    begin_thread(masks::inherited_state(), StackExtent::GUARDED, None);
+    begin_thread(masks::inherited_state(), None);
 }
 
 pub fn before_fork() {
@@ -45,7 +45,7 @@ pub fn before_fork() {
 pub fn after_fork() {
     let _entered = state::enter();
     if !state::has_detached() && join_as_child(Some(FORKING_PID.load(Relaxed))) {
-        begin_thread(ThreadSignalState::get(), StackExtent::GUARDED, None);
+        begin_thread(ThreadSignalState::get(), None);
     }
 }
 
@@ -95,11 +95,7 @@ pub fn pid_in_proc() -> Option<u32> {
 
 /// Starts sampling the calling thread, which has the signal mask of the one that made it. `stack` is one
 /// that was claimed for it.
-pub fn begin_thread(
-    inherited: ThreadSignalState,
-    extent: StackExtent,
-    stack: Option<&'static SignalStack>,
-) {
+pub fn begin_thread(inherited: ThreadSignalState, stack: Option<&'static SignalStack>) {
     let Some(entered) = state::enter() else { return };
     let (probe, tid) = (&entered.0.probe, sys::thread_id());
     inherited.set();
@@ -109,7 +105,7 @@ pub fn begin_thread(
     masks::restarting_clock(|| {
         let stack = stack.or_else(SignalStack::installed).map_or_else(SignalStack::claim, Ok);
         let added = stack.and_then(|stack| {
-            probe.add_thread(tid, extent, stack)?;
+            probe.add_thread(tid, true, stack)?;
             // SAFETY: signals are blocked, and the stack is this thread's.
             if !unsafe { stack.install() } {
                 probe.remove_thread(tid);
@@ -132,22 +128,26 @@ pub unsafe extern "C" fn end_thread(value: *mut c_void) {
     }
 }
 
-/// Stops every clock, and gives the program its actions, and the calling thread its mask and alternate
-/// stack, as it set them. From then on this library makes no system call of its own.
+/// Stops every clock, and gives the program its actions and the calling thread its mask, as it set them.
+/// From then on this library makes no system call of its own. Only where other threads still have our
+/// stacks, the program's use of alternate stacks stays wrapped.
 pub fn leave_process() {
     let Some(attachment) = state::detach() else { return };
     let probe = &attachment.probe;
     let wanted = masks::as_seen(sys::change_mask(libc::SIG_SETMASK, !0));
     let threads = SignalStack::all().filter_map(|stack| probe.threads.find(stack.owner()));
-    threads.for_each(|thread| thread.clock.stop());
+    let is_alone = threads.inspect(|thread| thread.clock.stop()).count() <= 1;
     OURS.into_iter().for_each(masks::discard_pending_clock_signal);
     // A signal that is on its way to another thread needs a moment, and `rt_sigreturn`.
     let moment = sys::timespec(2_000_000);
     // SAFETY: the time is only read. Signals are blocked, and the program has set that stack.
     unsafe {
         let _ = syscall!(SYS_nanosleep, &raw const moment, 0);
-        SignalStack::installed().map(|ours| ours.program_stack().replace_current());
+        SignalStack::installed()
+            .filter(|_| is_alone)
+            .map(|ours| ours.program_stack().replace_current());
     }
+    state::WRAPS_STACKS.store(!is_alone, Relaxed);
     actions::restore_all();
     probe.channel.control.sandboxed_processes.fetch_add(1, Relaxed);
     sys::change_mask(libc::SIG_SETMASK, wanted);
@@ -176,7 +176,7 @@ pub fn adopt_untracked_thread(probe: &Probe<'_>, context: Context) {
     }
     if UNTRACKED.iter().any(|place| place.compare_exchange(0, tid, Relaxed, Relaxed).is_ok())
         && let Ok(stack) = SignalStack::installed().map_or_else(SignalStack::claim, Ok)
-        && let Ok(thread) = probe.add_thread(tid, StackExtent::NONE, stack)
+        && let Ok(thread) = probe.add_thread(tid, false, stack)
     {
         if !context.alt_stack().is_enabled() {
             // The return from this handler installs it.

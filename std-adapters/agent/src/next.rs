@@ -148,6 +148,8 @@ next! {
     fn pselect(count: c_int, read: Word, write: Word, except: Word, timeout: Word, mask: *const sigset_t) -> c_int;
     fn epoll_pwait(poller: c_int, events: Word, count: c_int, timeout: c_int, mask: *const sigset_t) -> c_int;
     fn prctl(option: c_int, a: Word, b: Word, c: Word, d: Word) -> c_int;
+    fn siglongjmp(target: Word, value: c_int) -> !;
+    fn __longjmp_chk(target: Word, value: c_int) -> !;
     fn setsid() -> pid_t;
     fn __ppoll_chk(descriptors: Word, count: Word, timeout: Word, mask: *const sigset_t, bytes: Word) -> c_int;
     fn dlclose(library: *mut c_void) -> c_int;

@@ -11,7 +11,6 @@ use sigring_probe::{
     code::ModuleObserver,
     config::{AgentConfig, VARIABLE},
     handler::Probe,
-    maps::Mapping,
     seccomp,
     shm::Channel,
     sys::{self, Fd, syscall},
@@ -68,8 +67,7 @@ unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
             // SAFETY: the loader runs this once.
             let attachment = unsafe { state::attach(attachment) };
             attachment.probe.code.scan(&attachment.probe.channel, attachment);
-            // SAFETY: only a value is read. Without it no other constructor has run.
-            if !unsafe { next::environ.is_null() } {
+            if !attachment.is_before_constructors() {
                 actions::reinstall_all();
             }
             lifecycle::begin_program(&attachment.probe, pid);
@@ -88,16 +86,11 @@ unsafe extern "C" fn after_fork() {
 }
 
 impl ModuleObserver for Attachment {
-    /// While libc has no environment, no constructor has run, and all that is mapped came with the
-    /// program. Before glibc 2.34, libpthread's comes first and ours in its turn.
-    fn is_permanent(&self, code: &Mapping<'_>) -> bool {
-        // SAFETY: both only read a value.
-        let (is_first, entry) =
-            unsafe { (next::environ.is_null(), libc::getauxval(libc::AT_ENTRY)) };
-        is_first
-            || [entry, libc::getauxval as *const () as u64]
-                .iter()
-                .any(|it| code.addresses.contains(it))
+    /// libc's constructor sets the environment. Before glibc 2.34, libpthread's comes first and ours in
+    /// its turn.
+    fn is_before_constructors(&self) -> bool {
+        // SAFETY: only a value is read.
+        unsafe { next::environ.is_null() }
     }
 
     fn is_new(&self, path: &CStr) {

@@ -35,6 +35,8 @@ static ONCE: Once =
 /// How many threads are making system calls of ours that the program has not asked for.
 static ENTERED: AtomicU32 = AtomicU32::new(0);
 static HAS_DETACHED: AtomicBool = AtomicBool::new(false);
+/// Whether threads may have alternate stacks of ours. It can outlast the attachment.
+pub static WRAPS_STACKS: AtomicBool = AtomicBool::new(false);
 pub static OWNER: Owner = Owner::new(NonZeroU32::MAX);
 /// What `getpid` says in the process that owns this memory. It changes only while that has one thread.
 pub static LOCAL_PID: AtomicU32 = AtomicU32::new(0);
@@ -45,6 +47,7 @@ pub static LOCAL_PID: AtomicU32 = AtomicU32::new(0);
 pub unsafe fn attach(attachment: Attachment) -> &'static Attachment {
     // SAFETY: the caller's promise, and nothing reads it before `is_set`.
     let attachment = unsafe { (*ONCE.attachment.get()).write(attachment) };
+    WRAPS_STACKS.store(true, Ordering::Relaxed);
     // Release: pairs with the Acquire in `attachment`.
     ONCE.is_set.store(true, Ordering::Release);
     attachment
@@ -97,6 +100,10 @@ pub fn detach() -> Option<&'static Attachment> {
         let _ = unsafe { syscall!(SYS_nanosleep, &raw const pause, 0) };
     }
     Some(attachment)
+}
+
+pub fn wraps_stacks() -> bool {
+    WRAPS_STACKS.load(Ordering::Relaxed)
 }
 
 /// Whether this process must make no system call of ours, nor its children.

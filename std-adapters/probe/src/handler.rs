@@ -1,24 +1,21 @@
 //! Taking a sample: the stack is walked straight into the ring.
 
-use core::{
-    ffi::{c_int, c_void},
-    slice,
-    sync::atomic::Ordering::Relaxed,
-};
+use core::{ffi::c_int, slice, sync::atomic::Ordering::Relaxed};
 
-use sigring_core::stack::{Arch, Registers, Stop, walk};
+use sigring_core::stack::{RegisterSet, Rule, Stop, walk_from};
 
-pub use super::stack::StackExtent;
 use super::{
+    backtrace,
     clock::{ClockSignal, Settings, weights::WeightCarry},
     code::{CodeMap, Lookup},
     io_uring,
+    memory::Copied,
     shm::{
         Channel,
-        record::{Ending, Header, MAX_FRAMES, kind},
+        record::{Ending, Frame, Header, MAX_FRAMES, kind},
     },
     signal::{context::Context, stacks::SignalStack},
-    stack::WalkState,
+    stack::{StackMemory, Trust, WalkState},
     sys::{self, Errno},
     threads::{Thread, Threads},
 };
@@ -71,11 +68,11 @@ impl<'a> Probe<'a> {
     pub fn add_thread(
         &self,
         tid: u32,
-        extent: StackExtent,
+        is_libcs: bool,
         stack: &'static SignalStack,
     ) -> Result<&Thread, Errno> {
         let thread = self.threads.insert(tid, stack).ok_or(libc::ENOSPC)?;
-        thread.stack.reset(extent);
+        thread.is_libcs.store(is_libcs, Relaxed);
         self.notify(kind::THREAD_START, tid, 0, [0; 16]);
         Ok(thread)
     }
@@ -165,7 +162,8 @@ impl<'a> Probe<'a> {
     ) {
         let (control, clock) = (self.channel.control, &thread.clock);
         // SAFETY: a context is a handler's third argument.
-        let registers = unsafe { registers_in(context.as_ptr()) };
+        let registers = unsafe { &RegisterSet::from_context(context.as_ptr()) };
+        thread.signal_stack().inspect(|stack| stack.wait.note_clock_signal(context));
         let is_in_io_uring =
             sender == ClockSignal::Timer && io_uring::interrupted_wait(context, thread.tid());
         if control.is_stopped() {
@@ -202,7 +200,8 @@ impl<'a> Probe<'a> {
     pub fn note_own_stack(&self, observer: &impl SampleObserver) {
         let Some(thread) = self.threads.find(sys::thread_id()) else { return };
         let Some(stack) = thread.signal_stack() else { return };
-        let (before, registers) = (sys::change_mask(libc::SIG_SETMASK, !0), own_registers());
+        let (before, registers) =
+            (sys::change_mask(libc::SIG_SETMASK, !0), &backtrace::own_registers());
         // SAFETY: the stack is this thread's, and signals are blocked.
         unsafe { stack.run(|| self.write_sample(thread, 0, registers, observer)) };
         sys::change_mask(libc::SIG_SETMASK, before);
@@ -221,7 +220,7 @@ impl<'a> Probe<'a> {
         &self,
         thread: &Thread,
         nanos: u64,
-        registers: Registers,
+        registers: &RegisterSet,
         observer: &impl SampleObserver,
     ) {
         // The ring counts a refusal.
@@ -234,21 +233,28 @@ impl<'a> Probe<'a> {
         // SAFETY: the record is that long, 8-aligned and initialized, and a sample is only integers.
         let sample = unsafe { &mut *record.as_mut_ptr().cast::<SampleRecord>() };
         let (tid, name, time) = (thread.tid(), sys::thread_name(), sys::now());
-        let walk_state =
-            WalkState { sp: registers.sp.into(), rbx: registers.lr, ..WalkState::default() };
-
-        let mut stack = thread.stack.memory(registers.sp, tid, &walk_state);
-        let mut code =
-            Lookup::new((&self.code, &self.channel, &walk_state), tid, time, &mut sample.frames);
-        let walk = walk(Arch::NATIVE, registers, &mut stack, &mut code, &mut sample.addresses);
+        let (walk_state, kernel, tables) =
+            (WalkState::default(), Copied { tid }, self.channel.module_tables());
+        let trust =
+            if thread.is_libcs.load(Relaxed) { Trust::LibcThread } else { Trust::AnyThread };
+        let mut stack = StackMemory::new(registers.registers().sp, trust, kernel, &walk_state);
+        let mut words = sample.frames.iter_mut();
+        let write =
+            |frame: Frame, _| words.next().into_iter().for_each(|word| *word = frame.to_word());
+        let mut code = Lookup::new(&self.code, &tables, &(), (&walk_state, kernel), write);
+        let walk = walk_from(registers, &mut stack, &mut code, &mut sample.addresses);
         let ending = match walk.stop {
             Stop::Root if walk.frame_pointer_steps == 0 && !code.has_met_go => Ending::Whole,
             Stop::Root => Ending::WholeByFramePointer,
             Stop::OutsideStack if code.ended_at_go_root() => Ending::WholeByFramePointer,
             Stop::Full => Ending::TooDeep,
-            _ => Ending::NoRule,
+            _ if code.last_rule == Some(Rule::UNKNOWN) => Ending::NoRule,
+            _ => Ending::BadRule,
         };
         let needs_collector = code.needs_collector;
+        if code.scan_nanos != 0 {
+            thread.clock.weights.discount(code.scan_nanos, &self.settings);
+        }
         drop(code);
         observer.see(&sample.frames[..walk.len], nanos);
 
@@ -259,36 +265,4 @@ impl<'a> Probe<'a> {
         record.commit();
         if needs_collector { self.channel.wake_collector() } else { self.channel.announce(len) }
     }
-}
-
-/// The interrupted registers. x86-64 has no link register, so `rbx` takes its place.
-///
-/// # Safety
-///
-/// `context` is a signal handler's third argument.
-#[inline]
-unsafe fn registers_in(context: *const c_void) -> Registers {
-    // SAFETY: the caller's promise.
-    unsafe {
-        Registers {
-            #[cfg(target_arch = "x86_64")]
-            lr: (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[libc::REG_RBX as usize]
-                as u64,
-            ..Registers::from_context(context)
-        }
-    }
-}
-
-/// Those of the calling function, which must not return while they are in use.
-#[inline(always)]
-fn own_registers() -> Registers {
-    let (pc, sp, fp);
-    // SAFETY: it only reads registers.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        core::arch::asm!("mov rdx, rbp", "mov rcx, rsp", "lea rax, [rip]", out("rax") pc, out("rcx") sp, out("rdx") fp);
-        #[cfg(target_arch = "aarch64")]
-        core::arch::asm!("mov x2, x29", "mov x1, sp", "adr x0, .", out("x0") pc, out("x1") sp, out("x2") fp);
-    }
-    Registers { pc, sp, fp, lr: 0 }
 }

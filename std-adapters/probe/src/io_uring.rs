@@ -28,7 +28,7 @@ pub fn interrupted_wait(context: Context, tid: u32) -> bool {
         return false;
     }
     #[cfg(target_arch = "x86_64")]
-    if call.result == -libc::EINTR as isize && pending_signals() & !context.mask() == 0 {
+    if call.result == -libc::EINTR as isize && sys::pending_signals() & !context.mask() == 0 {
         context.restart_call(libc::SYS_io_uring_enter);
     }
     true
@@ -59,12 +59,4 @@ fn loads_its_number(code: &[u8]) -> bool {
 fn is_ring(fd: c_int) -> bool {
     sys::descriptor_path(fd, &mut [0; _])
         .is_some_and(|path| sys::read_link(path, &mut [0; 32]) == Ok(b"anon_inode:[io_uring]"))
-}
-
-#[cfg(target_arch = "x86_64")]
-fn pending_signals() -> u64 {
-    let mut set = 0u64;
-    // SAFETY: the set is as long as stated.
-    let _ = unsafe { sys::syscall!(SYS_rt_sigpending, &raw mut set, 8) };
-    set
 }

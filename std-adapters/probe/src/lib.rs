@@ -1,4 +1,4 @@
-//! What runs inside the measured threads: the clocks, and the handler that walks their stacks.
+//! What runs inside the measured threads: the [`backtrace`], and the clocks and handler that sample it.
 //!
 //! The preload library is built on it, so it does without `std`. It is for Linux with glibc on x86-64
 //! and aarch64, and empty elsewhere.
@@ -8,6 +8,8 @@
     target_env = "gnu",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
+
+pub mod backtrace;
 
 // The hidden modules are for the sampler and the preload library, and are no stable interface.
 #[doc(hidden)]

@@ -1,6 +1,9 @@
 //! The lines of `/proc/PID/maps`, read with no allocation and little stack.
 
-use core::{ffi::CStr, ops::Range};
+use core::{
+    ffi::CStr,
+    ops::{ControlFlow, Range},
+};
 
 use super::sys::{Errno, Fd};
 
@@ -38,10 +41,23 @@ pub fn without_deleted(path: &[u8]) -> &[u8] {
 }
 
 /// Visits this process's mappings in order. A line longer than `buffer` loses the end of its path.
-pub fn visit_own(buffer: &mut [u8], mut visit: impl FnMut(Mapping<'_>)) -> Result<(), Errno> {
+pub fn visit_own(buffer: &mut [u8], visit: impl FnMut(Mapping<'_>)) -> Result<(), Errno> {
+    visit_own_up_to(u64::MAX, buffer, visit)
+}
+
+/// The same, for those that start at or below `address`.
+pub fn visit_own_up_to(
+    address: u64,
+    buffer: &mut [u8],
+    mut visit: impl FnMut(Mapping<'_>),
+) -> Result<(), Errno> {
     // The process's own file is empty once its main thread has ended.
-    visit_lines(c"/proc/thread-self/maps", buffer, |line| {
-        Mapping::parse(line).map(&mut visit);
+    visit_lines(c"/proc/thread-self/maps", buffer, |line| match Mapping::parse(line) {
+        Some(mapping) if mapping.addresses.start > address => ControlFlow::Break(()),
+        mapping => {
+            mapping.map(&mut visit);
+            ControlFlow::Continue(())
+        }
     })
 }
 
@@ -49,7 +65,7 @@ pub fn visit_own(buffer: &mut [u8], mut visit: impl FnMut(Mapping<'_>)) -> Resul
 pub fn visit_lines(
     path: &CStr,
     buffer: &mut [u8],
-    mut visit: impl FnMut(&[u8]),
+    mut visit: impl FnMut(&[u8]) -> ControlFlow<()>,
 ) -> Result<(), Errno> {
     let file = Fd::open(path, libc::O_RDONLY)?;
     let (mut filled, mut is_in_long_line) = (0, false);
@@ -64,8 +80,8 @@ pub fn visit_lines(
             let Some(len) = newline.or((filled - next == buffer.len()).then_some(filled)) else {
                 break;
             };
-            if !is_in_long_line {
-                visit(&buffer[next..][..len]);
+            if !is_in_long_line && visit(&buffer[next..][..len]).is_break() {
+                return Ok(());
             }
             is_in_long_line = newline.is_none();
             next = filled.min(next + len + 1);

@@ -20,12 +20,19 @@ pub fn is_readable(address: u64) -> bool {
 /// Any memory, copied by the kernel. That takes about a microsecond, and cannot fault.
 #[derive(Clone, Copy)]
 pub struct Copied {
-    /// The calling thread.
+    /// The calling thread, or zero until the first read.
     pub tid: u32,
+}
+
+impl Copied {
+    pub const CALLER: Self = Self { tid: 0 };
 }
 
 impl Memory for Copied {
     fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
+        if self.tid == 0 {
+            self.tid = sys::thread_id();
+        }
         let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
         let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
         // SAFETY: `local` is our buffer, and the kernel checks `remote`.

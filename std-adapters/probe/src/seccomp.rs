@@ -1,6 +1,6 @@
 //! Whether a seccomp filter lets the sampler work, and how many filters a process is under.
 
-use core::ffi::c_long;
+use core::{ffi::c_long, ops::ControlFlow};
 
 use libc::sock_filter;
 
@@ -45,7 +45,9 @@ fn every_outcome(filter: &[sock_filter], call: c_long, holds: impl Fn(u32) -> bo
             }
             let mut go = |skip: u32, value: Value| {
                 let next = at + 1 + skip as usize;
-                reached[value as usize].get_mut(next / 64).map(|word| *word |= 1 << (next % 64));
+                if let Some(word) = reached[value as usize].get_mut(next / 64) {
+                    *word |= 1 << (next % 64);
+                }
             };
             let code = u32::from(code);
             match code & 7 {
@@ -85,6 +87,7 @@ pub fn filter_count() -> u32 {
         let number = |name| str::from_utf8(line.strip_prefix(name)?).ok()?.trim().parse().ok();
         let mode = number(&b"Seccomp:"[..]).map(|mode: u32| mode.min(1));
         count = mode.or_else(|| number(b"Seccomp_filters:")).unwrap_or(count);
+        ControlFlow::Continue(())
     });
     count
 }

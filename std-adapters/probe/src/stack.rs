@@ -1,12 +1,12 @@
-//! Reading the interrupted stack without ever faulting.
+//! Reading a thread's stack without ever faulting.
 //!
-//! A thread's own stack is read directly, once its pages have been seen to be readable all the way
-//! up to its top. Any other stack, such as a coroutine's, ends at an unknown place, so the kernel
-//! copies that one block by block.
+//! Its own stack is read directly, from the stack pointer up. Any other, such as a coroutine's, ends at
+//! an unknown place, so the kernel copies that one block by block.
 
 use core::{
     cell::Cell,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    ops::Range,
+    sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
 
 use sigring_core::stack::{LiveMemory, Memory};
@@ -14,151 +14,143 @@ use sigring_core::stack::{LiveMemory, Memory};
 use super::{
     memory::{Copied, PAGE, is_readable},
     signal::context::RED_ZONE,
-    sys,
 };
 
-/// Bounds the handler's time. A deeper stack is verified over several samples.
-const PROBES_PER_SAMPLE: usize = 64;
 const BLOCK: u64 = 256;
+/// Bounds the time of a walk. A deeper stack of the main thread's is verified over several.
+const PROBES_PER_WALK: usize = 64;
+/// Probing below the main thread's stack would grow it, so a stack pointer further off is not pursued.
+const MAIN_STACK_BYTES: u64 = 8 << 20;
+/// No thread descriptor of glibc's is smaller.
+const DESCRIPTOR_WORDS: usize = 1536 / 8 + if cfg!(target_arch = "x86_64") { 96 } else { 0 };
+const SMALLEST_STACK: u64 = 16 << 10;
 
-/// How far below a thread's descriptor readable memory can be taken for its stack.
-#[derive(Clone, Copy)]
-pub struct StackExtent(pub u64);
+// All of these hold for the whole process once they are known, so they order nothing.
+static MAIN_TOP: AtomicU64 = AtomicU64::new(0);
+/// The main thread's stack is readable from here to its top.
+static MAIN_LOW: AtomicU64 = AtomicU64::new(u64::MAX);
+/// The highest address below that which was found unreadable.
+static MAIN_GUARD: AtomicU64 = AtomicU64::new(0);
+/// The word of a thread's descriptor at which glibc keeps its stack's address, size and guard size.
+static BOUNDS_AT: AtomicUsize = AtomicUsize::new(0);
 
-impl StackExtent {
-    /// An unreadable page ends the stack. Probing below the main thread's would grow it, so a
-    /// far-off stack is not pursued.
-    pub const GUARDED: Self = Self(8 << 20);
-    /// What every thread of libc's has: `PTHREAD_STACK_MIN`, less a page. What lies below may be
-    /// another's, which can be unmapped later.
-    pub const SMALLEST: Self = Self(12 << 10);
-    /// For a thread that may have no descriptor.
-    pub const NONE: Self = Self(0);
+/// The top of the calling thread's own stack, if `start` is in it.
+#[inline]
+fn own_top(start: u64, has_descriptor: bool) -> Option<u64> {
+    let top = MAIN_TOP.load(Relaxed);
+    if (MAIN_LOW.load(Relaxed)..top).contains(&start) {
+        return Some(top);
+    }
+    let bounds = has_descriptor.then(|| bounds_in_descriptor(start)).flatten();
+    bounds.map(|bounds| bounds.end).or_else(|| verify_main_stack(start))
 }
 
-/// The part of a thread's own stack that is known to be readable. Only its handler uses it.
-pub struct KnownStack {
-    /// Zero until the first sample.
-    top: AtomicU64,
-    low: AtomicU64,
-    /// The highest address below `low` that was found unreadable, or zero.
-    guard: AtomicU64,
-    extent: AtomicU64,
+/// `pthread_getattr_np` is not safe in a handler, and the descriptor's layout is private. But the three
+/// words can be told by their values: they lie around both the stack pointer and the descriptor itself.
+#[inline]
+fn bounds_in_descriptor(start: u64) -> Option<Range<u64>> {
+    // SAFETY: the call only reads a register.
+    let descriptor = unsafe { libc::pthread_self() };
+    // SAFETY: a thread's descriptor is at least that long.
+    let mut memory =
+        unsafe { LiveMemory::new(descriptor..descriptor + 8 * DESCRIPTOR_WORDS as u64) };
+    let mut bounds_at = |index: usize| {
+        let mut word = |offset: usize| memory.word(descriptor + 8 * (index + offset) as u64);
+        let (block, size, guard) = (word(0)?, word(1)?, word(2)?);
+        let (low, end) = (block.checked_add(guard)?, block.checked_add(size)?);
+        let is_plausible = block >= SMALLEST_STACK && size >= SMALLEST_STACK && guard % PAGE == 0;
+        // Above the descriptor there is at most the thread-local storage.
+        let is_around = (low..descriptor).contains(&start) && end > descriptor && size < 1 << 40;
+        (is_plausible && is_around).then_some(low..descriptor)
+    };
+    match BOUNDS_AT.load(Relaxed) {
+        0 if start < descriptor => (1..DESCRIPTOR_WORDS)
+            .find_map(|index| bounds_at(index).inspect(|_| BOUNDS_AT.store(index, Relaxed))),
+        0 => None,
+        index => bounds_at(index),
+    }
 }
 
-impl KnownStack {
-    /// Call before the clock starts.
-    pub fn reset(&self, extent: StackExtent) {
-        self.top.store(0, Relaxed);
-        self.extent.store(extent.0, Relaxed);
+#[cold]
+fn verify_main_stack(start: u64) -> Option<u64> {
+    // SAFETY: the call only reads a value. The kernel puts these bytes above the first frame.
+    let top = unsafe { libc::getauxval(libc::AT_RANDOM) };
+    MAIN_TOP.store(top, Relaxed);
+    let mut low = MAIN_LOW.load(Relaxed).min(top);
+    if start <= MAIN_GUARD.load(Relaxed) || top.wrapping_sub(start) > MAIN_STACK_BYTES {
+        return None;
     }
-
-    pub fn has_descriptor(&self) -> bool {
-        self.extent.load(Relaxed) != 0
+    for _ in 0..PROBES_PER_WALK {
+        let page = low.wrapping_sub(1) & !(PAGE - 1);
+        if low <= start {
+            break;
+        } else if !is_readable(page) {
+            MAIN_GUARD.store(low - 1, Relaxed);
+            break;
+        }
+        low = page;
     }
-
-    /// The memory for a walk from `sp`, on the calling thread.
-    #[inline]
-    pub fn memory<'a>(&self, sp: u64, tid: u32, walk_state: &'a WalkState) -> StackMemory<'a> {
-        let start = sp.saturating_sub(RED_ZONE as u64);
-        let top = self.top_above(start, tid);
-        StackMemory {
-            // SAFETY: these pages were readable, and a thread's stack stays mapped while it lives.
-            own: unsafe { LiveMemory::new(start..top.unwrap_or(start)) },
-            is_on_own: top.is_some(),
-            walk_state,
-            kernel: Copied { tid },
-            block: (0, [0; BLOCK as usize]),
-        }
-    }
-
-    /// The top of the calling thread's own stack, if `start` is in there.
-    #[inline]
-    fn top_above(&self, start: u64, tid: u32) -> Option<u64> {
-        if !self.has_descriptor() {
-            return None;
-        }
-        if self.top.load(Relaxed) == 0 {
-            self.find_top(tid);
-        }
-        if start < self.low.load(Relaxed) {
-            self.verify_down_to(start);
-        }
-        let top = self.top.load(Relaxed);
-        (self.low.load(Relaxed)..top).contains(&start).then_some(top)
-    }
-
-    #[cold]
-    fn find_top(&self, tid: u32) {
-        // SAFETY: both calls only read a value. The kernel puts its random bytes above the main
-        // thread's first frame, and libc puts any other thread's descriptor above its stack.
-        let top = unsafe {
-            let is_main = tid == sys::process_id();
-            if is_main { libc::getauxval(libc::AT_RANDOM) } else { libc::pthread_self() }
-        };
-        self.low.store(top, Relaxed);
-        self.guard.store(0, Relaxed);
-        self.top.store(top, Relaxed);
-    }
-
-    #[cold]
-    fn verify_down_to(&self, start: u64) {
-        let mut low = self.low.load(Relaxed);
-        let depth = self.top.load(Relaxed) - start;
-        if start <= self.guard.load(Relaxed) || depth > self.extent.load(Relaxed) {
-            return;
-        }
-        for _ in 0..PROBES_PER_SAMPLE {
-            let page = (low - 1) & !(PAGE - 1);
-            if !is_readable(page) {
-                self.guard.store(low - 1, Relaxed);
-                break;
-            }
-            low = page;
-            if low <= start {
-                break;
-            }
-        }
-        self.low.store(low, Relaxed);
-    }
+    MAIN_LOW.fetch_min(low, Relaxed);
+    (low <= start).then_some(top)
 }
 
 /// What the code and the stack learn from each other during one walk.
 #[derive(Default)]
 pub struct WalkState {
-    /// The current frame's stack pointer on x86-64: the end of the highest word that was read.
-    pub sp: Cell<u64>,
-    /// The interrupted value of that register.
-    pub rbx: u64,
+    pub is_on_own_stack: Cell<bool>,
     /// Whether some frame's rule could lead to another stack.
     pub may_leave_stack: Cell<bool>,
     /// Whether a null frame pointer was followed.
     pub met_null: Cell<bool>,
 }
 
-pub struct StackMemory<'a> {
-    own: LiveMemory,
-    is_on_own: bool,
-    walk_state: &'a WalkState,
-    kernel: Copied,
-    /// The last block copied, and its address or zero.
-    block: (u64, [u8; BLOCK as usize]),
+/// What may be assumed of the thread whose stack is walked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    /// It has a descriptor of glibc's.
+    LibcThread,
+    /// It may have none.
+    AnyThread,
+    /// It has faulted next to its stack pointer, which may be in a guard page.
+    Overflowed,
 }
 
-impl StackMemory<'_> {
+pub struct StackMemory<'a> {
+    own: LiveMemory,
+    state: &'a WalkState,
+    kernel: Copied,
+    /// The address of the last block copied, or zero.
+    block_start: u64,
+    block: Option<[u8; BLOCK as usize]>,
+}
+
+impl<'a> StackMemory<'a> {
+    /// The memory for a walk from `sp`, on the calling thread.
+    #[inline]
+    pub fn new(sp: u64, trust: Trust, kernel: Copied, state: &'a WalkState) -> Self {
+        let start = sp.saturating_sub(RED_ZONE as u64);
+        let top = (trust != Trust::Overflowed)
+            .then(|| own_top(start, trust == Trust::LibcThread))
+            .flatten();
+        state.is_on_own_stack.set(top.is_some());
+        // SAFETY: a thread's stack stays mapped while it lives, and is readable above its pointer.
+        let own = unsafe { LiveMemory::new(start..top.unwrap_or(start)) };
+        Self { own, state, kernel, block_start: 0, block: None }
+    }
+
     #[inline(never)]
     fn word_elsewhere(&mut self, address: u64) -> Option<u64> {
-        self.walk_state.met_null.set(address == 0);
-        if address < PAGE || self.is_on_own && !self.walk_state.may_leave_stack.get() {
+        self.state.met_null.set(address == 0);
+        if address < PAGE || self.state.is_on_own_stack.get() && !self.state.may_leave_stack.get() {
             return None;
         }
-        let start = address & !(BLOCK - 1);
-        if self.block.0 != start {
-            self.block.0 = 0;
-            self.kernel.read(start, &mut self.block.1).then_some(())?;
-            self.block.0 = start;
+        let (start, block) = (address & !(BLOCK - 1), self.block.get_or_insert([0; _]));
+        if self.block_start != start {
+            self.block_start = 0;
+            self.kernel.read(start, block).then_some(())?;
+            self.block_start = start;
         }
-        let word = self.block.1.get((address - start) as usize..)?.first_chunk()?;
+        let word = block.get((address - start) as usize..)?.first_chunk()?;
         Some(u64::from_le_bytes(*word))
     }
 }
@@ -170,7 +162,31 @@ impl Memory for StackMemory<'_> {
 
     #[inline(always)]
     fn word(&mut self, address: u64) -> Option<u64> {
-        self.walk_state.sp.set(self.walk_state.sp.get().max(address.wrapping_add(8)));
         self.own.word(address).or_else(|| self.word_elsewhere(address))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_threads_bounds_are_those_that_libc_gives() {
+        for size in [64 << 10, 3 << 20] {
+            let check = || {
+                let (mut start, mut size) = (core::ptr::null_mut(), 0);
+                // SAFETY: the calls only fill these.
+                unsafe {
+                    let mut attributes = core::mem::zeroed();
+                    libc::pthread_getattr_np(libc::pthread_self(), &raw mut attributes);
+                    libc::pthread_attr_getstack(&attributes, &raw mut start, &raw mut size);
+                }
+                let (low, here) = (start as u64, (&raw const size).addr() as u64);
+                let bounds = bounds_in_descriptor(here).unwrap();
+                assert!(bounds.start == low && bounds.end <= low + size as u64, "{bounds:x?}");
+                assert_eq!(own_top(low - 8, true), None);
+            };
+            std::thread::Builder::new().stack_size(size).spawn(check).unwrap().join().unwrap();
+        }
     }
 }

@@ -212,6 +212,14 @@ pub fn change_mask(how: c_int, mask: u64) -> u64 {
     old
 }
 
+/// Those that are blocked and waiting, for this thread or its process.
+pub fn pending_signals() -> u64 {
+    let mut set = 0u64;
+    // SAFETY: the set is as long as stated.
+    let _ = unsafe { syscall!(SYS_rt_sigpending, &raw mut set, 8) };
+    set
+}
+
 pub const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// A clock's nanoseconds.

@@ -8,7 +8,6 @@ use core::{
 use super::{
     clock::ThreadClock,
     signal::stacks::SignalStack,
-    stack::KnownStack,
     sys::{self, Errno, syscall},
 };
 
@@ -19,7 +18,8 @@ const PROBES: usize = 256;
 pub struct Thread {
     tid: AtomicU32,
     pub clock: ThreadClock,
-    pub stack: KnownStack,
+    /// Whether it is known to be libc's, so that it has a descriptor and thread-specific data.
+    pub is_libcs: AtomicBool,
     /// Null until the thread can be sampled.
     signal_stack: AtomicPtr<SignalStack>,
 }

@@ -1,6 +1,8 @@
-//! Names for addresses in this process, from the modules that the dynamic loader lists.
+//! Names for addresses in this process: from the modules that backtraces have met, or else from those that
+//! the dynamic loader lists.
 
 use std::{
+    collections::BTreeSet,
     env,
     ffi::{CStr, OsStr, c_int, c_void},
     fmt,
@@ -15,6 +17,7 @@ use std::{
 use hashbrown::HashMap;
 
 use crate::{
+    backtrace::{self, Symbolizer},
     profile::builder::{Builder, Name, Segment},
     symbols::Symbols,
 };
@@ -24,6 +27,9 @@ pub struct Loaded {
     /// Those that an address has been in.
     modules: Vec<Module>,
     locations: HashMap<u64, u32>,
+    symbolizer: Symbolizer,
+    /// Why files that backtraces have met give no names.
+    refusals: BTreeSet<String>,
 }
 
 impl fmt::Debug for Loaded {
@@ -35,6 +41,16 @@ impl fmt::Debug for Loaded {
 impl Loaded {
     pub fn location(&mut self, address: u64, builder: &mut Builder) -> u32 {
         *self.locations.entry(address).or_insert_with(|| {
+            if let Some(place) = backtrace::locate(address) {
+                let path = Path::new(OsStr::from_bytes(place.path()));
+                let (build_id, address) =
+                    (backtrace::hexadecimal(place.build_id()), place.address());
+                let symbols = self.symbolizer.file(path, &build_id);
+                let refusal = symbols.as_ref().err().filter(|_| path.is_absolute());
+                self.refusals.extend(refusal.map(ToString::to_string));
+                let module = builder.module(&path.to_string_lossy(), &build_id);
+                return add_location(builder, module, symbols.ok(), address);
+            }
             if !self.modules.iter().any(|module| module.mapped.holds(address)) {
                 self.modules.extend(Mapped::find(address).map(Module::open));
             }
@@ -49,11 +65,30 @@ impl Loaded {
         // The vDSO has no file, and so no folder.
         let files =
             self.modules.iter().filter(|module| module.path.parent() != Some(Path::new("")));
-        files.flat_map(|module| match &module.symbols {
-            Ok(symbols) => symbols.remarks(),
-            Err(cause) => vec![format!("{} has no names: {cause}", module.path.display())],
-        })
+        files
+            .flat_map(|module| match &module.symbols {
+                Ok(symbols) => symbols.remarks(),
+                Err(cause) => vec![format!("{} has no names: {cause}", module.path.display())],
+            })
+            .chain(self.refusals.iter().cloned())
     }
+}
+
+fn add_location(
+    builder: &mut Builder,
+    module: u32,
+    symbols: Option<&mut Symbols>,
+    address: u64,
+) -> u32 {
+    if let Some((addresses, offset)) = symbols.as_ref().and_then(|it| it.segment(address)) {
+        builder.add_segment(module, Segment::new(addresses, offset));
+    }
+    let symbols = symbols.map(|it| it.find(address)).unwrap_or_default();
+    let names = symbols.iter().map(|symbol| Name {
+        function: &symbol.name,
+        line: symbol.line.as_ref().map(|(file, line)| (&**file, *line)),
+    });
+    builder.location(Some(module), address, names)
 }
 
 struct Module {
@@ -83,17 +118,7 @@ impl Module {
         let address = address.wrapping_sub(self.mapped.bias);
         let build_id = self.symbols.as_ref().map_or("", Symbols::build_id);
         let module = builder.module(&self.path.to_string_lossy(), build_id);
-        if let Some((addresses, offset)) =
-            self.symbols.as_ref().ok().and_then(|it| it.segment(address))
-        {
-            builder.add_segment(module, Segment::new(addresses, offset));
-        }
-        let symbols = self.symbols.as_mut().map(|it| it.find(address)).unwrap_or_default();
-        let names = symbols.iter().map(|symbol| Name {
-            function: &symbol.name,
-            line: symbol.line.as_ref().map(|(file, line)| (&**file, *line)),
-        });
-        builder.location(Some(module), address, names)
+        add_location(builder, module, self.symbols.as_mut().ok(), address)
     }
 }
 

@@ -87,7 +87,8 @@ impl ProfileBuilder {
 
     /// As [`add_names`](Self::add_names), with addresses in this process as a walk gives them: the
     /// program counter, then each return address. They get their functions, inlined calls and
-    /// lines now, so their libraries must still be loaded. Needs the feature `sampler`.
+    /// lines now. Unless they come from [`backtrace`](crate::backtrace), their libraries must still be
+    /// loaded. Needs the feature `sampler`.
     #[cfg(sampler)]
     pub fn add_addresses(
         &mut self,

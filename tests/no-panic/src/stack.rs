@@ -1,5 +1,5 @@
 use sigring_core::stack::{
-    Arch, EhFrame, FrameSection, LiveMemory, Memory, Registers, Rule, SliceMemory,
+    Arch, EhFrame, FrameSection, LiveMemory, Memory, RegisterSet, Registers, Rule, SliceMemory,
 };
 
 use crate::keep;
@@ -24,6 +24,12 @@ pub fn link() {
             EhFrame::new(header).rule(arch, memory, at)
         };
         |frame: EhFrame, memory: &mut SliceMemory, at: u64| frame.function(memory, at);
+        |rule: Rule| rule.may_switch_stack();
+        |arch: Arch, registers: Registers| RegisterSet::new(arch, registers).in_call();
+        |set: &mut RegisterSet, number: u8| (set.set(number, 1), set.get(number), set.registers());
+        |frame: EhFrame, memory: &mut SliceMemory, set: &RegisterSet, stack: &mut SliceMemory| {
+            frame.caller(memory, set, stack)
+        };
         |at: u64, bytes: &[u8]| (FrameSection::eh_frame(at, bytes), FrameSection::debug_frame(bytes));
         |section: FrameSection, arch: Arch| section.visit_rows(arch, |row, rule| keep((row, rule)));
     }
@@ -55,6 +61,11 @@ fn link_on_linux() {
             let (registers, mut code) =
                 unsafe { (Registers::from_context(context), LoadedCode::new(modules.pin(), cache)) };
             sigring_core::stack::walk(Arch::NATIVE, registers, stack, &mut code, &mut [0; 64])
+        };
+        |code: &mut LoadedCode, context: *const c_void, stack: &mut LiveMemory| {
+            // SAFETY: it is never run.
+            let registers = unsafe { RegisterSet::from_context(context) };
+            sigring_core::stack::walk_from(&registers, stack, code, &mut [0; 64])
         };
     }
 }

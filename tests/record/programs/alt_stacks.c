@@ -6,7 +6,8 @@
 #include <ucontext.h>
 
 enum { SIZE = 256 << 10, AUTODISARM = 1u << 31 };
-static char alternate[SIZE] __attribute__((aligned(64)));
+// In `main`'s frame, so that a jump out of a handler goes to a lower address.
+static char *alternate;
 static __thread char *own_stack;
 static sigjmp_buf back;
 static int jumps, disarms;
@@ -64,7 +65,14 @@ static void *signal_in_every_way(void *unused) {
     return unused;
 }
 
+NAMED void jump_out_of_handler(void) {
+    if (!sigsetjmp(back, 1)) jumps = 1, raise(SIGUSR1);
+    jumps = 0;
+}
+
 int main(void) {
+    char memory[SIZE];
+    alternate = memory;
     struct sigaction action = {.sa_sigaction = report, .sa_flags = SA_ONSTACK | SA_SIGINFO}, seen;
     sigaddset(&action.sa_mask, SIGTERM);
     sigaction(SIGUSR1, &action, NULL), sigaction(SIGUSR2, &action, NULL);
@@ -93,10 +101,11 @@ int main(void) {
     if (child == 0) signal_in_every_way(NULL), exit(0);
     CHECK(status_of(child) == 0);
 
-    if (!sigsetjmp(back, 1)) jumps = 1, raise(SIGUSR1);
-    jumps = 0;
-    sigaction(SIGHUP, &(struct sigaction){.sa_handler = count_frames, .sa_flags = SA_ONSTACK}, NULL);
+    jump_out_of_handler();
+    sigaction(SIGHUP, &(struct sigaction){.sa_handler = count_frames, .sa_flags = SA_ONSTACK | SA_RESETHAND}, NULL);
     raise(SIGHUP);
+    sigaction(SIGHUP, NULL, &seen);
+    printf("after the reset: %x %lx\n", seen.sa_flags, *(unsigned long *)&seen.sa_mask);
     sigaction(SIGHUP, &(struct sigaction){.sa_handler = in_handler, .sa_flags = SA_ONSTACK}, NULL);
     raise(SIGHUP);
 

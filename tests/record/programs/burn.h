@@ -36,6 +36,19 @@ static inline void raw_mask(int how, int signal) {
     syscall(SYS_rt_sigprocmask, how, &set, NULL, sizeof set);
 }
 
+// As Go installs a filter, where no wrapper sees it.
+static inline long inline_seccomp(const void *program) {
+#ifdef __x86_64__
+    long result = SYS_seccomp;
+    __asm__ volatile("syscall" : "+a"(result) : "D"(1), "S"(0), "d"(program) : "rcx", "r11", "memory");
+#else
+    register long result __asm__("x0") = 1, flags __asm__("x1") = 0, number __asm__("x8") = SYS_seccomp;
+    register const void *address __asm__("x2") = program;
+    __asm__ volatile("svc 0" : "+r"(result) : "r"(flags), "r"(address), "r"(number) : "memory");
+#endif
+    return result;
+}
+
 static inline int status_of(pid_t child) {
     int status;
     CHECK(waitpid(child, &status, 0) == child);

@@ -15,7 +15,7 @@ static void die_on_prctl(void) {
     };
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}) == 0);
+    CHECK(inline_seccomp(&(struct sock_fprog){4, filter}) == 0);
 }
 
 NAMED void afterwards(void) { burn(200); }

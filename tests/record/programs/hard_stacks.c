@@ -10,11 +10,11 @@ NAMED int recurse(int depth) {
     return below + 1;
 }
 
-// Counts its argument down to zero.
+// Counts its argument down to zero, in a large frame.
 #ifdef __x86_64__
-static const unsigned char LOOP[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
+static const unsigned char LOOP[] = {0xb1, 40, 0x6a, 1, 0xfe, 0xc9, 0x75, 0xfa, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x48, 0x81, 0xc4, 0x40, 1, 0, 0, 0xc3};
 #else
-static const unsigned LOOP[] = {0xf1000400, 0x54ffffe1, 0xd65f03c0};
+static const unsigned LOOP[] = {0xd10803ff, 0xf1000400, 0x54ffffe1, 0x910803ff, 0xd65f03c0};
 #endif
 
 int main(void) {

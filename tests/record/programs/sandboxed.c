@@ -20,19 +20,6 @@ static void *spin(void *) {
     for (;;) has_started = 1;
 }
 
-// As Go does it, where no wrapper sees it.
-static long inline_seccomp(struct sock_fprog *program) {
-#ifdef __x86_64__
-    long result = SYS_seccomp;
-    __asm__ volatile("syscall" : "+a"(result) : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(program) : "rcx", "r11", "memory");
-#else
-    register long result __asm__("x0") = SECCOMP_SET_MODE_FILTER, flags __asm__("x1") = 0, number __asm__("x8") = SYS_seccomp;
-    register void *address __asm__("x2") = program;
-    __asm__ volatile("svc 0" : "+r"(result) : "r"(flags), "r"(address), "r"(number) : "memory");
-#endif
-    return result;
-}
-
 int main(int, char **argv) {
     struct sock_fprog *allow_list = FILTER(KILL, WHEN(SYS_write, ALLOW), WHEN(SYS_exit_group, ALLOW), WHEN(SYS_clock_gettime, ALLOW));
     struct sock_fprog *harmful = FILTER(ALLOW, WHEN(SYS_timer_create, KILL), WHEN(SYS_sigaltstack, KILL), WHEN(SYS_flock, KILL));

@@ -1,23 +1,30 @@
 // Stops the recorder, and spins on a deep stack for more samples than the ring holds.
 #include "burn.h"
 
-// Each beat leaves a signal frame here. A busy machine gives fewer beats than the time suggests.
-static char alternate[1 << 16];
+// Each sample leaves a signal frame at the top of the sampler's stack. A busy machine gives fewer samples
+// than the time suggests.
+static const char CLEAN[4096];
+static char *top;
 
-static int has_beaten(void) {
-    static const char clean[4096];
-    char *top = alternate + sizeof alternate - sizeof clean;
+// A handler without SA_ONSTACK is shown the stack that the kernel really has.
+static void find_stack(int, siginfo_t *, void *context) {
+    stack_t *real = &((ucontext_t *)context)->uc_stack;
+    top = (char *)real->ss_sp + real->ss_size - sizeof CLEAN;
+}
+
+static int was_sampled(void) {
     __asm__ volatile("" ::: "memory");
-    if (memcmp(top, clean, sizeof clean) == 0) return 0;
-    memset(top, 0, sizeof clean);
+    if (memcmp(top, CLEAN, sizeof CLEAN) == 0) return 0;
+    memset(top, 0, sizeof CLEAN);
     return 1;
 }
 
-static void ignore(int) {}
-
-NAMED int while_stopped(int depth, int beats) {
-    if (depth == 0) { while (beats > 0) beats -= has_beaten(); return 0; }
-    volatile int below = while_stopped(depth - 1, beats);
+NAMED int while_stopped(int depth, int samples) {
+    if (depth == 0) {
+        for (time_t end = time(NULL) + 60; samples > 0 && time(NULL) < end;) samples -= was_sampled();
+        return 0;
+    }
+    volatile int below = while_stopped(depth - 1, samples);
     return below + 1;
 }
 
@@ -26,8 +33,8 @@ NAMED void afterwards(void) { burn(100); }
 int main(void) {
     int lanes;
     CHECK(sscanf(getenv("SIGRING_RECORDER"), "%*[^,],%*d,%d", &lanes) == 1);
-    CHECK(sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL) == 0);
-    sigaction(SIGURG, &(struct sigaction){.sa_handler = ignore, .sa_flags = SA_ONSTACK | SA_RESTART}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = find_stack, .sa_flags = SA_SIGINFO}, NULL);
+    raise(SIGUSR1);
     kill(getppid(), SIGSTOP);
     // A lane holds 31 such samples.
     while_stopped(2000, 1.5 * 31 * lanes);

@@ -8,8 +8,22 @@ const ROWS_IN_BLOCK: u64 = BLOCK as u64 / ROW;
 /// How many blocks are picked by interpolation, before the search falls back on halving.
 const GUESSES: u32 = 8;
 
-/// The entry of the last function that starts at or before `address`.
-pub(super) fn find(reader: &mut Reader, header: u64, address: u64) -> Result<Option<u64>> {
+pub(super) struct Table {
+    header: u64,
+    rows: u64,
+    end: u64,
+}
+
+impl Table {
+    /// The address of a row's entry.
+    pub(super) fn entry(&self, reader: &mut Reader, row: u64) -> Result<u64> {
+        reader.seek(self.rows + row * ROW + 4, self.end);
+        Ok(self.header.wrapping_add_signed(reader.signed(4)?))
+    }
+}
+
+/// The row of the last function that starts at or before `address`.
+pub(super) fn find(reader: &mut Reader, header: u64, address: u64) -> Result<Option<(Table, u64)>> {
     reader.seek(header, u64::MAX);
     let [version, pointer, count, rows, ..] = reader.unsigned(4)?.to_le_bytes();
     if version != 1 {
@@ -21,8 +35,8 @@ pub(super) fn find(reader: &mut Reader, header: u64, address: u64) -> Result<Opt
     reader.pointer(pointer & encoding::FORMAT)?;
     let count = u32::try_from(reader.pointer(count)?).map_err(|_| Error::Malformed)?;
     let (table, end) = (reader.position, reader.after(u64::from(count) * ROW)?);
-    let mut field = |row: u64, field: u64| {
-        reader.seek(table + row * ROW + field, end);
+    let mut start_of = |row: u64| {
+        reader.seek(table + row * ROW, end);
         reader.signed(4)
     };
 
@@ -31,7 +45,7 @@ pub(super) fn find(reader: &mut Reader, header: u64, address: u64) -> Result<Opt
         return Ok(None);
     }
     // The answer is in `low..high`. Each bound has its function's address, once that is read.
-    let (mut low, mut low_start) = (0, field(0, 0)?);
+    let (mut low, mut low_start) = (0, start_of(0)?);
     let (mut high, mut high_start) = (u64::from(count), None);
     if target < low_start {
         return Ok(None);
@@ -52,12 +66,12 @@ pub(super) fn find(reader: &mut Reader, header: u64, address: u64) -> Result<Opt
         let last = (first + ROWS_IN_BLOCK).min(high) - 1;
         let mut row = first;
         while low < last && high > first && high - low > 1 {
-            match field(row, 0)? {
+            match start_of(row)? {
                 start if start <= target => (low, low_start) = (row, start),
                 start => (high, high_start) = (row, Some(start)),
             }
             row = if high > last { last } else { low.midpoint(high) };
         }
     }
-    Ok(Some(header.wrapping_add_signed(field(low, 4)?)))
+    Ok(Some((Table { header, rows: table, end }, low)))
 }

@@ -1,6 +1,8 @@
 //! Rules from DWARF call frame information.
 
 mod entry;
+mod expression;
+mod hidden;
 mod index;
 mod program;
 mod reader;
@@ -12,11 +14,10 @@ use entry::{Format, Head};
 use program::Program;
 use reader::{Error, Reader, Result};
 
-use super::{Arch, Memory, Rule, SliceMemory};
+use super::{Arch, Memory, RegisterSet, Rule, SliceMemory, register_set::COLUMNS};
 
-/// A function of no instructions has the next one's address, and a linker may list it in the next
-/// one's place. So the entries that follow it in the section are tried too.
-const MAX_EMPTY_FUNCTIONS: u64 = 64;
+/// Linkers align functions to no more than this.
+const MAX_PADDING: u64 = 64;
 
 /// A module's `.eh_frame`, read on the spot through the table in its `.eh_frame_hdr`.
 ///
@@ -52,40 +53,63 @@ impl EhFrame {
     /// The addresses of the function around `address`. **Handler-safe**, if `memory` is.
     pub fn function(&self, memory: &mut impl Memory, address: u64) -> Option<Range<u64>> {
         // The addresses are the same for any architecture.
-        let mut program = Program::new(Arch::X86_64);
+        let mut program: Program = Program::new(Arch::X86_64);
         self.start(&mut Reader::new(memory), &mut program, address).ok()?.then_some(program.rest)
     }
 
     #[inline(never)]
     fn evaluate(&self, arch: Arch, memory: &mut dyn Memory, address: u64) -> Result<Option<Rule>> {
-        let (reader, program) = (&mut Reader::new(memory), &mut Program::new(arch));
+        let (reader, program) = (&mut Reader::new(memory), &mut <Program>::new(arch));
         if !self.start(reader, program, address)? {
             return Ok(None);
         }
         while program.next_row(reader)?.end <= address {}
-        Ok(Some(program.rule()))
+        program.rule(reader).map(Some)
+    }
+
+    /// The registers of a frame's caller, by the frame's rule in full. It takes about 3 KB of stack.
+    ///
+    /// **Handler-safe**, if both memories are.
+    #[inline(never)]
+    pub fn caller(
+        &self,
+        memory: &mut dyn Memory,
+        frame: &RegisterSet,
+        stack: &mut dyn Memory,
+    ) -> Option<RegisterSet> {
+        let (reader, address) = (&mut Reader::new(memory), frame.rule_address());
+        let program = &mut Program::<COLUMNS>::new(frame.arch);
+        self.start(reader, program, address).ok()?.then_some(())?;
+        while program.next_row(reader).ok()?.end <= address {}
+        program.row.caller(&mut program.source(reader), frame, stack).ok()
     }
 
     /// Starts `program` on the function around `address`, if there is one.
     #[inline(always)]
-    fn start(&self, reader: &mut Reader, program: &mut Program, address: u64) -> Result<bool> {
+    fn start<const N: usize>(
+        &self,
+        reader: &mut Reader,
+        program: &mut Program<N>,
+        address: u64,
+    ) -> Result<bool> {
         if self.header == 0 {
             return Ok(false);
         }
-        let Some(mut entry) = index::find(reader, self.header, address)? else { return Ok(false) };
-        for _ in 0..=MAX_EMPTY_FUNCTIONS {
+        let Some((table, row)) = index::find(reader, self.header, address)? else {
+            return Ok(false);
+        };
+        let mut entry = table.entry(reader, row)?;
+        for is_listed in [true, false] {
             let head = Head::read(reader, Format::EhFrame, entry)?;
-            if head.common.is_some() {
-                program.start(reader, Format::EhFrame, &head)?;
-                if !program.rest.is_empty() {
-                    return Ok(program.rest.contains(&address));
-                }
-            } else if head.body.is_empty() {
+            program.start(reader, Format::EhFrame, &head)?;
+            let empty = (program.rest.start, program.common.address_encoding);
+            if !(is_listed && program.rest.is_empty()) {
                 break;
             }
-            entry = head.body.end;
+            let Some(hidden) = hidden::find(reader, &table, row, empty)? else { break };
+            entry = hidden;
         }
-        Ok(false)
+        Ok(program.rest.contains(&address))
     }
 }
 
@@ -111,14 +135,15 @@ impl<'a> FrameSection<'a> {
     }
 
     /// Visits each row's addresses and rule, in the section's order, and returns how many entries
-    /// were malformed. What is left of such a function is [`Rule::UNSUPPORTED`].
+    /// were malformed. What is left of such a function is [`Rule::UNSUPPORTED`]. Functions that the
+    /// linker has dropped, and left at address zero, are passed over.
     ///
     /// **Handler-safe**, if `visit` is. Its time grows with the section.
     pub fn visit_rows(&self, arch: Arch, mut visit: impl FnMut(Range<u64>, Rule)) -> usize {
         let mut memory = self.memory;
         let reader = &mut Reader::new(&mut memory);
-        let mut program = Program::new(arch);
-        let (mut next, mut malformed) = (self.address, 0);
+        let mut program: Program = Program::new(arch);
+        let (mut next, mut malformed, mut dropped_end) = (self.address, 0, None);
         while next - self.address < self.len {
             let Ok(head) = Head::read(reader, self.format, next) else { return malformed + 1 };
             next = head.body.end;
@@ -126,10 +151,17 @@ impl<'a> FrameSection<'a> {
                 continue;
             }
             let mut outcome = program.start(reader, self.format, &head);
+            // gold keeps a dropped function's offset in its section, so it follows the one before.
+            let follows = |end: u64| program.rest.start.wrapping_sub(end) < MAX_PADDING;
+            let is_dropped = program.rest.start == 0 || dropped_end.is_some_and(follows);
+            dropped_end = (outcome.is_ok() && is_dropped).then_some(program.rest.end);
+            if dropped_end.is_some() {
+                continue;
+            }
             while outcome.is_ok() && !program.rest.is_empty() {
                 outcome = program.next_row(reader).map(|row| {
                     if !row.is_empty() {
-                        visit(row, program.rule());
+                        visit(row, program.rule(reader).unwrap_or(Rule::UNSUPPORTED));
                     }
                 });
             }

@@ -6,8 +6,9 @@ use arrayvec::ArrayVec;
 
 use super::{
     entry::{Common, Format, Head},
+    expression::Block,
     reader::{Error, Reader, Result},
-    row::{Expression, Register, Row, Saved, narrow},
+    row::{Base, FEW_COLUMNS, Row, Saved, Source, narrow, register},
 };
 use crate::stack::{Arch, Rule};
 
@@ -15,34 +16,56 @@ use crate::stack::{Arch, Rule};
 const MAX_REMEMBERED: usize = 4;
 
 /// One function's unwind table, a row at a time.
-pub(super) struct Program {
+pub(super) struct Program<const N: usize = FEW_COLUMNS> {
     arch: Arch,
-    common: Common,
+    pub(super) common: Common,
+    /// The address of the function's entry.
+    origin: u64,
     /// The addresses that no row has covered yet.
     pub(super) rest: Range<u64>,
-    row: Row,
+    pub(super) row: Row<N>,
     /// The row that the common entry sets up.
-    initial: Row,
-    remembered: ArrayVec<Row, MAX_REMEMBERED>,
+    initial: Row<N>,
+    remembered: ArrayVec<Row<N>, MAX_REMEMBERED>,
 }
 
 impl Program {
+    /// The rule of the row that was given last.
+    pub(super) fn rule(&self, reader: &mut Reader) -> Result<Rule> {
+        let (position, end) = (reader.position, reader.end);
+        let rule = self.row.rule(&mut self.source(reader));
+        reader.seek(position, end);
+        rule
+    }
+}
+
+impl<const N: usize> Program<N> {
     #[inline(always)]
     pub(super) fn new(arch: Arch) -> Self {
         let (common, remembered) = (Common::default(), ArrayVec::new());
-        Self { arch, common, rest: 0..0, row: Row::EMPTY, initial: Row::EMPTY, remembered }
+        Self {
+            arch,
+            common,
+            origin: 0,
+            rest: 0..0,
+            row: Row::EMPTY,
+            initial: Row::EMPTY,
+            remembered,
+        }
+    }
+
+    pub(super) fn source<'a, 'm>(&self, reader: &'a mut Reader<'m>) -> Source<'a, 'm> {
+        let Common { return_column, is_signal_frame, .. } = self.common;
+        let (arch, origin, return_column) = (self.arch, self.origin, register(return_column));
+        Source { arch, reader, origin, return_column, is_signal_frame }
     }
 
     /// Moves to the start of the function with this `head`.
     #[inline(always)]
     pub(super) fn start(&mut self, reader: &mut Reader, format: Format, head: &Head) -> Result<()> {
-        (self.rest, self.row) = (0..0, Row::EMPTY);
+        (self.origin, self.rest, self.row) = (head.body.start, 0..0, Row::EMPTY);
         self.remembered.clear();
         self.common = Common::read(reader, format, head.common.ok_or(Error::Malformed)?)?;
-        if self.arch == Arch::Aarch64 && self.common.return_column != 30 {
-            // Until it is saved, the return address is in a register that a walk does not have.
-            self.row.return_address = Saved::Elsewhere;
-        }
         self.initial = self.row;
         while !reader.is_done() {
             self.execute(reader)?;
@@ -68,11 +91,6 @@ impl Program {
         Ok(core::mem::replace(&mut self.rest.start, end)..end)
     }
 
-    /// The rule of the row that was given last.
-    pub(super) fn rule(&self) -> Rule {
-        self.row.rule(self.arch, self.common.is_signal_frame)
-    }
-
     /// Runs one instruction. One that ends the row gives the next row's address.
     fn execute(&mut self, reader: &mut Reader) -> Result<Option<u64>> {
         let Common { code_factor, data_factor, .. } = self.common;
@@ -87,7 +105,7 @@ impl Program {
             0x01 => return reader.pointer(self.common.address_encoding).map(Some),
             0x02..=0x04 => return advance(reader.unsigned(1 << (opcode - 2))?),
             // offset, restore, restore_extended
-            0x80..=0xbf => self.save(operand, Saved::FromBase(scaled(reader.uleb()? as i64))),
+            0x80..=0xbf => self.save(operand, Saved::AtBasePlus(scaled(reader.uleb()? as i64))),
             0xc0..=0xff => self.restore(operand),
             0x06 => self.restore(reader.uleb()?),
             0x05 | 0x07..=0x09 | 0x10 | 0x11 | 0x14..=0x16 | 0x2f => {
@@ -100,19 +118,19 @@ impl Program {
             0x0b => self.row = self.remembered.pop().ok_or(Error::Malformed)?,
             // def_cfa, def_cfa_sf
             0x0c | 0x12 => {
-                let register = Register::numbered(self.arch, reader.uleb()?);
+                let register = register(reader.uleb()?);
                 let offset = match opcode {
                     0x0c => narrow(reader.uleb()? as i64),
                     _ => scaled(reader.sleb()?),
                 };
-                self.row.base = Expression::Sum(register, offset);
+                self.row.base = Base::Sum(register, offset);
             }
             // def_cfa_register, def_cfa_offset, def_cfa_offset_sf
-            0x0d => self.rebase(Some(Register::numbered(self.arch, reader.uleb()?)), None),
+            0x0d => self.rebase(Some(register(reader.uleb()?)), None),
             0x0e => self.rebase(None, Some(narrow(reader.uleb()? as i64))),
             0x13 => self.rebase(None, Some(scaled(reader.sleb()?))),
             // def_cfa_expression
-            0x0f => self.row.base = self.expression(reader)?,
+            0x0f => self.row.base = Base::Expression(Block::skip(reader, self.origin)?),
             // GNU_args_size
             0x2e => _ = reader.uleb()?,
             // nop, and aarch64's two negate_ra_state: the walker strips every return address.
@@ -124,104 +142,52 @@ impl Program {
 
     /// The rest of an instruction that says where `column` is saved.
     fn saved(&self, opcode: u8, column: u64, reader: &mut Reader) -> Result<Saved> {
-        let from_base =
-            |offset: i64| Saved::FromBase(narrow(offset.saturating_mul(self.common.data_factor)));
+        let scaled = |offset: i64| narrow(offset.saturating_mul(self.common.data_factor));
         Ok(match opcode {
             // offset_extended, offset_extended_sf, GNU_negative_offset_extended
-            0x05 => from_base(reader.uleb()? as i64),
-            0x11 => from_base(reader.sleb()?),
-            0x2f => from_base((reader.uleb()? as i64).wrapping_neg()),
+            0x05 => Saved::AtBasePlus(scaled(reader.uleb()? as i64)),
+            0x11 => Saved::AtBasePlus(scaled(reader.sleb()?)),
+            0x2f => Saved::AtBasePlus(scaled((reader.uleb()? as i64).wrapping_neg())),
             // undefined, same_value, register
             0x07 => Saved::Undefined,
             0x08 => Saved::Untouched,
-            0x09 if reader.uleb()? == column => Saved::Untouched,
-            // val_offset, val_offset_sf
-            0x14 | 0x15 if reader.uleb()? == 0 => Saved::IsBase,
-            // expression, val_expression
-            0x10 | 0x16 => match self.expression(reader)? {
-                Expression::Sum(from, offset) if opcode == 0x10 => {
-                    Saved::FromRegister(from, offset)
-                }
-                _ => Saved::Elsewhere,
+            0x09 => match reader.uleb()? {
+                other if other == column => Saved::Untouched,
+                other => Saved::InRegister(register(other)),
             },
-            _ => Saved::Elsewhere,
+            // val_offset, val_offset_sf
+            0x14 => Saved::IsBasePlus(scaled(reader.uleb()? as i64)),
+            0x15 => Saved::IsBasePlus(scaled(reader.sleb()?)),
+            // expression, val_expression
+            0x10 => Saved::AtExpression(Block::skip(reader, self.origin)?),
+            _ => Saved::IsExpression(Block::skip(reader, self.origin)?),
         })
     }
 
+    fn index(&self, column: u64) -> usize {
+        Row::<N>::index(self.arch, register(self.common.return_column), register(column))
+    }
+
     fn save(&mut self, column: u64, saved: Saved) {
-        match Register::numbered(self.arch, column) {
-            Register::Sp => self.row.sp = saved,
-            Register::Fp => self.row.fp = saved,
-            Register::Other if column == self.common.return_column => {
-                self.row.return_address = saved;
-            }
-            Register::Other => {}
+        let index = self.index(column);
+        if let Some(place) = self.row.columns.get_mut(index) {
+            *place = saved;
         }
     }
 
     fn restore(&mut self, column: u64) {
-        let saved = match Register::numbered(self.arch, column) {
-            Register::Sp => self.initial.sp,
-            Register::Fp => self.initial.fp,
-            Register::Other => self.initial.return_address,
-        };
-        self.save(column, saved);
+        if let Some(&saved) = self.initial.columns.get(self.index(column)) {
+            self.save(column, saved);
+        }
     }
 
     /// Changes half of a base that is a register plus an offset.
-    fn rebase(&mut self, register: Option<Register>, offset: Option<i32>) {
+    fn rebase(&mut self, register: Option<u8>, offset: Option<i32>) {
         self.row.base = match self.row.base {
-            Expression::Sum(old_register, old_offset) => {
-                Expression::Sum(register.unwrap_or(old_register), offset.unwrap_or(old_offset))
+            Base::Sum(old_register, old_offset) => {
+                Base::Sum(register.unwrap_or(old_register), offset.unwrap_or(old_offset))
             }
-            _ => Expression::Other,
+            _ => Base::Unknown,
         };
-    }
-
-    fn expression(&self, reader: &mut Reader) -> Result<Expression> {
-        let len = reader.uleb()?;
-        let (after, end) = (reader.after(len)?, reader.end);
-        reader.end = after;
-        let expression = match self.recognize(reader) {
-            Ok(expression) if reader.is_done() => expression,
-            Err(Error::Unreadable) => return Err(Error::Unreadable),
-            _ => Expression::Other,
-        };
-        reader.seek(after, end);
-        Ok(expression)
-    }
-
-    /// The known expression that the reader's bytes start with.
-    fn recognize(&self, reader: &mut Reader) -> Result<Expression> {
-        const BREG0: u8 = 0x70;
-        const BREG31: u8 = 0x8f;
-        const RIP: u8 = BREG0 + 16;
-        const DEREF: u8 = 0x06;
-        const PLUS_UCONST: u8 = 0x23;
-        const LIT0: u8 = 0x30;
-
-        let opcode @ BREG0..=BREG31 = reader.byte()? else { return Ok(Expression::Other) };
-        let register = Register::numbered(self.arch, u64::from(opcode - BREG0));
-        let offset = narrow(reader.sleb()?);
-        if reader.is_done() {
-            return Ok(Expression::Sum(register, offset));
-        }
-        Ok(match reader.byte()? {
-            DEREF if reader.is_done() => Expression::Load(register, offset, 0),
-            DEREF if reader.byte()? == PLUS_UCONST => match reader.uleb()?.try_into() {
-                Ok(addend) => Expression::Load(register, offset, addend),
-                Err(_) => Expression::Other,
-            },
-            RIP if (self.arch, register, offset) == (Arch::X86_64, Register::Sp, 8) => {
-                // + 0, lit15, and, litN, ge, lit3, shl, plus
-                match reader.unsigned(8)?.to_le_bytes() {
-                    [0, 0x3f, 0x1a, byte @ LIT0..=0x3f, 0x2a, 0x33, 0x24, 0x22] => {
-                        Expression::Plt(byte - LIT0)
-                    }
-                    _ => Expression::Other,
-                }
-            }
-            _ => Expression::Other,
-        })
     }
 }

@@ -31,7 +31,7 @@ macro_rules! exchanges {
         ) -> c_int {
             // SAFETY: the program passes actions or null. `new` is copied, because `old` may be the same.
             unsafe {
-                if state::probe().is_none() || !(1..=64).contains(&signal) {
+                if !state::wraps_stacks() || !(1..=64).contains(&signal) {
                     return next::$name(signal, new, old);
                 }
                 actions::exchange(next::$name, signal, new.as_ref().copied(), old.as_mut())

@@ -13,7 +13,7 @@ use super::{alt_stack, exec, seccomp};
 use crate::{
     errno,
     next::{self, Strings, Word},
-    signals::thread_state,
+    signals::{actions, thread_state},
     state,
 };
 
@@ -71,6 +71,7 @@ wrap_numbers!(
     seccomp = libc::SYS_seccomp,
     prctl = libc::SYS_prctl,
     sigaltstack = libc::SYS_sigaltstack,
+    rt_sigaction = libc::SYS_rt_sigaction,
     execve = libc::SYS_execve,
     execveat = libc::SYS_execveat,
     io_uring_enter = libc::SYS_io_uring_enter
@@ -96,6 +97,13 @@ unsafe extern "C" fn wrapped(
             libc::SYS_seccomp => seccomp::in_seccomp(a as u32, b as u32, c, call),
             libc::SYS_prctl => seccomp::in_prctl(a as c_int, b, c, call),
             libc::SYS_sigaltstack => alt_stack::with_programs_stack(a != 0, call),
+            libc::SYS_rt_sigaction => {
+                let result = call();
+                if result == 0 && b != 0 && state::wraps_stacks() && state::is_own_process() {
+                    actions::adopt_raw(a as c_int);
+                }
+                result
+            }
             libc::SYS_execve => {
                 let addition = || exec::in_folder(libc::AT_FDCWD, a as _);
                 exec::with_edited(c as Strings, addition, |edited| next(number, a, b, edited))

@@ -5,7 +5,7 @@ use core::{
     ptr,
 };
 
-use sigring_probe::{handler::StackExtent, signal::stacks::SignalStack};
+use sigring_probe::signal::stacks::SignalStack;
 
 use crate::{
     errno, lifecycle,
@@ -19,7 +19,6 @@ struct Launch<T> {
     argument: *mut c_void,
     signals: ThreadSignalState,
     stack: &'static SignalStack,
-    extent: StackExtent,
     #[cfg(feature = "causal")]
     inherited: Option<crate::causal::thread::InheritedDelay>,
 }
@@ -27,32 +26,15 @@ struct Launch<T> {
 unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
     // SAFETY: `create` filled this for us alone.
     let launch = unsafe { launch.cast::<Launch<T>>().read() };
-    errno::keeping(|| lifecycle::begin_thread(launch.signals, launch.extent, Some(launch.stack)));
+    errno::keeping(|| lifecycle::begin_thread(launch.signals, Some(launch.stack)));
     #[cfg(feature = "causal")]
     crate::causal::begin_thread(launch.inherited);
     // SAFETY: the program gave us this pair to call.
     unsafe { (launch.routine)(launch.argument) }
 }
 
-fn extent_of(attributes: &libc::pthread_attr_t) -> StackExtent {
-    let (mut guard, mut start, mut size) = (0, ptr::null_mut(), 0);
-    // SAFETY: the calls only fill these three.
-    unsafe {
-        libc::pthread_attr_getguardsize(attributes, &raw mut guard);
-        libc::pthread_attr_getstack(attributes, &raw mut start, &raw mut size);
-    }
-    // glibc keeps the stack's end, which is null unless the program supplies the stack.
-    if guard > 0 && (start.is_null() || start.wrapping_byte_add(size).is_null()) {
-        return StackExtent::GUARDED;
-    }
-    // On x86-64 the descriptor is in the stack's top page. Elsewhere thread-locals lie above it.
-    let below_descriptor = if cfg!(target_arch = "x86_64") { size.saturating_sub(8192) } else { 0 };
-    StackExtent((below_descriptor as u64).max(StackExtent::SMALLEST.0))
-}
-
 /// Calls `spawn` with a routine that starts the clock first.
 fn create<T>(
-    attributes: Option<&libc::pthread_attr_t>,
     routine: Routine<T>,
     argument: *mut c_void,
     has_failed: fn(c_int) -> bool,
@@ -72,7 +54,6 @@ fn create<T>(
             argument,
             signals: ThreadSignalState::get(),
             stack,
-            extent: attributes.map_or(StackExtent::GUARDED, extent_of),
             #[cfg(feature = "causal")]
             inherited: crate::causal::current()
                 .and_then(|thread| thread.delay_for_child(routine as usize)),
@@ -95,7 +76,6 @@ unsafe extern "C" fn pthread_create(
     // SAFETY: the program's own arguments, with a routine that calls its own.
     unsafe {
         create(
-            attributes.as_ref(),
             routine,
             argument,
             |result| result != 0,
@@ -112,7 +92,6 @@ unsafe extern "C" fn thrd_create(
 ) -> c_int {
     // Libraries that bring their own `thrd_create` give 0 or 1 for success.
     create(
-        None,
         routine,
         argument,
         |result| result > 1,

@@ -5,8 +5,6 @@ use core::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use sigring_probe::handler::StackExtent;
-
 use crate::{errno, lifecycle, next, signals::thread_state::ThreadSignalState, state};
 
 type Notify = unsafe extern "C" fn(libc::sigval);
@@ -34,9 +32,7 @@ const WRAPPERS: [Notify; 16] = wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 static FUNCTIONS: [AtomicUsize; WRAPPERS.len()] = [const { AtomicUsize::new(0) }; WRAPPERS.len()];
 
 unsafe extern "C" fn notify<const INDEX: usize>(value: libc::sigval) {
-    errno::keeping(|| {
-        lifecycle::begin_thread(ThreadSignalState::default(), StackExtent::SMALLEST, None)
-    });
+    errno::keeping(|| lifecycle::begin_thread(ThreadSignalState::default(), None));
     // SAFETY: `wrap` put the program's function there.
     unsafe { core::mem::transmute::<usize, Notify>(FUNCTIONS[INDEX].load(Relaxed))(value) }
 }

@@ -1,5 +1,5 @@
 //! `setuid`, its relatives, and changes of mounts: afterwards this library may be out of reach, and then
-//! `environ` must stop naming it.
+//! `environ` must stop naming it. So may `/proc`.
 
 use core::ffi::{c_char, c_int, c_ulong, c_void};
 
@@ -27,6 +27,8 @@ macro_rules! then_check_environ {
     ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> c_int {
+            // The call may hide `/proc`, where a library's first sample would have looked it up.
+            state::enter().inspect(|it| it.0.probe.code.scan(&it.0.probe.channel, it.0));
             // SAFETY: the program's own arguments.
             let result = unsafe { next::$name($($argument),*) };
             if result == 0 && !state::has_detached() && state::is_own_process() {

@@ -1,6 +1,5 @@
 //! The calls that wait under a mask of their own. If a raw system call has blocked a clock's signal, it
-//! stays blocked in them, or a pending one would end the wait. The mask is also noted, since the kernel
-//! does not tell a handler which one was in force.
+//! stays blocked in them, or a pending one would end the wait. The call is also noted for handlers.
 
 use core::{ffi::c_int, ptr};
 
@@ -13,7 +12,7 @@ use crate::{
     state,
 };
 
-unsafe fn waiting(mask: *const sigset_t, call: impl FnOnce(*const sigset_t) -> c_int) -> c_int {
+unsafe fn waiting(mask: *const sigset_t, call: impl Fn(*const sigset_t) -> c_int) -> c_int {
     if mask.is_null() || state::probe().is_none() {
         return call(mask);
     }
@@ -21,11 +20,14 @@ unsafe fn waiting(mask: *const sigset_t, call: impl FnOnce(*const sigset_t) -> c
     let (mut real, wanted) = unsafe { (core::mem::zeroed::<sigset_t>(), word(&*mask)) };
     *word_mut(&mut real) = wanted
         | sys::change_mask(libc::SIG_BLOCK, 0) & actions::taken_bits() & !actions::handled_bits();
-    let stack = thread_state::own_stack();
-    stack.inspect(|stack| stack.set_wait_mask(Some(wanted)));
-    let result = call(ptr::from_ref(&real));
-    stack.inspect(|stack| stack.set_wait_mask(None));
-    result
+    let Some(stack) = thread_state::own_stack() else { return call(ptr::from_ref(&real)) };
+    loop {
+        stack.wait.begin(wanted, (&raw const real).addr());
+        let result = call(ptr::from_ref(&real));
+        if !stack.wait.end() {
+            return result;
+        }
+    }
 }
 
 macro_rules! waits {

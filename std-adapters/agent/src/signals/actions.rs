@@ -114,32 +114,43 @@ pub fn take_over(signal: c_int) -> bool {
 
 /// Brings the actions that are there already into the form that [`exchange`] gives them.
 pub fn reinstall_all() {
-    for_other_handlers(|signal, found| {
-        let (real, opened) = as_installed(&as_seen(signal, found));
-        if (real.sa_sigaction, word(&real.sa_mask)) != (found.sa_sigaction, word(&found.sa_mask)) {
-            exchange_real(signal, Some(&real));
-            note_installed(signal, opened);
-        }
-    });
+    for signal in (1..=64).filter(|signal| !is_taken(*signal)) {
+        exchange_real(signal, None).inspect(|found| reinstall(signal, *found));
+    }
 }
 
-/// Gives the kernel every action as the program set it.
+fn reinstall(signal: c_int, found: libc::sigaction) {
+    let (real, opened) = as_installed(&as_seen(signal, found));
+    let differs =
+        (real.sa_sigaction, word(&real.sa_mask)) != (found.sa_sigaction, word(&found.sa_mask));
+    if has_handler(&found) && differs {
+        exchange_real(signal, Some(&real));
+        note_installed(signal, opened);
+    }
+}
+
+/// Gives the program our signals back, and its other actions with no more changes than are still needed.
 pub fn restore_all() {
-    for_other_handlers(|signal, found| _ = exchange_real(signal, Some(&as_seen(signal, found))));
-    for signal in OURS.into_iter().filter(|it| is_taken(*it)) {
+    let taken = CLOCK_SIGNALS.swap(0, Ordering::Relaxed);
+    for signal in OURS.into_iter().filter(|it| taken & bit(*it) != 0) {
         exchange_real(signal, Some(&programs_action(signal)));
     }
-    CLOCK_SIGNALS.store(0, Ordering::Relaxed);
+    reinstall_all();
 }
 
-fn for_other_handlers(mut visit: impl FnMut(c_int, libc::sigaction)) {
-    for signal in (1..=64).filter(|signal| !is_taken(*signal)) {
-        exchange_real(signal, None).filter(has_handler).inspect(|found| visit(signal, *found));
+/// Catches up with an action that the program has set past our wrappers.
+pub fn adopt_raw(signal: c_int) {
+    let Some(found) = exchange_real(signal, None) else { return };
+    if !is_taken(signal) {
+        note_installed(signal, 0);
+        reinstall(signal, found);
+    } else if found.sa_sigaction != OUR_HANDLER.load(Ordering::Relaxed) {
+        install_over(signal, &found);
     }
 }
 
 /// Those of our signals that stay open under a handler's mask.
-pub fn left_open_in(theirs: &libc::sigaction) -> u64 {
+fn left_open_in(theirs: &libc::sigaction) -> u64 {
     let mask = word(&theirs.sa_mask);
     // Go's handlers run on our stack, and take any signal that nests in them for their own.
     let is_gos = theirs.sa_flags & libc::SA_ONSTACK != 0 && HAS_GO.load(Ordering::Relaxed);
@@ -149,7 +160,8 @@ pub fn left_open_in(theirs: &libc::sigaction) -> u64 {
 /// What the kernel gets for an action of the program's, and the signals taken from its mask.
 fn as_installed(theirs: &libc::sigaction) -> (libc::sigaction, u64) {
     let open = left_open_in(theirs);
-    trampolines::wrap(theirs, open).map(|wrapped| (wrapped, 0)).unwrap_or_else(|| {
+    let wrapped = state::wraps_stacks().then(|| trampolines::wrap(theirs, open)).flatten();
+    wrapped.map(|wrapped| (wrapped, 0)).unwrap_or_else(|| {
         let (mut real, opened) = (*theirs, open & taken_bits());
         *word_mut(&mut real.sa_mask) &= !opened;
         (real, opened)

@@ -18,6 +18,11 @@ const LARGEST_PAGE: u64 = 64 << 10;
 pub struct Headers {
     /// An address here, less the file's own.
     pub bias: u64,
+    /// The same for the file as the loader mapped it, which is where all but the code is read. It differs
+    /// for code that the program has mapped a second time, as V8 does with its builtins.
+    pub rules_bias: u64,
+    /// Where the file starts.
+    pub base: u64,
     pub entry: u64,
     /// Zero if it has none.
     pub eh_frame_header: u64,
@@ -80,10 +85,13 @@ impl Headers {
         })?;
         let own_start = text.p_vaddr.wrapping_sub(text.p_offset).wrapping_add(code.file_offset);
         let bias = code.addresses.start.wrapping_sub(own_start);
-        let mut headers = Self { bias, entry: bias.wrapping_add(file.e_entry), ..Self::default() };
+        let first = find(&|it| it.p_type == libc::PT_LOAD)?;
+        let rules_bias = base.wrapping_sub(first.p_vaddr.wrapping_sub(first.p_offset));
+        let entry = bias.wrapping_add(file.e_entry);
+        let mut headers = Self { bias, rules_bias, base, entry, ..Self::default() };
 
         if let Some(index) = find(&|it| it.p_type == libc::PT_GNU_EH_FRAME) {
-            headers.eh_frame_header = bias.wrapping_add(index.p_vaddr);
+            headers.eh_frame_header = rules_bias.wrapping_add(index.p_vaddr);
             let around = find(&|it| {
                 it.p_type == libc::PT_LOAD && index.p_vaddr.wrapping_sub(it.p_vaddr) < it.p_filesz
             });
@@ -105,7 +113,7 @@ impl Headers {
     }
 
     fn addresses(&self, segment: &Elf64_Phdr) -> Range<u64> {
-        let start = self.bias.wrapping_add(segment.p_vaddr);
+        let start = self.rules_bias.wrapping_add(segment.p_vaddr);
         start..start.saturating_add(segment.p_filesz)
     }
 

@@ -1,90 +1,109 @@
 //! The code as one walk sees it: range table, then rule cache, then the module's own rules.
 
-use core::slice::IterMut;
-
 use sigring_core::{
     range::{Range, Snapshot},
-    stack::{Arch, Code, EhFrame, Rule},
+    stack::{Arch, Code, EhFrame, Memory, Rule},
 };
 
 use super::{
-    super::{
-        memory::{Copied, PartlyKnown},
-        shm::{Channel, record::Frame},
-        stack::WalkState,
-    },
-    lazy_binding,
-    map::CodeMap,
+    ModuleTables,
+    map::{CodeMap, ModuleObserver},
     slot::{Slot, Tag, Validity},
-    stub,
+};
+use crate::{
+    memory::{Copied, PartlyKnown},
+    shm::record::Frame,
+    stack::WalkState,
+    sys,
 };
 
-pub struct Lookup<'a> {
+/// The range that the last frame was in, which the next is likely to share.
+#[derive(Clone, Copy, Default)]
+struct Current<'a> {
+    range: Range,
+    /// `None` for generated code.
+    slot: Option<&'a Slot>,
+    module: u32,
+    bias: u64,
+}
+
+/// `F` gets each frame, and the mark that its module was given.
+pub struct Lookup<'a, F> {
     map: &'a CodeMap,
-    channel: &'a Channel<'a>,
-    walk_state: &'a WalkState,
+    tables: &'a ModuleTables<'a>,
+    observer: &'a dyn ModuleObserver,
+    state: &'a WalkState,
     snapshot: Snapshot<'a>,
     kernel: Copied,
-    now: u64,
-    /// Each frame that the walker asks about goes here.
-    frames: IterMut<'a, u64>,
-    is_innermost: bool,
-    /// The last frame's range, which the next frame is likely to share.
-    current: Range,
+    on_frame: F,
+    frames: usize,
+    current: Current<'a>,
     /// The last few ranges that were found to be still mapped, by their starts.
     checked: [u64; 4],
-    has_scanned: bool,
-    last_rule: Rule,
+    /// The last address that this walk has read the mappings up to.
+    scanned_to: u64,
+    /// Whether generated code and modules with no build id are due to be looked for again.
+    has_expired: Option<bool>,
+    /// That of the last frame, unless it fitted a word and was in the cache.
+    pub last_rule: Option<Rule>,
     /// Whether Go's frame pointers were followed.
     pub has_met_go: bool,
     /// Whether a frame is in a module whose file the collector does not have open.
     pub needs_collector: bool,
+    /// The CPU time that went into reading the mappings.
+    pub scan_nanos: u64,
 }
 
-impl<'a> Lookup<'a> {
+impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
     #[inline]
     pub fn new(
-        (map, channel, walk_state): (&'a CodeMap, &'a Channel<'a>, &'a WalkState),
-        tid: u32,
-        now: u64,
-        frames: &'a mut [u64],
+        map: &'a CodeMap,
+        tables: &'a ModuleTables<'a>,
+        observer: &'a dyn ModuleObserver,
+        (state, kernel): (&'a WalkState, Copied),
+        on_frame: F,
     ) -> Self {
         Self {
             map,
-            channel,
-            walk_state,
+            tables,
+            observer,
+            state,
             snapshot: map.pin(),
-            kernel: Copied { tid },
-            now,
-            frames: frames.iter_mut(),
-            is_innermost: true,
-            current: Range::default(),
+            kernel,
+            on_frame,
+            frames: 0,
+            current: Current::default(),
             checked: [0; 4],
-            has_scanned: false,
-            last_rule: Rule::UNKNOWN,
+            scanned_to: 0,
+            has_expired: None,
+            last_rule: None,
             has_met_go: false,
             needs_collector: false,
+            scan_nanos: 0,
         }
     }
 
     /// Go ends each chain of frame pointers with a null.
     pub fn ended_at_go_root(&self) -> bool {
-        self.last_rule == Rule::SWITCHES_STACK && self.walk_state.met_null.get()
+        self.last_rule == Some(Rule::SWITCHES_STACK) && self.state.met_null.get()
     }
 
+    /// `is_frame` is false for an address that is only a guess, which is not worth a scan.
     #[inline(never)]
-    fn enter(&mut self, address: u64) -> Option<()> {
+    fn enter(&mut self, address: u64, is_frame: bool) -> Option<()> {
         let known = self.snapshot.find(address);
-        self.current = match known {
+        let range = match known {
             Some(range) if self.holds(range) => range,
+            None if !is_frame => return None,
             // While another thread scans, generated code is most likely still where it was.
-            _ => self
-                .search(address, known.is_some())
-                .or_else(|| known.filter(|it| !self.has_scanned && it.id == Tag::JIT.to_id()))?,
+            _ => self.search(address, known.is_some()).or_else(|| {
+                known.filter(|it| self.scanned_to < address && it.id == Tag::JIT.to_id())
+            })?,
         };
-        if let Some(slot) = Tag::from_id(self.current.id).slot {
-            self.needs_collector |= !self.channel.module(self.map.slot(slot).module()).is_open();
-        }
+        let slot = Tag::from_id(range.id).slot.map(|slot| self.map.slot(slot));
+        let (module, bias) = slot.map_or((0, 0), |slot| (slot.module(), slot.bias()));
+        self.current = Current { range, slot, module, bias };
+        self.needs_collector |= slot.is_some() && !self.tables.is_open(module);
         Some(())
     }
 
@@ -100,101 +119,134 @@ impl<'a> Lookup<'a> {
                 }
                 true
             }
-            _ => self.has_scanned || !self.map.has_expired(self.now),
+            _ => range.start <= self.scanned_to || !self.has_expired(),
         }
+    }
+
+    fn has_expired(&mut self) -> bool {
+        *self.has_expired.get_or_insert_with(|| self.map.has_expired(sys::now()))
     }
 
     #[cold]
     fn search(&mut self, address: u64, is_stale: bool) -> Option<Range> {
-        let is_worth_it = is_stale || self.map.may_search(self.is_innermost, self.now);
-        if self.has_scanned || !is_worth_it || !self.map.scan(self.channel, &()) {
-            return None;
-        }
-        self.has_scanned = true;
-        self.snapshot = self.map.pin();
+        let is_innermost = self.frames == 0;
+        (address > self.scanned_to && (is_stale || self.map.may_search(is_innermost)))
+            .then_some(())?;
+        // A new library lies low among the mappings, so finding one takes no longer with thousands.
+        let end = if self.has_expired() { u64::MAX } else { address };
+        self.scan_nanos += self.map.scan_up_to(end, self.tables, self.observer)?;
+        (self.scanned_to, self.snapshot) = (end, self.map.pin());
         let found = self.snapshot.find(address).filter(|range| self.holds(*range));
         if found.is_none() {
-            self.map.stop_searching(self.is_innermost);
+            self.map.stop_searching(is_innermost);
         }
         found
     }
 
     #[inline(always)]
-    fn find(&mut self, address: u64) -> Option<(Frame, Rule)> {
-        if !self.current.contains(address) {
-            self.enter(address)?;
+    fn find(&mut self, address: u64, is_frame: bool) -> Option<Rule> {
+        if !self.current.range.contains(address) {
+            self.enter(address, is_frame)?;
         }
-        let Some(slot) = Tag::from_id(self.current.id).slot else {
-            return Some((Frame::Jit { address }, Rule::UNKNOWN));
-        };
-        let slot = self.map.slot(slot);
-        let (module, own) = (slot.module(), address.wrapping_sub(slot.bias()));
-        let rule = match self.channel.rules.get(module, own) {
-            Some(rule) if rule != Rule::UNKNOWN && rule != Rule::UNSUPPORTED => rule,
-            cached => self.find_uncached(slot, address, cached),
-        };
-        Some((Frame::Module { module, address: own % (1 << Frame::ADDRESS_BITS) }, rule))
+        let Current { slot, module, bias, .. } = self.current;
+        let cached = slot.and_then(|_| self.tables.rules.get(module, address.wrapping_sub(bias)));
+        Some(match cached {
+            Some(rule) if rule != Rule::UNKNOWN && !rule.may_switch_stack() => {
+                self.last_rule = self.last_rule.filter(|_| !is_frame);
+                rule
+            }
+            _ => self.find_unusual(address, cached, is_frame),
+        })
     }
 
     #[inline(never)]
-    fn find_uncached(&self, slot: &Slot, address: u64, cached: Option<Rule>) -> Rule {
+    fn find_unusual(&mut self, address: u64, cached: Option<Rule>, is_frame: bool) -> Rule {
+        let rule =
+            self.current.slot.map_or(Rule::UNKNOWN, |slot| self.rule_in(slot, address, cached));
+        if rule.may_switch_stack() {
+            self.state.may_leave_stack.set(true);
+        }
+        if is_frame {
+            self.has_met_go |= rule == Rule::SWITCHES_STACK;
+            self.last_rule = Some(rule);
+        }
+        rule
+    }
+
+    fn rule_in(&self, slot: &Slot, address: u64, cached: Option<Rule>) -> Rule {
         let (module, own) = (slot.module(), address.wrapping_sub(slot.bias()));
         let rule = cached.unwrap_or_else(|| {
-            let is_permanent = Tag::from_id(self.current.id).validity == Validity::Permanent;
-            let known = if is_permanent { slot.rules_segment() } else { 0..0 };
-            // SAFETY: a permanent module stays mapped.
-            let mut memory = unsafe { PartlyKnown::new(known, self.kernel) };
-            let mut rule =
-                EhFrame::new(slot.eh_frame_header()).rule(Arch::NATIVE, &mut memory, address);
-            if cfg!(target_arch = "aarch64") && slot.is_loader() {
-                rule = lazy_binding::mended_for_aarch64(rule);
-            }
+            let rules = EhFrame::new(slot.eh_frame_header());
+            let rule = rules.rule(
+                Arch::NATIVE,
+                &mut self.module_memory(),
+                own.wrapping_add(slot.rules_bias()),
+            );
             if rule != Rule::UNREADABLE {
-                self.channel.rules.insert(module, own, rule);
+                self.tables.rules.insert(module, own, rule);
             }
             rule
         });
-        let unmapped = || {
-            let word = self.channel.rows.find(&self.channel.module(module).rules, own);
-            (word != 0).then(|| Rule::from_bits(word))
-        };
         match rule {
             // Go's rules do not know where it switches stacks, but only its innermost frame can lack
             // a frame pointer.
             Rule::UNKNOWN if slot.is_go() => {
-                self.is_innermost.then(unmapped).flatten().unwrap_or(Rule::SWITCHES_STACK)
+                let unmapped = self.tables.unmapped_rule(module, own).filter(|_| self.frames == 0);
+                unmapped.unwrap_or(Rule::SWITCHES_STACK)
             }
             Rule::UNKNOWN if slot.is_loader_entry(address) => Rule::ROOT,
-            Rule::UNKNOWN => unmapped()
-                .filter(|rule| *rule != Rule::UNKNOWN)
-                .or_else(|| {
-                    let mut kernel = self.kernel;
-                    self.is_innermost.then(|| stub::rule(&mut kernel, address)).flatten()
-                })
-                .unwrap_or(Rule::UNKNOWN),
-            Rule::UNSUPPORTED if cfg!(target_arch = "x86_64") && slot.is_loader() => {
-                let (sp, mut kernel) = (self.walk_state.sp.get(), self.kernel);
-                lazy_binding::rule(&mut kernel, sp, self.walk_state.rbx, self.is_innermost)
-                    .unwrap_or(rule)
-            }
+            Rule::UNKNOWN => self.tables.unmapped_rule(module, own).unwrap_or(rule),
             rule => rule,
         }
     }
+
+    fn module_memory(&self) -> PartlyKnown {
+        let is_permanent = Tag::from_id(self.current.range.id).validity == Validity::Permanent;
+        let known = self.current.slot.filter(|_| is_permanent).map_or(0..0, Slot::rules_segment);
+        // SAFETY: a permanent module stays mapped.
+        unsafe { PartlyKnown::new(known, self.kernel) }
+    }
 }
 
-impl Code for Lookup<'_> {
+impl<F: FnMut(Frame, u16)> Code for Lookup<'_, F> {
     #[inline(always)]
     fn rule(&mut self, address: u64) -> Option<Rule> {
-        let found = self.find(address);
-        if let Some(word) = self.frames.next() {
-            *word = found.map_or(Frame::Unknown, |(frame, _)| frame).to_word();
-        }
-        let (_, rule) = found?;
-        if rule == Rule::SIGNAL_FRAME || rule == Rule::SWITCHES_STACK {
-            self.walk_state.may_leave_stack.set(true);
-            self.has_met_go |= rule == Rule::SWITCHES_STACK;
-        }
-        (self.is_innermost, self.last_rule) = (false, rule);
-        Some(rule)
+        let rule = self.find(address, true);
+        let Current { slot, module, bias, .. } = self.current;
+        let frame = match (rule, slot) {
+            (None, _) => Frame::Unknown,
+            (_, None) => Frame::Jit { address },
+            _ => Frame::Module {
+                module,
+                address: address.wrapping_sub(bias) % (1 << Frame::ADDRESS_BITS),
+            },
+        };
+        (self.on_frame)(frame, slot.map_or(0, Slot::mark));
+        self.frames += 1;
+        rule
+    }
+
+    fn peek(&mut self, address: u64) -> Option<Rule> {
+        self.find(address, false)
+    }
+
+    fn eh_frame(&mut self, address: u64) -> Option<EhFrame> {
+        self.peek(address)?;
+        // In a second mapping the rules are at other addresses than the code.
+        let slot = self.current.slot?;
+        Some(EhFrame::new(if slot.bias() == slot.rules_bias() {
+            slot.eh_frame_header()
+        } else {
+            0
+        }))
+    }
+
+    fn read_module(&mut self, address: u64, into: &mut [u8]) -> bool {
+        self.module_memory().read(address, into)
+    }
+
+    /// Some coroutine libraries end a stack so. A thread's own ends in a rule that says so.
+    fn starts_at_null(&mut self) -> bool {
+        !self.state.is_on_own_stack.get() && self.frames > 1
     }
 }

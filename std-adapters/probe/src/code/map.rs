@@ -4,6 +4,7 @@ use core::{
     cell::UnsafeCell,
     ffi::CStr,
     mem::MaybeUninit,
+    ops,
     ptr::NonNull,
     slice,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
@@ -23,8 +24,10 @@ use super::{
         signal::delivery::HAS_GO,
         sys::{self, Errno},
     },
+    ModuleTables,
     elf::Headers,
     slot::{Slot, Tag, Validity},
+    startup,
 };
 
 const MAX_RANGES: usize = 8192;
@@ -68,9 +71,14 @@ unsafe impl Sync for CodeMap {}
 
 /// What a scan makes of the modules that it finds.
 pub trait ModuleObserver {
-    /// Whether the loader will never unload the module with this code.
-    fn is_permanent(&self, _code: &Mapping<'_>) -> bool {
+    /// Whether nothing can have been loaded yet but what came with the program.
+    fn is_before_constructors(&self) -> bool {
         false
+    }
+
+    /// A number that a walk gives back with each frame in this code.
+    fn mark(&self, _code: &ops::Range<u64>, _module: u32, _bias: u64) -> u16 {
+        0
     }
 
     /// No process of this recording has had the module before.
@@ -110,6 +118,11 @@ impl CodeMap {
         slot.is_some_and(|slot| self.slot(slot).is_go())
     }
 
+    /// The mark of the module at `address`, as far as the last scan knows.
+    pub fn mark_at(&self, address: u64) -> Option<u16> {
+        Some(self.slot(Tag::from_id(self.pin().find(address)?.id).slot?).mark())
+    }
+
     /// Whether the code at `address` came with the program.
     pub fn is_permanent(&self, address: u64) -> bool {
         self.pin()
@@ -128,8 +141,8 @@ impl CodeMap {
         now >= self.state().term.load(Relaxed)
     }
 
-    pub(super) fn may_search(&self, is_innermost: bool, now: u64) -> bool {
-        now >= self.state().patience[usize::from(is_innermost)].load(Relaxed)
+    pub(super) fn may_search(&self, is_innermost: bool) -> bool {
+        sys::now() >= self.state().patience[usize::from(is_innermost)].load(Relaxed)
     }
 
     /// Call after a scan that did not find the address that it was for.
@@ -138,25 +151,37 @@ impl CodeMap {
         patience[usize::from(is_innermost)].store(term.load(Relaxed), Relaxed);
     }
 
-    /// Brings the map up to date and returns true, unless another thread is doing so.
+    /// Brings the map up to date, unless another thread is doing so.
+    pub fn scan(&self, channel: &Channel<'_>, observer: &dyn ModuleObserver) {
+        self.scan_up_to(u64::MAX, &channel.module_tables(), observer);
+    }
+
+    /// The same as far as `address`. Returns the CPU time that it took.
     #[cold]
     #[inline(never)]
-    pub fn scan(&self, channel: &Channel<'_>, observer: &dyn ModuleObserver) -> bool {
+    pub fn scan_up_to(
+        &self,
+        address: u64,
+        tables: &ModuleTables<'_>,
+        observer: &dyn ModuleObserver,
+    ) -> Option<u64> {
         let state = self.state();
-        let Ok(publisher) = state.table.publisher() else { return false };
+        let publisher = state.table.publisher().ok()?;
         // SAFETY: the publisher's claim makes it ours.
         let Scratch { line, parts } = unsafe { &mut *state.scratch.get() };
         let (before, kernel) = (sys::own_cpu_time(), Copied { tid: sys::thread_id() });
         let mut scan =
-            Scan { map: self, channel, observer, publisher, parts, kernel, done: 0, file: (0, 0) };
-        if maps::visit_own(line, |mapping| scan.visit(&mapping)).is_ok() {
-            scan.forget_up_to(u64::MAX);
+            Scan { map: self, tables, observer, publisher, parts, kernel, done: 0, file: (0, 0) };
+        if maps::visit_own_up_to(address, line, |mapping| scan.visit(&mapping)).is_ok() {
+            scan.forget_up_to(scan.done.max(address.saturating_add(1)));
         }
         // With every snapshot pinned, the next scan publishes it.
         let _ = scan.publisher.publish();
-        let term = SHORTEST_TERM.max((sys::own_cpu_time() - before) * SCAN_SHARE);
-        state.term.store(sys::now() + term, Relaxed);
-        true
+        let nanos = sys::own_cpu_time().saturating_sub(before);
+        if address == u64::MAX {
+            state.term.store(sys::now() + SHORTEST_TERM.max(nanos * SCAN_SHARE), Relaxed);
+        }
+        Some(nanos)
     }
 
     /// Starts afresh if the fork came in the middle of another thread's scan.
@@ -189,7 +214,7 @@ impl Drop for CodeMap {
 /// One pass over the mappings, which edits the table in step with them.
 struct Scan<'a> {
     map: &'a CodeMap,
-    channel: &'a Channel<'a>,
+    tables: &'a ModuleTables<'a>,
     observer: &'a dyn ModuleObserver,
     publisher: Publisher<'a>,
     parts: &'a mut Parts,
@@ -260,8 +285,11 @@ impl Scan<'_> {
     /// Gives an ELF file's code an id and a slot.
     fn admit(&mut self, code: &Mapping<'_>) -> Option<Tag> {
         let Parts { next_slot, page, words } = self.parts;
-        (self.file.0 == code.inode && !code.path.is_empty()).then_some(())?;
-        let headers = Headers::read(&mut self.kernel, page, self.file.1, code)?;
+        (!code.path.is_empty()).then_some(())?;
+        let elsewhere = || self.map.state().slots.iter().find_map(|slot| slot.base_of(code.inode));
+        let base = Some(self.file.1).filter(|_| self.file.0 == code.inode);
+        let base = base.or_else(|| (code.inode != 0).then(elsewhere)?)?;
+        let headers = Headers::read(&mut self.kernel, page, base, code)?;
         (code.addresses.end.wrapping_sub(headers.bias) >> Frame::ADDRESS_BITS == 0).then_some(())?;
 
         let path = c_string(code.path, page);
@@ -272,7 +300,7 @@ impl Scan<'_> {
             .map_or(0, |it| change_stamp(it.st_mtime, it.st_mtime_nsec));
         let (inode, is_go, build_id) = (code.inode, headers.is_go, headers.build_id());
         let description = Description { inode, modified, is_go, build_id, path: code.path };
-        let added = self.channel.modules.add(description.write(words))?;
+        let added = self.tables.descriptions.add(description.write(words))?;
         if let (true, Some(path)) = (added.is_new && inode != 0, path) {
             self.observer.is_new(path);
         }
@@ -282,9 +310,16 @@ impl Scan<'_> {
         *next_slot = slot.into();
         let name = code.path.rsplit(|byte| *byte == b'/').next()?;
         HAS_GO.fetch_or(is_go, Relaxed);
-        self.map.slot(slot).fill(added.id, &headers, name.starts_with(b"ld-"));
+        let mark = self.observer.mark(&code.addresses, added.id, headers.bias);
+        self.map.slot(slot).fill(added.id, mark, inode, &headers, name.starts_with(b"ld-"));
         let validity = match has_build_id {
-            _ if self.observer.is_permanent(code) => Validity::Permanent,
+            // Its build id would stay in place after the program had unmapped it.
+            _ if headers.bias != headers.rules_bias => Validity::Expiring,
+            _ if self.observer.is_before_constructors()
+                || startup::came_with_program(headers.bias) =>
+            {
+                Validity::Permanent
+            }
             true => Validity::Checked,
             false => Validity::Expiring,
         };

@@ -2,7 +2,7 @@
 
 use core::{
     ops::Range,
-    sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed},
 };
 
 use sigring_core::stack::Memory;
@@ -31,7 +31,12 @@ pub struct Slot {
     is_go: AtomicBool,
     /// Its id in the channel.
     module: AtomicU32,
+    /// What the scan's observer gave it.
+    mark: AtomicU16,
+    /// The file's inode, and where it starts.
+    file: [AtomicU64; 2],
     bias: AtomicU64,
+    rules_bias: AtomicU64,
     eh_frame_header: AtomicU64,
     rules_segment: [AtomicU64; 2],
     /// The entry point, if it is the loader. Otherwise zero.
@@ -49,13 +54,17 @@ impl Slot {
         self.is_used.store(false, Relaxed);
     }
 
-    pub fn fill(&self, module: u32, headers: &Headers, is_loader: bool) {
+    pub fn fill(&self, module: u32, mark: u16, inode: u64, headers: &Headers, is_loader: bool) {
         let word = headers.build_id().first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
         self.is_used.store(true, Relaxed);
         self.is_go.store(headers.is_go, Relaxed);
         self.module.store(module, Relaxed);
+        self.mark.store(mark, Relaxed);
         for (field, value) in [
+            (&self.file[0], inode),
+            (&self.file[1], headers.base),
             (&self.bias, headers.bias),
+            (&self.rules_bias, headers.rules_bias),
             (&self.eh_frame_header, headers.eh_frame_header),
             (&self.rules_segment[0], headers.rules_segment.start),
             (&self.rules_segment[1], headers.rules_segment.end),
@@ -77,6 +86,20 @@ impl Slot {
         self.bias.load(Relaxed)
     }
 
+    pub fn rules_bias(&self) -> u64 {
+        self.rules_bias.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn mark(&self) -> u16 {
+        self.mark.load(Relaxed)
+    }
+
+    /// Where the file starts, if it is the one with this inode.
+    pub fn base_of(&self, inode: u64) -> Option<u64> {
+        (self.is_used() && self.file[0].load(Relaxed) == inode).then(|| self.file[1].load(Relaxed))
+    }
+
     pub fn is_go(&self) -> bool {
         self.is_go.load(Relaxed)
     }
@@ -87,10 +110,6 @@ impl Slot {
 
     pub fn rules_segment(&self) -> Range<u64> {
         self.rules_segment[0].load(Relaxed)..self.rules_segment[1].load(Relaxed)
-    }
-
-    pub fn is_loader(&self) -> bool {
-        self.loader_entry.load(Relaxed) != 0
     }
 
     pub fn is_loader_entry(&self, address: u64) -> bool {

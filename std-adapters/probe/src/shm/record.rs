@@ -45,11 +45,14 @@ pub enum Ending {
     WholeByFramePointer,
     TooDeep,
     NoRule,
+    /// In code whose rule is wrong, or leads to no caller.
+    BadRule,
 }
 
 impl Ending {
     pub fn from_number(number: u32) -> Option<Self> {
-        let all = [Self::Whole, Self::WholeByFramePointer, Self::TooDeep, Self::NoRule];
+        let all =
+            [Self::Whole, Self::WholeByFramePointer, Self::TooDeep, Self::NoRule, Self::BadRule];
         all.into_iter().find(|ending| *ending as u32 == number)
     }
 }

@@ -10,6 +10,20 @@ use super::stacks::AltStack;
 /// Bytes below the stack pointer that a function may use.
 pub const RED_ZONE: usize = if cfg!(target_arch = "x86_64") { 128 } else { 0 };
 
+/// Whether the processor keeps a second copy of this thread's return addresses.
+#[inline]
+pub(super) fn has_shadow_stack() -> bool {
+    let mut answer = u64::from(cfg!(target_arch = "aarch64"));
+    // SAFETY: where there is none, `rdsspq` and `chkfeat` do nothing.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        core::arch::asm!("rdsspq {}", inout(reg) answer, options(nomem, nostack));
+        #[cfg(target_arch = "aarch64")]
+        core::arch::asm!("hint 40", inout("x16") answer, options(nomem, nostack));
+    }
+    answer != u64::from(cfg!(target_arch = "aarch64"))
+}
+
 /// A handler's third argument. What is changed in it takes effect when the handler returns.
 #[derive(Clone, Copy)]
 pub struct Context(*mut libc::ucontext_t);
@@ -61,6 +75,12 @@ impl Context {
         unsafe { (&raw mut (*self.0).uc_stack).cast::<AltStack>().write(stack) }
     }
 
+    /// Whether the thread's last fault was so near its stack pointer that the stack may have overflowed.
+    #[inline]
+    pub fn has_faulted_on_stack(self) -> bool {
+        self.last_fault_address().abs_diff(self.stack_pointer() as u64) < 64 << 10
+    }
+
     #[inline]
     fn machine(self) -> *mut libc::mcontext_t {
         // SAFETY: by `new`.
@@ -109,6 +129,10 @@ impl Context {
     /// The stack pointer with which the kernel enters the handler.
     pub(super) fn frame_start(self) -> usize {
         self.0.expose_provenance() - 8
+    }
+
+    fn last_fault_address(self) -> u64 {
+        self.register(libc::REG_CR2)
     }
 
     /// It can also be wrong, if the registers only happen to look so.
@@ -178,6 +202,11 @@ impl Context {
         self.0.expose_provenance() - size_of::<libc::siginfo_t>()
     }
 
+    fn last_fault_address(self) -> u64 {
+        // SAFETY: by `new`.
+        unsafe { (*self.machine()).fault_address }
+    }
+
     /// Nothing shows whether there was a call, so this is what the registers would then mean.
     #[inline]
     pub fn finished_call(self) -> Option<FinishedCall> {
@@ -197,24 +226,31 @@ impl Context {
         self.machine().wrapping_byte_add(OFFSET).cast()
     }
 
-    unsafe fn shift_pointers(self, shift: usize) {
-        const EXTRA_CONTEXT: u32 = 0x4558_5401;
+    /// Among those that lie in the context itself.
+    fn find_record(self, magic: u32) -> Option<*mut u32> {
         let mut record = self.first_record();
-        // SAFETY: the kernel ends the list with zeros. That record has the address of the rest.
+        // SAFETY: by `new`, and the kernel ends the list with zeros.
         unsafe {
-            while !matches!(*record, 0 | EXTRA_CONTEXT) {
+            while *record != 0 && *record != magic {
                 record = record.byte_add(*record.add(1) as usize);
             }
-            if *record == EXTRA_CONTEXT {
-                let rest = record.add(2).cast::<usize>();
-                *rest = (*rest).wrapping_add(shift);
-            }
+            (*record == magic).then_some(record)
+        }
+    }
+
+    unsafe fn shift_pointers(self, shift: usize) {
+        const EXTRA_CONTEXT: u32 = 0x4558_5401;
+        if let Some(record) = self.find_record(EXTRA_CONTEXT) {
+            // SAFETY: that record has the address of further ones.
+            let rest = unsafe { &mut *record.add(2).cast::<usize>() };
+            *rest = rest.wrapping_add(shift);
         }
     }
 
     /// Makes the return from this handler enter `function` as the kernel enters a handler, on the
     /// frame `copy`, which ends at `top`.
     pub(super) fn enter(self, copy: Self, top: usize, function: usize, arguments: [usize; 5]) {
+        const PERMISSION_OVERLAY: u32 = 0x504f_4530;
         const SPECULATION_AND_TIMING: u64 = 1 << 12 | 1 << 24;
 
         /// Unwinders know it by its last two instructions, as they do the kernel's.
@@ -222,8 +258,8 @@ impl Context {
         unsafe extern "C" fn restorer() {
             core::arch::naked_asm!("nop", "mov x8, {}", "svc 0", const libc::SYS_rt_sigreturn);
         }
-        // SAFETY: by `new`. The first record has the vector registers, and is the only one that the
-        // kernel needs. Without the others the handler starts outside streaming mode.
+        // SAFETY: by `new`. The first record has the vector registers. The kernel needs only that and the
+        // permission overlay's, and without the others the handler starts outside streaming mode.
         unsafe {
             let machine = &mut *self.machine();
             machine.regs[..5].copy_from_slice(&arguments.map(|it| it as u64));
@@ -232,7 +268,12 @@ impl Context {
             (machine.sp, machine.pc) = (copy.frame_start() as u64, function as u64);
             machine.pstate &= SPECULATION_AND_TIMING;
             let first = self.first_record();
-            first.byte_add(*first.add(1) as usize).cast::<u64>().write(0);
+            let mut end = first.byte_add(*first.add(1) as usize).cast::<[u64; 2]>();
+            if let Some(overlay) = self.find_record(PERMISSION_OVERLAY) {
+                end.write(overlay.cast::<[u64; 2]>().read());
+                end = end.add(1);
+            }
+            end.write([0; 2]);
         }
     }
 }

@@ -15,7 +15,7 @@ use libc::siginfo_t;
 
 use super::{
     bit,
-    context::{Context, RED_ZONE},
+    context::{Context, RED_ZONE, has_shadow_stack},
     stacks::{self, AltStack, SS_AUTODISARM, SignalStack},
 };
 use crate::sys;
@@ -30,6 +30,10 @@ pub static CLOCK_SIGNALS: AtomicU64 = AtomicU64::new(0);
 /// Whether this process has Go's runtime. That asks the kernel for a thread's alternate stack, takes
 /// ours for its own, and expects every handler to run there. It orders nothing.
 pub static HAS_GO: AtomicBool = AtomicBool::new(false);
+
+/// Whether the program can see our stacks, as it can where nothing is interposed. It may then have taken
+/// one for its own, to handle a stack overflow on. It orders nothing.
+pub static STACKS_ARE_VISIBLE: AtomicBool = AtomicBool::new(false);
 
 /// A handler. It may take a fourth argument.
 pub type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void, usize);
@@ -63,7 +67,10 @@ pub unsafe fn deliver(
     let wants_alt_stack = action.flags & libc::SA_ONSTACK != 0;
 
     let has_switched = real.contains(frame) && !real.contains(sp);
-    if !has_switched || ours.is_none() && wants_alt_stack || HAS_GO.load(Relaxed) {
+    let needs_ours = HAS_GO.load(Relaxed)
+        || wants_alt_stack && STACKS_ARE_VISIBLE.load(Relaxed) && context.has_faulted_on_stack();
+    // A shadow stack allows one return from each signal, and a move takes two.
+    if !has_switched || ours.is_none() && wants_alt_stack || needs_ours || has_shadow_stack() {
         // A sample's frame would go under this one, and the program's stack may have no room for it.
         let is_tight = ours.is_none()
             && real.contains(frame)
@@ -102,10 +109,7 @@ pub unsafe fn deliver(
 
 /// Inside `sigsuspend` or `ppoll`, the mask in force is not the one to be restored.
 fn interrupted_mask(context: Context, ours: Option<&SignalStack>) -> u64 {
-    let has_failed = context.finished_call().is_some_and(|it| it.result == -libc::EINTR as isize);
-    let waiting = ours.filter(|_| has_failed).and_then(SignalStack::wait_mask);
-    ours.filter(|_| has_failed).inspect(|ours| ours.set_wait_mask(None));
-    waiting.unwrap_or(context.mask())
+    ours.and_then(|ours| ours.wait.interrupted_mask(context)).unwrap_or(context.mask())
 }
 
 /// The program's stack has `SS_AUTODISARM`, so it comes back when the handler returns.

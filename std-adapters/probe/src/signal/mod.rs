@@ -10,6 +10,7 @@ pub mod context;
 pub mod delivery;
 pub mod stacks;
 pub mod trampolines;
+pub mod wait;
 
 use core::{ffi::c_int, mem, ptr};
 

@@ -10,9 +10,10 @@ use core::{
     mem::{self, ManuallyDrop},
     ops::Range,
     ptr,
-    sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, AtomicUsize, Ordering},
+    sync::atomic::{AtomicI32, AtomicU32, AtomicU64, AtomicUsize, Ordering},
 };
 
+use super::wait::MaskedWait;
 use crate::sys::{self, Errno, syscall};
 
 pub const CHUNKS: usize = 15;
@@ -116,9 +117,7 @@ pub struct SignalStack {
     program_start: AtomicUsize,
     program_flags: AtomicI32,
     program_size: AtomicUsize,
-    /// The mask of the `sigsuspend` or `ppoll` that the thread is in, if it is in one.
-    wait_mask: AtomicU64,
-    is_waiting: AtomicBool,
+    pub wait: MaskedWait,
 }
 
 impl SignalStack {
@@ -127,7 +126,7 @@ impl SignalStack {
         let stack = Self::reuse().map_or_else(Self::create, Ok)?;
         stack.set_owner(STARTING);
         stack.set_program_stack(AltStack::DISABLED);
-        stack.set_wait_mask(None);
+        stack.wait.end();
         Ok(stack)
     }
 
@@ -249,7 +248,8 @@ impl SignalStack {
     pub unsafe fn install(&self) -> bool {
         // SAFETY: the caller's promise.
         let old = unsafe { self.bounds().replace_current() };
-        old.filter(|old| old.start != self.bottom).inspect(|old| self.set_program_stack(*old));
+        old.filter(|old| Self::containing(old.start).is_none())
+            .inspect(|old| self.set_program_stack(*old));
         old.is_some()
     }
 
@@ -268,15 +268,6 @@ impl SignalStack {
         self.program_flags.store(stack.flags, Ordering::Release);
         // Release, all three: for this thread's own handlers, which load them in `program_stack`.
         self.program_size.store(stack.size, Ordering::Release);
-    }
-
-    pub fn wait_mask(&self) -> Option<u64> {
-        self.is_waiting.load(Ordering::Relaxed).then(|| self.wait_mask.load(Ordering::Relaxed))
-    }
-
-    pub fn set_wait_mask(&self, mask: Option<u64>) {
-        self.wait_mask.store(mask.unwrap_or(0), Ordering::Relaxed);
-        self.is_waiting.store(mask.is_some(), Ordering::Relaxed);
     }
 
     /// Runs `work` on this stack, and switches to it first if need be.

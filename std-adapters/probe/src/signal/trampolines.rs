@@ -17,12 +17,13 @@ use super::{
     delivery::{self, Action, CLOCK_SIGNALS, HAS_GO, Handler},
     has_handler, word, word_mut,
 };
+use crate::sys::{self, syscall};
 
 /// Further actions are installed as they are, and their handlers run on our stack.
 const MAX_ACTIONS: usize = 256;
 const TRAMPOLINE_BYTES: usize = 16;
 /// The flags that a delivery depends on. The kernel keeps the others.
-const FLAGS: c_int = libc::SA_ONSTACK | libc::SA_NODEFER | libc::SA_SIGINFO;
+const FLAGS: c_int = libc::SA_ONSTACK | libc::SA_NODEFER | libc::SA_RESETHAND | libc::SA_SIGINFO;
 
 /// Written once. A handler of zero is one that is not there yet.
 struct Slot {
@@ -95,6 +96,20 @@ fn slot_of(handler: sighandler_t) -> Option<&'static Slot> {
     SLOTS.get(handler.wrapping_sub(first_trampoline()) / TRAMPOLINE_BYTES)
 }
 
+/// The kernel has put back the default action, and left our flags and mask in it.
+#[cold]
+fn restore_after_reset(signal: c_int, flags: c_int, mask: u64) {
+    // The kernel's own form: handler, flags, restorer and mask.
+    let mut real = [0u64; 4];
+    // SAFETY: both calls take that form, and the default action runs no code.
+    unsafe {
+        if syscall!(SYS_rt_sigaction, signal, 0, &raw mut real, 8).is_ok() && real[0] == 0 {
+            (real[1], real[3]) = (real[1] & !((libc::SA_SIGINFO & !flags) as u64), mask);
+            let _ = syscall!(SYS_rt_sigaction, signal, &raw const real, 0, 8);
+        }
+    }
+}
+
 /// Returns the handler to jump to, if any. `sp` is the stack pointer on entry to the trampoline.
 unsafe extern "C" fn dispatch(
     signal: c_int,
@@ -111,6 +126,9 @@ unsafe extern "C" fn dispatch(
         if context.as_ptr().is_null() || sp != context.frame_start() {
             // Another handler has found the trampoline, and calls it as the one before it.
             return Some(mem::transmute::<usize, Handler>(handler));
+        }
+        if flags & libc::SA_RESETHAND != 0 {
+            restore_after_reset(signal, flags, mask);
         }
         let mask = mask & !(left_open & CLOCK_SIGNALS.load(Ordering::Relaxed));
         delivery::deliver(Action { handler, argument: 0, flags, mask }, signal, info, context)

@@ -13,7 +13,10 @@ const PLACES_NAMED: usize = 3;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum CutSite {
     Limit,
+    /// In code that has no rules.
     Module(u32),
+    /// In code whose rules do not hold.
+    BadRule(u32),
     Jit,
     Unknown,
 }
@@ -34,6 +37,9 @@ impl Truncation {
             (Ending::Whole, _) => return,
             (Ending::WholeByFramePointer, _) => return self.by_frame_pointer += samples,
             (Ending::TooDeep, _) => (&mut self.too_deep, CutSite::Limit),
+            (Ending::BadRule, Some(Frame::Module { module, .. })) => {
+                (&mut self.without_rule, CutSite::BadRule(*module))
+            }
             (_, Some(Frame::Module { module, .. })) => {
                 (&mut self.without_rule, CutSite::Module(*module))
             }
@@ -63,7 +69,11 @@ impl Truncation {
                 CutSite::Limit => (format!("at the limit of {MAX_FRAMES} frames"), "The innermost frames of a deep stack are kept"),
                 CutSite::Module(module) => (
                     format!("in {}", name_of(*module)),
-                    "Build a module with -fasynchronous-unwind-tables or -fno-omit-frame-pointer; a coroutine's stack ends where it began",
+                    "Build a module with -fasynchronous-unwind-tables or -fno-omit-frame-pointer, and give its assembly .cfi directives",
+                ),
+                CutSite::BadRule(module) => (
+                    format!("at a rule in {} that leads to no caller", name_of(*module)),
+                    "Such rules come from hand-written assembly, an interpreter or a coroutine's first frame, and no compiler option changes them",
                 ),
                 CutSite::Jit => (
                     "in generated code".into(),

@@ -13,10 +13,7 @@ const BARE_FRAME: i64 = if cfg!(target_arch = "x86_64") { 8 } else { 0 };
 
 /// Sorted rows, each of which holds up to the next.
 pub fn read(file: &File, module: &Description<'_>) -> Vec<(u32, Rule)> {
-    // Some linkers write no rules for their stubs. A stub moves the stack pointer only on its first
-    // call, and what it pushes then is no address, so that walk is cut and not wrong.
-    let stub = Rule::stack_pointer_plus(BARE_FRAME);
-    let mut ranges: Vec<_> = symbols::plt_ranges(file).into_iter().map(|it| (it, stub)).collect();
+    let (stub, mut ranges) = (Rule::stack_pointer_plus(BARE_FRAME), Vec::new());
     if module.path == VDSO {
         ranges.extend(vdso::frameless_functions(file).into_iter().flatten().map(|it| (it, stub)));
     }
@@ -46,8 +43,7 @@ fn go_part(addresses: Range<u64>, rule: Rule, follows_bare_frame: &mut bool) -> 
 }
 
 fn rows(mut ranges: Vec<(Range<u64>, Rule)>) -> Vec<(u32, Rule)> {
-    // The linker leaves the entries of discarded functions at address zero.
-    ranges.retain(|(it, _)| it.start != 0 && !it.is_empty() && it.end <= u32::MAX.into());
+    ranges.retain(|(it, _)| !it.is_empty() && it.end <= u32::MAX.into());
     ranges.sort_unstable_by_key(|(addresses, _)| addresses.start);
     let mut rows: Vec<(u32, Rule)> = Vec::new();
     for (addresses, rule) in ranges {
@@ -67,8 +63,7 @@ mod tests {
     #[test]
     fn gaps_have_no_rule_and_equal_neighbours_are_one_row() {
         let [a, b] = [8, 16].map(Rule::stack_pointer_plus);
-        let ranges =
-            vec![(40..50, b), (10..20, a), (20..30, a), (30..35, b), (0..99, b), (60..60, a)];
+        let ranges = vec![(40..50, b), (10..20, a), (20..30, a), (30..35, b), (60..60, a)];
         assert_eq!(
             rows(ranges),
             [(10, a), (30, b), (35, Rule::UNKNOWN), (40, b), (50, Rule::UNKNOWN)]

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use sigring_probe::{code::ModuleObserver, handler::Probe, maps::Mapping, sys};
+use sigring_probe::{handler::Probe, sys};
 
 use super::{signal, watcher::ThreadWatcher};
 use crate::{
@@ -30,16 +30,6 @@ pub enum Request {
     Stop,
 }
 
-/// Any other module may be unloaded while it is sampled.
-struct OursAndLibc;
-
-impl ModuleObserver for OursAndLibc {
-    fn is_permanent(&self, code: &Mapping<'_>) -> bool {
-        let anchors = [run as *const (), libc::gnu_get_libc_version as *const ()];
-        anchors.iter().any(|anchor| code.addresses.contains(&(anchor.addr() as u64)))
-    }
-}
-
 pub fn run(
     options: Options,
     started: &Sender<()>,
@@ -55,7 +45,7 @@ pub fn run(
     let mut collector = Collector::new(probe.channel, &mut cursors, &Vec::new);
     let mut aggregator = Aggregator::start(clock.coverage(), options.has_timeline, outbox)
         .map_err(Error::during("start the naming thread"))?;
-    probe.code.scan(&probe.channel, &OursAndLibc);
+    probe.code.scan(&probe.channel, &());
     probe.threads.image().store(process::id(), Relaxed);
     probe.start_process(name_of_process());
 

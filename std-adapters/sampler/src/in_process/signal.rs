@@ -75,6 +75,7 @@ pub fn while_handling<T>(probe: &Probe<'_>, signal: c_int, work: impl FnOnce() -
         IN_HANDLER.store(0, SeqCst);
     }
     CLOCK_SIGNALS.store(bit(signal), SeqCst);
+    delivery::STACKS_ARE_VISIBLE.store(true, SeqCst);
     add_trampolines();
     let (_installed, _withdraw) = (Installed::for_signal(signal), Withdraw);
     PROBE.store(ptr::from_ref(probe).cast_mut().cast(), SeqCst);

@@ -10,7 +10,7 @@ use std::{
 };
 
 use sigring_probe::{
-    handler::{Probe, StackExtent},
+    handler::Probe,
     signal::{
         SIGNAL,
         stacks::{AltStack, SignalStack},
@@ -120,10 +120,8 @@ impl<'a> ThreadWatcher<'a> {
             }
         }
         for &tid in living.difference(&self.threads) {
-            let extent =
-                if tid == process::id() { StackExtent::GUARDED } else { StackExtent::SMALLEST };
             let stack = self.stacks.remove(&tid).map_or_else(SignalStack::claim, Ok);
-            let thread = stack.and_then(|stack| self.probe.add_thread(tid, extent, stack));
+            let thread = stack.and_then(|stack| self.probe.add_thread(tid, true, stack));
             let started =
                 thread.and_then(|it| it.clock.start(tid, self.signal, &self.probe.settings, None));
             // One that has ended since the listing lacks nothing.

@@ -68,7 +68,7 @@ impl Rules {
             let mut code = unsafe { LoadedCode::new(self.modules.pin(), &self.cache) };
             walk(Arch::X86_64, registers, &mut stack, &mut code, &mut frames)
         });
-        assert_eq!((frames, walk.stop), ([self.code, self.code + 1, 0], Stop::Root));
+        assert_eq!((frames, walk.stop), ([self.code, self.code + 1, 0], Stop::NotCode));
     }
 }
 
