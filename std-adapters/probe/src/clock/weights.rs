@@ -175,19 +175,26 @@ impl Weights {
             // The first sample also stands for the time after the thread's last one.
             return carry.add_to(owed.max(settings.tick).max(settings.period));
         }
-        // Going to sleep and waking run mostly with interrupts off, where no tick finds the thread. So
-        // user code in a thread that sleeps gets little more than its ticks. The rest waits for a tick
-        // in the kernel, or goes missing.
         let explained = in_user + in_user / 8;
-        let has_slept = || {
-            let sleeps = times.sleeps();
-            self.sleeps.swap(sleeps, Relaxed) != sleeps
-        };
-        if owed <= explained || in_user == 0 || !has_slept() || in_kernel() > 0 {
+        if owed <= explained {
             return owed;
         }
-        self.charged.fetch_sub((owed - explained).min(UNLUCKY_TICKS * settings.tick), Relaxed);
-        explained
+        let (in_kernel, sleeps) = (in_kernel(), times.sleeps());
+        let has_slept = self.sleeps.swap(sleeps, Relaxed) != sleeps;
+        let (weight, most_left) = match (in_user > 0, in_kernel > 0, has_slept) {
+            // Going to sleep and waking run mostly with interrupts off, where no tick finds the thread.
+            // So its user code gets little more than its ticks. The rest waits for a tick in the
+            // kernel, or goes missing.
+            (true, false, true) => (explained, UNLUCKY_TICKS * settings.tick),
+            // A long call's signal comes late, when it returns. The call has the user time since the
+            // last tick, so the next sample gets as much of the call's.
+            (false, true, false) => {
+                (in_kernel.clamp(owed.saturating_sub(settings.tick), owed), settings.tick)
+            }
+            _ => return owed,
+        };
+        self.charged.fetch_sub((owed - weight).min(most_left), Relaxed);
+        weight
     }
 
     /// `None` if no tick has landed in the kernel. Otherwise it drops what is uncharged beyond what

@@ -47,15 +47,20 @@ impl CpuTimes for Thread {
 }
 
 /// Repeats `phases`, and gives the time charged to each as a percentage of its own, and then the
-/// unattributed time.
+/// unattributed time as a percentage of the first one's.
 fn simulate(role: TimerRole, phases: &[(Doing, u64)], rounds: u64) -> (Vec<u64>, u64) {
     let (weights, carry) = (Weights::default(), WeightCarry::default());
     let (mut thread, mut charged, mut unattributed) = (Thread::default(), vec![0; phases.len()], 0);
     let (mut wall, mut on_core, mut pending) = (0, 0, [false; 2]);
     let has_perf = matches!(role, TimerRole::SystemTime | TimerRole::Nothing);
     let ticks_in_kernel = matches!(role, TimerRole::AllTime | TimerRole::SystemTime);
+    let (mut spent, mut random) = (vec![0; phases.len()], 1u64);
     weights.reset(&thread);
     for (index, &(doing, length)) in (0..rounds).flat_map(|_| phases.iter().enumerate()) {
+        // Up to a quarter longer, so that the loop does not keep step with a clock.
+        random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        let length = length + (random >> 33) % (length / 4 + 1);
+        spent[index] += length;
         thread.sleeps += u64::from(doing == Asleep);
         for left in (0..length).rev() {
             wall += 1;
@@ -81,8 +86,8 @@ fn simulate(role: TimerRole, phases: &[(Doing, u64)], rounds: u64) -> (Vec<u64>,
             }
         }
     }
-    let percent = |(time, (_, length)): (u64, &(Doing, u64))| 100 * time / (length * rounds);
-    (charged.into_iter().zip(phases).map(percent).collect(), unattributed)
+    let percents = charged.iter().zip(&spent).map(|(charged, spent)| 100 * charged / spent);
+    (percents.collect(), 100 * unattributed / spent[0])
 }
 
 #[track_caller]
@@ -95,8 +100,8 @@ fn assert_near(found: &[u64], wanted: &[u64], points: u64) {
 fn user_code_and_system_calls_get_their_own_time() {
     for role in [TimerRole::AllTime, TimerRole::SystemTime] {
         for phases in [[(User, 701), (Kernel, 310)], [(User, 50_021), (Kernel, 30_011)]] {
-            let rounds = 4_000_000 / (phases[0].1 + phases[1].1);
-            assert_near(&simulate(role, &phases, rounds).0, &[100, 100], 6);
+            let rounds = 20_000_000 / (phases[0].1 + phases[1].1);
+            assert_near(&simulate(role, &phases, rounds).0, &[100, 100], 4);
         }
     }
 }
@@ -104,15 +109,15 @@ fn user_code_and_system_calls_get_their_own_time() {
 #[test]
 fn a_timer_that_keeps_out_of_the_kernel_gives_system_time_as_a_total() {
     for role in [TimerRole::UserTime, TimerRole::Nothing] {
-        let (shares, unattributed) = simulate(role, &[(Kernel, 310), (User, 701)], 4000);
-        assert_near(&[shares[0], shares[1], unattributed / (31 * 400)], &[0, 100, 100], 3);
+        let (shares, unattributed) = simulate(role, &[(Kernel, 310), (User, 701)], 20_000);
+        assert_near(&[shares[0], shares[1], unattributed], &[0, 100, 100], 5);
     }
 }
 
 #[test]
 fn short_work_is_not_charged_with_the_sleeps_around_it() {
     let phases = [(User, 15), (Kernel, 2), (Switching, 23), (Asleep, 239)];
-    assert_near(&simulate(TimerRole::AllTime, &phases, 12_000).0[..1], &[110], 15);
+    assert_near(&simulate(TimerRole::AllTime, &phases, 150_000).0[..1], &[110], 15);
 }
 
 #[test]
