@@ -68,7 +68,7 @@ fuzz_target!(|input: Input| {
     let found = walk(arch, registers, &mut copy, &mut counting, &mut copied);
     assert!(found.len == asked && (found.stop != Stop::Full || found.len == room));
 
-    // The sanitizer does not see these reads, so the bounds-checked copy stands witness.
+    // The sanitizer does not see these reads, so the bounds-checked copy is compared with them.
     // SAFETY: `stack` outlives it.
     let mut own = unsafe { LiveMemory::new(start..start + stack.len() as u64) };
     assert_eq!((walk(arch, registers, &mut own, &mut code, &mut live), live), (found, copied));

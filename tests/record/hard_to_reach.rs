@@ -99,7 +99,7 @@ fn children_in_new_namespaces_are_sampled() {
 }
 
 #[test]
-fn the_kernels_account_has_children_that_nobody_waits_for_and_no_strangers() {
+fn the_kernels_account_has_children_that_nobody_waits_for_and_no_other_processes() {
     let fixture = fixture();
     for way in ["unwaited", "grandchild"] {
         let run = fixture.plain().record(&["./hidden", way]);

@@ -144,8 +144,8 @@ fn only_the_positions_of_records_can_be_read() {
 fn limits_are_reached_and_not_passed() {
     let store = Store::temporary().unwrap();
     let (dispatch, values) = sample(&store, 0).unwrap();
-    let stranger = Dispatch::new(0, KernelId(1));
-    assert!(matches!(store.append(&stranger, &values), Err(Error::UnknownId)));
+    let unknown = Dispatch::new(0, KernelId(1));
+    assert!(matches!(store.append(&unknown, &values), Err(Error::UnknownId)));
     assert!(matches!(store.append(&dispatch, &[(CounterId(1), 0.0)]), Err(Error::UnknownId)));
 
     let many = values.repeat(MAX_VALUES + 1);

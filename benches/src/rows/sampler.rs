@@ -40,7 +40,7 @@ fn row(kib: u32) -> Row {
     Row::ours(move || {
         let record = |job: [String; 4]| {
             let before = profilers::own_cpu_time();
-            // The perf clock would pass over these beats, which outrun the thread's CPU time.
+            // The perf clock would pass over these signals, which outrun the thread's CPU time.
             let job = job.each_ref().map(String::as_str);
             let outcome = profilers::run_recorded(&job, Clock::Timer, 1, folder.path());
             (outcome, profilers::own_cpu_time() - before)

@@ -1,4 +1,4 @@
-// Threads that block SIGURG at once, so that their first beat finds another signal pending.
+// Threads that block SIGURG at once, so that their clock's first signal finds another signal pending.
 #include "burn.h"
 #include <pthread.h>
 

@@ -99,7 +99,7 @@ fn below_frames<const BYTES: usize>(frames: u32, work: &dyn Fn() -> Duration) ->
     black_box(if frames == 0 { work() } else { below_frames::<BYTES>(frames - 1, work) })
 }
 
-/// The signal looks like a perf event's, which is what sigring takes for a beat.
+/// The signal looks like a perf event's, which is what sigring takes for its clock's.
 fn raise(signal: c_int, count: u32) -> Duration {
     const POLL_IN: c_int = 1;
     // SAFETY: `siginfo_t` is plain data, and the other two calls take no arguments.

@@ -42,7 +42,7 @@ pub struct Slot {
     /// The entry point, if it is the loader. Otherwise zero.
     loader_entry: AtomicU64,
     /// An address, and the word of the build id that is there.
-    witness: [AtomicU64; 2],
+    build_id: [AtomicU64; 2],
 }
 
 impl Slot {
@@ -69,8 +69,8 @@ impl Slot {
             (&self.rules_segment[0], headers.rules_segment.start),
             (&self.rules_segment[1], headers.rules_segment.end),
             (&self.loader_entry, if is_loader { headers.entry } else { 0 }),
-            (&self.witness[0], headers.build_id_address),
-            (&self.witness[1], word),
+            (&self.build_id[0], headers.build_id_address),
+            (&self.build_id[1], word),
         ] {
             field.store(value, Relaxed);
         }
@@ -118,7 +118,7 @@ impl Slot {
     }
 
     pub fn is_still_mapped(&self, memory: &mut impl Memory) -> bool {
-        memory.word(self.witness[0].load(Relaxed)) == Some(self.witness[1].load(Relaxed))
+        memory.word(self.build_id[0].load(Relaxed)) == Some(self.build_id[1].load(Relaxed))
     }
 }
 
