@@ -82,6 +82,17 @@ fn no_signal_that_it_sends_to_a_thread_is_lost() {
 }
 
 #[test]
+fn its_handler_gets_its_own_descriptors_signals_and_no_perf_events() {
+    let fixture = Fixture::with(&["stray_signals.c"]);
+    let mut recorder = fixture.plain().recorder();
+    // With no terminal, so that the clock can move to `SIGWINCH`.
+    let run = fixture
+        .plain()
+        .result(recorder.args(["--", "setsid", "-w", "./stray_signals"]).output().unwrap());
+    run.expect("only the pipe's", run.stdout == "0 1\n");
+}
+
+#[test]
 fn a_wait_for_a_signal_ends_only_after_its_handler() {
     let fixture = Fixture::with(&["suspends.c"]);
     unchanged(fixture.plain(), &["./suspends"]);

@@ -51,12 +51,16 @@ fn split_dwarf_gives_inlined_calls_or_a_warning() {
 #[test]
 fn a_stub_has_its_name_and_its_caller() {
     let fixture = Fixture::with(&[]);
+    let Some(setup) = fixture.each_clock().into_iter().find(|it| it.clock == "perf") else {
+        return;
+    };
     for linker in [support::tool("ld.bfd"), support::llvm("ld.lld"), support::tool("ld.mold")] {
         let Some(linker) = linker else { continue };
         // The compiler takes the `ld` in this folder.
         sh(&fixture, &format!("ln -sf {} ld", linker.display()));
         fixture.compile("through_stub.c", "program", &["-B.", "-fno-builtin"]);
-        let run = fixture.plain().record(&["./program"]);
+        // The stub is one instruction, which few samples meet.
+        let run = setup.at_10_khz().record(&["./program"]);
         let in_stub = run.seconds(|stack| stack.leaf() == "abs@plt");
         let called = |stack: &crate::run::Stack| {
             stack.names.ends_with(&["main", "caller", "abs@plt"].map(String::from))

@@ -6,6 +6,7 @@ use libc::{SIG_DFL, siginfo_t};
 use sigring_probe::{
     clock::ClockSignal,
     handler::Probe,
+    perf,
     signal::{
         action,
         context::Context,
@@ -32,11 +33,13 @@ pub unsafe extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context:
         if let Some(entered) = state::enter() {
             let probe = &entered.0.probe;
             let thread = probe.threads.find_own(context.as_ptr().addr());
-            // One that looks like a perf event's is the program's, if the clock sends the other signal.
-            let is_elsewhere =
-                thread.and_then(|it| it.clock.signal()).is_some_and(|it| it != signal);
-            sender = sender.filter(|it| *it == ClockSignal::Timer || !is_elsewhere);
+            // If the clock sends the other signal, this is the program's, or is left from before the
+            // clock moved, or is the recorder's attempt to start a clock that has started meanwhile.
+            let is_stray = sender == Some(ClockSignal::Perf)
+                && thread.and_then(|it| it.clock.signal()).is_some_and(|it| it != signal);
+            sender = sender.filter(|_| !(is_stray && perf::is_from_programs_descriptor(&*info)));
             match (thread, sender) {
+                (Some(_), Some(_)) if is_stray => {}
                 (Some(thread), Some(sender)) => take_sample(probe, thread, signal, sender, context),
                 (Some(thread), None) => probe.keep_clock_going(thread, None),
                 (None, Some(_)) => lifecycle::adopt_untracked_thread(probe, context),

@@ -16,6 +16,7 @@ const FD_CLOEXEC: usize = 8;
 const IOC_ENABLE: usize = 0x2400;
 const IOC_REFRESH: usize = 0x2402;
 const F_SETSIG: c_int = 10;
+const F_GETSIG: c_int = 11;
 const F_SETOWN_EX: c_int = 15;
 const F_OWNER_TID: c_int = 0;
 
@@ -75,6 +76,18 @@ pub fn start(tid: u32, signal: c_int, period: u64, once: bool) -> Result<NonNull
 pub unsafe fn stop(event: NonNull<u8>) {
     // SAFETY: the caller's promise. Nothing reads the page.
     unsafe { sys::unmap(event.as_ptr(), 1) };
+}
+
+/// Whether a signal that looks like an event's came from a descriptor of the program's instead. Ours are
+/// closed, or are the recorder's.
+pub fn is_from_programs_descriptor(info: &libc::siginfo_t) -> bool {
+    // SAFETY: such a signal has a band after the three leading integers, and then its descriptor. The
+    // call takes only integers.
+    let signal = unsafe {
+        let descriptor = core::ptr::from_ref(info).cast::<c_int>().add(6).read();
+        syscall!(SYS_fcntl, descriptor, F_GETSIG)
+    };
+    signal == Ok(info.si_signo as usize)
 }
 
 /// An event that fires once, unless it is dropped first.
