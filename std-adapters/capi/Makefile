@@ -12,7 +12,7 @@ SOURCES := ../../Cargo.toml ../../Cargo.lock \
     $(shell find .. ../../core -name target -prune -o \( -name '*.rs' -o -name Cargo.toml \) -print)
 FUNCTIONS := $(shell grep -oP '^\w[^\x28]*\b\Ksigring_\w+(?=\x28)' include/sigring_std.h)
 SYSTEM_LIBS = -lpthread -ldl -lm -lrt
-PKG_CONFIG_LINES = 'Description: A sampling profiler, a counter store and a futex wake-up' \
+PKG_CONFIG_LINES = 'Description: Backtraces, a sampling profiler, a counter store and a futex wake-up' \
     'Requires: sigring = $(VERSION)' 'Libs: -L"$${libdir}" -lsigring_std' 'Libs.private: $(SYSTEM_LIBS)'
 
 all: $(LINK_DIR)/libsigring_std.a $(LINK_DIR)/libsigring_std.so

@@ -63,11 +63,38 @@ fn passes(file: &str) {
     let compiler = if file.ends_with(".c") { "gcc -std=c11" } else { "g++ -std=c++17" };
     let script = format!(
         r#"eval "set -- $(pkg-config --cflags --libs sigring-std)"
-        {compiler} -Wall -Wextra -Wshadow -pedantic -Werror -pthread -I "$ROOT/tests/c/programs" \
+        {compiler} -g -Wall -Wextra -Wshadow -pedantic -Werror -pthread -I "$ROOT/tests/c/programs" \
             "$ROOT/tests/c-std/programs/{file}" "$@" -Wl,-rpath,"$INSTALLED/lib"
         ./a.out"#
     );
     assert_eq!(succeed(&mut shell(folder.path(), &script)), "passed\n");
+}
+
+#[test]
+fn backtraces_are_whole_and_have_names() {
+    passes("backtrace.c");
+}
+
+#[test]
+fn the_example_profiler_finds_each_threads_time_in_whole_stacks() {
+    let Some(folder) = installed() else { return };
+    let script = r#"eval "set -- $(pkg-config --cflags --libs sigring-std)"
+        gcc -std=c11 -Wall -Wextra -pedantic -Werror -pthread "$ROOT/tests/c-std/programs/threads.c" \
+            "$ROOT/std-adapters/capi/examples/profiler.c" "$@" -lrt -Wl,-rpath,"$INSTALLED/lib"
+        ./a.out"#;
+    let output = succeed(&mut shell(folder.path(), script));
+    let spent = |calls: &str| -> u32 {
+        let stacks = output.lines().filter(|line| line.contains(calls));
+        stacks.map(|line| line.rsplit_once(' ').unwrap().1.parse::<u32>().unwrap()).sum()
+    };
+    // All of this is CPU time, which other programs do not stretch.
+    assert!(spent("_start;") > 150 && spent(";main;spend") > 150 && spent("") > 450, "{output}");
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    let version = Vec::from_iter(release.split(['.', '-']).take(2).flat_map(str::parse::<u32>));
+    if version < vec![6, 4] {
+        return skip("before Linux 6.4, a process's timer signals its main thread");
+    }
+    assert!(spent(";worker;spend") > 240, "{output}");
 }
 
 #[test]

@@ -1,27 +1,6 @@
 //! The programs in `core/capi/examples/`.
 
-use std::process::Command;
-
-use crate::{installed::installed, support::succeed};
-
-#[test]
-fn the_profiler_finds_the_split_in_whole_stacks() {
-    let Some(library) = installed() else { return };
-    let program = library.build_with("core/capi/examples/profiler.c", &["-rdynamic"]);
-    let output = succeed(&mut Command::new(&program));
-    let spent = |calls: &str| -> f64 {
-        let stacks = output.lines().map(|line| line.rsplit_once(' ').unwrap());
-        let wanted =
-            stacks.filter(|(stack, _)| stack.starts_with("_start;") && stack.contains(calls));
-        wanted.map(|(_, milliseconds)| milliseconds.parse::<f64>().unwrap()).sum()
-    };
-    // All of this is the thread's own CPU time, which other programs do not stretch.
-    assert!(spent("") > 900.0, "overruns or outer frames are missing: {output}");
-    for (calls, share) in [("multiply", 0.5), ("shift", 0.2), ("search;libc.so.6", 0.3)] {
-        let found = spent(&format!(";main;spend;{calls}")) / spent("");
-        assert!((found - share).abs() < 0.07, "{calls}: {output}");
-    }
-}
+use crate::installed::installed;
 
 #[test]
 fn the_planner_keeps_two_passes_under_handles() {

@@ -105,6 +105,63 @@
 #define SIGRING_DETAIL_HANDLE 15
 
 /**
+ * Finds the functions and lines of frames, static and inlined functions too. It keeps each file that
+ * it has read until it is closed.
+ */
+typedef struct sigring_symbolizer {
+    uint64_t opaque[4];
+} sigring_symbolizer;
+
+/**
+ * A function that a frame is in.
+ */
+typedef struct sigring_symbol {
+    /**
+     * Demangled. Where the file cannot be read it is `file+0xaddress`, and in no file `0xaddress`.
+     */
+    const char *name;
+    /**
+     * The source file, or null if that is unknown.
+     */
+    const char *file;
+    /**
+     * The line in it, or 0.
+     */
+    uint32_t line;
+    /**
+     * The index of its frame. Functions that were inlined into another share that one's frame.
+     */
+    size_t frame;
+} sigring_symbol;
+
+/**
+ * Gets a function. The pointers last until this returns.
+ */
+typedef void (*sigring_symbol_fn)(void *context, const struct sigring_symbol *symbol) SIGRING_NOEXCEPT;
+
+/**
+ * Where a frame is, in a form that another process can name. It holds no pointer.
+ */
+typedef struct sigring_location {
+    /**
+     * The address in the file's own terms, as `addr2line` takes it.
+     */
+    uint64_t address;
+    /**
+     * How many bytes of `build_id` are set: 0 if the file has none.
+     */
+    uint64_t build_id_len;
+    /**
+     * The file's build id, or the start of a long one.
+     */
+    uint8_t build_id[64];
+    /**
+     * The file's path, which ends in a zero.
+     */
+    char path[4096];
+} sigring_location;
+
+/**
  * Samples the CPU time of every thread in this process, old and new. One runs at a time. It takes a
  * signal and starts a thread; the manual's page on `Sampler` has its limits.
  */
@@ -185,6 +242,86 @@ extern "C" {
  */
 const char *sigring_last_error(void)
 SIGRING_NOEXCEPT;
+
+/**
+ * Maps the tables for backtraces, 6 MB of which little is touched, and lists the modules that are
+ * loaded. Call it once at start-up. Later calls only list the modules again: do that before a `chroot`
+ * or a sandbox hides `/proc`. It is `SYSTEM` if there is no memory.
+ *
+ * **Async-signal-safe.** It calls `mmap`, and what `sigring_backtrace` calls.
+ */
+sigring_status sigring_backtrace_init(void)
+SIGRING_NOEXCEPT;
+
+/**
+ * Writes up to `capacity` frames of the calling thread's stack. `context` is a handler's third
+ * argument, for the stack that the signal interrupted, or null for the caller's own. The first frame
+ * lies in its instruction, and the others are return addresses. `walked` says how many there are, and
+ * whether the stack is whole. Before `sigring_backtrace_init` there is only the first.
+ *
+ * It works on any thread, during `dlopen` and `dlclose`, on an alternate or overflowed stack and after a
+ * call through null, and cannot fault. A frame is an address in its low 48 bits. The bits above are
+ * zero, unless they have to tell apart libraries that were loaded at one address.
+ *
+ * **Async-signal-safe.** Once warm, it makes no system call for modules that came with the program.
+ * Otherwise it may call `process_vm_readv`, `gettid`, `rt_sigprocmask` and `clock_gettime`, and
+ * `openat`, `read`, `close` and `newfstatat` to read `/proc/thread-self/maps`.
+ */
+sigring_status sigring_backtrace(const void *context,
+                                 uint64_t *frames,
+                                 size_t capacity,
+                                 sigring_walked *walked)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `symbolizer`.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_symbolizer_open(struct sigring_symbolizer *symbolizer) SIGRING_NOEXCEPT;
+
+/**
+ * Passes each function of a backtrace of this process to `visit`, innermost first. A library that has
+ * been unloaded since is named from its file.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_symbolize(struct sigring_symbolizer *symbolizer,
+                                 const uint64_t *frames,
+                                 size_t len,
+                                 sigring_symbol_fn visit,
+                                 void *context)
+SIGRING_NOEXCEPT;
+
+/**
+ * Finds the file of a frame, even if that has been unloaded since, or gives `NOT_FOUND` for generated
+ * code. A return address can lie in the next function, so pass each frame but the first less one. It
+ * needs room on the stack for a second location.
+ *
+ * **Async-signal-safe.** It makes no system call.
+ */
+sigring_status sigring_backtrace_locate(uint64_t frame,
+                                        struct sigring_location *location)
+SIGRING_NOEXCEPT;
+
+/**
+ * Passes each function at a location to `visit`, innermost first. The location may have come from another
+ * process. It is `SYSTEM` if the file cannot be read, and `BAD_FILE` if it has another build id.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_symbolize_location(struct sigring_symbolizer *symbolizer,
+                                          const struct sigring_location *location,
+                                          sigring_symbol_fn visit,
+                                          void *context)
+SIGRING_NOEXCEPT;
+
+/**
+ * Closes the symbolizer, and its files.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_symbolizer_close(struct sigring_symbolizer *symbolizer) SIGRING_NOEXCEPT;
 
 /**
  * Opens `sampler`, which takes `hz` samples for each second of a thread's CPU time, from 1 to 20,000.

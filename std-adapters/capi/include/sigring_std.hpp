@@ -34,6 +34,37 @@ inline void finish_drain(sigring_drain *drain) { sigring_drain_finish(drain, nul
 
 }  // namespace detail
 
+// A function that a frame of `sigring_backtrace` is in. Without debug data the file is empty.
+struct symbol {
+    std::string name, file;
+    uint32_t line;
+    size_t frame;
+};
+
+// Names frames, and keeps each file that it has read.
+class symbolizer : public detail::boxed<sigring_symbolizer, sigring_symbolizer_close> {
+  public:
+    symbolizer() { detail::check_std(sigring_symbolizer_open(get())); }
+    // The functions of a backtrace of this process, innermost first, with the inlined ones.
+    std::vector<symbol> stack(const uint64_t *frames, size_t len) {
+        std::vector<symbol> symbols;
+        detail::check_std(sigring_symbolize(get(), frames, len, append, &symbols));
+        return symbols;
+    }
+    // Those at a location, which may have come from another process.
+    std::vector<symbol> at(const sigring_location &location) {
+        std::vector<symbol> symbols;
+        detail::check_std(sigring_symbolize_location(get(), &location, append, &symbols));
+        return symbols;
+    }
+
+  private:
+    static void append(void *symbols, const sigring_symbol *found) noexcept {
+        static_cast<std::vector<symbol> *>(symbols)->push_back(
+            {found->name, found->file ? found->file : "", found->line, found->frame});
+    }
+};
+
 // Samples every thread of this process. Destroying it without `stop` discards the profile.
 class sampler : public detail::boxed<sigring_sampler, detail::discard_profile> {
   public:

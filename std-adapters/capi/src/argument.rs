@@ -46,6 +46,13 @@ pub(crate) unsafe fn array<'a, T>(start: *const T, len: usize) -> Result<&'a [T]
     Ok(unsafe { checked_array(start, len)?.as_ref() })
 }
 
+#[inline]
+pub(crate) unsafe fn array_mut<'a, T>(start: *mut T, len: usize) -> Result<&'a mut [T], Refusal> {
+    // SAFETY: as in `input`.
+    Ok(unsafe { checked_array(start, len)?.as_mut() })
+}
+
+#[inline]
 pub(crate) unsafe fn output<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUninit<T>, Refusal> {
     // SAFETY: as in `input`.
     Ok(unsafe { checked(pointer)?.cast().as_mut() })

@@ -16,6 +16,9 @@ mod argument;
 mod error;
 mod object;
 
+mod backtrace;
+mod symbolizer;
+
 mod sampler;
 
 mod futex;

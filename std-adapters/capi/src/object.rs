@@ -25,6 +25,7 @@ pub(crate) enum Kind {
     Sampler = 1,
     Store,
     Drain,
+    Symbolizer,
 }
 
 #[repr(C)]

@@ -56,7 +56,18 @@ static void an_exception_has_the_file_and_the_cause() {
     }
 }
 
+static void a_backtrace_has_names() {
+    uint64_t frames[2];
+    sigring_walked walked;
+    sigring::check(sigring_backtrace_init());
+    sigring::check(sigring_backtrace(nullptr, frames, 2, &walked));
+    const auto symbols = sigring::symbolizer().stack(frames, walked.len);
+    CHECK(symbols.at(0).name.find("a_backtrace_has_names") == 0);
+    CHECK(symbols.at(1).name == "main" && symbols.at(1).frame == 1);
+}
+
 int main() {
+    a_backtrace_has_names();
     a_consumer_sleeps_until_a_batch_waits();
     destroying_an_object_closes_it();
     an_exception_has_the_file_and_the_cause();
