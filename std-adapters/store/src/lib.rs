@@ -22,7 +22,6 @@
 //! ```
 
 mod catalog;
-mod draft;
 mod drain;
 mod error;
 mod frame;
@@ -32,6 +31,7 @@ mod mapping;
 mod open;
 mod read;
 mod record;
+mod transaction;
 mod walk;
 mod write;
 
@@ -43,21 +43,21 @@ use std::{
 
 use crossbeam_utils::CachePadded;
 
-#[doc(hidden)]
-pub use draft::Draft;
 pub use drain::{Drain, DrainError, push_record, push_record_to_lane};
 pub use error::Error;
 pub use limits::{MAX_NAME_BYTES, MAX_NAMES, MAX_TEXT_BYTES};
 pub use open::Condition;
 pub use read::Scan;
 pub use record::{CounterId, Detail, Dispatch, KernelId, MAX_VALUES, Position, Record};
+#[doc(hidden)]
+pub use transaction::Transaction;
 
 /// A file of counter records, temporary or kept.
 ///
 /// Dropping a store flushes it, and has no way to report a failure: call [`Store::flush`] first.
 pub struct Store {
     file: File,
-    /// The offset that the file's first byte stands for: 0, except in a draft, which is never read.
+    /// The offset that the file's first byte stands for: 0, except in a transaction, which is never read.
     origin: u64,
     writable: bool,
     /// A kept store's writer holds it until after its last flush.

@@ -19,7 +19,7 @@ use super::{
     rocprofv3::rocpd,
     runs, source, sources,
 };
-use crate::store::{Condition, CounterId, Detail, Draft};
+use crate::store::{Condition, CounterId, Detail, Transaction};
 
 /// The processes of one file that a store remembers, which must fit into a note.
 const MAX_FINGERPRINTS: usize = 2_000;
@@ -61,7 +61,7 @@ pub enum Outcome {
 /// ```
 #[derive(Debug)]
 pub struct Import {
-    draft: Draft,
+    draft: Transaction,
     sources: Vec<Source>,
     highest_dispatch_id: Option<u64>,
     /// The GPUs that ran what has been added.
@@ -91,7 +91,7 @@ impl Import {
     ///
     /// [`Error::Store`] if the file is no store, another writer has it, or its folder is not writable.
     pub fn begin(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let draft = Draft::begin(path.as_ref())?;
+        let draft = Transaction::begin(path.as_ref())?;
         let highest_dispatch_id = draft.store.condition().highest_dispatch_id;
         let (sources, agents) = (sources(&draft.store), HashSet::new());
         Ok(Self { sources, highest_dispatch_id, draft, agents, changed: false })

@@ -122,6 +122,7 @@ const THREAD: TaskKind =
     TaskKind { noun: "thread", plural: "threads", id_heading: "TID", id: |it| it.tid };
 
 /// For a profile whose total is above zero.
+#[cfg(sampler)]
 pub fn write_tables(profile: &Profile, functions: usize, out: &mut impl Write) -> io::Result<()> {
     write_sorted_tables(profile, functions, Order::default(), out)
 }

@@ -18,14 +18,14 @@ use super::{
 /// that dies before the commit leaves nothing behind.
 #[derive(Debug)]
 #[doc(hidden)]
-pub struct Draft {
+pub struct Transaction {
     /// It has the original's names, notes and condition, and takes appends. It cannot be read.
     pub store: Store,
     path: PathBuf,
     original: Option<File>,
 }
 
-impl Draft {
+impl Transaction {
     pub fn begin(path: &Path) -> Result<Self, Error> {
         let (file, lock) = match open_locked(path) {
             Ok(locked) => locked,
