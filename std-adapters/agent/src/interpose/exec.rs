@@ -28,10 +28,8 @@ unsafe fn at_path(path: *const c_char) -> Addition {
 /// As for [`at_path`].
 pub unsafe fn in_folder(folder: c_int, path: *const c_char) -> Addition {
     // SAFETY: the caller's promise.
-    own_glibc::addition_at(
-        folder,
-        if path.is_null() { c"" } else { unsafe { CStr::from_ptr(path) } },
-    )
+    let path = if path.is_null() { c"" } else { unsafe { CStr::from_ptr(path) } };
+    own_glibc::addition_at(folder, path)
 }
 
 /// Searches as libc will. Apart, so that only these calls need its stack.
