@@ -85,6 +85,8 @@ fn different_things_are_neither_summed_nor_compared() {
     let sum = |parts: [Profile; 2]| parts.into_iter().try_fold(Reader::new(), Reader::add_profile);
     let error = sum([heap(1), ours("t;f 1000")]).unwrap_err().to_string();
     assert_eq!(error, "it holds CPU time, which cannot be added to the space in bytes before it");
+    let counts = || read("# sigring type=samples unit=count 0\nt;f 3\n");
+    assert!(sum([counts(), heap(1)]).is_err() && sum([heap(1), counts()]).is_err());
     let twice = sum([heap(1000), read(text(&heap(2000), Format::Folded))]).unwrap().finish();
     assert_eq!((twice.total(), twice.value_types().count()), (2 * 4_096_424 + 3000, 1));
     assert_eq!(twice.labels().len(), 4);

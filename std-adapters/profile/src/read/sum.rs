@@ -76,15 +76,16 @@ impl Sum {
         totals.retain(|(value_type, _)| profile.column(value_type).is_some());
         let is_shared = |wanted: &ValueType| totals.iter().any(|(it, _)| it == wanted);
         let new = profile.value_type();
+        // Counts of samples of different things do not add up.
+        let is_one_a_count = (*selected == ValueType::samples()) != (*new == ValueType::samples());
+        if is_one_a_count || !is_shared(selected) && !is_shared(new) {
+            let is_unknown = [&*selected, new].iter().any(|it| it.unit == Unit::Unknown);
+            let advice = if is_unknown { "; give the unit with `--unit`" } else { "" };
+            return Err(ReadError::Format(format!(
+                "it holds {new}, which cannot be added to the {selected} before it{advice}"
+            )));
+        }
         if !is_shared(selected) {
-            // Counts of samples of different things do not add up.
-            if !is_shared(new) || *new == ValueType::samples() {
-                let is_unknown = [&*selected, new].iter().any(|it| it.unit == Unit::Unknown);
-                let advice = if is_unknown { "; give the unit with `--unit`" } else { "" };
-                return Err(ReadError::Format(format!(
-                    "it holds {new}, which cannot be added to the {selected} before it{advice}"
-                )));
-            }
             *selected = new.clone();
         }
         totals.iter_mut().try_for_each(|(value_type, total)| {
