@@ -131,9 +131,13 @@ fn a_run_in_every_format_counts_once_in_any_order() {
 #[test]
 fn times_come_from_a_trace_of_another_execution() {
     let slow = COUNTERS.replace("1000,4000", "100000,900000");
-    let folder = Folder::with(&[("slow", &slow), ("trace", TRACE)]);
-    folder.run("import slow trace -o s");
-    assert_once(&folder, "s");
+    for names in
+        [["o/slow.csv", "o/trace.csv"], ["o/a_counter_collection.csv", "o/a_kernel_trace.csv"]]
+    {
+        let folder = Folder::with(&[(names[0], &slow), (names[1], TRACE)]);
+        folder.run("import o -o s");
+        assert_once(&folder, "s");
+    }
 }
 
 #[test]

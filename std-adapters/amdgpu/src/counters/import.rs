@@ -339,8 +339,9 @@ impl Import {
     /// name too. It is read only if a match is possible, and a pipe cannot be read twice.
     fn held_as(&self, Input { path, named, .. }: &Input) -> Result<Option<Outcome>, Error> {
         let (file, name) = (fs::metadata(path).map_err(Error::Input)?, inputs::file_name(path));
-        let is_namesake = |old: &Source| inputs::plain_name(&old.name) == inputs::plain_name(&name);
-        let candidates = self.sources.iter().filter(|old| !named || is_namesake(old));
+        let has_same_name =
+            |old: &Source| inputs::plain_name(&old.name) == inputs::plain_name(&name);
+        let candidates = self.sources.iter().filter(|old| !named || has_same_name(old));
         if !file.is_file() || candidates.clone().next().is_none() {
             return Ok(None);
         }
@@ -348,8 +349,8 @@ impl Import {
             return Ok(None);
         }
         let found = source::checksum(path)?;
-        let twins = candidates.filter(|old| (old.bytes, old.crc32) == found);
-        Ok(twins.max_by_key(|old| is_namesake(old)).map(|old| match is_namesake(old) {
+        let copies = candidates.filter(|old| (old.bytes, old.crc32) == found);
+        Ok(copies.max_by_key(|old| has_same_name(old)).map(|old| match has_same_name(old) {
             true => Outcome::AlreadyThere,
             false => Outcome::PassedOver(format!("it has the same bytes as {}", old.name)),
         }))

@@ -16,6 +16,7 @@ use super::{
     lines::unpacked,
     source,
 };
+use crate::store::{Detail, Dispatch};
 
 /// What follows a process's prefix in the names of rocprofv3's and `rocpd convert`'s files.
 pub(crate) const ENDINGS: [&str; 5] = [
@@ -26,7 +27,7 @@ pub(crate) const ENDINGS: [&str; 5] = [
     "kernel_trace.csv",
 ];
 
-/// The files of each run, with the most informative first.
+/// The files of each run, in the order in which to read them.
 pub(super) fn runs(mut files: Vec<Input>) -> Result<Vec<Vec<Input>>, Error> {
     let rank = |input: &Input| input.format.unwrap_or(Format::CounterCsv);
     files.sort_by_key(rank);
@@ -43,12 +44,32 @@ pub(super) fn runs(mut files: Vec<Input>) -> Result<Vec<Vec<Input>>, Error> {
     }
     let mut runs = by_location(firsts)?;
     for run in &mut runs {
-        let prefixes = run.iter().filter_map(|input| prefix(&input.path));
-        let more: Vec<_> =
-            prefixes.filter_map(|it| others.remove(&it)).flat_map(|it| it.1).collect();
-        run.extend(more);
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for first in run.iter() {
+            let more = prefix(&first.path).and_then(|prefix| others.remove(&prefix));
+            for other in more.into_iter().flat_map(|(_, others)| others) {
+                // A dispatch has the time of its first record, and a trace's are the true ones.
+                let is_ahead = other.format == Some(Format::TraceCsv)
+                    && !is_joined(&run[0].path)
+                    && !is_same_execution(&first.path, &other.path);
+                if is_ahead { before.push(other) } else { after.push(other) }
+            }
+        }
+        run.splice(..0, before);
+        run.extend(after);
     }
     Ok(runs)
+}
+
+/// Whether `trace` has the first dispatch of `file`, with its time. With `rocprofv3 -o NAME`, two
+/// executions write files with one prefix. A file that cannot be read is left for the import to report.
+fn is_same_execution(file: &Path, trace: &Path) -> bool {
+    let key =
+        |dispatch: &Dispatch| (dispatch.id, dispatch.get(Detail::Start), dispatch.get(Detail::End));
+    let (mut first, mut is_found) = (None, false);
+    let read = source::for_each_dispatch(file, |dispatch| _ = first.get_or_insert(key(dispatch)))
+        .and_then(|_| source::for_each_dispatch(trace, |it| is_found |= first == Some(key(it))));
+    is_found || read.is_err()
 }
 
 /// What the paths of one process's files start with.
@@ -132,13 +153,13 @@ fn by_process(passes: Vec<Vec<Input>>) -> Result<Vec<Vec<Input>>, Error> {
         for (number, run) in runs.iter().enumerate() {
             by_name.entry(file_name(&run[0].path)).or_default().push_back(number);
         }
-        let namesake =
+        let same_name =
             |(_, input): &(u64, Input)| by_name.get_mut(&file_name(&input.path))?.pop_front();
-        let namesakes: Vec<_> = ranked.iter().map(namesake).collect();
-        let taken: HashSet<_> = namesakes.iter().flatten().copied().collect();
+        let same_names: Vec<_> = ranked.iter().map(same_name).collect();
+        let taken: HashSet<_> = same_names.iter().flatten().copied().collect();
         let mut others = (0..runs.len()).filter(|number| !taken.contains(number));
-        for ((_, input), namesake) in ranked.into_iter().zip(namesakes) {
-            match namesake.or_else(|| others.next()) {
+        for ((_, input), same_name) in ranked.into_iter().zip(same_names) {
+            match same_name.or_else(|| others.next()) {
                 Some(number) => runs[number].push(input),
                 None => runs.push(vec![input]),
             }

@@ -3,8 +3,9 @@
 use crate::counters::dispatches::mix;
 
 /// How many times, over all attempts, a group may be tried against a pass.
-const EFFORT: usize = 1_000_000;
+const MAX_PLACEMENTS: usize = 1_000_000;
 const MAX_ATTEMPTS: usize = 2_000;
+const ATTEMPTS_PER_SHUFFLE: usize = 5;
 
 /// Registers are numbered from 0. One may go into several passes.
 pub(super) struct Problem {
@@ -15,7 +16,7 @@ pub(super) struct Problem {
     /// Groups that must each be in one pass, and fit into one.
     pub required: Vec<Vec<usize>>,
     /// Groups that should be.
-    pub wished: Vec<Vec<usize>>,
+    pub preferred: Vec<Vec<usize>>,
 }
 
 /// For each pass, whether it has each register.
@@ -27,33 +28,33 @@ impl Problem {
         self.limits.iter().enumerate().all(|(block, &limit)| of(block) <= limit)
     }
 
-    /// The packing that splits the fewest wished groups, of those tried. It is the same every time.
+    /// The packing that splits the fewest preferred groups, of those tried. It is the same every time.
     ///
     /// Each attempt places the groups in some order. The first starts with the largest; the next
     /// ones start with those that were split before, and now and then shuffle.
     pub fn solve(&self, passes: usize) -> Option<Packing> {
         let mut required: Vec<_> = self.required.iter().map(Vec::as_slice).collect();
-        let mut wished: Vec<_> = self.wished.iter().map(Vec::as_slice).collect();
-        wished.retain(|group| self.fits_one_pass(group));
-        for groups in [&mut required, &mut wished] {
+        let mut preferred: Vec<_> = self.preferred.iter().map(Vec::as_slice).collect();
+        preferred.retain(|group| self.fits_one_pass(group));
+        for groups in [&mut required, &mut preferred] {
             groups.retain(|group| group.len() > 1);
             groups.sort_by_key(|&group| (usize::MAX - group.len(), group));
             groups.dedup();
         }
-        let attempts = EFFORT / (1 + passes * (required.len() + wished.len()));
+        let attempts = MAX_PLACEMENTS / (1 + passes * (required.len() + preferred.len()));
         let (mut best, mut random): (Option<(usize, Packing)>, _) = (None, 0);
         for attempt in 1..=attempts.clamp(1, MAX_ATTEMPTS) {
             let mut state = State::new(self, passes);
-            // A wished group may hold required ones, which fit wherever it does.
-            let eager = if attempt % 2 == 0 { wished.len() } else { 0 };
-            let (first, later) = wished.split_at(eager);
+            // A preferred group may hold required ones, which fit wherever it does.
+            let eager = if attempt % 2 == 0 { preferred.len() } else { 0 };
+            let (first, later) = preferred.split_at(eager);
             first.iter().for_each(|group| _ = state.place(group));
             if required.iter().all(|group| state.place(group)) {
                 later.iter().for_each(|group| _ = state.place(group));
                 let packing = state.finish();
                 let is_whole = |group: &&[usize]| pass_with(&packing, group).is_some();
-                wished.sort_by_cached_key(is_whole);
-                let split = wished.partition_point(|group| !is_whole(group));
+                preferred.sort_by_cached_key(is_whole);
+                let split = preferred.partition_point(|group| !is_whole(group));
                 if best.as_ref().is_none_or(|best| split < best.0) {
                     best = Some((split, packing));
                 }
@@ -61,8 +62,8 @@ impl Problem {
                     break;
                 }
             }
-            if attempt % 5 == 0 {
-                for groups in [&mut required, &mut wished] {
+            if attempt % ATTEMPTS_PER_SHUFFLE == 0 {
+                for groups in [&mut required, &mut preferred] {
                     groups.sort_by_cached_key(|_| {
                         random += 1;
                         mix(random)

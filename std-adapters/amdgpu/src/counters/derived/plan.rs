@@ -106,7 +106,7 @@ pub fn plan(requests: &[impl AsRef<str>], definitions: &Definitions) -> Result<P
         blocks: set.slots().iter().map(|slot| slot.event().block.0.into()).collect(),
         limits: limits.iter().map(|limit| limit.registers.into()).collect(),
         required: pieces().map(|piece| registers(set, [piece])).collect(),
-        wished: requests.iter().map(|request| registers(set, &request.pieces)).collect(),
+        preferred: requests.iter().map(|request| registers(set, &request.pieces)).collect(),
     };
     if let Some((piece, _)) =
         pieces().zip(&problem.required).find(|it| !problem.fits_one_pass(it.1))
@@ -119,7 +119,7 @@ pub fn plan(requests: &[impl AsRef<str>], definitions: &Definitions) -> Result<P
     let packing = (lower_bound..).find_map(|passes| problem.solve(passes)).unwrap_or_default();
 
     let (mut passes, mut split) = (vec![Line::default(); packing.len()], Vec::new());
-    for (request, all) in requests.iter().zip(&problem.wished) {
+    for (request, all) in requests.iter().zip(&problem.preferred) {
         let whole = pass_with(&packing, all);
         for piece in &request.pieces {
             let pass = whole.or_else(|| pass_with(&packing, &registers(set, [piece])));
