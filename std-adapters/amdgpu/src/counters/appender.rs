@@ -7,8 +7,8 @@ use hashbrown::HashMap;
 use super::{
     Error,
     accumulators::Renamer,
+    duration::{DURATION, duration},
     fingerprint::Fingerprint,
-    kernels::{DURATION, duration},
 };
 use crate::store::{self, CounterId, Detail, Dispatch, Store};
 

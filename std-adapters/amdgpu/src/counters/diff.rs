@@ -5,11 +5,8 @@ use std::{collections::BTreeMap, panic, sync::Arc, thread};
 use serde::Serialize;
 
 use super::{
-    Error, Filter, KernelTime,
-    kernels::{DURATION, Times},
-    means::Means,
-    names::channel_order,
-    records::Records,
+    Error, Filter, KernelTime, duration::DURATION, kernels::Times, means::Means,
+    names::channel_order, records::Records,
 };
 use crate::store::Store;
 

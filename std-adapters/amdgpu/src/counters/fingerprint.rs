@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{dispatches::mix, format::Format, kernels::duration};
+use super::{dispatches::mix, duration::duration, format::Format};
 use crate::store::{CounterId, Detail, Dispatch};
 
 /// One process in one file. The hashes do not depend on the order of the dispatches.

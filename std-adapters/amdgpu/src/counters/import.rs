@@ -13,11 +13,11 @@ use super::{
     device,
     fingerprint::Known,
     format::Format,
-    inputs::{self, Input},
     joined::{self, Digests},
     lines::unpacked,
     rocprofv3::rocpd,
-    runs, source, sources,
+    runs::{self, Input},
+    source, sources,
 };
 use crate::store::{Condition, CounterId, Detail, Transaction};
 
@@ -213,7 +213,7 @@ impl Import {
         processes: &mut Processes,
         filter: Filter<'_>,
     ) -> Result<Contents, Error> {
-        let name = inputs::file_name(&input.path);
+        let name = runs::file_name(&input.path);
         let mut appender = Appender::new(&self.draft.store, &name, 0, processes, filter);
         source::read(&input.path, &mut appender, &mut drop)?;
         Ok(appender.finish())
@@ -290,7 +290,7 @@ impl Import {
             (None, Some(highest)) => highest.checked_add(1).ok_or(Error::NoDispatchIdsLeft)?,
         };
         run.dispatch_offset = Some(dispatch_offset);
-        let (name, store) = (inputs::file_name(path), &self.draft.store);
+        let (name, store) = (runs::file_name(path), &self.draft.store);
         let filter: Filter<'_> = &mut |dispatch, values| {
             self.agents.extend(dispatch.get(Detail::Agent));
             match duplicates.processes.get(&dispatch.get(Detail::Process)) {
@@ -338,9 +338,8 @@ impl Import {
     /// How the store has the file already, if it does. A file that the user named has to match in
     /// name too. It is read only if a match is possible, and a pipe cannot be read twice.
     fn held_as(&self, Input { path, named, .. }: &Input) -> Result<Option<Outcome>, Error> {
-        let (file, name) = (fs::metadata(path).map_err(Error::Input)?, inputs::file_name(path));
-        let has_same_name =
-            |old: &Source| inputs::plain_name(&old.name) == inputs::plain_name(&name);
+        let (file, name) = (fs::metadata(path).map_err(Error::Input)?, runs::file_name(path));
+        let has_same_name = |old: &Source| runs::plain_name(&old.name) == runs::plain_name(&name);
         let candidates = self.sources.iter().filter(|old| !named || has_same_name(old));
         if !file.is_file() || candidates.clone().next().is_none() {
             return Ok(None);

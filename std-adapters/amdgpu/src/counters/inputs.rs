@@ -16,7 +16,7 @@ use super::{
     format::Format,
     lines::{Rows, unpacked},
     rocprofv3::rocpd,
-    runs::{is_joined, runs},
+    runs::{Input, file_name, is_joined, plain_name, runs},
     source,
 };
 
@@ -27,15 +27,6 @@ pub struct Inputs {
     pub(super) runs: Vec<Vec<Input>>,
     pub(super) devices: Vec<PathBuf>,
     pub(super) passed_over: Vec<(PathBuf, &'static str)>,
-}
-
-#[derive(Debug)]
-pub(super) struct Input {
-    pub path: PathBuf,
-    /// By the user, and not found in a folder.
-    pub named: bool,
-    /// Not known of a pipe, which can be read only once.
-    pub format: Option<Format>,
 }
 
 impl Input {
@@ -186,15 +177,6 @@ fn content(path: &Path) -> Result<Content, Error> {
         Ok(Columns { shape: Shape::Trace, .. }) => Content::Dispatches(Format::TraceCsv),
         _ => Content::Dispatches(Format::CounterCsv),
     })
-}
-
-pub(super) fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// In lower case, and without `.gz`.
-pub(super) fn plain_name(name: &str) -> String {
-    name.to_ascii_lowercase().trim_end_matches(".gz").into()
 }
 
 /// Sorts `pmc_2` before `pmc_10`.

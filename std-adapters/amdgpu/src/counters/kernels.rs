@@ -8,16 +8,14 @@ use serde::Serialize;
 use super::{
     Error, Filter,
     dispatches::{Dispatches, FirstSeen, Occurrence, UNTIMED, mix},
+    duration::{DURATION, duration},
     records::Records,
     sources,
 };
-use crate::store::{CounterId, Detail, Dispatch, Record, Store};
+use crate::store::{CounterId, Detail, Record, Store};
 
 /// Passes repeat a few counters, such as the clock. Files that share more are runs of their own.
 const MAX_SHARED_COUNTERS: usize = 8;
-/// The time of a dispatch. Expressions use it like a counter, and it is the one value of a dispatch
-/// that has no counters.
-pub(super) const DURATION: &str = "duration_ns";
 const RESOURCES: [Detail; 5] =
     [Detail::Vgprs, Detail::AccumVgprs, Detail::Sgprs, Detail::LdsSize, Detail::ScratchSize];
 
@@ -77,11 +75,6 @@ pub fn kernels(store: &Store, filter: &Filter) -> Result<Kernels, Error> {
         (b.time_ns, b.dispatches, &a.name).cmp(&(a.time_ns, a.dispatches, &b.name))
     });
     Ok(Kernels { kernels })
-}
-
-pub(super) fn duration(dispatch: &Dispatch) -> Option<u64> {
-    let end = dispatch.get(Detail::End).filter(|&end| end != 0)?;
-    end.checked_sub(dispatch.get(Detail::Start)?)
 }
 
 /// The files that share a dispatch offset, and so the ids from there up to the next.

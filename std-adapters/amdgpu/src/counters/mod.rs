@@ -27,6 +27,7 @@ mod derived;
 mod device;
 mod diff;
 mod dispatches;
+mod duration;
 pub(crate) mod error;
 mod export;
 mod fingerprint;

@@ -9,13 +9,7 @@ use std::{
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{
-    Error,
-    format::Format,
-    inputs::{Input, file_name, plain_name},
-    lines::unpacked,
-    source,
-};
+use super::{Error, format::Format, lines::unpacked, source};
 use crate::store::{Detail, Dispatch};
 
 /// What follows a process's prefix in the names of rocprofv3's and `rocpd convert`'s files.
@@ -26,6 +20,15 @@ pub(crate) const ENDINGS: [&str; 5] = [
     "counter_collection_trace.csv",
     "kernel_trace.csv",
 ];
+
+#[derive(Debug)]
+pub(super) struct Input {
+    pub path: PathBuf,
+    /// By the user, and not found in a folder.
+    pub named: bool,
+    /// Not known of a pipe, which can be read only once.
+    pub format: Option<Format>,
+}
 
 /// The files of each run, in the order in which to read them.
 pub(super) fn runs(mut files: Vec<Input>) -> Result<Vec<Vec<Input>>, Error> {
@@ -204,4 +207,13 @@ pub(super) fn is_joined(path: &Path) -> bool {
 pub(super) fn may_overlap(a: &str, b: &str) -> bool {
     let both = [a, b].iter().all(|name| plain_name(name).contains("pmc_perf"));
     both && is_joined(a.as_ref()) != is_joined(b.as_ref())
+}
+
+pub(super) fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// In lower case, and without `.gz`.
+pub(super) fn plain_name(name: &str) -> String {
+    name.to_ascii_lowercase().trim_end_matches(".gz").into()
 }

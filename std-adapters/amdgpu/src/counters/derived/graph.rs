@@ -7,7 +7,7 @@ use super::{
     definitions::{Definition, listed},
     expression::{self, Operator, Reduction, Step},
 };
-use crate::counters::{Device, Error, accumulators::Resolution, device, kernels::DURATION, names};
+use crate::counters::{Device, Error, accumulators::Resolution, device, duration::DURATION, names};
 
 /// How many definitions may lie between a metric and a counter.
 const MAX_DEPTH: usize = 100;

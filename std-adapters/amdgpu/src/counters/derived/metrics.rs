@@ -14,7 +14,7 @@ use super::{
 use crate::{
     counters::{
         Device, Error, Filter,
-        kernels::{DURATION, duration},
+        duration::{DURATION, duration},
         means::Means,
         names,
         records::Records,

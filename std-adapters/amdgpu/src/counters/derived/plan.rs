@@ -16,7 +16,7 @@ use super::{
 use crate::counters::{
     Device, Error,
     accumulators::{Resolution, is_level},
-    kernels::DURATION,
+    duration::DURATION,
     names,
 };
 
