@@ -109,5 +109,6 @@ pub fn tick() -> u64 {
     let mut tick = sys::timespec(0);
     // SAFETY: `tick` is writable. The coarse clock advances once per tick.
     let _ = unsafe { syscall!(SYS_clock_getres, libc::CLOCK_MONOTONIC_COARSE, &raw mut tick) };
-    sys::nanos(tick).max(1)
+    // gVisor claims a nanosecond, and its CPU clocks advance by the longest tick that Linux has.
+    Some(sys::nanos(tick)).filter(|nanos| *nanos > 1).unwrap_or(10_000_000)
 }
