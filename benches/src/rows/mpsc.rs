@@ -41,7 +41,13 @@ pub fn cases() -> Vec<Case> {
         [
             Case::new(format!("mpsc/{name}, kept lane"), move || kept_lane(work).goal(goal, PEERS)),
             Case::new(format!("mpsc/{name}, claim per push"), move || {
-                claim_per_push(work).show(PEERS)
+                let row = claim_per_push(work);
+                // Two writers that claim a lane for each push contend for it, as the peers do for their tail.
+                if matches!(work, Work::OneThread) {
+                    row.goal(goal, PEERS)
+                } else {
+                    row.show(PEERS)
+                }
             }),
         ]
     });

@@ -55,7 +55,7 @@ impl<T, const LANES: usize, const LANE_BYTES: usize> MpscRing<T, LANES, LANE_BYT
                 let shortest = lane_bytes::<T>(2);
                 assert!(shortest != 0 && LANE_BYTES >= shortest, "a lane must hold two items");
             }
-            let counter = Counter::new(AtomicUsize::new(number & !1));
+            let counter = Counter::new(AtomicUsize::new((number & !1).wrapping_mul(untyped::ONE)));
             Self { records: RecordRing::new(), counter, items: PhantomData }
         }
     }

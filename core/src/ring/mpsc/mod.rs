@@ -31,8 +31,8 @@
 //!
 //! If one push returns before another begins, its item comes out first, whichever lanes they took.
 //! The one exception is two [`Producer`]s that push while both exist: each keeps its own order, and
-//! the consumer takes from them in turn. On 32-bit targets an item can also lose its place if it
-//! waits through 2<sup>30</sup> pushes.
+//! the consumer takes from them in turn. An item can also lose its place if it waits through
+//! 2<sup>45</sup> pushes, or 2<sup>30</sup> on 32-bit targets.
 //!
 //! A push that is never resumed costs its lane, and its item is either there or forgotten.
 

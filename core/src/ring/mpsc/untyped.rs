@@ -2,8 +2,9 @@
 //!
 //! A record is a sequence number and an item. The numbers come from one counter, which is even:
 //!
-//! - a push without a producer adds 2 and takes the odd number in between;
-//! - a producer only reads the counter, and adds 2 as it is made and as it is dropped.
+//! - a producer only reads the counter, and adds 2 as it is made and as it is dropped;
+//! - a push into the first lane only reads it too, while there is no producer;
+//! - any other push adds 2, and takes the odd number in between.
 //!
 //! A writer takes its number while it holds its lane, so numbers never fall along a lane. A push that
 //! follows one in another lane has a higher number, unless both are by producers that coexist. That
@@ -28,7 +29,14 @@ pub(super) type Counter = CachePadded<AtomicUsize>;
 
 /// The sequence number comes first, padded so that the item is 8-aligned.
 const NUMBER_BYTES: usize = 8;
-const STEP: usize = 2;
+/// The counter's word counts the producers in this many low bits, so that one load gives both. A narrow
+/// word has no room, and there each push without a producer adds to it.
+const PRODUCER_BITS: u32 = if usize::BITS < 64 { 0 } else { 17 };
+/// What the counter's word has for a sequence number of 1.
+pub(super) const ONE: usize = 1 << PRODUCER_BITS;
+const PRODUCERS: usize = ONE - 1;
+const ONE_PRODUCER: usize = 1 & PRODUCERS;
+const STEP: usize = 2 * ONE;
 
 #[inline(always)]
 const fn record_len(size: usize) -> usize {
@@ -101,23 +109,33 @@ impl<'a> Ring<'a> {
 
     #[inline(always)]
     pub unsafe fn push(&self, item: NonNull<u8>, size: usize) -> Result<(), PushError<()>> {
-        let number = || self.counter.fetch_add(STEP, Ordering::Relaxed).wrapping_add(1);
         // SAFETY: passed on to the caller. Two calls, so that the usual case stays in registers.
         unsafe {
             match self.records.reserve_at_once(record_len(size)) {
-                Some(record) => commit(record, number(), item, size),
+                Some(record) => commit(self.number_for(&record), record, item, size),
                 None => {
                     let record = self.records.search(record_len(size)).map_err(refusal)?;
-                    commit(record, number(), item, size);
+                    commit(self.number_for(&record), record, item, size);
                 }
             }
         }
         Ok(())
     }
 
+    #[inline(always)]
+    fn number_for(&self, record: &Reservation<'_>) -> usize {
+        if ONE_PRODUCER != 0 && self.records.has_in_first_lane(record) {
+            let word = self.counter.load(Ordering::Relaxed);
+            if word & PRODUCERS == 0 {
+                return word;
+            }
+        }
+        (self.counter.fetch_add(STEP, Ordering::Relaxed) & !PRODUCERS).wrapping_add(ONE)
+    }
+
     pub fn producer(&self) -> Result<Producer<'a>, ClaimError> {
         let lane = self.records.emptiest_lane().ok_or(ClaimError)?;
-        self.counter.fetch_add(STEP, Ordering::Relaxed);
+        self.counter.fetch_add(STEP + ONE_PRODUCER, Ordering::Relaxed);
         Ok(Producer { lane, counter: self.counter })
     }
 
@@ -137,7 +155,7 @@ fn refusal(error: record::PushError) -> PushError<()> {
 /// # Safety
 /// `record` has room for a number and `size` bytes, and `item` has that many.
 #[inline(always)]
-unsafe fn commit(record: Reservation<'_>, number: usize, item: NonNull<u8>, size: usize) {
+unsafe fn commit(number: usize, record: Reservation<'_>, item: NonNull<u8>, size: usize) {
     // SAFETY: a record is 8-aligned. It is written through its pointer, as an item may have padding.
     unsafe {
         record.start().cast().write(number);
@@ -157,17 +175,17 @@ pub struct Producer<'a> {
 impl Producer<'_> {
     #[inline(always)]
     pub unsafe fn push(&mut self, item: NonNull<u8>, size: usize) -> Result<(), PushError<()>> {
-        let number = self.counter.load(Ordering::Relaxed);
+        let number = self.counter.load(Ordering::Relaxed) & !PRODUCERS;
         let record = self.lane.reserve(record_len(size)).map_err(refusal)?;
         // SAFETY: passed on to the caller.
-        unsafe { commit(record, number, item, size) };
+        unsafe { commit(number, record, item, size) };
         Ok(())
     }
 }
 
 impl Drop for Producer<'_> {
     fn drop(&mut self) {
-        self.counter.fetch_add(STEP, Ordering::Relaxed);
+        self.counter.fetch_add(STEP - ONE_PRODUCER, Ordering::Relaxed);
     }
 }
 

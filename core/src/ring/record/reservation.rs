@@ -61,7 +61,7 @@ impl<'a> LaneClaim<'a> {
 /// parent's. This then derefs to an empty slice, and dropping it counts nothing.
 #[must_use = "the record is dropped unless it is committed"]
 pub struct Reservation<'a> {
-    claim: LaneClaim<'a>,
+    pub(super) claim: LaneClaim<'a>,
     /// Whether the lane was claimed for this record alone.
     ends_claim: bool,
     prefix: NonNull<u8>,

@@ -65,6 +65,11 @@ impl<'a> RecordRingView<'a> {
     }
 
     #[inline]
+    pub(in crate::ring) fn has_in_first_lane(&self, record: &Reservation<'_>) -> bool {
+        core::ptr::eq(record.claim.lane.state, self.lanes.as_ptr())
+    }
+
+    #[inline]
     fn first_lane(&self) -> usize {
         let has_hint = self.lanes.len() > FEW_LANES;
         if has_hint { self.header.first_lane.load(Ordering::Relaxed) as usize } else { 0 }
