@@ -18,5 +18,5 @@
 #[cfg(feature = "causal")]
 pub use sigring_record::causal::{Findings, causal};
 #[cfg(feature = "record")]
-pub use sigring_record::{Recording, Schedule, Update, record, record_with};
-pub use sigring_sampler::{Clock, Error, Options, Sampler};
+pub use sigring_record::{IntervalFiles, Recording, Schedule, Update, record, record_with};
+pub use sigring_sampler::{Clock, Error, LabelScope, Labels, Options, Sampler};

@@ -6,6 +6,7 @@ mod delivery;
 mod fixture;
 mod hard_to_reach;
 mod harmless;
+mod labels;
 mod linking;
 mod names;
 mod outputs;

@@ -1,6 +1,6 @@
 //! What `tests/symbols` finds in files reaches the profile and the report.
 
-use std::fs;
+use std::{fs, os::unix::process::CommandExt};
 
 use crate::{fixture::Fixture, support};
 
@@ -68,4 +68,45 @@ fn a_stub_has_its_name_and_its_caller() {
         run.expect("samples in the stub", in_stub > 0.0);
         run.expect("their callers", run.seconds(called) == in_stub);
     }
+}
+
+#[test]
+fn generated_code_keeps_its_name_when_its_address_is_used_again_and_in_a_child() {
+    let fixture = Fixture::with(&["replace_code.c"]);
+    // Intervals count their samples in another way.
+    for options in [&[][..], &["--every", "0.3"]] {
+        let mut command = fixture.plain().recorder();
+        command.args(options).arg("./replace_code");
+        let run = fixture.plain().result(command.output().unwrap());
+        fs::remove_file(run.stdout.trim()).unwrap();
+        for calls in [["before", "older"], ["after", "newer"], ["in_child", "older"]] {
+            let (named, all) = (run.seconds(|it| it.has_calls(&calls)), run.seconds_in(calls[0]));
+            run.expect_within(calls[0], named / all, 0.7..=1.0);
+        }
+    }
+}
+
+#[test]
+fn unloaded_libraries_do_not_use_up_the_descriptors() {
+    let fixture = Fixture::with(&["load_each.c"]).and_plugins();
+    let libraries = Vec::from_iter((0..150).map(|number| format!("./lib{number}.so")));
+    libraries
+        .iter()
+        .for_each(|it| _ = fs::copy(fixture.path("liba.so"), fixture.path(it)).unwrap());
+    let mut command = fixture.plain().recorder();
+    command.args(["--every", "0.1", "./load_each"]).args(&libraries);
+    let limit = libc::rlimit { rlim_cur: 100, rlim_max: 100 };
+    // SAFETY: the hook makes only a system call.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+            Ok(())
+        });
+    }
+    let run = fixture.plain().result(command.output().unwrap());
+    run.expect(
+        "every file, and every name",
+        run.code == Some(0) && !run.stderr.contains("no names"),
+    );
+    run.expect_within("named", run.share(|it| it.has("in_a")), 0.6..=1.0);
 }

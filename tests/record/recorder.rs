@@ -179,3 +179,23 @@ fn the_ring_and_the_cache_are_private_and_nothing_else_is_left() {
     assert_eq!((entries("cache-0"), entries("cache-0/sigring")), (vec![0o700], vec![0o600]));
     assert_eq!((entries("tmp").len(), entries("").len()), (0, 3));
 }
+
+#[test]
+fn a_killed_recorders_socket_is_removed_and_a_live_ones_is_not() {
+    let fixture = Fixture::with(&[]);
+    let sockets = || {
+        let entries = fs::read_dir(fixture.path("cache-0/sigring")).unwrap().flatten();
+        entries.filter(|entry| !entry.file_type().unwrap().is_file()).count()
+    };
+    let [mut killed, mut live] = [(); 2].map(|()| {
+        let mut command = fixture.plain().recorder();
+        start_until_ready(command.args(["sh", "-c", "echo ready; read _"]).stdin(Stdio::piped()))
+    });
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    assert_eq!(sockets(), 2);
+    fixture.plain().record(&["true"]);
+    assert_eq!(sockets(), 1);
+    live.wait().unwrap();
+    assert_eq!(sockets(), 0);
+}

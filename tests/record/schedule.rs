@@ -75,6 +75,31 @@ fn only_the_newest_intervals_are_kept() {
 }
 
 #[test]
+fn an_earlier_runs_intervals_go_and_files_that_only_look_like_them_stay() {
+    let fixture = Fixture::with(&[]);
+    record(fixture.plain(), &["--every", "0.02", "sleep", "0.6"]);
+    let earlier = intervals(&fixture);
+    assert!(earlier.len() > 3, "{earlier:?}");
+    let edited = &earlier[earlier.len() - 1];
+    fs::write(fixture.path(edited), "edited 1\n").unwrap();
+    fs::rename(fixture.path(&earlier[1]), fixture.path("out.0930.folded")).unwrap();
+    let run = record(fixture.plain(), &["--every", "100", "--keep", "2", "true"]);
+    assert_eq!(intervals(&fixture), ["out.0001.folded", edited, "out.0930.folded"]);
+    run.expect("a word on them", run.stderr.contains("stay: 2, up to out.0930.folded"));
+}
+
+#[test]
+fn a_failed_save_leaves_no_interval_behind_and_costs_none() {
+    let fixture = Fixture::with(&[]);
+    fs::create_dir(fixture.path("out.0003.folded")).unwrap();
+    let wait = "until [ -e out.0006.folded ] || [ $((n += 1)) = 200 ]; do sleep 0.05; done";
+    let run = record(fixture.plain(), &["--every", "0.1", "--keep", "2", "sh", "-c", wait]);
+    let names = intervals(&fixture);
+    run.expect(&format!("{names:?}"), names.len() == 3 && names[0] == "out.0003.folded");
+    run.expect("the failure", run.code == Some(1));
+}
+
+#[test]
 fn a_daemon_is_followed_to_its_end() {
     let fixture = Fixture::with(&["phases.c"]);
     let run = record(fixture.plain(), &["--follow", "./phases", "daemon"]);

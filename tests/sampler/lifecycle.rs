@@ -158,3 +158,24 @@ fn a_forked_child_has_no_sampler_and_can_start_its_own() {
         assert!(sampler.stop().unwrap().coverage().sampled_time.as_millis() < 30);
     });
 }
+
+#[test]
+fn an_idle_sampler_seldom_wakes_and_still_finds_a_new_thread() {
+    let wake_ups = || {
+        let tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
+        let mut statuses = tasks.filter_map(|it| fs::read_to_string(it.path().join("status")).ok());
+        let status = statuses.find(|it| it.starts_with("Name:\tsigring\n")).unwrap();
+        let count = status.lines().find_map(|it| it.strip_prefix("voluntary_ctxt_switches:"));
+        count.unwrap().trim().parse::<u32>().unwrap()
+    };
+    on_each_clock(|options| {
+        let sampler = Sampler::start_with(options).unwrap();
+        let before = wake_ups();
+        thread::sleep(std::time::Duration::from_millis(600));
+        let woken = wake_ups() - before;
+        // Polling every 2 ms would give 300.
+        assert!(woken < 100, "{woken} wake-ups");
+        thread::spawn(|| burn(350)).join().unwrap();
+        assert!(seconds_in(&sampler.stop().unwrap(), "burn") > 0.05);
+    });
+}

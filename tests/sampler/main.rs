@@ -2,6 +2,7 @@
 #![cfg(sampler)]
 
 mod awkward;
+mod labels;
 mod lifecycle;
 
 use sigring_test_support as support;

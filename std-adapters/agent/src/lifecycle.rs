@@ -37,8 +37,10 @@ pub fn begin_program(probe: &Probe<'_>, pid: u32) {
 }
 
 pub fn before_fork() {
-    if state::probe().is_some() {
-        FORKING_PID.store(sys::process_id(), Relaxed);
+    if let Some(entered) = state::enter() {
+        let pid = sys::process_id();
+        FORKING_PID.store(pid, Relaxed);
+        entered.0.probe.before_fork(pid);
     }
 }
 

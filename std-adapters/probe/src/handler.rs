@@ -1,6 +1,10 @@
 //! Taking a sample: the stack is walked straight into the ring.
 
-use core::{ffi::c_int, slice, sync::atomic::Ordering::Relaxed};
+use core::{
+    ffi::c_int,
+    slice,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use sigring_core::stack::{RegisterSet, Rule, Stop, walk_from};
 
@@ -8,8 +12,9 @@ use super::{
     backtrace,
     clock::{ClockSignal, Settings, weights::WeightCarry},
     code::{CodeMap, Lookup},
-    io_uring,
+    io_uring, labels,
     memory::Copied,
+    perf_map::InheritedMap,
     shm::{
         Channel,
         record::{Ending, Frame, Header, MAX_FRAMES, kind},
@@ -26,6 +31,7 @@ struct SampleRecord {
     header: Header,
     frames: [u64; MAX_FRAMES],
     addresses: [u64; MAX_FRAMES],
+    _room_for_labels: [u64; labels::MAX_APPENDED],
 }
 
 /// Sees each sample inside the handler.
@@ -50,18 +56,33 @@ pub struct Probe<'a> {
     pub threads: Threads,
     pub code: CodeMap,
     carry: WeightCarry,
+    /// The [`InheritedMap`] of the next forked child, or zero. That child finds it here.
+    map_at_fork: AtomicU64,
 }
 
 impl<'a> Probe<'a> {
     pub fn new(channel: Channel<'a>, settings: Settings) -> Result<Self, Errno> {
         let (threads, code) = (Threads::new()?, CodeMap::new()?);
-        Ok(Self { channel, settings, threads, code, carry: WeightCarry::default() })
+        Ok(Self {
+            channel,
+            settings,
+            threads,
+            code,
+            carry: WeightCarry::default(),
+            map_at_fork: AtomicU64::new(0),
+        })
     }
 
     /// Tells the collector of a new program, whose id [`Threads::image`] has.
     pub fn start_process(&self, name: [u8; 16]) {
         let pid = sys::process_id();
         self.notify(kind::PROCESS_START, pid, pid, name);
+    }
+
+    /// Notes how far this process's perf map goes, since it may grow before the child first runs.
+    /// Without one, the child gets what this process has inherited.
+    pub fn before_fork(&self, pid: u32) {
+        InheritedMap::of(pid).inspect(|map| self.map_at_fork.store(map.to_word(), Relaxed));
     }
 
     /// Gives `tid` a place, with its clock stopped.
@@ -109,7 +130,8 @@ impl<'a> Probe<'a> {
             return;
         }
         let image = self.threads.image().load(Relaxed);
-        let header = Header { kind, image, tid, detail, time: sys::now(), nanos: 0, name };
+        let nanos = self.map_at_fork.load(Relaxed);
+        let header = Header { kind, image, tid, detail, time: sys::now(), nanos, name };
         // SAFETY: a header is integers with no padding.
         let bytes =
             unsafe { slice::from_raw_parts((&raw const header).cast(), size_of::<Header>()) };
@@ -261,6 +283,7 @@ impl<'a> Probe<'a> {
         let (image, detail) = (self.threads.image().load(Relaxed), ending as u32);
         sample.header = Header { kind: kind::SAMPLE, image, tid, detail, time, nanos, name };
         let len = size_of::<Header>() + walk.len * size_of::<u64>();
+        let len = len + record.get_mut(len..).map_or(0, |rest| labels::append(tid, rest));
         record.truncate(len);
         record.commit();
         if needs_collector { self.channel.wake_collector() } else { self.channel.announce(len) }

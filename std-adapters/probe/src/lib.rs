@@ -24,6 +24,8 @@ pub mod fd_passing;
 pub mod handler;
 mod io_uring;
 #[doc(hidden)]
+pub mod labels;
+#[doc(hidden)]
 pub mod maps;
 #[doc(hidden)]
 pub mod memory;
@@ -31,6 +33,8 @@ pub mod memory;
 pub mod own_glibc;
 #[doc(hidden)]
 pub mod perf;
+#[doc(hidden)]
+pub mod perf_map;
 #[doc(hidden)]
 pub mod script;
 #[doc(hidden)]

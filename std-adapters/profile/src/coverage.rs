@@ -6,6 +6,9 @@ use super::Clock;
 
 /// A difference from the kernel's account below this share is the noise of sampling.
 const TOLERANCE: f64 = 0.03;
+/// Sampled time that exceeds the account by this share, and by this many seconds, is no noise. The
+/// account of another process moves in steps of 10 ms, and a sample may stand for time before the start.
+const EXCESS: (f64, f64) = (0.15, 0.05);
 
 /// The sampled time beside the kernel's own account of the run.
 #[derive(Clone, Debug)]
@@ -80,7 +83,7 @@ impl Coverage {
         self.too_deep + self.without_unwind_data
     }
 
-    /// A sentence for each way in which the profile is incomplete. The wording may change.
+    /// A sentence for each way in which the profile is incomplete or off. The wording may change.
     pub fn gaps(&self) -> Vec<String> {
         let mut gaps = self.remarks.clone();
         if self.clock == Clock::Unknown {
@@ -106,6 +109,16 @@ impl Coverage {
                 "{unattributed:.3} s of system time is charged to no function, because {cause}"
             ));
         }
+        let (actual, excess) = (user + system, sampled - user - system);
+        // Ten samples' worth, at a low rate.
+        let is_many_samples = excess * f64::from(self.hz) >= 10.0;
+        if actual > 0.0 && excess > (EXCESS.0 * actual).max(EXCESS.1) && is_many_samples {
+            gaps.push(format!(
+                "the samples stand for {excess:.3} s ({:.0}%) more than the kernel accounts, so times are too high. \
+                 Another profiler may be sampling the program, or a virtual machine's host may have taken its core",
+                100.0 * excess / actual,
+            ));
+        }
         let missing = covered - sampled;
         if missing > TOLERANCE * covered && missing * f64::from(self.hz) >= 1.0 {
             let on_timer = match self.clock {
@@ -120,5 +133,23 @@ impl Coverage {
             ));
         }
         gaps
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sampled_time_well_above_the_actual_is_a_gap() {
+        let gaps = |hz, actual, sampled| {
+            let [user_time, sampled_time] = [actual, sampled].map(Duration::from_millis);
+            Coverage { samples: 1, user_time, sampled_time, ..Coverage::new(Clock::Perf, hz) }
+                .gaps()
+        };
+        assert!(gaps(997, 500, 1000)[0].contains("0.500 s (100%) more than the kernel accounts"));
+        for (hz, actual, sampled) in [(997, 5000, 5500), (997, 20, 45), (1, 1400, 2000)] {
+            assert_eq!(gaps(hz, actual, sampled), [""; 0]);
+        }
     }
 }

@@ -17,5 +17,5 @@ mod record;
 
 #[doc(hidden)]
 pub use record::LIBRARY;
-pub use record::{Recording, Schedule, Update, record, record_with};
+pub use record::{IntervalFiles, Recording, Schedule, Update, record, record_with};
 pub use sigring_sampler::{Error, Options};

@@ -33,6 +33,7 @@ pub mod clock_choice;
 pub mod collector;
 mod error;
 mod in_process;
+mod labels;
 #[doc(hidden)]
 pub mod memory;
 mod options;
@@ -46,5 +47,6 @@ pub mod usage;
 
 pub use error::Error;
 pub use in_process::Sampler;
+pub use labels::{LabelScope, Labels};
 pub use options::Options;
 pub use sigring_profile::Clock;

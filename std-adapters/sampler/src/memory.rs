@@ -1,6 +1,6 @@
 //! The memory behind a channel.
 
-use std::{ffi::CStr, fs::File, io, os::fd::FromRawFd, ptr::NonNull, thread};
+use std::{ffi::CStr, fmt, fs::File, io, os::fd::FromRawFd, ptr::NonNull, thread};
 
 use memmap2::{MmapOptions, MmapRaw};
 use sigring_probe::shm::Channel;
@@ -58,6 +58,12 @@ impl ChannelMemory {
 
     pub fn channel(&self) -> Channel<'_> {
         self.channel
+    }
+}
+
+impl fmt::Debug for ChannelMemory {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("ChannelMemory").field("lanes", &self.lanes).finish_non_exhaustive()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{fs, io, time::Duration};
 
+use hashbrown::HashSet;
 use sigring_probe::maps::Mapping;
 
 use super::usage::CpuTime;
@@ -71,15 +72,20 @@ pub fn threads(process: &str) -> io::Result<Vec<u32>> {
     fs::read_dir(format!("{process}/task"))?.filter_map(|entry| entry.map(id).transpose()).collect()
 }
 
-/// Whether a process has a file mapped. `None` if it does not let us see.
-pub fn has_mapped(pid: u32, inode: u64) -> Option<bool> {
+/// The low halves of the inode numbers that a process has mapped. `None` if it does not let us see.
+pub fn mapped_inodes(pid: u32) -> Option<HashSet<u32>> {
     // The process's own file is empty once its main thread has ended.
     let mut texts = threads(&format!("/proc/{pid}")).ok()?.into_iter().take(4);
     let text = texts.find_map(|tid| {
         fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok().filter(|text| !text.is_empty())
     })?;
-    let mut mappings = text.split(|byte| *byte == b'\n').filter_map(Mapping::parse);
-    Some(mappings.any(|mapping| is_same_inode(mapping.inode, inode)))
+    let mappings = text.split(|byte| *byte == b'\n').filter_map(Mapping::parse);
+    Some(mappings.map(|mapping| mapping.inode as u32).collect())
+}
+
+/// Whether a process has a file mapped. `None` if it does not let us see.
+pub fn has_mapped(pid: u32, inode: u64) -> Option<bool> {
+    mapped_inodes(pid).map(|inodes| inodes.contains(&(inode as u32)))
 }
 
 /// An overlay file system may change the high bits of an inode number.

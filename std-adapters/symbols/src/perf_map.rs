@@ -7,6 +7,7 @@ use std::{
     io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     ops::Range,
     os::unix::fs::FileExt,
+    time::SystemTime,
 };
 
 /// A day of a busy node server fits.
@@ -28,6 +29,8 @@ pub struct PerfMap {
     read_to: u64,
     /// That line's offset and first bytes, which show whether the file was written anew.
     last_line: (u64, Vec<u8>),
+    /// The file's length and modification time before it was last read.
+    version: Option<(u64, SystemTime)>,
     /// By first address. No two overlap.
     code: BTreeMap<u64, Code>,
     names: String,
@@ -40,12 +43,21 @@ impl PerfMap {
     ///
     /// If the file cannot be read.
     pub fn read(file: File) -> io::Result<Self> {
+        Self::read_start(file, MAX_FILE_BYTES)
+    }
+
+    /// Like [`read`](Self::read), but only within the first `len` bytes.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read.
+    pub fn read_start(file: File, len: u64) -> io::Result<Self> {
         if !file.metadata()?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
         let (last_line, code, names) = Default::default();
-        let mut map = Self { file, read_to: 0, last_line, code, names };
-        map.read_more()?;
+        let mut map = Self { file, read_to: 0, last_line, version: None, code, names };
+        map.read_lines(len.min(MAX_FILE_BYTES), false, &mut drop)?;
         Ok(map)
     }
 
@@ -55,7 +67,7 @@ impl PerfMap {
     ///
     /// If the file cannot be read.
     pub fn read_more(&mut self) -> io::Result<()> {
-        self.read_lines(false)
+        self.read_changes(false, drop)
     }
 
     /// Like [`read_more`](Self::read_more), for a file whose writer has ended: its last line needs no
@@ -65,9 +77,25 @@ impl PerfMap {
     ///
     /// If the file cannot be read, or goes on past the limit. What lies before that is kept.
     pub fn read_to_end(&mut self) -> io::Result<()> {
-        let is_too_large = self.file.metadata()?.len() > MAX_FILE_BYTES;
-        self.read_lines(!is_too_large)?;
-        if is_too_large {
+        self.read_changes(true, drop)
+    }
+
+    /// [`read_more`](Self::read_more), or [`read_to_end`](Self::read_to_end) if the writer `has_ended`,
+    /// with a call for the addresses of each line.
+    ///
+    /// # Errors
+    ///
+    /// As for those.
+    pub fn read_changes(
+        &mut self,
+        has_ended: bool,
+        mut on_line: impl FnMut(Range<u64>),
+    ) -> io::Result<()> {
+        let metadata = self.file.metadata()?;
+        self.version = Some((metadata.len(), metadata.modified()?));
+        let is_too_large = metadata.len() > MAX_FILE_BYTES;
+        self.read_lines(MAX_FILE_BYTES, has_ended && !is_too_large, &mut on_line)?;
+        if has_ended && is_too_large {
             return Err(io::Error::other(format!(
                 "only its first {} MiB are read",
                 MAX_FILE_BYTES >> 20
@@ -76,19 +104,31 @@ impl PerfMap {
         Ok(())
     }
 
+    /// When the file was last written, if it may have lines that were not read.
+    pub fn changed_at(&self) -> Option<SystemTime> {
+        let metadata = self.file.metadata().ok()?;
+        let modified = metadata.modified().ok()?;
+        (self.version != Some((metadata.len(), modified))).then_some(modified)
+    }
+
     /// The name in the last line that covers `address`.
     pub fn find(&self, address: u64) -> Option<&str> {
         let (_, code) = self.code.range(..=address).next_back().filter(|it| address < it.1.end)?;
         Some(&self.names[code.name.start as usize..code.name.end as usize])
     }
 
-    fn read_lines(&mut self, is_complete: bool) -> io::Result<()> {
+    fn read_lines(
+        &mut self,
+        end: u64,
+        is_complete: bool,
+        on_line: &mut dyn FnMut(Range<u64>),
+    ) -> io::Result<()> {
         if self.was_written_anew() {
             (self.read_to, self.last_line, self.code, self.names) = Default::default();
         }
         let mut file = self.file.try_clone()?;
         file.seek(SeekFrom::Start(self.read_to))?;
-        let mut text = BufReader::with_capacity(64 << 10, file.take(MAX_FILE_BYTES - self.read_to));
+        let mut text = BufReader::with_capacity(64 << 10, file.take(end - self.read_to));
         let mut line = Vec::new();
         loop {
             line.clear();
@@ -101,8 +141,11 @@ impl PerfMap {
                 last = Some(byte[0]);
             }
             let is_whole = last == Some(b'\n');
-            if is_whole || is_complete {
-                self.add(&String::from_utf8_lossy(&line));
+            if (is_whole || is_complete)
+                && let Some((addresses, name)) = parse(&String::from_utf8_lossy(&line))
+            {
+                self.add(addresses.clone(), name);
+                on_line(addresses);
             }
             if !is_whole {
                 return Ok(());
@@ -120,8 +163,7 @@ impl PerfMap {
         self.file.read_exact_at(&mut now, *offset).is_err() || now != *line
     }
 
-    fn add(&mut self, line: &str) {
-        let Some((addresses, name)) = parse(line) else { return };
+    fn add(&mut self, addresses: Range<u64>, name: &str) {
         // What is left of earlier code, on either side, keeps its name.
         let before_end = self.code.range(..addresses.end).next_back();
         if let Some((_, last)) = before_end.filter(|it| it.1.end > addresses.start) {

@@ -26,6 +26,7 @@ pages! {
 pages! {
     readme: "README.md",
     handlers: "docs/handlers.md",
+    in_process: "docs/in-process.md",
     profiles: "docs/profiles.md",
     record: "docs/record.md",
     stacks: "docs/stacks.md",

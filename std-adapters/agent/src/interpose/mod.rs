@@ -4,6 +4,7 @@ mod actions;
 mod alt_stack;
 pub mod environment;
 mod exec;
+mod labels;
 mod loading;
 mod locking;
 mod masks;

@@ -7,7 +7,8 @@ pub const PID_BITS: u32 = 22;
 
 /// The values of [`Header::kind`].
 pub mod kind {
-    /// `detail` is a [`super::Ending`]. [`super::Frame`]s follow, innermost first.
+    /// `detail` is a [`super::Ending`]. [`super::Frame`]s follow, innermost first, and then any
+    /// [labels](crate::labels::split).
     pub const SAMPLE: u32 = 1;
     /// A fork or an exec. `detail` is the process's id in its own namespace.
     pub const PROCESS_START: u32 = 2;
@@ -26,7 +27,8 @@ pub struct Header {
     pub detail: u32,
     /// Nanoseconds of the monotonic clock.
     pub time: u64,
-    /// The CPU time that a sample stands for.
+    /// The CPU time that a sample stands for. In a notice, the process's
+    /// [`InheritedMap`](crate::perf_map::InheritedMap).
     pub nanos: u64,
     /// The thread's, padded with zeros.
     pub name: [u8; 16],

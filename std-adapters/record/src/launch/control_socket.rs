@@ -2,6 +2,7 @@
 //! see the recorder in `/proc` ask there for the shared memory.
 
 use std::{
+    collections::VecDeque,
     ffi::CString,
     fs::{self, File},
     io, mem,
@@ -9,6 +10,7 @@ use std::{
         fd::{AsRawFd, FromRawFd},
         unix::{
             ffi::OsStrExt,
+            fs::MetadataExt,
             net::{UnixListener, UnixStream},
         },
     },
@@ -22,6 +24,7 @@ use sigring_probe::{
     config::{REQUEST_SHM, SEND_MODULE},
     fd_passing,
 };
+use sigring_sampler::collector::max_held_files;
 
 /// A caller sends its word straight after it has connected.
 const TIMEOUT: Duration = Duration::from_millis(200);
@@ -33,7 +36,7 @@ pub struct ControlSocket {
     /// A path that opens the shared memory.
     memory: String,
     /// Locked while callers are served, so that whoever takes the files has all that came before.
-    files: Mutex<Vec<(u32, File)>>,
+    files: Mutex<VecDeque<(u32, File)>>,
 }
 
 impl ControlSocket {
@@ -66,14 +69,17 @@ impl ControlSocket {
     pub fn take_files(&self) -> Vec<(u32, File)> {
         let mut files = self.files.lock().expect("serving does not panic");
         let _ = self.serve(&mut files);
-        mem::take(&mut files)
+        mem::take(&mut *files).into()
     }
 
-    fn serve(&self, files: &mut Vec<(u32, File)>) -> io::Result<()> {
+    fn serve(&self, files: &mut VecDeque<(u32, File)>) -> io::Result<()> {
         // A program that loads libraries without end must not keep the collector here.
         for _ in 0..1024 {
             match self.listener.accept() {
-                Ok((caller, _)) => files.extend(self.answer(&caller)),
+                Ok((caller, _)) => {
+                    files.extend(self.answer(&caller));
+                    make_room(files);
+                }
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => break,
                 Err(cause) => return Err(cause),
             }
@@ -106,6 +112,14 @@ impl ControlSocket {
 impl Drop for ControlSocket {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Keeps the files within their share of the descriptors. One that still has a path can be found by that.
+fn make_room(files: &mut VecDeque<(u32, File)>) {
+    if files.len() > max_held_files() {
+        let has_path = |(_, file): &(u32, File)| file.metadata().is_ok_and(|it| it.nlink() > 0);
+        files.remove(files.iter().position(has_path).unwrap_or(0));
     }
 }
 

@@ -7,6 +7,7 @@ mod preload;
 mod program;
 mod robust_futex;
 mod signals;
+mod socket_path;
 
 use std::{
     ffi::OsStr,
@@ -103,11 +104,8 @@ pub fn with_launcher<T>(
     let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
     let inode = file.metadata().map_err(Error::during("examine the shared ring"))?.ino();
     // Without a socket, what would have come through it is reported as missing.
-    let socket = ControlSocket::open(
-        library.with_file_name(format!("{}-{inode}", process::id())),
-        path.clone(),
-    )
-    .ok();
+    let socket = socket_path::prepare(&library.with_file_name(""), inode);
+    let socket = ControlSocket::open(socket, path.clone()).ok();
     let seccomp_filters = seccomp::filter_count();
     channel.control.harmless_filters.store(seccomp_filters, Relaxed);
     let config = AgentConfig {

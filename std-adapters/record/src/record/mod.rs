@@ -1,5 +1,6 @@
 //! Sampling another program, from its start or for a part of its run.
 
+mod interval_files;
 mod process_tracker;
 mod run;
 mod schedule;
@@ -19,6 +20,7 @@ use sigring_sampler::{
 };
 
 use crate::launch::{spawn, with_launcher};
+pub use interval_files::IntervalFiles;
 pub use schedule::Schedule;
 
 /// The preload library.

@@ -88,7 +88,8 @@ impl Run<'_> {
                 }
             }
             let tracker = (window != Window::Closed).then(|| throttle.due());
-            let deadlines = [tracker, timetable.deadline()].into_iter().flatten();
+            let deadlines = [tracker, timetable.deadline(), self.aggregator.drain_due()];
+            let deadlines = deadlines.into_iter().flatten();
             self.launcher
                 .collector
                 .sleep(deadlines.fold(Instant::now() + LONGEST_SLEEP, Instant::min));
@@ -149,7 +150,7 @@ impl Run<'_> {
         let mut remarks = mem::take(&mut self.launcher.remarks);
         if !self.launcher.collector.has_any_joined() {
             remarks.push(
-                "the program never loaded the sampler, or could not extent the recorder".into(),
+                "the program never loaded the sampler, or could not reach the recorder".into(),
             );
         }
         let running = self.launcher.collector.members().len();

@@ -13,7 +13,8 @@ use crate::collector::event::{Ending, Frame, Process, Sample};
 const WORDS: usize = 1 << 17;
 
 pub struct IntervalCounts {
-    /// A key is a stack's frames, then its thread's number, its samples' length and its ending.
+    /// A key is a stack's frames and its labels, then how many frames it has, its thread's number, its
+    /// samples' length and its ending.
     tables: Intervals<&'static mut StackTableView, 2>,
     /// Dropped after the tables that lie in it.
     _memory: Vec<u8>,
@@ -46,7 +47,8 @@ impl IntervalCounts {
         });
         self.key.clear();
         self.key.extend(sample.frames.iter().map(|frame| frame.to_word()));
-        self.key.extend([number, sample.nanos, sample.ending as u64]);
+        self.key.extend(sample.labels);
+        self.key.extend([sample.frames.len() as u64, number, sample.nanos, sample.ending as u64]);
         self.tables.pin().add(&self.key).is_some()
     }
 
@@ -59,8 +61,9 @@ impl IntervalCounts {
         let taken = self.tables.take(|entry| {
             self.key.clear();
             self.key.extend(entry.frames());
-            let (words, &[number, nanos, ending]) =
+            let (words, &[depth, number, nanos, ending]) =
                 self.key.split_last_chunk().expect("`add` wrote the key");
+            let (words, labels) = words.split_at(depth as usize);
             frames.clear();
             frames.extend(words.iter().copied().map(Frame::from_word));
             let (process, ThreadKey { tid, thread_name, .. }) = &self.threads[number as usize];
@@ -72,6 +75,7 @@ impl IntervalCounts {
                 nanos,
                 frames: &frames,
                 ending: Ending::from_number(ending as u32).expect("`add` wrote the key"),
+                labels,
             };
             visit(&sample, entry.count);
         });
@@ -89,12 +93,19 @@ mod tests {
 
     #[test]
     fn more_stacks_than_a_table_holds_each_come_out_once() {
-        let process = Process { pid: 7, local_pid: 7, name: [1; 16], started: SystemTime::now() };
+        let process = Process {
+            pid: 7,
+            local_pid: 7,
+            name: [1; 16],
+            started: SystemTime::now(),
+            inherited_map: None,
+        };
         let (mut interval_counts, mut counts, mut takes) =
             (IntervalCounts::new(), BTreeMap::new(), 0);
         let mut count = |sample: &Sample<'_>, samples| {
             let (frames, ending) = (sample.frames, sample.ending);
             assert_eq!((frames.len(), ending, sample.process.pid), (40, Ending::NoRule, 7));
+            assert_eq!(sample.labels, [sample.tid.into(), 11]);
             *counts.entry((frames[39].to_word(), sample.tid, sample.nanos)).or_insert(0) += samples;
         };
         for address in (0..20_000).flat_map(|address| [address; 3]) {
@@ -106,6 +117,7 @@ mod tests {
                 nanos: address % 2,
                 frames: &[Frame::Module { module: 3, address }; 40],
                 ending: Ending::NoRule,
+                labels: &[address % 5, 11],
             };
             while !interval_counts.add(&sample) {
                 interval_counts.take(&mut count);

@@ -1,8 +1,11 @@
-//! The sink that makes profiles. The draining thread only counts; names are found on another.
+//! The sink that makes profiles. The draining thread counts, and follows the maps of generated code.
+//! Other names are found on another thread.
 
 mod account;
 mod interval_counts;
 mod jit;
+mod label_sets;
+mod map_file;
 mod partial_profile;
 mod symbolizer;
 mod truncation;
@@ -19,27 +22,34 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use sigring_probe::sys;
 use sigring_profile::{Coverage, file_name};
 
-use super::collector::event::{Event, Frame, Sample, Sink};
+use super::collector::{
+    event::{Event, Frame, Sample, Sink},
+    max_held_files,
+};
 pub use account::Account;
 use interval_counts::IntervalCounts;
+use jit::{InheritedMaps, JitNames};
 use partial_profile::{Limits, ModuleName, PartialProfile};
 pub use symbolizer::{Delivery, Part};
 use symbolizer::{Job, SharedProgress, Symbolizer};
 
-/// About 200 MB.
-const LIMITS: Limits = Limits { threads: 1 << 16, calls: 1 << 22 };
+/// About 200 MB, and as much again for labels.
+const LIMITS: Limits = Limits { threads: 1 << 16, calls: 1 << 22, label_values: 1 << 16 };
 /// For the sum of a run that may never end, whose intervals have the detail.
-const LIMITS_BESIDE_INTERVALS: Limits = Limits { threads: 1 << 8, calls: 1 << 19 };
+const LIMITS_BESIDE_INTERVALS: Limits =
+    Limits { threads: 1 << 8, calls: 1 << 19, label_values: 1 << 10 };
 /// Naming that falls further behind holds the draining up, and samples are lost and counted.
 const BATCHES_IN_FLIGHT: usize = 4096;
 /// A symbolizer that wakes for a few names spends its time on bringing symbols into the CPU's caches.
 const BETWEEN_NAMINGS: Duration = Duration::from_millis(500);
 /// This many names do not wait, since a file that is overwritten meanwhile loses them.
 const PROMPT_NAMES: u64 = 1024;
+
+const PARTS: [Part; 2] = [Part::Whole, Part::Interval];
 
 pub struct Aggregator {
     /// By [`Part`], each with the account at its start.
@@ -51,7 +61,12 @@ pub struct Aggregator {
     blank: Coverage,
     modules: HashMap<u32, ModuleName>,
     /// The processes that have run generated code.
-    generating: HashSet<u32>,
+    generating: HashMap<u32, JitNames>,
+    inherited_maps: InheritedMaps,
+    /// The time of the last sample in generated code whose process keeps a map.
+    last_mapped_sample: u64,
+    /// How many files may wait for the symbolizer.
+    max_queued_files: usize,
     batch: Vec<Job>,
     /// When `batch` goes. Only names can wait.
     batch_due: Instant,
@@ -87,6 +102,9 @@ impl Aggregator {
             blank,
             modules,
             generating,
+            inherited_maps: InheritedMaps::new(),
+            last_mapped_sample: 0,
+            max_queued_files: max_held_files() / 2,
             batch,
             batch_due: Instant::now(),
             progress,
@@ -110,6 +128,9 @@ impl Aggregator {
     /// Ends a profile, if it was begun, and has it named and delivered.
     pub fn finish(&mut self, part: Part, account: Account, remarks: Vec<String>) {
         self.take_interval_counts();
+        for pid in Vec::from_iter(self.generating.keys().copied()) {
+            self.settle_generated(pid, &[part], false);
+        }
         let Some((mut partial, earlier)) = self.partials[part as usize].take() else { return };
         let mut coverage = self.blank.clone();
         coverage.remarks.extend(remarks.into_iter().chain(partial.close()));
@@ -122,8 +143,23 @@ impl Aggregator {
         self.flush();
     }
 
+    /// When the next drain should come at the latest, so that code which replaces other code is
+    /// told from it.
+    pub fn drain_due(&self) -> Option<Instant> {
+        let age = Duration::from_nanos(sys::now().saturating_sub(self.last_mapped_sample));
+        (age < 10 * jit::BETWEEN_LOOKS).then(|| Instant::now() + jit::BETWEEN_LOOKS)
+    }
+
     /// Passes the new work on, unless it is only names that can wait. Call after each drain.
     pub fn flush(&mut self) {
+        let unread = self.generating.iter().filter(|(_, names)| names.has_unread_lines());
+        for pid in Vec::from_iter(unread.map(|(pid, _)| *pid)) {
+            self.read_map(pid, false);
+        }
+        self.send_batch();
+    }
+
+    fn send_batch(&mut self) {
         let can_wait =
             Instant::now() < self.batch_due && self.progress.locations.load(Relaxed) > PROMPT_NAMES;
         if let Some((jobs, _)) =
@@ -145,11 +181,66 @@ impl Aggregator {
         self.batch_due = Instant::now();
     }
 
+    /// Holds the draining up while the files that wait for the symbolizer could use up the descriptors.
+    fn wait_for_symbolizer(&mut self) {
+        while self.progress.queued_files.load(Relaxed) > self.max_queued_files
+            && self.symbolizer.as_ref().is_some_and(|(_, thread)| !thread.is_finished())
+        {
+            self.send_batch();
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// Brings the names of generated code up to the sample's time.
+    fn see_generated(&mut self, sample: &Sample<'_>) {
+        let pid = sample.process.pid;
+        let mut addresses = (sample.frames.iter())
+            .filter_map(
+                |frame| if let Frame::Jit { address } = frame { Some(*address) } else { None },
+            )
+            .peekable();
+        let Some(&innermost) = addresses.peek() else { return };
+        let names = self.generating.entry(pid).or_insert_with(|| JitNames::new(sample.process));
+        names.inherit(sample.process.inherited_map, &mut self.inherited_maps);
+        if names.is_behind(sample.time, innermost) {
+            self.read_map(pid, false);
+        }
+        let names = self.generating.get_mut(&pid).expect("it was just entered");
+        addresses.for_each(|address| names.see(address).sampled_at = sample.time);
+        if names.has_own_map() {
+            self.last_mapped_sample = sample.time;
+        }
+    }
+
+    fn read_map(&mut self, pid: u32, has_ended: bool) {
+        let replaced = self.generating.get_mut(&pid).map(|names| names.read(has_ended));
+        let Some(replaced) = replaced.filter(|it| !it.is_empty()) else { return };
+        // The samples so far are of the old code.
+        self.take_interval_counts();
+        for address in replaced {
+            self.open_partials().for_each(|partial| partial.forget_generated(pid, address));
+            if let Some(mut old) = self.generating.get_mut(&pid).and_then(|it| it.replace(address))
+            {
+                self.batch.extend(PARTS.into_iter().filter_map(|part| old.settle(part)));
+            }
+        }
+    }
+
+    /// Names a process's generated code in these profiles, which can wait for no more lines.
+    fn settle_generated(&mut self, pid: u32, parts: &[Part], has_ended: bool) {
+        self.read_map(pid, has_ended);
+        if let Some(names) = self.generating.get_mut(&pid) {
+            parts.iter().for_each(|part| self.batch.extend(names.settle(*part)));
+            self.batch.extend(names.trouble.take().map(Job::Remark));
+        }
+    }
+
     fn open_partials(&mut self) -> impl Iterator<Item = &mut PartialProfile> {
         self.partials.iter_mut().flatten().map(|(partial, _)| partial)
     }
 
     fn count(&mut self, sample: &Sample<'_>) {
+        self.see_generated(sample);
         if !self.interval_counts.as_mut().is_some_and(|interval_counts| interval_counts.add(sample))
         {
             self.take_interval_counts();
@@ -166,16 +257,22 @@ impl Aggregator {
 
     fn add(&mut self, sample: &Sample<'_>, count: u64) {
         let pid = sample.process.pid;
-        for (part, partial) in [Part::Whole, Part::Interval].into_iter().zip(&mut self.partials) {
+        for (part, partial) in PARTS.into_iter().zip(&mut self.partials) {
             let Some((partial, _)) = partial else { continue };
             partial.add(sample, count, &self.modules);
             for (location, frame) in partial.unnamed.drain(..) {
-                if matches!(frame, Frame::Jit { .. }) && self.generating.insert(pid) {
-                    self.batch.push(Job::WatchPerfMap(sample.process.clone()));
-                    self.batch_due = Instant::now();
+                match frame {
+                    Frame::Module { module, address } => {
+                        self.batch.push(Job::Name { part, location, module, address });
+                        self.progress.locations.fetch_add(1, Relaxed);
+                    }
+                    Frame::Jit { address } => {
+                        if let Some(names) = self.generating.get_mut(&pid) {
+                            names.add_location(address, part, location);
+                        }
+                    }
+                    Frame::Unknown => {}
                 }
-                self.batch.push(Job::Name { part, location, frame, pid });
-                self.progress.locations.fetch_add(1, Relaxed);
             }
         }
     }
@@ -193,10 +290,10 @@ impl Sink for Aggregator {
                 self.open_partials().for_each(|partial| partial.process_started(process.pid, time));
             }
             Event::ProcessEnded { pid, time } => {
-                let has_generated = self.generating.remove(&pid);
+                self.settle_generated(pid, &PARTS, true);
+                let has_generated = self.generating.remove(&pid).is_some();
                 self.open_partials()
                     .for_each(|partial| partial.process_ended(pid, time, has_generated));
-                self.batch.extend(has_generated.then_some(Job::Ended { pid }));
                 // Its program may be overwritten from now on.
                 self.batch_due = Instant::now();
             }
@@ -215,7 +312,9 @@ impl Sink for Aggregator {
                 });
                 self.modules
                     .insert(module, ModuleName { path: path.into(), build_id: build_id.clone() });
+                self.progress.queued_files.fetch_add(1, Relaxed);
                 self.push_urgent(Job::Open { module, path: path.into(), build_id, file });
+                self.wait_for_symbolizer();
             }
             Event::ModuleClosed { module } => self.push_urgent(Job::Close { module }),
         }

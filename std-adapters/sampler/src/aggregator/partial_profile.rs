@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use sigring_probe::sys;
 use sigring_profile::{TRUNCATED, builder::Builder};
 
-use super::truncation::Truncation;
+use super::{label_sets::LabelSets, truncation::Truncation};
 use crate::collector::event::{Ending, Frame, Process, Sample, text_of};
 
 /// The root of the stacks that found the tree of calls full.
@@ -21,6 +21,8 @@ pub const JIT: &str = "[jit]";
 pub struct Limits {
     pub threads: usize,
     pub calls: u32,
+    /// For each key.
+    pub label_values: usize,
 }
 
 /// What the profile says of a module.
@@ -58,6 +60,7 @@ pub struct PartialProfile {
     /// Generated code's are under their process's id, and the rest under zero.
     locations: HashMap<(u32, u64), u32>,
     threads: HashMap<ThreadKey, u32>,
+    labels: LabelSets,
     /// The last stack's locations and calls, from the root. The next one shares most of them.
     path: Vec<((u32, u64), u32)>,
     calls: u32,
@@ -80,6 +83,7 @@ impl PartialProfile {
             began,
             locations,
             threads,
+            labels: LabelSets::new(limits.label_values),
             path,
             calls: 0,
             coarse: [0; 2],
@@ -95,6 +99,7 @@ impl PartialProfile {
         self.ends.add(sample, count);
         let (thread, is_coarse) = self.thread(sample.process, sample.tid, sample.thread_name);
         self.coarse[0] += if is_coarse { count } else { 0 };
+        let thread = self.labels.thread(&mut self.builder, thread, sample.labels, count);
         let is_whole = matches!(sample.ending, Ending::Whole | Ending::WholeByFramePointer);
         let call = if self.calls < self.limits.calls {
             self.call(sample, count, is_whole, modules)
@@ -197,6 +202,12 @@ impl PartialProfile {
         }
     }
 
+    /// Gives the next sample at this address of generated code a new location.
+    pub fn forget_generated(&mut self, pid: u32, address: u64) {
+        self.locations.remove(&(pid, Frame::Jit { address }.to_word()));
+        self.path.clear();
+    }
+
     /// Only a timeline shows a thread that has no sample.
     pub fn thread_changed(&mut self, process: &Process, tid: u32, time: u64, has_started: bool) {
         if self.has_timeline && self.threads.len() < self.limits.threads {
@@ -211,7 +222,7 @@ impl PartialProfile {
     /// Sets the profile's times, and says where it is coarser than its samples.
     pub fn close(&mut self) -> Vec<String> {
         self.builder.set_time(self.began.0, self.since_start(sys::now()));
-        let Limits { threads, calls } = self.limits;
+        let Limits { threads, calls, .. } = self.limits;
         let remarks = [
             format!("came after the first {threads} threads, and are counted by name, with no ids"),
             format!(
@@ -219,7 +230,8 @@ impl PartialProfile {
             ),
         ];
         let remarks = self.coarse.into_iter().zip(remarks).filter(|(count, _)| *count > 0);
-        remarks.map(|(count, what)| format!("{count} samples {what}")).collect()
+        let remarks = remarks.map(|(count, what)| format!("{count} samples {what}"));
+        remarks.chain(self.labels.remarks()).collect()
     }
 }
 

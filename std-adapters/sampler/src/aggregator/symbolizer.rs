@@ -6,7 +6,8 @@ use std::{
     io, mem,
     path::Path,
     sync::{
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        Arc,
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
         mpsc::{Receiver, SyncSender},
     },
     time::{Duration, Instant},
@@ -19,8 +20,7 @@ use sigring_profile::{
 };
 use sigring_symbols::{Symbol, Symbols};
 
-use super::{jit::JitNames, partial_profile::JIT};
-use crate::collector::event::{Frame, Process};
+use super::partial_profile::JIT;
 
 /// The share of the time in a module's unnamed code from which the report says how to get names.
 const WORTH_ADVICE: f64 = 0.1;
@@ -37,32 +37,12 @@ pub enum Part {
 }
 
 pub enum Job {
-    Open {
-        module: u32,
-        path: Box<Path>,
-        build_id: String,
-        file: io::Result<File>,
-    },
-    Close {
-        module: u32,
-    },
-    /// Comes before the process's first generated address.
-    WatchPerfMap(Process),
-    Ended {
-        pid: u32,
-    },
-    Name {
-        part: Part,
-        location: u32,
-        frame: Frame,
-        pid: u32,
-    },
-    Finish {
-        part: Part,
-        builder: Box<Builder>,
-        self_nanos: Vec<u64>,
-        coverage: Box<Coverage>,
-    },
+    Open { module: u32, path: Box<Path>, build_id: String, file: io::Result<File> },
+    Close { module: u32 },
+    Name { part: Part, location: u32, module: u32, address: u64 },
+    NameGenerated { part: Part, location: u32, name: Option<Arc<str>> },
+    Remark(String),
+    Finish { part: Part, builder: Box<Builder>, self_nanos: Vec<u64>, coverage: Box<Coverage> },
 }
 
 #[derive(Debug)]
@@ -76,6 +56,8 @@ pub enum Delivery {
 #[derive(Default)]
 pub struct SharedProgress {
     pub locations: AtomicU64,
+    /// Jobs that hold a file open, and have not been done.
+    pub queued_files: AtomicUsize,
     /// Somebody is waiting for the whole profile.
     pub is_awaited: AtomicBool,
     /// Nobody wants any profile.
@@ -92,16 +74,9 @@ struct Names {
     segments: HashMap<(u32, Segment), u32>,
 }
 
-struct Generated {
-    names: JitNames,
-    /// These wait for as long as they can, since their lines may come late.
-    waiting: Vec<(Part, u32, u64)>,
-}
-
 #[derive(Default)]
 pub struct Symbolizer {
     modules: HashMap<u32, Symbols>,
-    generated: HashMap<u32, Generated>,
     parts: [Names; 2],
     advice: HashMap<u32, String>,
     remarks: BTreeSet<String>,
@@ -117,6 +92,9 @@ impl Symbolizer {
         let (mut named, mut reported) = (0, Instant::now());
         for job in jobs.into_iter().flatten().take_while(|_| !progress.is_abandoned.load(Relaxed)) {
             named += u64::from(matches!(job, Job::Name { .. }));
+            if matches!(job, Job::Open { .. }) {
+                progress.queued_files.fetch_sub(1, Relaxed);
+            }
             // Whoever has stopped listening wants nothing.
             if let Some(delivery) = self.work(job) {
                 let _ = outbox.send(delivery);
@@ -135,15 +113,19 @@ impl Symbolizer {
                 self.note_troubles(module);
                 self.modules.remove(&module);
             }
-            Job::WatchPerfMap(process) => {
-                let generated = Generated { names: JitNames::new(&process), waiting: Vec::new() };
-                self.generated.insert(process.pid, generated);
+            Job::Name { part, location, module, address } => {
+                self.name(part, location, module, address);
             }
-            Job::Ended { pid } => {
-                self.name_generated(pid, None);
-                self.generated.remove(&pid);
+            Job::NameGenerated { part, location, name } => {
+                let Names { found, missing, .. } = &mut self.parts[part as usize];
+                match name.as_deref() {
+                    Some(name) => {
+                        found.push((location, vec![Symbol { name: name.into(), line: None }]))
+                    }
+                    None => missing.push((location, None)),
+                }
             }
-            Job::Name { part, location, frame, pid } => self.name(part, location, frame, pid),
+            Job::Remark(remark) => self.remark(remark),
             Job::Finish { part, builder, self_nanos, coverage } => {
                 let profile = self.finish(part, *builder, &self_nanos, *coverage);
                 return Some(Delivery::Profile(part, Box::new(profile)));
@@ -178,44 +160,16 @@ impl Symbolizer {
         symbols.remarks().into_iter().for_each(|remark| self.remark(remark));
     }
 
-    fn name(&mut self, part: Part, location: u32, frame: Frame, pid: u32) {
-        match frame {
-            Frame::Module { module, address } => {
-                let Some(symbols) = self.modules.get_mut(&module) else { return };
-                let (found, names) = (symbols.find(address), &mut self.parts[part as usize]);
-                if found.first().is_some_and(|symbol| symbol.name.contains("+0x")) {
-                    names.missing.push((location, Some(module)));
-                }
-                names.found.push((location, found));
-                if let Some((addresses, offset)) = symbols.segment(address) {
-                    names.segments.insert((module, Segment::new(addresses, offset)), location);
-                }
-            }
-            Frame::Jit { address } => {
-                if let Some(generated) = self.generated.get_mut(&pid) {
-                    generated.waiting.push((part, location, address));
-                }
-            }
-            Frame::Unknown => {}
+    fn name(&mut self, part: Part, location: u32, module: u32, address: u64) {
+        let Some(symbols) = self.modules.get_mut(&module) else { return };
+        let (found, names) = (symbols.find(address), &mut self.parts[part as usize]);
+        if found.first().is_some_and(|symbol| symbol.name.contains("+0x")) {
+            names.missing.push((location, Some(module)));
         }
-    }
-
-    /// Names what waits for `only` one profile, or all of it for a process that has ended.
-    fn name_generated(&mut self, pid: u32, only: Option<Part>) {
-        let Some(Generated { names, waiting }) = self.generated.get_mut(&pid) else { return };
-        let trouble = names.refresh(only.is_none()).err();
-        for (part, location, address) in
-            waiting.extract_if(.., |it| only.is_none_or(|only| it.0 == only))
-        {
-            let part = &mut self.parts[part as usize];
-            match names.find(address) {
-                Some(name) => {
-                    part.found.push((location, vec![Symbol { name: name.into(), line: None }]))
-                }
-                None => part.missing.push((location, None)),
-            }
+        names.found.push((location, found));
+        if let Some((addresses, offset)) = symbols.segment(address) {
+            names.segments.insert((module, Segment::new(addresses, offset)), location);
         }
-        trouble.into_iter().for_each(|trouble| self.remark(trouble));
     }
 
     fn finish(
@@ -225,9 +179,6 @@ impl Symbolizer {
         self_nanos: &[u64],
         mut coverage: Coverage,
     ) -> Profile {
-        for pid in self.generated.keys().copied().collect::<Vec<_>>() {
-            self.name_generated(pid, Some(part));
-        }
         for module in self.modules.keys().copied().collect::<Vec<_>>() {
             self.note_troubles(module);
         }

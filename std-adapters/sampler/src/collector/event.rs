@@ -2,6 +2,7 @@
 
 use std::{fs::File, io, path::Path, time::SystemTime};
 
+use sigring_probe::perf_map::InheritedMap;
 pub use sigring_probe::shm::record::{Ending, Frame};
 
 pub trait Sink {
@@ -55,6 +56,8 @@ pub struct Sample<'a> {
     /// Innermost first, and never empty.
     pub frames: &'a [Frame],
     pub ending: Ending,
+    /// The thread's, as it encoded them.
+    pub labels: &'a [u64],
 }
 
 #[derive(Clone)]
@@ -65,6 +68,8 @@ pub struct Process {
     /// That of the program that it runs now, padded with zeros.
     pub name: [u8; 16],
     pub started: SystemTime,
+    /// What names the generated code that it got by a fork.
+    pub inherited_map: Option<InheritedMap>,
 }
 
 /// A name from the kernel, as text.

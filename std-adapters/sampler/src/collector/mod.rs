@@ -18,6 +18,7 @@ use std::{
 use sigring_core::ring::record::{Consumer, Record, RecordRingView};
 use sigring_futex as futex;
 use sigring_probe::{
+    labels,
     shm::{
         Channel,
         record::{Header, MAX_FRAMES, kind, pid_of},
@@ -27,6 +28,7 @@ use sigring_probe::{
 
 use super::{procfs, throttle::CpuThrottle};
 use event::{Ending, Event, Frame, Sample, Sink};
+pub use files::max_held_files;
 use modules::Modules;
 pub use modules::ReceivedFiles;
 use processes::Processes;
@@ -60,6 +62,7 @@ pub struct Collector<'a> {
     samples: Consumer<'a>,
     buffer: Box<[u8]>,
     frames: Vec<Frame>,
+    labels: Vec<u64>,
     processes: Processes,
     modules: Modules<'a>,
     reviews: CpuThrottle,
@@ -79,8 +82,14 @@ impl<'a> Collector<'a> {
             channel,
             notices: claim(channel.notices, notice_cursors),
             samples: claim(channel.samples, sample_cursors),
-            buffer: vec![0; size_of::<Header>() + MAX_FRAMES * size_of::<u64>()].into(),
+            buffer: vec![
+                0;
+                size_of::<Header>()
+                    + (MAX_FRAMES + labels::MAX_APPENDED) * size_of::<u64>()
+            ]
+            .into(),
             frames: Vec::new(),
+            labels: Vec::new(),
             processes: Processes::default(),
             modules: Modules::new(channel, inbox),
             reviews: CpuThrottle::new(REVIEW_SHARE),
@@ -91,9 +100,17 @@ impl<'a> Collector<'a> {
     /// Sleeps until there is enough to drain, somebody asks for the collector, or `deadline`. Says
     /// whether it was one of the first two.
     pub fn sleep(&self, deadline: Instant) -> bool {
+        self.sleep_for(BATCH_BYTES, deadline.saturating_duration_since(Instant::now()))
+    }
+
+    /// Like [`sleep`](Self::sleep), but the first sample ends it.
+    pub fn sleep_lightly(&self, timeout: Duration) -> bool {
+        self.sleep_for(1, timeout)
+    }
+
+    fn sleep_for(&self, bytes: usize, timeout: Duration) -> bool {
         let waiting = || self.samples.unread_bytes().saturating_add(self.notices.unread_bytes());
-        let timeout = deadline.saturating_duration_since(Instant::now());
-        futex::sleep(self.channel.wakeup, BATCH_BYTES, Some(timeout), waiting)
+        futex::sleep(self.channel.wakeup, bytes, Some(timeout), waiting)
     }
 
     /// Takes in what the rings hold. `ended` are processes that were found gone before this call,
@@ -110,6 +127,8 @@ impl<'a> Collector<'a> {
         if has_reviewed {
             self.modules.release(sink);
         }
+        self.modules.empty_inbox();
+        self.modules.trim(sink);
     }
 
     fn drain_notices(&mut self, sink: &mut dyn Sink) {
@@ -127,11 +146,13 @@ impl<'a> Collector<'a> {
 
     fn drain_samples(&mut self, sink: &mut dyn Sink) {
         self.samples.drain(|record| {
-            let sample = read(&record, &mut self.buffer).filter(|(header, words)| {
+            let sample = read(&record, &mut self.buffer)
+                .and_then(|(header, words)| Some((header, labels::split(words)?)));
+            let sample = sample.filter(|(header, [words, _])| {
                 header.kind == kind::SAMPLE && header.nanos <= LONGEST_SAMPLE && !words.is_empty()
             });
             let ending = sample.and_then(|(header, _)| Ending::from_number(header.detail));
-            let Some(((header, words), ending)) = sample.zip(ending) else {
+            let Some(((header, [words, labels]), ending)) = sample.zip(ending) else {
                 self.malformed += 1;
                 return;
             };
@@ -151,6 +172,8 @@ impl<'a> Collector<'a> {
                 last_module = Some(module);
                 frame
             }));
+            self.labels.clear();
+            self.labels.extend(labels.iter().copied().map(u64::from_ne_bytes));
             let Header { tid, time, nanos, name: thread_name, .. } = header;
             let (process, frames) = (&member.process, &self.frames[..]);
             sink.take(Event::Sample(Sample {
@@ -161,7 +184,9 @@ impl<'a> Collector<'a> {
                 nanos,
                 frames,
                 ending,
+                labels: &self.labels,
             }));
+            self.modules.trim(sink);
         });
     }
 

@@ -34,14 +34,14 @@ impl<'a> Modules<'a> {
         Self {
             channel,
             inbox,
-            files: Files::default(),
+            files: Files::new(),
             with_rules: HashSet::new(),
             rows_used: 0,
             without_rows: 0,
         }
     }
 
-    fn empty_inbox(&mut self) {
+    pub fn empty_inbox(&mut self) {
         (self.inbox)().into_iter().for_each(|(pid, file)| self.files.receive(pid, file));
     }
 
@@ -83,7 +83,18 @@ impl<'a> Modules<'a> {
     }
 
     pub fn release(&mut self, sink: &mut dyn Sink) {
-        for module in self.files.release() {
+        let modules = self.files.release();
+        self.close(modules, sink);
+    }
+
+    /// See [`Files::trim`].
+    pub fn trim(&mut self, sink: &mut dyn Sink) {
+        let modules = self.files.trim();
+        self.close(modules, sink);
+    }
+
+    fn close(&self, modules: Vec<u32>, sink: &mut dyn Sink) {
+        for module in modules {
             self.channel.module(module).set_open(false);
             sink.take(Event::ModuleClosed { module });
         }

@@ -7,6 +7,7 @@ use std::{
 
 use hashbrown::{HashMap, HashSet};
 use sigring_probe::{
+    perf_map::InheritedMap,
     shm::record::{Header, kind, pid_of},
     sys,
 };
@@ -41,7 +42,8 @@ impl Processes {
         let member = self.members.entry(pid).or_insert_with(|| {
             let age = Duration::from_nanos(sys::now().saturating_sub(header.time));
             let started = SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
-            let process = Process { pid, local_pid: pid, name: header.name, started };
+            let process =
+                Process { pid, local_pid: pid, name: header.name, started, inherited_map: None };
             sink.take(Event::ProcessStarted { process: &process, time: header.time });
             let image = (header.image, 0);
             TrackedProcess { process, image, threads: HashSet::new(), sampled: 0, last_seen: 0 }
@@ -62,6 +64,7 @@ impl Processes {
             kind::PROCESS_START if time < image.1 => replaced = Some(header.image),
             kind::PROCESS_START => {
                 (process.local_pid, process.name) = (header.detail, header.name);
+                process.inherited_map = InheritedMap::from_word(header.nanos);
                 let (before, _) = mem::replace(image, (header.image, time));
                 if before != header.image {
                     replaced = Some(before);

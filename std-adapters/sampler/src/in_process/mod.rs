@@ -1,5 +1,6 @@
 //! Sampling the calling process, with the collector on a thread of its own.
 
+mod activity;
 mod session;
 pub(crate) mod signal;
 mod watcher;
@@ -7,7 +8,7 @@ mod watcher;
 use std::{
     mem, panic, process,
     sync::{
-        Mutex,
+        Arc, Mutex,
         atomic::{AtomicU32, Ordering},
         mpsc,
     },
@@ -16,7 +17,7 @@ use std::{
 
 use sigring_profile::Profile;
 
-use super::{Error, Options, aggregator::Delivery};
+use super::{Error, Options, aggregator::Delivery, memory::ChannelMemory};
 use session::Request;
 
 /// The id of the process in which a sampler runs, or zero. A forked child inherits no sampler.
@@ -28,7 +29,8 @@ static RUNNING_IN: AtomicU32 = AtomicU32::new(0);
 /// thread that has no alternate signal stack gets one, and keeps it. As the sampler interposes nothing,
 /// it has limits that `record` does not have:
 ///
-/// - A new thread is found within about 2 ms, so shorter ones are missed.
+/// - A new thread is found within about 2 ms, so shorter ones are missed. After an idle time, the first
+///   may take up to 250 ms.
 /// - A thread that blocks the signal is not sampled, and may see it in `sigwait`.
 /// - Installing a handler for the signal while it runs ends the sampling.
 /// - An unloaded library with no build id may be charged for about 50 ms of its successor.
@@ -51,6 +53,8 @@ pub struct Sampler {
 struct Running {
     /// Hanging up stops the collector.
     requests: mpsc::Sender<Request>,
+    /// The collector sleeps on a word in it. `None` if it could not start.
+    memory: Option<Arc<ChannelMemory>>,
     /// In a mutex only so that a sampler is `Sync`.
     deliveries: Mutex<mpsc::Receiver<Delivery>>,
     collector: JoinHandle<Result<(), Error>>,
@@ -85,8 +89,10 @@ impl Sampler {
             .name("sigring".into())
             .spawn(move || session::run(options, &started, &inbox, outbox))
             .map_err(Error::during("start the collector thread"))?;
-        sampler.running = Some(Running { requests, deliveries: Mutex::new(deliveries), collector });
-        if start.recv().is_err() {
+        let (memory, deliveries) = (start.recv().ok(), Mutex::new(deliveries));
+        let has_failed = memory.is_none();
+        sampler.running = Some(Running { requests, memory, deliveries, collector });
+        if has_failed {
             sampler.hang_up()?;
         }
         Ok(sampler)
@@ -111,9 +117,10 @@ impl Sampler {
 
     fn ask(&mut self, request: Request) -> Result<Profile, Error> {
         let running = self.running.as_mut().filter(|_| self.pid == process::id());
-        let Running { requests, deliveries, .. } = running.ok_or(Error::Forked)?;
+        let Running { requests, memory, deliveries, .. } = running.ok_or(Error::Forked)?;
         // A collector that has gone reports why below.
         let _ = requests.send(request);
+        memory.iter().for_each(|memory| memory.channel().wake_collector());
         for delivery in deliveries.get_mut().expect("nobody locks it").iter() {
             if let Delivery::Profile(_, profile) = delivery {
                 return Ok(*profile);
@@ -130,6 +137,7 @@ impl Sampler {
             return Err(Error::Forked);
         }
         drop((running.requests, running.deliveries));
+        running.memory.inspect(|memory| memory.channel().wake_collector());
         running.collector.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 }

@@ -3,15 +3,20 @@
 use std::{
     io, process,
     sync::{
+        Arc,
         atomic::Ordering::Relaxed,
-        mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender},
+        mpsc::{Receiver, Sender, SyncSender, TryRecvError},
     },
-    time::Duration,
+    time::Instant,
 };
 
 use sigring_probe::{handler::Probe, sys};
 
-use super::{signal, watcher::ThreadWatcher};
+use super::{
+    activity::{Activity, Reading},
+    signal,
+    watcher::ThreadWatcher,
+};
 use crate::{
     Error, Options,
     aggregator::{Account, Aggregator, Delivery, Part},
@@ -21,24 +26,22 @@ use crate::{
     usage::CpuTime,
 };
 
-/// Nothing tells of a new thread, so the collector has to look.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(2);
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
     Interval,
     Stop,
 }
 
+/// `started` gets the memory through which to wake this thread after each request.
 pub fn run(
     options: Options,
-    started: &Sender<()>,
+    started: &Sender<Arc<ChannelMemory>>,
     requests: &Receiver<Request>,
     outbox: SyncSender<Delivery>,
 ) -> Result<(), Error> {
     signal::block_all();
     let clock = ClockChoice::new(options)?;
-    let memory = ChannelMemory::private().map_err(Error::during("map the ring"))?;
+    let memory = Arc::new(ChannelMemory::private().map_err(Error::during("map the ring"))?);
     let probe = Probe::new(memory.channel(), clock.settings).map_err(io::Error::from_raw_os_error);
     let probe = probe.map_err(Error::during("map the thread table"))?;
     let mut cursors = Vec::new();
@@ -58,16 +61,25 @@ pub fn run(
     };
     aggregator.begin(Part::Whole, account(&collector));
     let wants_profile = signal::while_handling(&probe, clock_signal, || {
-        watcher.watch().map_err(Error::during("list the threads in /proc/self/task"))?;
-        let _ = started.send(());
+        watcher.watch(true).map_err(Error::during("list the threads in /proc/self/task"))?;
+        let mut activity = Activity::new(Reading::now());
+        let _ = started.send(Arc::clone(&memory));
         loop {
-            let request = requests.recv_timeout(BETWEEN_LOOKS);
-            if let Ok(Request::Stop) | Err(RecvTimeoutError::Disconnected) = request {
+            let was_woken = match activity.is_busy() {
+                true => collector.sleep(Instant::now() + activity.pause()),
+                false => collector.sleep_lightly(activity.pause()),
+            };
+            let request = requests.try_recv();
+            if let Ok(Request::Stop) | Err(TryRecvError::Disconnected) = request {
                 watcher.look_for_blockers();
                 return Ok(request.is_ok());
             }
+            let lists = activity.update(Reading::now());
+            if !(lists || was_woken || request.is_ok() || watcher.is_behind()) {
+                continue;
+            }
             // With descriptors short for a moment, the next round finds the new threads.
-            let _ = watcher.watch();
+            let _ = watcher.watch(lists);
             collector.drain(&[], &mut aggregator);
             if request.is_ok() {
                 let now = account(&collector);

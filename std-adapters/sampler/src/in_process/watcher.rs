@@ -60,6 +60,8 @@ pub struct ThreadWatcher<'a> {
     /// The sampler's own.
     exempt: [u32; 2],
     scans: Option<CpuThrottle>,
+    /// Whether the last listing that was asked for has not been made.
+    is_behind: bool,
     blockers: BTreeSet<u32>,
     last_examined: u32,
 }
@@ -77,23 +79,38 @@ impl<'a> ThreadWatcher<'a> {
             threads,
             exempt,
             scans: None,
+            is_behind: false,
             blockers,
             last_examined: 0,
         }
     }
 
-    pub fn watch(&mut self) -> io::Result<()> {
+    /// Stops the clocks if their signals would go to a handler of the program's.
+    fn check_handler(&mut self) {
         if self.is_displaced || !signal::is_installed(self.signal) {
-            // The clocks' signals would go to the program's handler.
             self.is_displaced = true;
             let threads = self.threads.iter().filter_map(|tid| self.probe.threads.find(*tid));
             threads.for_each(|thread| thread.clock.stop());
+        }
+    }
+
+    /// Whether [`watch`](Self::watch) has a listing to make up for.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    /// With `lists`, or when it is behind, it also gives new threads their clocks.
+    pub fn watch(&mut self, lists: bool) -> io::Result<()> {
+        self.check_handler();
+        self.is_behind = (self.is_behind || lists) && !self.is_displaced;
+        if !self.is_behind {
             return Ok(());
         }
         let mut scans = self.scans.take().unwrap_or_else(|| CpuThrottle::new(SCAN_SHARE));
         let mut scanned = Ok(());
         scans.run(|| {
             scanned = self.scan_threads();
+            self.is_behind = scanned.is_err();
             Duration::ZERO
         });
         self.scans = Some(scans);

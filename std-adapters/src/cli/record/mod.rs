@@ -39,7 +39,7 @@ pub struct Args {
     /// Also write each S seconds as they end: cpu.pb.gz gives cpu.0001.pb.gz and so on
     #[arg(long, value_name = "S", requires = "outputs", value_parser = seconds_from(Schedule::SHORTEST_INTERVAL))]
     every: Option<Duration>,
-    /// Keep only the newest N intervals
+    /// Keep only the newest N intervals, and none of an earlier run's
     #[arg(long, value_name = "N", requires = "every", value_parser = clap::value_parser!(u64).range(1..))]
     keep: Option<u64>,
     /// Go on until the last sampled process has ended, as for a daemon

@@ -1,11 +1,11 @@
 //! What the command does with each profile as it comes.
 
-use std::{fs, io};
+use std::io;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use sigring::{
     profile::{Output, OutputError, Profile},
-    sampler::Update,
+    sampler::{IntervalFiles, Update},
 };
 
 use super::report;
@@ -13,8 +13,8 @@ use crate::terminal;
 
 pub struct Saver<'a> {
     outputs: &'a [Output],
-    /// How many intervals stay on the disk.
-    keep: Option<u64>,
+    /// Those of each output.
+    intervals: Vec<IntervalFiles>,
     /// It draws only on a terminal.
     naming: Option<ProgressBar>,
     pub has_failed: bool,
@@ -22,7 +22,8 @@ pub struct Saver<'a> {
 
 impl<'a> Saver<'a> {
     pub fn new(outputs: &'a [Output], keep: Option<u64>) -> Self {
-        Self { outputs, keep, naming: None, has_failed: false }
+        let intervals = outputs.iter().map(|it| IntervalFiles::new(it.clone(), keep)).collect();
+        Self { outputs, intervals, naming: None, has_failed: false }
     }
 
     pub fn take(&mut self, update: Update<'_>) {
@@ -42,16 +43,16 @@ impl<'a> Saver<'a> {
     }
 
     fn save_interval(&mut self, number: u64, profile: &Profile) {
-        let numbered = |number| Vec::from_iter(self.outputs.iter().map(|it| it.interval(number)));
-        let expired = self.keep.and_then(|keep| number.checked_sub(keep)).filter(|old| *old > 0);
-        let (saved, expired) =
-            (Output::save_all(&numbered(number), profile), expired.map(numbered));
-        for (index, outcome) in saved.into_iter().enumerate() {
-            match (outcome, &expired) {
-                (Err(error), _) => self.fail(error),
-                // Somebody may have moved it away already.
-                (Ok(()), Some(expired)) => drop(fs::remove_file(expired[index].path())),
-                (Ok(()), None) => {}
+        let numbered = Vec::from_iter(self.outputs.iter().map(|it| it.interval(number)));
+        for (index, outcome) in Output::save_all(&numbered, profile).into_iter().enumerate() {
+            match outcome.map(|()| self.intervals[index].saved(number)) {
+                Ok(others) if others.is_empty() => {}
+                Ok(others) => terminal::diagnose(format_args!(
+                    "older files that are named like this run's intervals stay: {}, up to {}",
+                    others.len(),
+                    others[others.len() - 1].display()
+                )),
+                Err(error) => self.fail(error),
             }
         }
     }

@@ -1,0 +1,3 @@
+//! See `linux.rs`.
+
+sigring_benches::main_on_linux!();
