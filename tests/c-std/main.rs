@@ -7,6 +7,7 @@
 ))]
 
 use std::{
+    collections::BTreeSet,
     env, fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
@@ -14,6 +15,7 @@ use std::{
     sync::OnceLock,
 };
 
+use sigring::profile::{Profile, Stack};
 use sigring_test_support::{skip, succeed, tool};
 use tempfile::{TempDir, tempdir};
 
@@ -57,9 +59,9 @@ fn installed() -> Option<TempDir> {
     Some(folder)
 }
 
-/// Builds a program of `programs/` against the shared libraries, and runs it.
-fn passes(file: &str) {
-    let Some(folder) = installed() else { return };
+/// Builds a program of `programs/` against the shared libraries, and runs it in the folder returned.
+fn passes(file: &str) -> Option<TempDir> {
+    let folder = installed()?;
     let compiler = if file.ends_with(".c") { "gcc -std=c11" } else { "g++ -std=c++17" };
     let script = format!(
         r#"eval "set -- $(pkg-config --cflags --libs sigring-std)"
@@ -68,6 +70,7 @@ fn passes(file: &str) {
         ./a.out"#
     );
     assert_eq!(succeed(&mut shell(folder.path(), &script)), "passed\n");
+    Some(folder)
 }
 
 #[test]
@@ -100,6 +103,20 @@ fn the_example_profiler_finds_each_threads_time_in_whole_stacks() {
 #[test]
 fn the_sampler_profiles_old_and_new_threads() {
     passes("sampler.c");
+}
+
+#[test]
+fn labels_reach_the_samples_of_their_scopes_only() {
+    let Some(folder) = passes("labels.cpp") else { return };
+    let profile = Profile::load(folder.path().join("cpu.pb.gz")).unwrap();
+    let labels_in = |function: &str| {
+        let is_in = |stack: &Stack<'_>| stack.frames.iter().any(|name| name.starts_with(function));
+        let stacks = profile.stacks().filter(is_in);
+        BTreeSet::from_iter(stacks.map(|stack| stack.labels))
+    };
+    let both = BTreeSet::from([vec![("endpoint", "/login"), ("table", "users")]]);
+    assert_eq!((labels_in("labelled"), labels_in("handed_on")), (both.clone(), both));
+    assert_eq!(labels_in("unlabelled"), BTreeSet::from([vec![]]));
 }
 
 #[test]

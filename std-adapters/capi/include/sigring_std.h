@@ -162,6 +162,28 @@ typedef struct sigring_location {
 } sigring_location;
 
 /**
+ * Keys and values, such as an endpoint or a trace id, for the samples of a scope. They reach the profile
+ * of a `sigring_sampler`, and that of `sigring record`. Any number of threads may enter them at once.
+ */
+typedef struct sigring_labels {
+    uint64_t opaque[4];
+} sigring_labels;
+
+/**
+ * A key and its value. Each is cut after 255 bytes.
+ */
+typedef struct sigring_label {
+    /**
+     * Such as "endpoint".
+     */
+    const char *key;
+    /**
+     * Such as "/login".
+     */
+    const char *value;
+} sigring_label;
+
+/**
  * Samples the CPU time of every thread in this process, old and new. One runs at a time. It takes a
  * signal and starts a thread; the manual's page on `Sampler` has its limits.
  */
@@ -322,6 +344,50 @@ SIGRING_NOEXCEPT;
  * **Not for handlers.**
  */
 sigring_status sigring_symbolizer_close(struct sigring_symbolizer *symbolizer) SIGRING_NOEXCEPT;
+
+/**
+ * Opens `labels` with a copy of `len` pairs.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_labels_init(struct sigring_labels *labels,
+                                   const struct sigring_label *pairs,
+                                   size_t len)
+SIGRING_NOEXCEPT;
+
+/**
+ * Opens `labels` with those of the scopes that the calling thread is in. A new thread starts with none,
+ * so hand it these.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_labels_current(struct sigring_labels *labels)
+SIGRING_NOEXCEPT;
+
+/**
+ * Labels the calling thread's samples until it passes `scope` to `sigring_labels_leave`. Scopes nest, and
+ * an inner value hides an outer one of the same key. It copies the labels, with no system call or
+ * allocation on a thread that has made or entered any before.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_labels_enter(const struct sigring_labels *labels,
+                                    size_t *scope)
+SIGRING_NOEXCEPT;
+
+/**
+ * Leaves a scope of the calling thread, and any that are still open inside it.
+ *
+ * **Not for handlers.**
+ */
+void sigring_labels_leave(size_t scope) SIGRING_NOEXCEPT;
+
+/**
+ * Closes `labels`. Scopes that have entered them go on.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_labels_release(struct sigring_labels *labels) SIGRING_NOEXCEPT;
 
 /**
  * Opens `sampler`, which takes `hz` samples for each second of a thread's CPU time, from 1 to 20,000.

@@ -76,6 +76,35 @@ class sampler : public detail::boxed<sigring_sampler, detail::discard_profile> {
     }
 };
 
+// Keys and values for the samples of a scope.
+class labels : public detail::boxed<sigring_labels, sigring_labels_release> {
+  public:
+    explicit labels(std::initializer_list<sigring_label> pairs) {
+        detail::check_std(sigring_labels_init(get(), pairs.begin(), pairs.size()));
+    }
+    // Those of the scopes that the calling thread is in, for another thread to enter.
+    static labels current() {
+        labels found;
+        detail::check_std(sigring_labels_current(found.get()));
+        return found;
+    }
+
+    // Labels the calling thread's samples for as long as it exists. It may outlive the labels.
+    class scope {
+      public:
+        explicit scope(const labels &entered) { detail::check_std(sigring_labels_enter(entered.get(), &outer_)); }
+        scope(const scope &) = delete;
+        scope &operator=(const scope &) = delete;
+        ~scope() { sigring_labels_leave(outer_); }
+
+      private:
+        size_t outer_;
+    };
+
+  private:
+    labels() {}
+};
+
 // Where writers meet one sleeping consumer. It needs no memory, and cannot be moved.
 class wakeup : public detail::in_place<sigring_wakeup> {
   public:

@@ -19,6 +19,7 @@ mod object;
 mod backtrace;
 mod symbolizer;
 
+mod labels;
 mod sampler;
 
 mod futex;

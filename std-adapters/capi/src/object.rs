@@ -26,6 +26,7 @@ pub(crate) enum Kind {
     Store,
     Drain,
     Symbolizer,
+    Labels,
 }
 
 #[repr(C)]
