@@ -121,9 +121,9 @@ fn what_dwz_moved_to_a_shared_file() {
 #[test]
 fn a_function_keeps_its_namespace_with_line_tables_only() {
     let Some(fixture) = Fixture::with(&["clang"]) else { return };
-    fixture.sh("echo 'namespace fixture { int total(int n) { return n; } } int main() {}' > a.cpp
+    fixture.sh("echo 'namespace shop { int total(int n) { return n; } } int main() {}' > a.cpp
          clang -gline-tables-only a.cpp -o a");
-    fixture.expect("a", fixture.address("a", "_ZN4fixture5totalEi"), "fixture::total(int) a.cpp:1");
+    fixture.expect("a", fixture.address("a", "_ZN4shop5totalEi"), "shop::total(int) a.cpp:1");
 }
 
 #[test]
