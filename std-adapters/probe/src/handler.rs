@@ -11,7 +11,7 @@ use sigring_core::stack::{RegisterSet, Rule, Stop, walk_from};
 use super::{
     backtrace,
     clock::{ClockSignal, Settings, weights::WeightCarry},
-    code::{CodeMap, Lookup},
+    code::{CodeMap, Lookup, ModuleTables},
     io_uring, labels,
     memory::Copied,
     perf_map::InheritedMap,
@@ -256,7 +256,7 @@ impl<'a> Probe<'a> {
         let sample = unsafe { &mut *record.as_mut_ptr().cast::<SampleRecord>() };
         let (tid, name, time) = (thread.tid(), sys::thread_name(), sys::now());
         let (walk_state, kernel, tables) =
-            (WalkState::default(), Copied { tid }, self.channel.module_tables());
+            (WalkState::default(), Copied { tid }, ModuleTables::of(&self.channel));
         let trust =
             if thread.is_libcs.load(Relaxed) { Trust::LibcThread } else { Trust::AnyThread };
         let mut stack = StackMemory::new(registers.registers().sp, trust, kernel, &walk_state);

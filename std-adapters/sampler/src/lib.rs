@@ -39,6 +39,7 @@ pub mod memory;
 mod options;
 #[doc(hidden)]
 pub mod procfs;
+mod signal;
 #[doc(hidden)]
 pub mod throttle;
 mod timer_trial;

@@ -20,7 +20,7 @@ use sigring_probe::{
     sys,
 };
 
-use crate::in_process::signal;
+use crate::signal;
 
 /// One read fills the same buffer again and again, so that nearly every tick lands inside one.
 const BUFFER_BYTES: usize = 64 << 10;

@@ -7,7 +7,7 @@ use sigring_probe::sys;
 
 use crate::{
     errno, next,
-    signals::{bit, choice, masks, word, word_mut},
+    signals::{bit, masks, reconsider_spare, word, word_mut},
     state,
 };
 
@@ -81,7 +81,7 @@ extern "C" fn setsid() -> libc::pid_t {
     // SAFETY: the call takes no arguments.
     let result = unsafe { next::setsid() };
     if result != -1 && state::probe().is_some() && state::is_own_process() {
-        choice::reconsider();
+        reconsider_spare();
         errno::keeping(|| change(libc::SIG_BLOCK, 0));
     }
     result

@@ -15,7 +15,9 @@ use sigring_probe::signal::{
     has_handler, trampolines,
 };
 
-use super::{BLOCKED_MARKER, OUR_BITS, OURS, SIGNAL, SPARE_SIGNAL, bit, choice, word, word_mut};
+use super::{
+    BLOCKED_MARKER, OUR_BITS, OURS, SIGNAL, SPARE_SIGNAL, bit, reconsider_spare, word, word_mut,
+};
 use crate::{errno, next, optional_symbols, state};
 
 pub type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
@@ -253,6 +255,6 @@ pub fn note_installed(signal: c_int, opened: u64) {
         }
     }
     if signal == SPARE_SIGNAL {
-        choice::reconsider();
+        reconsider_spare();
     }
 }

@@ -6,16 +6,14 @@
 
 use core::{
     ffi::c_int,
-    sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use sigring_probe::signal::{self, has_handler};
 
-use super::{SIGNAL, SPARE_SIGNAL, actions, bit};
+use super::{SIGNAL, SPARE_IS_HARMLESS, SPARE_SIGNAL, actions, bit};
 
 static SENT_TO_THREADS: AtomicU64 = AtomicU64::new(0);
-/// Whether the spare signal can have a handler of ours: unknown, no or yes.
-static SPARE_IS_HARMLESS: AtomicU8 = AtomicU8::new(0);
 
 /// `None` if the program needs both. `singled_out` are signals that the thread really blocks.
 pub fn signal_for(current: c_int, singled_out: u64) -> Option<c_int> {
@@ -38,11 +36,6 @@ pub fn note_arrival(info: &libc::siginfo_t) {
     if matches!(info.si_code, libc::SI_TKILL | libc::SI_QUEUE) && !actions::is_go() {
         SENT_TO_THREADS.fetch_or(bit(info.si_signo), Relaxed);
     }
-}
-
-/// Call when the process has left its terminal, or has a new action for the spare signal.
-pub fn reconsider() {
-    SPARE_IS_HARMLESS.store(0, Relaxed);
 }
 
 fn spare_is_harmless() -> bool {

@@ -8,7 +8,10 @@ pub mod choice;
 pub mod masks;
 pub mod thread_state;
 
-use core::ffi::c_int;
+use core::{
+    ffi::c_int,
+    sync::atomic::{AtomicU8, Ordering::Relaxed},
+};
 
 pub use sigring_probe::signal::{SIGNAL, SPARE_SIGNAL, bit, word, word_mut};
 use sigring_probe::sys::{self, syscall};
@@ -32,4 +35,13 @@ pub fn put_back(info: &libc::siginfo_t) {
                 .or_else(|_| syscall!(SYS_kill, pid, signal))
         }
     };
+}
+
+/// Whether the spare signal can have a handler of ours: unknown, no or yes. It is only advice, and orders
+/// nothing.
+static SPARE_IS_HARMLESS: AtomicU8 = AtomicU8::new(0);
+
+/// Call when the process has left its terminal, or has a new action for the spare signal.
+pub fn reconsider_spare() {
+    SPARE_IS_HARMLESS.store(0, Relaxed);
 }

@@ -153,7 +153,7 @@ impl CodeMap {
 
     /// Brings the map up to date, unless another thread is doing so.
     pub fn scan(&self, channel: &Channel<'_>, observer: &dyn ModuleObserver) {
-        self.scan_up_to(u64::MAX, &channel.module_tables(), observer);
+        self.scan_up_to(u64::MAX, &ModuleTables::of(channel), observer);
     }
 
     /// The same as far as `address`. Returns the CPU time that it took.

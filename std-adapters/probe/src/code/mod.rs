@@ -23,7 +23,12 @@ pub struct ModuleTables<'a> {
     pub channel: Option<&'a Channel<'a>>,
 }
 
-impl ModuleTables<'_> {
+impl<'a> ModuleTables<'a> {
+    #[inline]
+    pub fn of(channel: &'a Channel<'a>) -> Self {
+        Self { rules: channel.rules, descriptions: channel.modules, channel: Some(channel) }
+    }
+
     fn is_open(&self, module: u32) -> bool {
         self.channel.is_none_or(|channel| channel.module(module).is_open())
     }

@@ -20,10 +20,7 @@ use sigring_core::{
     stack::{RuleCacheView, StackTableView},
 };
 
-use super::{
-    code::ModuleTables,
-    sys::{self, syscall},
-};
+use super::sys::{self, syscall};
 use causal::Causal;
 use rows::{Rows, Span};
 
@@ -185,11 +182,6 @@ impl<'a> Channel<'a> {
     pub fn with_owner(self, owner: &'a Owner) -> Self {
         let [notices, samples] = [self.notices, self.samples].map(|ring| ring.with_owner(owner));
         Self { notices, samples, ..self }
-    }
-
-    #[inline]
-    pub fn module_tables(&'a self) -> ModuleTables<'a> {
-        ModuleTables { rules: self.rules, descriptions: self.modules, channel: Some(self) }
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use core::{
     ptr,
 };
 
-use super::stacks::AltStack;
+use super::alt_stack::AltStack;
 
 /// Bytes below the stack pointer that a function may use.
 pub const RED_ZONE: usize = if cfg!(target_arch = "x86_64") { 128 } else { 0 };

@@ -14,9 +14,10 @@ use core::{
 use libc::siginfo_t;
 
 use super::{
+    alt_stack::{AltStack, SS_AUTODISARM},
     bit,
     context::{Context, RED_ZONE, has_shadow_stack},
-    stacks::{self, AltStack, SS_AUTODISARM, SignalStack},
+    stacks::{self, SignalStack},
 };
 use crate::sys;
 

@@ -6,6 +6,7 @@
 //! The kernel then puts the frames of the program's `SA_ONSTACK` handlers on that stack too, and
 //! [`trampolines`] move each to where it belongs, by [`delivery`].
 
+pub mod alt_stack;
 pub mod context;
 pub mod delivery;
 pub mod stacks;

@@ -5,7 +5,8 @@ use std::{
     collections::VecDeque,
     ffi::CString,
     fs::{self, File},
-    io, mem,
+    io::{self, PipeReader, PipeWriter, Write},
+    mem,
     os::{
         fd::{AsRawFd, FromRawFd},
         unix::{
@@ -33,6 +34,8 @@ const TIMEOUT: Duration = Duration::from_millis(200);
 pub struct ControlSocket {
     pub path: PathBuf,
     listener: UnixListener,
+    /// Written by `shut`. Under gVisor, shutting the listener down does not end a wait on it.
+    stop: (PipeReader, PipeWriter),
     /// A path that opens the shared memory.
     memory: String,
     /// Locked while callers are served, so that whoever takes the files has all that came before.
@@ -41,18 +44,18 @@ pub struct ControlSocket {
 
 impl ControlSocket {
     pub fn open(path: PathBuf, memory: String) -> io::Result<Self> {
-        let listener = UnixListener::bind(&path)?;
-        let socket = Self { path, listener, memory, files: Mutex::default() };
+        let (stop, listener) = (io::pipe()?, UnixListener::bind(&path)?);
+        let socket = Self { path, listener, stop, memory, files: Mutex::default() };
         socket.listener.set_nonblocking(true).map(|()| socket)
     }
 
     /// Serves callers until [`shut`](Self::shut).
     pub fn serve_until_shut(&self) {
-        let events = libc::POLLIN | libc::POLLRDHUP;
-        let mut listener = libc::pollfd { fd: self.listener.as_raw_fd(), events, revents: 0 };
-        while listener.revents & !libc::POLLIN == 0 {
-            // SAFETY: `listener` is one writable entry.
-            unsafe { libc::poll(&raw mut listener, 1, -1) };
+        let mut entries = [self.stop.0.as_raw_fd(), self.listener.as_raw_fd()]
+            .map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+        while entries[0].revents == 0 {
+            // SAFETY: these are two writable entries.
+            unsafe { libc::poll(entries.as_mut_ptr(), 2, -1) };
             if self.serve(&mut self.files.lock().expect("serving does not panic")).is_err() {
                 // Descriptors are short, until the collector lets some go.
                 thread::sleep(Duration::from_millis(20));
@@ -61,6 +64,7 @@ impl ControlSocket {
     }
 
     pub fn shut(&self) {
+        let _ = (&self.stop.1).write(&[0]);
         // SAFETY: the descriptor is ours.
         unsafe { libc::shutdown(self.listener.as_raw_fd(), libc::SHUT_RD) };
     }

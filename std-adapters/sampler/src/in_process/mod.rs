@@ -2,7 +2,6 @@
 
 mod activity;
 mod session;
-pub(crate) mod signal;
 mod watcher;
 
 use std::{

@@ -14,7 +14,6 @@ use sigring_probe::{handler::Probe, sys};
 
 use super::{
     activity::{Activity, Reading},
-    signal,
     watcher::ThreadWatcher,
 };
 use crate::{
@@ -23,6 +22,7 @@ use crate::{
     clock_choice::ClockChoice,
     collector::Collector,
     memory::ChannelMemory,
+    signal,
     usage::CpuTime,
 };
 

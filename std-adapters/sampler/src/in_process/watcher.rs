@@ -11,16 +11,13 @@ use std::{
 
 use sigring_probe::{
     handler::Probe,
-    signal::{
-        SIGNAL,
-        stacks::{AltStack, SignalStack},
-    },
+    signal::{SIGNAL, alt_stack::AltStack, stacks::SignalStack},
     sys,
 };
 
-use super::signal;
 use crate::{
     procfs::{self, Status},
+    signal,
     throttle::CpuThrottle,
 };
 
