@@ -105,6 +105,14 @@ fn a_thread_older_than_the_call_gets_what_libgcc_gets_and_keeps_errno() {
 fn frames_keep_their_names_after_another_library_takes_their_address() {
     let (_alone, folder) = (support::alone(), tempfile::tempdir().unwrap());
     backtrace::init().unwrap();
+    let plain = ["short_name", "a_name_that_is_much_longer"].map(|name| {
+        let source = format!("static void {name}(void (*f)(void)) {{ f(); }} void run(void (*f)(void)) {{ {name}(f); }}");
+        (name, library(folder.path(), name, &source, &["-O0", "-Wl,--build-id=none"]))
+    });
+    for (name, frames) in plain.map(|(name, path)| (name, (run_in(&path), taken().1).1)) {
+        assert!(names(&frames).contains(&format!("run;{name};take")), "{}", names(&frames));
+    }
+
     let source = "__attribute__((noinline)) static void NAME(void (*f)(void)) { f(); __asm__ volatile(\"\"); }
         void run(void (*f)(void)) { NAME(f); __asm__ volatile(\"\"); }
         const char changes_the_build_id[] = \"NAME\";";

@@ -270,7 +270,7 @@ SIGRING_NOEXCEPT;
  * loaded. Call it once at start-up. Later calls only list the modules again: do that before a `chroot`
  * or a sandbox hides `/proc`. It is `SYSTEM` if there is no memory.
  *
- * **Async-signal-safe.** It calls `mmap`, and what `sigring_backtrace` calls.
+ * **Not for handlers.**
  */
 sigring_status sigring_backtrace_init(void)
 SIGRING_NOEXCEPT;

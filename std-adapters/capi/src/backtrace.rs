@@ -24,7 +24,7 @@ pub struct sigring_walked {
 /// loaded. Call it once at start-up. Later calls only list the modules again: do that before a `chroot`
 /// or a sandbox hides `/proc`. It is `SYSTEM` if there is no memory.
 ///
-/// **Async-signal-safe.** It calls `mmap`, and what `sigring_backtrace` calls.
+/// **Not for handlers.**
 #[unsafe(no_mangle)]
 pub extern "C" fn sigring_backtrace_init() -> sigring_status {
     status(|| {

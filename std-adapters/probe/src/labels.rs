@@ -45,6 +45,9 @@ pub struct LabelStack {
     /// Above `MAX_WORDS` inside a scope that did not fit.
     len: AtomicUsize,
     words: [AtomicU64; MAX_WORDS],
+    /// How many pushes there have been, and for each length the last push that reached or passed it.
+    pushes: AtomicU32,
+    pushed_by: [AtomicU32; MAX_WORDS + 2],
 }
 
 impl LabelTable {
@@ -105,6 +108,9 @@ impl LabelTable {
             if old.owner.load(Relaxed) != 0 {
                 let words = new.words.iter().zip(&old.words);
                 words.for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
+                let pushes =
+                    new.pushed_by.iter().zip(&old.pushed_by).chain([(&new.pushes, &old.pushes)]);
+                pushes.for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
                 // Release: pairs with the Acquire in `LabelStack::words`.
                 new.len.store(old.len.load(Relaxed), Release);
             }
@@ -132,20 +138,33 @@ impl LabelStack {
         // So a recursive function takes the room of one scope.
         let last = len.checked_sub(words.len()).and_then(|start| self.words.get(start..len));
         if last.is_some_and(|last| last.iter().zip(words).all(|(a, b)| a.load(Relaxed) == *b)) {
-            return len;
+            return self.token(len);
         }
-        let end = len + words.len();
+        let (end, push) = (len + words.len(), self.pushes.load(Relaxed).wrapping_add(1));
+        self.pushes.store(push, Relaxed);
+        self.pushed_by.iter().take(end + 1).skip(len + 1).for_each(|it| it.store(push, Relaxed));
         if let Some(room) = self.words.get(len..end) {
             room.iter().zip(words).for_each(|(to, from)| to.store(*from, Relaxed));
         }
         // Release: pairs with the Acquire in `words`.
         self.len.store(end.min(MAX_WORDS + 1), Release);
-        len
+        self.token(len)
     }
 
-    /// Leaves a scope, and any that are still open inside it.
+    /// Stands for the first `len` words, until a push writes over their end.
     #[inline]
-    pub fn pop_to(&self, len: usize) {
+    fn token(&self, len: usize) -> usize {
+        (self.pushed_by.get(len).map_or(0, |it| it.load(Relaxed)) as usize) << 8 | len
+    }
+
+    /// Leaves a scope, and any that are still open inside it. Nothing happens if it has been left that
+    /// way already, and other scopes have its place.
+    #[inline]
+    pub fn pop_to(&self, token: usize) {
+        let len = token & 0xff;
+        if token != self.token(len) {
+            return;
+        }
         self.len.store(len.min(self.len.load(Relaxed)), Relaxed);
         // The handler must see the shorter length before the next push overwrites a word.
         core::sync::atomic::compiler_fence(Release);

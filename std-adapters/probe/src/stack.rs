@@ -24,6 +24,8 @@ const MAIN_STACK_BYTES: u64 = 8 << 20;
 /// No thread descriptor of glibc's is smaller.
 const DESCRIPTOR_WORDS: usize = 1536 / 8 + if cfg!(target_arch = "x86_64") { 96 } else { 0 };
 const SMALLEST_STACK: u64 = 16 << 10;
+/// The most that lies above a descriptor in its stack's block. On aarch64 that is thread-local storage.
+const MAX_ABOVE_DESCRIPTOR: u64 = if cfg!(target_arch = "x86_64") { 64 << 10 } else { 1 << 20 };
 
 // All of these hold for the whole process once they are known, so they order nothing.
 static MAIN_TOP: AtomicU64 = AtomicU64::new(0);
@@ -59,8 +61,9 @@ fn bounds_in_descriptor(start: u64) -> Option<Range<u64>> {
         let (block, size, guard) = (word(0)?, word(1)?, word(2)?);
         let (low, end) = (block.checked_add(guard)?, block.checked_add(size)?);
         let is_plausible = block >= SMALLEST_STACK && size >= SMALLEST_STACK && guard % PAGE == 0;
-        // Above the descriptor there is at most the thread-local storage.
-        let is_around = (low..descriptor).contains(&start) && end > descriptor && size < 1 << 40;
+        let is_around = (low..descriptor).contains(&start)
+            && (descriptor + 1..descriptor + MAX_ABOVE_DESCRIPTOR).contains(&end)
+            && size < 1 << 40;
         (is_plausible && is_around).then_some(low..descriptor)
     };
     match BOUNDS_AT.load(Relaxed) {

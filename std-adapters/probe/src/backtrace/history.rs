@@ -18,7 +18,7 @@ use crate::{
 /// Frames of further modules are not located.
 const MAX_LOADS: usize = 1 << 14;
 /// The mark of a frame that is in none of them.
-const NO_MODULE: u16 = u16::MAX;
+pub const NO_MODULE: u16 = u16::MAX;
 
 /// Written once, before [`History::len`] counts it.
 struct Load {

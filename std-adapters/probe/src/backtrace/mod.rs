@@ -48,8 +48,8 @@ use crate::{
     stack::{StackMemory, Trust, WalkState},
     sys,
 };
-use history::History;
 pub use history::Location;
+use history::{History, NO_MODULE};
 
 /// A frame's address has this many bits. See [`address`].
 const ADDRESS_BITS: u32 = 48;
@@ -89,7 +89,7 @@ impl fmt::Display for InitError {
 impl core::error::Error for InitError {}
 
 /// Maps the tables, 6 MB of which little is touched, and lists the modules that are loaded. Later calls
-/// only list them again: do that before a `chroot` or a sandbox hides `/proc`. **Handler-safe.**
+/// only list them again: do that before a `chroot` or a sandbox hides `/proc`. **Not for handlers.**
 ///
 /// # Errors
 /// If the memory cannot be mapped.
@@ -119,7 +119,10 @@ fn create_tables() -> Result<&'static Tables, sys::Errno> {
             Ordering::Release,
             Ordering::Acquire,
         ) {
-            Ok(_) => Ok(new.as_ref()),
+            Ok(_) => {
+                libc::pthread_atfork(None, None, Some(after_fork));
+                Ok(new.as_ref())
+            }
             Err(earlier) => {
                 (&raw mut (*new.as_ptr()).code).drop_in_place();
                 sys::unmap(new.as_ptr().cast(), size_of::<Tables>());
@@ -127,6 +130,12 @@ fn create_tables() -> Result<&'static Tables, sys::Errno> {
             }
         }
     }
+}
+
+/// Another thread may have been scanning the mappings, and would never finish in the child.
+unsafe extern "C" fn after_fork() {
+    // SAFETY: this is a new child's one thread, and `fork` is not for a handler that interrupts a walk.
+    tables().inspect(|tables| unsafe { tables.code.recover_from_fork() });
 }
 
 /// The third argument of an `SA_SIGINFO` handler. Declare the handler to take a reference to this, and
@@ -195,24 +204,33 @@ fn walk(registers: &RegisterSet, trust: Trust, frames: &mut [u64]) -> Walk {
     let (state, kernel) = (WalkState::default(), Copied::CALLER);
     let stack = &mut StackMemory::new(registers.registers().sp, trust, kernel, &state);
     let Some(tables) = tables() else { return walk_from(registers, stack, &mut |_| None, frames) };
-    let (by_module, mut needs_marks) = (tables.by_module(), false);
-    let note = |frame, mark| needs_marks |= mark != 0 || !matches!(frame, Frame::Module { .. });
+    let (by_module, mut needs_marks, mut unknown_at) = (tables.by_module(), false, None);
+    let mut depth = 0;
+    let note = |frame, mark| {
+        if mark != 0 || !matches!(frame, Frame::Module { .. }) {
+            needs_marks = true;
+            unknown_at = unknown_at.or(matches!(frame, Frame::Unknown).then_some(depth));
+        }
+        depth += 1;
+    };
     let mut code = Lookup::new(&tables.code, &by_module, &tables.history, (&state, kernel), note);
     let walk = walk_from(registers, stack, &mut code, frames);
     drop(code);
     if needs_marks {
-        add_marks(tables, frames.get_mut(..walk.len).unwrap_or_default());
+        add_marks(tables, frames.get_mut(..walk.len).unwrap_or_default(), unknown_at);
     }
     walk
 }
 
+/// The map may still have an unloaded library where the walk found the frame `unknown_at`.
 #[cold]
-fn add_marks(tables: &Tables, frames: &mut [u64]) {
+fn add_marks(tables: &Tables, frames: &mut [u64], unknown_at: Option<usize>) {
     for (depth, frame) in frames.iter_mut().enumerate() {
         let inside = frame.wrapping_sub((depth > 0).into());
         let mark = tables
             .code
-            .mark_at(inside)
+            .mark_at(inside, NO_MODULE)
+            .filter(|_| unknown_at != Some(depth))
             .unwrap_or_else(|| tables.history.mark_for_no_module(inside));
         *frame = address(*frame) | u64::from(mark) << ADDRESS_BITS;
     }
@@ -220,8 +238,8 @@ fn add_marks(tables: &Tables, frames: &mut [u64]) {
 
 /// A frame's address in this process.
 ///
-/// A frame is just that address, unless another library has been there before. Its top 16 bits then tell
-/// the two apart. **Handler-safe.**
+/// A frame is just that address, unless it is in generated code, or another library has been there
+/// before. Its top 16 bits then tell it from the others. **Handler-safe.**
 #[inline]
 pub const fn address(frame: u64) -> u64 {
     frame & ((1 << ADDRESS_BITS) - 1)

@@ -29,8 +29,10 @@ pub struct Headers {
     /// The segment with the unwind rules, unless it is code too: programs remap their code.
     pub rules_segment: Range<u64>,
     pub is_go: bool,
-    /// Where the build id is, or zero.
-    pub build_id_address: u64,
+    /// Whether the mapping ends before the code does.
+    pub is_partial: bool,
+    /// An address, and a word there that another file is unlikely to have.
+    pub identity: (u64, u64),
     build_id: ([u8; BUILD_ID_BYTES], usize),
 }
 
@@ -86,9 +88,17 @@ impl Headers {
         let own_start = text.p_vaddr.wrapping_sub(text.p_offset).wrapping_add(code.file_offset);
         let bias = code.addresses.start.wrapping_sub(own_start);
         let first = find(&|it| it.p_type == libc::PT_LOAD)?;
-        let rules_bias = base.wrapping_sub(first.p_vaddr.wrapping_sub(first.p_offset));
+        // Code in the file's first page has the headers in front of it, whichever segment it is.
+        let rules_bias = match base == code.addresses.start {
+            true => bias,
+            false => base.wrapping_sub(first.p_vaddr.wrapping_sub(first.p_offset)),
+        };
+        let is_partial =
+            code.addresses.end < bias.wrapping_add(text.p_vaddr).wrapping_add(text.p_filesz);
         let entry = bias.wrapping_add(file.e_entry);
-        let mut headers = Self { bias, rules_bias, base, entry, ..Self::default() };
+        let mut headers = Self { bias, rules_bias, base, entry, is_partial, ..Self::default() };
+        // Without a build id, where the section headers lie is what tells most files apart.
+        headers.identity = (base + mem::offset_of!(Elf64_Ehdr, e_shoff) as u64, file.e_shoff);
 
         if let Some(index) = find(&|it| it.p_type == libc::PT_GNU_EH_FRAME) {
             headers.eh_frame_header = rules_bias.wrapping_add(index.p_vaddr);
@@ -134,7 +144,10 @@ impl Headers {
             if note == NOTE_GNU_BUILD_ID {
                 let len = (len as usize).min(BUILD_ID_BYTES);
                 memory.read(contents, &mut self.build_id.0[..len])?;
-                (self.build_id_address, self.build_id.1) = (contents, len);
+                self.build_id.1 = len;
+                if let Some(word) = self.build_id().first_chunk() {
+                    self.identity = (contents, u64::from_le_bytes(*word));
+                }
             }
             left.start = (contents + u64::from(len)).next_multiple_of(align);
         }

@@ -108,19 +108,21 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
     }
 
     fn holds(&mut self, range: Range) -> bool {
-        match Tag::from_id(range.id) {
-            Tag { validity: Validity::Permanent, .. } => true,
-            Tag { validity: Validity::Checked, slot: Some(slot) } => {
-                if !self.checked.contains(&range.start) {
-                    if !self.map.slot(slot).is_still_mapped(&mut self.kernel) {
-                        return false;
-                    }
-                    self.checked = [range.start, self.checked[0], self.checked[1], self.checked[2]];
-                }
-                true
+        let Tag { validity, slot } = Tag::from_id(range.id);
+        match validity {
+            Validity::Permanent => return true,
+            Validity::Expiring if range.start > self.scanned_to && self.has_expired() => {
+                return false;
             }
-            _ => range.start <= self.scanned_to || !self.has_expired(),
+            _ => {}
         }
+        if let Some(slot) = slot.filter(|_| !self.checked.contains(&range.start)) {
+            if !self.map.slot(slot).is_still_mapped(&mut self.kernel) {
+                return false;
+            }
+            self.checked = [range.start, self.checked[0], self.checked[1], self.checked[2]];
+        }
+        true
     }
 
     fn has_expired(&mut self) -> bool {

@@ -118,9 +118,10 @@ impl CodeMap {
         slot.is_some_and(|slot| self.slot(slot).is_go())
     }
 
-    /// The mark of the module at `address`, as far as the last scan knows.
-    pub fn mark_at(&self, address: u64) -> Option<u16> {
-        Some(self.slot(Tag::from_id(self.pin().find(address)?.id).slot?).mark())
+    /// The mark of the code at `address`, as far as the last scan knows. Generated code has `generated`.
+    pub fn mark_at(&self, address: u64, generated: u16) -> Option<u16> {
+        let slot = Tag::from_id(self.pin().find(address)?.id).slot;
+        Some(slot.map_or(generated, |slot| self.slot(slot).mark()))
     }
 
     /// Whether the code at `address` came with the program.
@@ -289,7 +290,13 @@ impl Scan<'_> {
         let elsewhere = || self.map.state().slots.iter().find_map(|slot| slot.base_of(code.inode));
         let base = Some(self.file.1).filter(|_| self.file.0 == code.inode);
         let base = base.or_else(|| (code.inode != 0).then(elsewhere)?)?;
-        let headers = Headers::read(&mut self.kernel, page, base, code)?;
+        let mut headers = Headers::read(&mut self.kernel, page, base, code)?;
+        // A second mapping of the file's start has the headers, and need not have the rules.
+        if let Some(base) =
+            (base == code.addresses.start && headers.is_partial).then(elsewhere).flatten()
+        {
+            headers = Headers::read(&mut self.kernel, page, base, code).unwrap_or(headers);
+        }
         (code.addresses.end.wrapping_sub(headers.bias) >> Frame::ADDRESS_BITS == 0).then_some(())?;
 
         let path = c_string(code.path, page);

@@ -19,7 +19,7 @@ pub enum Validity {
     Permanent,
     /// For as long as its build id is in its place.
     Checked,
-    /// Until the map expires.
+    /// Until the map expires, or its file's header changes.
     Expiring,
 }
 
@@ -41,8 +41,8 @@ pub struct Slot {
     rules_segment: [AtomicU64; 2],
     /// The entry point, if it is the loader. Otherwise zero.
     loader_entry: AtomicU64,
-    /// An address, and the word of the build id that is there.
-    build_id: [AtomicU64; 2],
+    /// As in [`Headers`].
+    identity: [AtomicU64; 2],
 }
 
 impl Slot {
@@ -55,7 +55,6 @@ impl Slot {
     }
 
     pub fn fill(&self, module: u32, mark: u16, inode: u64, headers: &Headers, is_loader: bool) {
-        let word = headers.build_id().first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
         self.is_used.store(true, Relaxed);
         self.is_go.store(headers.is_go, Relaxed);
         self.module.store(module, Relaxed);
@@ -69,8 +68,8 @@ impl Slot {
             (&self.rules_segment[0], headers.rules_segment.start),
             (&self.rules_segment[1], headers.rules_segment.end),
             (&self.loader_entry, if is_loader { headers.entry } else { 0 }),
-            (&self.build_id[0], headers.build_id_address),
-            (&self.build_id[1], word),
+            (&self.identity[0], headers.identity.0),
+            (&self.identity[1], headers.identity.1),
         ] {
             field.store(value, Relaxed);
         }
@@ -118,7 +117,7 @@ impl Slot {
     }
 
     pub fn is_still_mapped(&self, memory: &mut impl Memory) -> bool {
-        memory.word(self.build_id[0].load(Relaxed)) == Some(self.build_id[1].load(Relaxed))
+        memory.word(self.identity[0].load(Relaxed)) == Some(self.identity[1].load(Relaxed))
     }
 }
 

@@ -82,28 +82,28 @@ impl fmt::Debug for Labels {
 #[must_use = "the labels last only as long as this"]
 #[derive(Debug)]
 pub struct LabelScope {
-    /// The words of labels that the thread had before.
-    outer_len: usize,
+    /// Stands for the labels that the thread had before.
+    token: usize,
     _stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl LabelScope {
     /// Keeps the scope open, for a caller in another language.
     pub fn into_raw(self) -> usize {
-        mem::ManuallyDrop::new(self).outer_len
+        mem::ManuallyDrop::new(self).token
     }
 
     /// The scope that [`into_raw`](Self::into_raw) kept open on this thread. Any other number can
     /// only end scopes early.
     #[inline]
     pub fn from_raw(raw: usize) -> Self {
-        Self { outer_len: raw, _stays_on_its_thread: PhantomData }
+        Self { token: raw, _stays_on_its_thread: PhantomData }
     }
 }
 
 impl Drop for LabelScope {
     #[inline]
     fn drop(&mut self) {
-        thread::claimed().inspect(|stack| stack.pop_to(self.outer_len));
+        thread::claimed().inspect(|stack| stack.pop_to(self.token));
     }
 }
