@@ -62,17 +62,19 @@ fn scopes_nest_and_are_handed_to_threads() {
 
 #[test]
 fn a_scope_that_an_outer_one_has_closed_cuts_no_later_one() {
-    let sampler = Sampler::start().unwrap();
-    let (outer, inner) = (Labels::new([("a", "1")]).enter(), Labels::new([("b", "2")]).enter());
-    drop(outer);
-    let later = Labels::new([("path", "/longer/than/the/first")]).enter();
-    drop(inner);
-    first();
-    drop(later);
-    second();
-    third();
-    fourth();
-    expect(&sampler.stop().unwrap(), ["path=/longer/than/the/first", "", "", ""]);
+    on_each_clock(|options| {
+        let sampler = Sampler::start_with(options).unwrap();
+        let (outer, inner) = (Labels::new([("a", "1")]).enter(), Labels::new([("b", "2")]).enter());
+        drop(outer);
+        let later = Labels::new([("path", "/longer/than/the/first")]).enter();
+        drop(inner);
+        first();
+        drop(later);
+        second();
+        third();
+        fourth();
+        expect(&sampler.stop().unwrap(), ["path=/longer/than/the/first", "", "", ""]);
+    });
 }
 
 #[test]

@@ -8,6 +8,10 @@ use super::Settings;
 /// thousand times.
 const UNLUCKY_TICKS: u64 = 6;
 
+/// A perf event that is due while a thread wakes is put off, and so lands in user code that it was not
+/// due in. That moves up to so many nanoseconds for each sleep.
+const DISPLACED_PER_SLEEP: u64 = 10_000;
+
 /// The kernel's accounts of one thread, in nanoseconds.
 pub trait CpuTimes {
     fn exact(&self) -> u64;
@@ -65,6 +69,10 @@ pub struct Weights {
     charged_before: AtomicU64,
     /// How many perf signals to pass over. They also count time that a host or an interrupt took.
     surplus: AtomicU64,
+    /// The perf signals' time, less the user ticks' and the displaced, over the recent past.
+    perf_lead: AtomicI64,
+    /// The nanoseconds of further perf signals to pass over, since sleeps have displaced as many.
+    displaced: AtomicU64,
     /// The CPU time at the start, plus what the timer's samples have stood for.
     credited: AtomicU64,
     /// The user and the system time at the timer's last signal.
@@ -84,6 +92,8 @@ impl Weights {
         }
         self.surplus.store(0, Relaxed);
         self.sleeps.store(0, Relaxed);
+        self.perf_lead.store(0, Relaxed);
+        self.displaced.store(0, Relaxed);
         self.timer_has_charged.store(false, Relaxed);
         self.user.store(user, Relaxed);
         self.system.store(times.user_and_system().saturating_sub(user), Relaxed);
@@ -95,6 +105,11 @@ impl Weights {
     pub fn charge_period(&self, settings: &Settings) -> Option<u64> {
         if let Some(surplus) = self.surplus.load(Relaxed).checked_sub(1) {
             self.surplus.store(surplus, Relaxed);
+            return None;
+        }
+        self.perf_lead.store(self.perf_lead.load(Relaxed) + settings.period as i64, Relaxed);
+        if let Some(displaced) = self.displaced.load(Relaxed).checked_sub(settings.period) {
+            self.displaced.store(displaced, Relaxed);
             return None;
         }
         self.charged.store(self.charged.load(Relaxed) + settings.period, Relaxed);
@@ -128,6 +143,9 @@ impl Weights {
             self.charged.store(now, Relaxed);
             return Charge::default();
         }
+        if matches!(role, TimerRole::SystemTime | TimerRole::Nothing) {
+            self.count_displaced(in_user, times, settings);
+        }
         let sample = match role {
             TimerRole::AllTime => {
                 Some(self.charge_all(now, in_user, in_kernel, times, settings, carry))
@@ -146,6 +164,22 @@ impl Weights {
         // A first signal that comes early is rightly up to a period ahead.
         let ahead = self.charged.load(Relaxed).saturating_sub(now + settings.period);
         self.surplus.store(ahead / settings.period, Relaxed);
+    }
+
+    /// Ticks find user code in its true share. If perf signals get ahead of them in a thread that sleeps,
+    /// as many are passed over as its sleeps can explain, and their time goes to the system's samples.
+    fn count_displaced(&self, in_user: u64, times: &impl CpuTimes, settings: &Settings) {
+        let (slack, memory) =
+            ((2 * settings.tick + settings.period) as i64, 16 * settings.tick as i64);
+        let mut lead = (self.perf_lead.load(Relaxed) - in_user as i64).max(-memory);
+        if lead > slack {
+            let sleeps = times.sleeps();
+            let new_sleeps = sleeps.saturating_sub(self.sleeps.swap(sleeps, Relaxed));
+            let displaced = ((lead - slack) as u64).min(new_sleeps * DISPLACED_PER_SLEEP);
+            self.displaced.fetch_add(displaced, Relaxed);
+            lead = (lead - displaced as i64).min(memory);
+        }
+        self.perf_lead.store(lead, Relaxed);
     }
 
     /// Whether more user time has passed since the timer's last signal than an open one allows.

@@ -13,6 +13,8 @@ enum Doing {
     /// In the kernel, with interrupts off until it is off the core.
     Switching,
     Asleep,
+    /// Back on the core, where a perf event that is due is put off until user code runs.
+    Waking,
     /// In user mode, with our signal blocked.
     Blocking,
     /// In user mode as perf sees it, while a virtual machine's host has the core.
@@ -72,8 +74,9 @@ fn simulate(role: TimerRole, phases: &[(Doing, u64)], rounds: u64) -> (Vec<u64>,
                 thread.user += SETTINGS.tick * u64::from(in_user);
                 pending[0] |= in_user || ticks_in_kernel;
             }
-            pending[1] |=
-                has_perf && on_core % SETTINGS.period == 0 && (in_user || doing == Stolen);
+            pending[1] |= has_perf
+                && on_core % SETTINGS.period == 0
+                && (in_user || matches!(doing, Stolen | Waking));
             if matches!(doing, User | Stolen) || doing == Kernel && left == 0 {
                 let [timer, perf] = core::mem::take(&mut pending);
                 if timer {
@@ -118,6 +121,12 @@ fn a_timer_that_keeps_out_of_the_kernel_gives_system_time_as_a_total() {
 fn short_work_is_not_charged_with_the_sleeps_around_it() {
     let phases = [(User, 15), (Kernel, 2), (Switching, 23), (Asleep, 239)];
     assert_near(&simulate(TimerRole::AllTime, &phases, 150_000).0[..1], &[110], 15);
+}
+
+#[test]
+fn perf_signals_that_waking_has_put_off_are_not_charged_to_the_work() {
+    let phases = [(User, 15), (Kernel, 2), (Switching, 17), (Asleep, 239), (Waking, 6)];
+    assert_near(&simulate(TimerRole::SystemTime, &phases, 150_000).0[..1], &[100], 10);
 }
 
 #[test]
