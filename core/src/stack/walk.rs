@@ -121,31 +121,44 @@ fn run(
     code: &mut impl Code,
     frames: &mut [u64],
 ) -> Walk {
-    let (mut address, mut end) = (walker.rule_address(), (frames.len(), Stop::Full));
-    for (index, frame) in frames.iter_mut().enumerate() {
-        let (rule, pc) = (code.rule(address), walker.registers.pc);
-        if let Some(next) = rule.and_then(|rule| walker.step(rule, stack)) {
-            *frame = pc;
-            match next {
-                Ok(next) => address = next,
-                Err(stop) => end = (index + 1, recover::judge(stop, code)),
-            }
-            if next.is_ok() {
-                continue;
-            }
-            break;
-        }
+    let (mut index, mut address) = (0, walker.rule_address());
+    let (len, stop) = loop {
+        let rule = match run_by_words(&mut walker, (&mut index, address), stack, code, frames) {
+            Ok(rule) => rule,
+            Err(stop) => break (index, recover::judge(stop, code)),
+        };
         // A copy, so that the walker itself can stay in the processor's registers.
         let mut moved = walker;
         let (is_frame, next) = recover::step(&mut moved, rule, index, origin, stack, code);
-        if is_frame {
-            *frame = pc;
+        if let Some(frame) = frames.get_mut(index).filter(|_| is_frame) {
+            *frame = walker.registers.pc;
         }
-        (walker, address) = (moved, next.unwrap_or(0));
-        if let Err(stop) = next {
-            end = (index + usize::from(is_frame), stop);
-            break;
+        // The compiler then still knows the architecture.
+        moved.arch = walker.arch;
+        (walker, index) = (moved, index + usize::from(is_frame));
+        match next {
+            Ok(next) => address = next,
+            Err(stop) => break (index, stop),
         }
+    };
+    Walk { len, stop, frame_pointer_steps: origin.guesses }
+}
+
+/// Walks on from frame `index` while the rules fit a word, and returns the first that does not. It is a
+/// loop of its own, so that the other steps take none of its registers.
+#[inline(always)]
+fn run_by_words(
+    walker: &mut Walker,
+    (index, mut address): (&mut usize, u64),
+    stack: &mut impl Memory,
+    code: &mut impl Code,
+    frames: &mut [u64],
+) -> Result<Option<Rule>, Stop> {
+    while let Some(frame) = frames.get_mut(*index) {
+        let (rule, pc) = (code.rule(address), walker.registers.pc);
+        let Some(next) = rule.and_then(|rule| walker.step(rule, stack)) else { return Ok(rule) };
+        (*frame, *index) = (pc, *index + 1);
+        address = next?;
     }
-    Walk { len: end.0, stop: end.1, frame_pointer_steps: origin.guesses }
+    Err(Stop::Full)
 }
