@@ -225,7 +225,7 @@ fn every_wrapped_call_does_what_it_does_unprofiled() {
 fn a_program_with_no_progress_point_is_run_again_with_its_output_kept_once() {
     let lab = Lab::with(&SHAPES);
     let run = lab.run(
-        lab.command(&["--seconds", "3", "--target", "key", "./program", "queue", "100"])
+        lab.command(&["--rerun", "--seconds", "3", "--target", "key", "./program", "queue", "100"])
             .env("NO_PROGRESS", "1"),
     );
     assert_eq!(
@@ -235,9 +235,31 @@ fn a_program_with_no_progress_point_is_run_again_with_its_output_kept_once() {
     assert_eq!(run.speedups("key")[..2], [25, 50]);
 
     let once = "./program alone 100; test ! -e ran && touch ran";
-    let run = lab
-        .run(lab.command(&["sh", "-c", &once.replace("alone", "queue")]).env("NO_PROGRESS", "1"));
+    let run = lab.run(
+        lab.command(&["--rerun", "sh", "-c", &once.replace("alone", "queue")])
+            .env("NO_PROGRESS", "1"),
+    );
     assert!(run.code == Some(0) && run.stderr.contains("ended in another way"));
+}
+
+#[test]
+fn a_program_is_run_again_only_on_request_with_the_same_input_and_nothing_left_running() {
+    let lab = Lab::with(&[]);
+    let runs = |options: &[&str], script: &str| {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        std::io::Write::write_all(&mut writer, b"input\n").unwrap();
+        drop(writer);
+        let _ = fs::remove_file(lab.path("log"));
+        let run = lab
+            .run(lab.command(options).args(["--seconds", "2", "sh", "-c", script]).stdin(reader));
+        (fs::read_to_string(lab.path("log")).unwrap(), run.stderr)
+    };
+    let (log, report) = runs(&[], "cat >>log");
+    assert!(log == "input\n" && report.contains("--rerun"), "{log}");
+    let (log, _) = runs(&["--rerun"], "echo $(cat) >>log");
+    assert!(log.lines().count() > 1 && log.lines().all(|it| it == "input"), "{log}");
+    let (log, report) = runs(&["--rerun"], "sleep 2 >/dev/null 2>&1 & cat >>log");
+    assert!(log == "input\n" && report.contains("left a process running"), "{log}");
 }
 
 #[test]

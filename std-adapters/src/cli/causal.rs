@@ -22,7 +22,7 @@ Examples:
   sigring causal -o gains.svg -- ./server
   sigring causal --target compress --target queue.c:120 --seconds 20 -o gains.json -- ./pipeline
 
-A program with no progress point is run many times, and only the first run's output is kept.
+The program runs once, and needs a progress point, unless --rerun is given.
 The report goes to standard error. The exit status is the program's, 128+N after signal N, or 1 if
 a file could not be saved.";
 
@@ -36,6 +36,9 @@ pub struct Args {
     /// End the experiments after S seconds. The default is the program's end, or 30 s or more of reruns
     #[arg(long, value_name = "S", value_parser = seconds_from(Duration::from_millis(100)))]
     seconds: Option<Duration>,
+    /// Run a short program, or one with no progress point, many times. Only the first run's output is kept
+    #[arg(long)]
+    rerun: bool,
     /// Go by the progress point of this name, and not by the busiest
     #[arg(long, value_name = "NAME")]
     progress: Option<String>,
@@ -51,6 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let setup = args.targets.iter().fold(Setup::default(), |setup, name| setup.target(name));
     let setup = args.seconds.into_iter().fold(setup, Setup::duration);
     let setup = args.progress.iter().fold(setup, |setup, name| setup.progress(name));
+    let setup = if args.rerun { setup.rerun() } else { setup };
     let mut has_failed = false;
     let findings =
         sampler::causal(args.program.command(), args.program.options(), &setup, |report| {

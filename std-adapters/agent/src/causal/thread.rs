@@ -162,8 +162,13 @@ impl DelayedThread {
     pub fn may_hurry(&self) -> bool {
         let left = self.untimed_calls.get();
         self.untimed_calls.set(left.saturating_sub(1));
-        left > 0
-            && self.probe.channel.causal.account.total() <= self.settled_at.get() + SMALLEST_DEBT
+        left > 0 && !self.may_owe()
+    }
+
+    /// Whether delay has been earned since the thread last paid.
+    #[inline]
+    pub fn may_owe(&self) -> bool {
+        self.probe.channel.causal.account.total() > self.settled_at.get() + SMALLEST_DEBT
     }
 
     /// Makes a call that may wake another thread, or wait for one. `kind` tells calls apart.

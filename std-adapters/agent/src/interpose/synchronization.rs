@@ -7,7 +7,10 @@ use core::{
 };
 
 use crate::{
-    causal::{self, thread::Outcome},
+    causal::{
+        self,
+        thread::{DelayedThread, Outcome},
+    },
     next::{self, Word},
 };
 
@@ -32,10 +35,13 @@ macro_rules! real {
 }
 
 type LookUps = &'static [fn() -> Option<Real>];
-const LOOK_UPS: [LookUps; 6] = [WAKES, WAITS, REAPS, MEETS, SLEEPS, LOCKS];
+const LOOK_UPS: [LookUps; 7] = [WAKES, WAITS, TIMED_CONDITIONS, REAPS, MEETS, SLEEPS, LOCKS];
 
 macro_rules! wrap {
     ($group:ident: $($name:ident)* => |$thread:ident, $kind:ident, $call:ident| $body:expr) => {
+        wrap!($group: $($name)* => |$thread, $kind, $call, _second| $body);
+    };
+    ($group:ident: $($name:ident)* => |$thread:ident, $kind:ident, $call:ident, $second:ident| $body:expr) => {
         const $group: LookUps = &[$($name::real),*];
         $(
         real!($name);
@@ -47,7 +53,7 @@ macro_rules! wrap {
             // SAFETY: the program's own arguments.
             let $call = || unsafe { real(a, b, c, d, e) };
             let Some($thread) = causal::current() else { return $call() };
-            let $kind = real as usize as u64;
+            let ($kind, $second) = (real as usize as u64, b);
             $body
         }
     )*};
@@ -64,11 +70,41 @@ wrap!(
 );
 wrap!(
     WAITS: pthread_mutex_timedlock pthread_mutex_clocklock pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock
-    pthread_rwlock_clockrdlock pthread_rwlock_clockwrlock pthread_cond_wait pthread_cond_timedwait
-    pthread_cond_clockwait pthread_join pthread_timedjoin_np pthread_clockjoin_np sem_wait sem_timedwait
-    sem_clockwait mtx_lock mtx_timedlock cnd_wait cnd_timedwait thrd_join waitid
+    pthread_rwlock_clockrdlock pthread_rwlock_clockwrlock pthread_cond_wait
+    pthread_join pthread_timedjoin_np pthread_clockjoin_np sem_wait sem_timedwait
+    sem_clockwait mtx_lock mtx_timedlock cnd_wait thrd_join waitid
     => |thread, kind, call| thread.hand_over(kind, || judged(call(), |result| result == 0))
 );
+wrap!(
+    TIMED_CONDITIONS: pthread_cond_timedwait pthread_cond_clockwait cnd_timedwait
+    => |thread, kind, call, mutex| {
+        thread.before_wait(kind);
+        let result = call();
+        // SAFETY: the program's own mutex, which this thread holds again after a time-out.
+        unsafe { after_timed_wait(thread, mutex, result) }
+    }
+);
+
+/// A thread whose wait timed out has to pay. It lets the mutex go meanwhile, or the other waiters would
+/// each pay only after it had. To the program, the mutex was just slow to come back.
+unsafe fn after_timed_wait(thread: &DelayedThread, mutex: Word, result: c_int) -> c_int {
+    const THRD_TIMEDOUT: c_int = 4;
+    let calls = pthread_mutex_unlock::real().zip(pthread_mutex_lock::real());
+    let has_timed_out = matches!(result, libc::ETIMEDOUT | THRD_TIMEDOUT);
+    // SAFETY: the caller's promise. A C11 mutex is a pthread mutex.
+    let call = |function: Real| unsafe { function(mutex, 0, 0, 0, 0) };
+    let released =
+        calls.filter(|(unlock, _)| has_timed_out && thread.may_owe() && call(*unlock) == 0);
+    thread.after_wait(Outcome::of(result == 0), 0);
+    match released
+        .map(|(_, lock)| thread.hand_over(lock as usize as u64, || (call(lock), Outcome::Woken)))
+    {
+        None | Some(0) => result,
+        // The owner of a robust mutex has died.
+        Some(failure) => failure,
+    }
+}
+
 wrap!(REAPS: wait waitpid wait3 wait4 => |thread, kind, call| thread.hand_over(kind, || judged(call(), |pid| pid > 0)));
 wrap!(MEETS: pthread_barrier_wait system pclose => |thread, kind, call| thread.hand_over(kind, || (call(), Outcome::Woken)));
 wrap!(SLEEPS: nanosleep clock_nanosleep usleep sleep thrd_sleep => |thread, kind, call| thread.sleep(kind, call));

@@ -30,6 +30,7 @@ pub struct Setup {
     targets: Vec<TargetName>,
     pub(crate) duration: Option<Duration>,
     pub(crate) progress: Option<String>,
+    pub(crate) may_rerun: bool,
 }
 
 impl Setup {
@@ -51,6 +52,13 @@ impl Setup {
     #[must_use]
     pub fn duration(self, duration: Duration) -> Self {
         Self { duration: Some(duration), ..self }
+    }
+
+    /// Lets a program that has no progress point, or is too short for its own, be run again and again.
+    /// Otherwise a program is started only once.
+    #[must_use]
+    pub fn rerun(self) -> Self {
+        Self { may_rerun: true, ..self }
     }
 
     /// Goes by the progress point of this name, and not by the busiest.

@@ -1,12 +1,12 @@
 //! Runs the experiments on another program. The parent module plans and evaluates them.
 
+mod input;
 mod meter;
 mod runner;
 mod sample_index;
 mod steal_time;
 
 use std::{
-    fs::File,
     process::{Command, ExitStatus, Stdio},
     sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
@@ -18,6 +18,7 @@ use sigring_sampler::{Error, Options};
 
 use super::{Measure, Measurement, Report, Setup, Study};
 use crate::launch::with_launcher;
+use input::RepeatedInput;
 use meter::ProgressMeter;
 use runner::{Runner, name_of};
 
@@ -50,10 +51,10 @@ pub struct Findings {
 
 /// Runs a program, and finds what it would gain from making each target faster.
 ///
-/// A program with progress points runs once. One without is timed from start to end, and run again
-/// and again with its output discarded. Those runs read this process's standard input if that is a
-/// file, and otherwise nothing, whatever `command` sets. `on_report` gets the report as soon as there is one, while
-/// the program may still run. Signals and the environment are as for [`record`](crate::record()).
+/// The program runs once, and needs a progress point. With [`Setup::rerun`], one that has none is timed
+/// from start to end, and run again and again with its output discarded. Every run then reads this
+/// process's standard input, or nothing if that is a terminal, whatever `command` sets. `on_report` gets
+/// the report as soon as there is one, while the program may still run. Signals and the environment are as for [`record`](crate::record()).
 ///
 /// # Errors
 ///
@@ -69,7 +70,9 @@ pub fn causal(
         let (mut runner, mut study, started) =
             (Runner::new(launcher), Study::new(setup), Instant::now());
         runner.suspend_experiments();
-        runner.start()?;
+        let input = setup.may_rerun.then(RepeatedInput::new).transpose();
+        let (input, first) = input.map_err(Error::during("keep the standard input"))?.unzip();
+        runner.start(first)?;
         runner.wait(started + WARM_UP)?;
         let deadline = setup.duration.and_then(|it| started.checked_add(it));
         let meter = loop {
@@ -82,9 +85,15 @@ pub fn causal(
             runner.wait(Instant::now() + PROGRESS_POLL_INTERVAL)?;
         };
         let first_status = runner.status;
-        let measure = match meter {
-            Some(meter) => in_windows(&mut runner, &mut study, meter, setup, started, deadline)?,
-            None => in_runs(&mut runner, &mut study, setup, started)?,
+        let has_exited = first_status.is_some_and(|it| it.code().is_some());
+        let measure = match (meter, input) {
+            (meter, Some(input)) if has_exited && (meter.is_some() || setup.progress.is_none()) => {
+                in_runs(&mut runner, &mut study, input, setup, started)?
+            }
+            (Some(meter), _) => {
+                in_windows(&mut runner, &mut study, meter, setup, started, deadline)?
+            }
+            (None, _) => Measure::Nothing,
         };
         runner.end_experiments();
         let remarks = remarks(&mut runner, setup, &measure, started.elapsed());
@@ -147,18 +156,13 @@ fn in_windows(
 fn in_runs(
     runner: &mut Runner<'_>,
     study: &mut Study,
+    mut input: RepeatedInput,
     setup: &Setup,
     started: Instant,
 ) -> Result<Measure, Error> {
     let (status, one_run) = (runner.status, started.elapsed());
     let deadline =
         started.checked_add(setup.duration.unwrap_or(RERUN_TIME.max(one_run * RERUN_COUNT)));
-    if runner.points().next().is_some()
-        || setup.progress.is_some()
-        || status.is_none_or(|it| it.code().is_none())
-    {
-        return Ok(Measure::Nothing);
-    }
     runner.launcher.command.stdout(Stdio::null()).stderr(Stdio::null());
     'runs: while !runner.is_interrupted {
         review(runner, study);
@@ -175,13 +179,23 @@ fn in_runs(
             if is_past(deadline) || runner.is_interrupted {
                 break 'runs;
             }
-            // Only a file can be read again.
-            let is_file = std::fs::metadata("/dev/stdin").is_ok_and(|it| it.is_file());
-            let input = is_file.then(|| File::open("/dev/stdin").ok()).flatten();
-            runner.launcher.command.stdin(input.map_or(Stdio::null(), Stdio::from));
+            let input = match input.again() {
+                _ if runner.has_left_processes() => Err("it left a process running".into()),
+                input => input.map_err(|cause| format!("its input cannot be repeated: {cause}")),
+            };
+            let input = match input {
+                Ok(input) => input,
+                Err(cause) => {
+                    let remark = format!(
+                        "the program was not run again, because {cause}. Give it a progress point"
+                    );
+                    runner.samples.remarks.push(remark);
+                    break 'runs;
+                }
+            };
             runner.begin(experiment);
             let first = runner.read();
-            runner.start()?;
+            runner.start(Some(input))?;
             runner.wait_for_end()?;
             let last = runner.read();
             let (nanos, disturbance) = (last.time - first.time, last.disturbance_since(&first));
@@ -229,6 +243,7 @@ fn remarks(
     let listed = names.join(", ");
     match (measure, &setup.progress) {
         (Measure::Nothing, Some(wanted)) => remarks.push(format!("no progress point called {wanted} was visited. The program has: {listed}")),
+        (Measure::Nothing, None) if names.is_empty() && runner.status.is_some_and(|it| it.code().is_some()) => remarks.push("the program has no progress point. Give it one, or pass --rerun if it is safe to run it many times".into()),
         (Measure::Nothing, None) if names.is_empty() => remarks.push("the program was ended by a signal, and has no progress point. Let it run to its end, or give it one".into()),
         (Measure::Nothing, None) => remarks.push(format!("a latency needs a beginning and an end of the same name. The program has: {listed}")),
         (_, None) if names.len() > 1 => remarks.push(format!("the program has several progress points, and --progress picks another: {listed}")),

@@ -1,8 +1,9 @@
 //! The program under experiment: starting it, letting time pass, and reading its progress.
 
 use std::{
-    process::ExitStatus,
+    process::{ExitStatus, Stdio},
     sync::atomic::Ordering::Relaxed,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -72,8 +73,15 @@ impl<'a> Runner<'a> {
         }
     }
 
-    pub fn start(&mut self) -> Result<(), Error> {
-        self.launcher.start().map(|pid| self.pid = Some(pid))
+    /// `input` replaces the command's own.
+    pub fn start(&mut self, input: Option<Stdio>) -> Result<(), Error> {
+        let has_input = input.map(|input| _ = self.launcher.command.stdin(input)).is_some();
+        self.pid = Some(self.launcher.start()?);
+        if has_input {
+            // Our end of a pipe would keep its writer waiting after the program had gone.
+            self.launcher.command.stdin(Stdio::null());
+        }
+        Ok(())
     }
 
     pub fn is_running(&self) -> bool {
@@ -121,6 +129,26 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
+    /// Whether some process of the program's outlives the first by more than a moment.
+    pub fn has_left_processes(&mut self) -> bool {
+        let deadline = Instant::now() + MAX_SLEEP;
+        loop {
+            self.forget_ended();
+            if self.launcher.collector.members().is_empty() || Instant::now() > deadline {
+                return !self.launcher.collector.members().is_empty();
+            }
+            thread::sleep(MAX_SLEEP / 20);
+        }
+    }
+
+    fn forget_ended(&mut self) {
+        self.drain();
+        let members = self.launcher.collector.members().keys();
+        let ended: Vec<_> =
+            members.filter(|pid| procfs::is_gone(**pid)).map(|pid| (*pid, 0)).collect();
+        self.launcher.collector.drain(&ended, &mut self.samples);
+    }
+
     pub fn drain(&mut self) {
         self.launcher.collector.drain(&[], &mut self.samples);
     }
@@ -128,11 +156,7 @@ impl<'a> Runner<'a> {
     /// Between two blocks: tells the handlers where the targets are, and how to pause. Says whether
     /// they have to learn the shares anew.
     pub fn prepare(&mut self, targets: &[TargetName]) -> bool {
-        let members = self.launcher.collector.members().keys();
-        let ended: Vec<_> =
-            members.filter(|pid| procfs::is_gone(**pid)).map(|pid| (*pid, 0)).collect();
-        self.launcher.collector.drain(&ended, &mut self.samples);
-
+        self.forget_ended();
         let causal = self.launcher.channel.causal;
         let load =
             Load { busy: causal.busy.load(Relaxed), preempted: causal.preempted.load(Relaxed) };
