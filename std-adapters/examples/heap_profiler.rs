@@ -6,6 +6,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     use sigring::profile::{ProfileBuilder, Unit, ValueType};
     use sigring::{backtrace, stack::StackTable};
     use std::alloc::{GlobalAlloc, Layout, System};
+    use std::hint::black_box;
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
     static STACKS: StackTable<{ 1 << 20 }> = StackTable::new();
@@ -34,19 +35,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
 
+    // `black_box` keeps each from ending in a tail call, which would leave no frame.
     #[inline(never)]
     fn load_rows() -> Vec<Vec<u8>> {
-        (0..1000).map(|_| vec![1; 30_000]).collect()
+        black_box((0..1000).map(|_| vec![1; 30_000]).collect())
     }
 
     #[inline(never)]
     fn format_names() -> Vec<String> {
-        (0..100_000).map(|number| format!("name {number}")).collect()
+        black_box((0..100_000).map(|number| format!("name {number}")).collect())
     }
 
     backtrace::init()?;
     IS_COUNTING.store(true, Relaxed);
-    std::hint::black_box((load_rows(), format_names()));
+    black_box((load_rows(), format_names()));
     IS_COUNTING.store(false, Relaxed);
 
     let mut builder = ProfileBuilder::with_values([ValueType::new("space", Unit::Bytes)]);
