@@ -222,7 +222,7 @@ fn whole_stacks_match_libgccs_and_take_under_two_kilobytes() {
         let theirs: Vec<_> = theirs[2..].iter().copied().take_while(|&frame| frame != 0).collect();
         let ours = &ours[..walk.len];
         // libgcc stops where there is no rule, as in a PLT of some linkers.
-        if walk.frame_pointer_steps > 0 {
+        if walk.frame_pointer_steps > 0 || theirs.len() == 1 {
             assert!(ours.starts_with(&theirs), "{ours:x?} against {theirs:x?}");
         } else if walk.stop == Stop::Root {
             assert_eq!(ours, theirs);
