@@ -82,6 +82,9 @@ rust_lints() {
     RUSTDOCFLAGS='-D warnings' cargo doc -q --no-deps --workspace --lib
 }
 
+# build_c_library: under a lock, since two checkers may want it at once.
+build_c_library() { flock "$ROOT/core/capi" make -s -C "$ROOT/core/capi"; }
+
 # published_crates: the names of the crates that users get, one a line. It needs jq.
 published_crates() {
     cargo metadata --no-deps --format-version 1 | jq -r '.packages[] | select(.publish == null).name'
