@@ -191,7 +191,12 @@ impl<'a> Probe<'a> {
         if control.is_stopped() {
             clock.stop();
         } else if clock.signal().is_some() {
-            let charge = clock.charge(sender, &self.settings, &self.carry);
+            let charge = clock.charge(
+                sender,
+                context.finished_call().is_some(),
+                &self.settings,
+                &self.carry,
+            );
             if !control.is_waiting() {
                 if let Some(nanos) = charge.sample.filter(|_| observer.wants_sample()) {
                     self.write_sample(thread, nanos, registers, observer);

@@ -165,14 +165,26 @@ impl ThreadClock {
     }
 
     #[inline]
-    pub fn charge(&self, sender: ClockSignal, settings: &Settings, carry: &WeightCarry) -> Charge {
+    pub fn charge(
+        &self,
+        sender: ClockSignal,
+        is_after_call: bool,
+        settings: &Settings,
+        carry: &WeightCarry,
+    ) -> Charge {
         match sender {
             ClockSignal::Perf => {
                 Charge { sample: self.weights.charge_period(settings), unattributed: 0 }
             }
             ClockSignal::Timer => {
                 let role = self.timer_role(settings);
-                self.weights.charge_timer(role, &KernelThread::CALLER, settings, carry)
+                self.weights.charge_timer(
+                    role,
+                    is_after_call,
+                    &KernelThread::CALLER,
+                    settings,
+                    carry,
+                )
             }
         }
     }

@@ -8,10 +8,6 @@ use super::Settings;
 /// thousand times.
 const UNLUCKY_TICKS: u64 = 6;
 
-/// A perf event that is due while a thread wakes is put off, and so lands in user code that it was not
-/// due in. That moves up to so many nanoseconds for each sleep.
-const DISPLACED_PER_SLEEP: u64 = 10_000;
-
 /// The kernel's accounts of one thread, in nanoseconds.
 pub trait CpuTimes {
     fn exact(&self) -> u64;
@@ -69,10 +65,6 @@ pub struct Weights {
     charged_before: AtomicU64,
     /// How many perf signals to pass over. They also count time that a host or an interrupt took.
     surplus: AtomicU64,
-    /// The perf signals' time, less the user ticks' and the displaced, over the recent past.
-    perf_lead: AtomicI64,
-    /// The nanoseconds of further perf signals to pass over, since sleeps have displaced as many.
-    displaced: AtomicU64,
     /// The CPU time at the start, plus what the timer's samples have stood for.
     credited: AtomicU64,
     /// The user and the system time at the timer's last signal.
@@ -92,8 +84,6 @@ impl Weights {
         }
         self.surplus.store(0, Relaxed);
         self.sleeps.store(0, Relaxed);
-        self.perf_lead.store(0, Relaxed);
-        self.displaced.store(0, Relaxed);
         self.timer_has_charged.store(false, Relaxed);
         self.user.store(user, Relaxed);
         self.system.store(times.user_and_system().saturating_sub(user), Relaxed);
@@ -107,11 +97,6 @@ impl Weights {
             self.surplus.store(surplus, Relaxed);
             return None;
         }
-        self.perf_lead.store(self.perf_lead.load(Relaxed) + settings.period as i64, Relaxed);
-        if let Some(displaced) = self.displaced.load(Relaxed).checked_sub(settings.period) {
-            self.displaced.store(displaced, Relaxed);
-            return None;
-        }
         self.charged.store(self.charged.load(Relaxed) + settings.period, Relaxed);
         Some(settings.period)
     }
@@ -123,9 +108,11 @@ impl Weights {
         self.surplus.fetch_add(u64::from(nanos >= settings.period), Relaxed);
     }
 
+    /// `is_after_call` if the signal came as a system call returned.
     pub fn charge_timer(
         &self,
         role: TimerRole,
+        is_after_call: bool,
         times: &impl CpuTimes,
         settings: &Settings,
         carry: &WeightCarry,
@@ -143,14 +130,24 @@ impl Weights {
             self.charged.store(now, Relaxed);
             return Charge::default();
         }
-        if matches!(role, TimerRole::SystemTime | TimerRole::Nothing) {
-            self.count_displaced(in_user, times, settings);
-        }
         let sample = match role {
-            TimerRole::AllTime => {
-                Some(self.charge_all(now, in_user, in_kernel, times, settings, carry))
-            }
-            TimerRole::SystemTime => self.charge_system(now, in_kernel(), settings),
+            TimerRole::AllTime => Some(self.charge_all(
+                now,
+                (in_user, in_kernel),
+                is_after_call,
+                times,
+                settings,
+                carry,
+            )),
+            TimerRole::SystemTime => match in_kernel() {
+                // A fault or an interrupt is not charged with the time of going to sleep.
+                ticks @ 1.. if !is_after_call && self.has_slept(times) => {
+                    let owed = now.saturating_sub(self.charged.load(Relaxed)).min(ticks);
+                    self.charged.fetch_add(owed, Relaxed);
+                    (owed > 0).then_some(owed)
+                }
+                ticks => self.charge_system(now, ticks, settings),
+            },
             TimerRole::UserTime | TimerRole::Nothing => {
                 let sample = (role == TimerRole::UserTime).then(|| in_user.max(settings.period));
                 return Charge { sample, unattributed: in_kernel() };
@@ -160,26 +157,16 @@ impl Weights {
         Charge { sample, unattributed: 0 }
     }
 
+    /// Since this was last asked.
+    fn has_slept(&self, times: &impl CpuTimes) -> bool {
+        let sleeps = times.sleeps();
+        self.sleeps.swap(sleeps, Relaxed) != sleeps
+    }
+
     fn count_surplus(&self, now: u64, settings: &Settings) {
         // A first signal that comes early is rightly up to a period ahead.
         let ahead = self.charged.load(Relaxed).saturating_sub(now + settings.period);
         self.surplus.store(ahead / settings.period, Relaxed);
-    }
-
-    /// Ticks find user code in its true share. If perf signals get ahead of them in a thread that sleeps,
-    /// as many are passed over as its sleeps can explain, and their time goes to the system's samples.
-    fn count_displaced(&self, in_user: u64, times: &impl CpuTimes, settings: &Settings) {
-        let (slack, memory) =
-            ((2 * settings.tick + settings.period) as i64, 16 * settings.tick as i64);
-        let mut lead = (self.perf_lead.load(Relaxed) - in_user as i64).max(-memory);
-        if lead > slack {
-            let sleeps = times.sleeps();
-            let new_sleeps = sleeps.saturating_sub(self.sleeps.swap(sleeps, Relaxed));
-            let displaced = ((lead - slack) as u64).min(new_sleeps * DISPLACED_PER_SLEEP);
-            self.displaced.fetch_add(displaced, Relaxed);
-            lead = (lead - displaced as i64).min(memory);
-        }
-        self.perf_lead.store(lead, Relaxed);
     }
 
     /// Whether more user time has passed since the timer's last signal than an open one allows.
@@ -198,8 +185,8 @@ impl Weights {
     fn charge_all(
         &self,
         now: u64,
-        in_user: u64,
-        in_kernel: impl FnOnce() -> u64,
+        (in_user, in_kernel): (u64, impl FnOnce() -> u64),
+        is_after_call: bool,
         times: &impl CpuTimes,
         settings: &Settings,
         carry: &WeightCarry,
@@ -213,13 +200,15 @@ impl Weights {
         if owed <= explained {
             return owed;
         }
-        let (in_kernel, sleeps) = (in_kernel(), times.sleeps());
-        let has_slept = self.sleeps.swap(sleeps, Relaxed) != sleeps;
-        let (weight, most_left) = match (in_user > 0, in_kernel > 0, has_slept) {
+        let in_kernel = in_kernel();
+        let (weight, most_left) = match (in_user > 0, in_kernel > 0, self.has_slept(times)) {
             // Going to sleep and waking run mostly with interrupts off, where no tick finds the thread.
-            // So its user code gets little more than its ticks. The rest waits for a tick in the
-            // kernel, or goes missing.
+            // So its user code gets little more than its ticks. The rest waits for a tick in a
+            // system call, or goes missing.
             (true, false, true) => (explained, UNLUCKY_TICKS * settings.tick),
+            (_, true, true) if !is_after_call => {
+                ((explained + in_kernel).min(owed), UNLUCKY_TICKS * settings.tick)
+            }
             // A long call's signal comes late, when it returns. The call has the user time since the
             // last tick, so the next sample gets as much of the call's.
             (false, true, false) => {

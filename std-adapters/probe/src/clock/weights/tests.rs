@@ -10,11 +10,11 @@ const SETTINGS: Settings =
 enum Doing {
     User,
     Kernel,
+    /// In the kernel, for a fault or an interrupt.
+    Interrupted,
     /// In the kernel, with interrupts off until it is off the core.
     Switching,
     Asleep,
-    /// Back on the core, where a perf event that is due is put off until user code runs.
-    Waking,
     /// In user mode, with our signal blocked.
     Blocking,
     /// In user mode as perf sees it, while a virtual machine's host has the core.
@@ -69,18 +69,19 @@ fn simulate(role: TimerRole, phases: &[(Doing, u64)], rounds: u64) -> (Vec<u64>,
             on_core += u64::from(doing != Asleep);
             thread.exact += u64::from(!matches!(doing, Asleep | Stolen));
             let in_user = matches!(doing, User | Blocking);
-            if wall % SETTINGS.tick == 0 && (in_user || doing == Kernel) {
+            if wall % SETTINGS.tick == 0 && (in_user || matches!(doing, Kernel | Interrupted)) {
                 thread.ticked += SETTINGS.tick;
                 thread.user += SETTINGS.tick * u64::from(in_user);
                 pending[0] |= in_user || ticks_in_kernel;
             }
-            pending[1] |= has_perf
-                && on_core % SETTINGS.period == 0
-                && (in_user || matches!(doing, Stolen | Waking));
-            if matches!(doing, User | Stolen) || doing == Kernel && left == 0 {
+            pending[1] |=
+                has_perf && on_core % SETTINGS.period == 0 && (in_user || doing == Stolen);
+            if matches!(doing, User | Stolen) || matches!(doing, Kernel | Interrupted) && left == 0
+            {
                 let [timer, perf] = core::mem::take(&mut pending);
                 if timer {
-                    let charge = weights.charge_timer(role, &thread, &SETTINGS, &carry);
+                    let charge =
+                        weights.charge_timer(role, doing == Kernel, &thread, &SETTINGS, &carry);
                     charged[index] += charge.sample.unwrap_or(0);
                     unattributed += charge.unattributed;
                 } else if perf {
@@ -124,9 +125,11 @@ fn short_work_is_not_charged_with_the_sleeps_around_it() {
 }
 
 #[test]
-fn perf_signals_that_waking_has_put_off_are_not_charged_to_the_work() {
-    let phases = [(User, 15), (Kernel, 2), (Switching, 17), (Asleep, 239), (Waking, 6)];
-    assert_near(&simulate(TimerRole::SystemTime, &phases, 150_000).0[..1], &[100], 10);
+fn an_interrupt_in_short_work_is_not_charged_with_the_sleeps_around_it() {
+    let phases = [(Interrupted, 2), (User, 15), (Kernel, 2), (Switching, 23), (Asleep, 239)];
+    for role in [TimerRole::AllTime, TimerRole::SystemTime] {
+        assert_near(&simulate(role, &phases, 150_000).0[..2], &[100, 105], 25);
+    }
 }
 
 #[test]
