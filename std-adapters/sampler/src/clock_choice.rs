@@ -3,7 +3,7 @@
 use std::io;
 
 use sigring_probe::{
-    clock::{Settings, Source, TimerSafety},
+    clock::{Settings, Source, TimerSafety, kernel},
     perf::Alarm,
     signal::SIGNAL,
     sys::{self, NANOS_PER_SECOND},
@@ -34,8 +34,13 @@ impl ClockChoice {
             Err(cause) => (None, Some(cause.to_string())),
         };
         let source = if perf.is_some() { Source::Perf } else { Source::Timer };
-        let settings =
-            Settings::new(source, timer_safety(), NANOS_PER_SECOND / u64::from(options.hz));
+        // With no ticks, another thread expires the timers, also after the program has gone to sleep.
+        let safety = match kernel::stated_tick() {
+            Some(_) => timer_safety(),
+            None if options.clock == Some(Clock::Timer) => TimerSafety::Deferred,
+            None => TimerSafety::Unsafe,
+        };
+        let settings = Settings::new(source, safety, NANOS_PER_SECOND / u64::from(options.hz));
         Ok(Self { settings, hz: options.hz, refusal, _perf: perf })
     }
 
@@ -49,7 +54,17 @@ impl ClockChoice {
             }),
         );
         coverage.samples_system_time = self.settings.safety == TimerSafety::Deferred;
-        if (self.settings.source, self.settings.safety) == (Source::Timer, TimerSafety::Unsafe) {
+        if kernel::stated_tick().is_none() && self.settings.source == Source::Timer {
+            let harm = "under gVisor a sample can make a sleep fail with EINTR, or a write come back short";
+            coverage.remarks.push(match self.settings.safety {
+                TimerSafety::Unsafe => format!(
+                    "nothing was sampled, because {harm}. If the program can bear that, pass --clock timer"
+                ),
+                _ => harm.into(),
+            });
+        } else if (self.settings.source, self.settings.safety)
+            == (Source::Timer, TimerSafety::Unsafe)
+        {
             coverage.remarks.push(
                 "nothing was sampled, because this kernel's CPU timers would make the program's system calls \
                  fail with EINTR. Allow perf events, or use Linux 5.9 or later".into(),

@@ -106,9 +106,14 @@ pub fn process_cpu_time(pid: u32) -> Option<u64> {
 
 /// The nanoseconds between scheduler ticks.
 pub fn tick() -> u64 {
+    // gVisor's CPU clocks advance by the longest tick that Linux has.
+    stated_tick().unwrap_or(10_000_000)
+}
+
+/// `None` under gVisor, which has no scheduler ticks of its own.
+pub fn stated_tick() -> Option<u64> {
     let mut tick = sys::timespec(0);
     // SAFETY: `tick` is writable. The coarse clock advances once per tick.
     let _ = unsafe { syscall!(SYS_clock_getres, libc::CLOCK_MONOTONIC_COARSE, &raw mut tick) };
-    // gVisor claims a nanosecond, and its CPU clocks advance by the longest tick that Linux has.
-    Some(sys::nanos(tick)).filter(|nanos| *nanos > 1).unwrap_or(10_000_000)
+    Some(sys::nanos(tick)).filter(|nanos| *nanos > 1)
 }
