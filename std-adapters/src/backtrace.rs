@@ -19,7 +19,7 @@ use std::{
     collections::HashMap,
     env,
     ffi::OsStr,
-    fmt::{self, Write},
+    fmt,
     fs::File,
     io,
     os::unix::ffi::OsStrExt,
@@ -31,7 +31,7 @@ pub use sigring_probe::backtrace::{
     interrupted, locate,
 };
 pub use sigring_symbols::Symbol;
-use sigring_symbols::Symbols;
+use sigring_symbols::{Symbols, hexadecimal};
 
 /// Finds the functions and lines of frames. It keeps each file open once it has read it, and allocates,
 /// so it is not for a handler.
@@ -102,13 +102,6 @@ fn open(path: &Path, build_id: &str) -> io::Result<Symbols> {
             .ok_or_else(|| io::Error::other("it is not the file that was loaded"))
     };
     open(path).or_else(|cause| own.and_then(|own| open(own).ok()).ok_or(cause))
-}
-
-pub(crate) fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
 }
 
 impl fmt::Debug for Symbolizer {

@@ -19,7 +19,7 @@ use hashbrown::HashMap;
 use crate::{
     backtrace::{self, Symbolizer},
     profile::builder::{Builder, Name, Segment},
-    symbols::Symbols,
+    symbols::{Symbols, hexadecimal},
 };
 
 #[derive(Default)]
@@ -43,8 +43,7 @@ impl Loaded {
         *self.locations.entry(address).or_insert_with(|| {
             if let Some(place) = backtrace::locate(address) {
                 let path = Path::new(OsStr::from_bytes(place.path()));
-                let (build_id, address) =
-                    (backtrace::hexadecimal(place.build_id()), place.address());
+                let (build_id, address) = (hexadecimal(place.build_id()), place.address());
                 let symbols = self.symbolizer.file(path, &build_id);
                 let refusal = symbols.as_ref().err().filter(|_| path.is_absolute());
                 self.refusals.extend(refusal.map(ToString::to_string));
@@ -184,7 +183,7 @@ impl Mapped {
             name: OsStr::from_bytes(name.to_bytes()).into(),
             bias: info.dlpi_addr,
             segments: ranges(libc::PT_LOAD).collect(),
-            notes: notes.map(|byte| format!("{byte:02x}")).collect(),
+            notes: hexadecimal(&Vec::from_iter(notes.copied())),
         })
     }
 }

@@ -132,6 +132,7 @@ pub fn within(section: &Section) -> impl Fn(io::Error) -> io::Error {
     |cause| io::Error::other(format!("{}: {cause}", section.name))
 }
 
+/// A build id as [`Symbols`](crate::Symbols) and profiles give it.
 pub fn hexadecimal(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -19,6 +19,8 @@ mod units;
 use std::{fs::File, ops::Range};
 
 use elf::Elf;
+#[doc(hidden)]
+pub use elf::hexadecimal;
 pub use module::{Symbol, Symbols};
 pub use perf_map::PerfMap;
 

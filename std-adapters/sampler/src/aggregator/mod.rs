@@ -11,7 +11,6 @@ mod symbolizer;
 mod truncation;
 
 use std::{
-    fmt::Write,
     io, mem,
     sync::{
         Arc,
@@ -306,10 +305,7 @@ impl Sink for Aggregator {
                     .for_each(|partial| partial.thread_changed(process, tid, time, false));
             }
             Event::ModuleOpened { module, path, build_id, file } => {
-                let build_id = build_id.iter().fold(String::new(), |mut text, byte| {
-                    let _ = write!(text, "{byte:02x}");
-                    text
-                });
+                let build_id = sigring_symbols::hexadecimal(build_id);
                 self.modules
                     .insert(module, ModuleName { path: path.into(), build_id: build_id.clone() });
                 self.progress.queued_files.fetch_add(1, Relaxed);

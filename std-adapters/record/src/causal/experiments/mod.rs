@@ -179,9 +179,10 @@ fn in_runs(
             if is_past(deadline) || runner.is_interrupted {
                 break 'runs;
             }
-            let input = match input.again() {
-                _ if runner.has_left_processes() => Err("it left a process running".into()),
-                input => input.map_err(|cause| format!("its input cannot be repeated: {cause}")),
+            let input = if runner.has_left_processes() {
+                Err("it left a process running".into())
+            } else {
+                input.again().map_err(|cause| format!("its input cannot be repeated: {cause}"))
             };
             let input = match input {
                 Ok(input) => input,
