@@ -30,6 +30,9 @@ pub use sigring_amdgpu::pc_samples;
 #[cfg(feature = "waits")]
 #[doc(inline)]
 pub use sigring_amdgpu::waits;
+#[cfg(all(sampler, feature = "sampler"))]
+#[doc(inline)]
+pub use sigring_probe::python;
 #[cfg(feature = "store")]
 #[doc(inline)]
 pub use sigring_store as store;

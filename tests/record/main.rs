@@ -11,6 +11,7 @@ mod linking;
 mod names;
 mod outputs;
 mod preload;
+mod python;
 mod readme;
 mod recorder;
 mod refusals;

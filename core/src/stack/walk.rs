@@ -8,7 +8,7 @@ use super::{
 
 /// The program's code, as the walker sees it.
 ///
-/// Only [`rule`](Self::rule) is needed. With the next three, a walk also gets through stubs, leaves that
+/// Only [`rule`](Self::rule) is needed. With `peek`, `eh_frame` and `read_module`, a walk also gets through stubs, leaves that
 /// have no rule, calls through null, and rules that do not fit a word.
 pub trait Code {
     /// The rule at `address`, or `None` if that is not executable code.
@@ -17,6 +17,11 @@ pub trait Code {
     /// innermost frame and for one that a signal interrupted, and otherwise the return address less
     /// one, which lies in the call. `None` ends the walk, and leaves out all but an innermost frame.
     fn rule(&mut self, address: u64) -> Option<Rule>;
+
+    /// Told each frame's stack pointer, just before [`rule`](Self::rule) is asked for that frame. On
+    /// aarch64 it is only a lower bound after a step by the frame pointer.
+    #[inline(always)]
+    fn enter_frame(&mut self, _stack_pointer: u64) {}
 
     /// As [`rule`](Self::rule), for an address that may turn out to be no frame's.
     fn peek(&mut self, _address: u64) -> Option<Rule> {
@@ -155,6 +160,7 @@ fn run_by_words(
     frames: &mut [u64],
 ) -> Result<Option<Rule>, Stop> {
     while let Some(frame) = frames.get_mut(*index) {
+        code.enter_frame(walker.registers.sp);
         let (rule, pc) = (code.rule(address), walker.registers.pc);
         let Some(next) = rule.and_then(|rule| walker.step(rule, stack)) else { return Ok(rule) };
         (*frame, *index) = (pc, *index + 1);

@@ -15,12 +15,14 @@ use super::{
     io_uring, labels,
     memory::Copied,
     perf_map::InheritedMap,
+    python::{self, OwnProcess, Tracker},
     shm::{
         Channel,
-        record::{Ending, Frame, Header, MAX_FRAMES, kind},
+        python::{PythonThread, Walked},
+        record::{Ending, Frame, Header, MAX_FRAMES, kind, pid_of},
     },
     signal::{context::Context, stacks::SignalStack},
-    stack::{StackMemory, Trust, WalkState},
+    stack::{StackMemory, ThreadMemory, Trust, WalkState},
     sys::{self, Errno},
     threads::{Thread, Threads},
 };
@@ -32,6 +34,13 @@ struct SampleRecord {
     frames: [u64; MAX_FRAMES],
     addresses: [u64; MAX_FRAMES],
     _room_for_labels: [u64; labels::MAX_APPENDED],
+}
+
+/// What follows it in a recording with Python, and is cut off too.
+#[repr(C)]
+struct PythonScratch {
+    stack_pointers: [u64; MAX_FRAMES],
+    frames: [python::Frame; MAX_FRAMES],
 }
 
 /// Sees each sample inside the handler.
@@ -58,6 +67,8 @@ pub struct Probe<'a> {
     carry: WeightCarry,
     /// The [`InheritedMap`] of the next forked child, or zero. That child finds it here.
     map_at_fork: AtomicU64,
+    /// See [`PythonThread::last_seen`].
+    last_interpreter: AtomicU64,
 }
 
 impl<'a> Probe<'a> {
@@ -70,6 +81,7 @@ impl<'a> Probe<'a> {
             code,
             carry: WeightCarry::default(),
             map_at_fork: AtomicU64::new(0),
+            last_interpreter: AtomicU64::new(0),
         })
     }
 
@@ -250,15 +262,22 @@ impl<'a> Probe<'a> {
         registers: &RegisterSet,
         observer: &impl SampleObserver,
     ) {
+        let has_python = self.channel.python.is_in_use();
+        let size =
+            size_of::<SampleRecord>() + if has_python { size_of::<PythonScratch>() } else { 0 };
         // The ring counts a refusal.
-        let Ok(mut record) = self.channel.samples.reserve(size_of::<SampleRecord>()) else {
+        let Ok(mut record) = self.channel.samples.reserve(size) else {
             return self.channel.wake_collector();
         };
-        if record.len() != size_of::<SampleRecord>() {
+        if record.len() != size {
             return;
         }
-        // SAFETY: the record is that long, 8-aligned and initialized, and a sample is only integers.
-        let sample = unsafe { &mut *record.as_mut_ptr().cast::<SampleRecord>() };
+        // SAFETY: the record is that long, 8-aligned and initialized, and both parts are only integers.
+        let (sample, mut scratch) = unsafe {
+            let sample = record.as_mut_ptr().cast::<SampleRecord>();
+            (&mut *sample, has_python.then(|| &mut *sample.add(1).cast::<PythonScratch>()))
+        };
+        let image = self.threads.image().load(Relaxed);
         let (tid, name, time) = (thread.tid(), sys::thread_name(), sys::now());
         let (walk_state, kernel, tables) =
             (WalkState::default(), Copied { tid }, ModuleTables::of(&self.channel));
@@ -269,7 +288,10 @@ impl<'a> Probe<'a> {
         let write =
             |frame: Frame, _| words.next().into_iter().for_each(|word| *word = frame.to_word());
         let mut code = Lookup::new(&self.code, &tables, &(), (&walk_state, kernel), write);
-        let walk = walk_from(registers, &mut stack, &mut code, &mut sample.addresses);
+        let stack_pointers = scratch.as_mut().map_or(&mut [][..], |it| &mut it.stack_pointers);
+        let tracker =
+            &mut Tracker::new(&mut code, stack_pointers, &self.channel.python.cache, pid_of(image));
+        let walk = walk_from(registers, &mut stack, tracker, &mut sample.addresses);
         let ending = match walk.stop {
             Stop::Root if walk.frame_pointer_steps == 0 && !code.has_met_go => Ending::Whole,
             Stop::Root => Ending::WholeByFramePointer,
@@ -285,9 +307,30 @@ impl<'a> Probe<'a> {
         drop(code);
         observer.see(&sample.frames[..walk.len], nanos);
 
-        let (image, detail) = (self.threads.image().load(Relaxed), ending as u32);
+        let (depth, ending) = scratch.map_or((walk.len, ending), |scratch| {
+            let walked = Walked {
+                frames: &mut sample.frames,
+                addresses: &mut sample.addresses,
+                stack_pointers: &scratch.stack_pointers,
+                python_frames: &mut scratch.frames,
+                len: walk.len,
+                ending,
+            };
+            let id = |is_inside| {
+                // SAFETY: the call only reads the thread's descriptor, which the interpreter needs too.
+                (is_inside || trust == Trust::LibcThread).then(|| unsafe { libc::pthread_self() })
+            };
+            let thread = PythonThread { pid: pid_of(image), id, last_seen: &self.last_interpreter };
+            self.channel.add_python_frames(
+                &mut ThreadMemory(stack, OwnProcess::default()),
+                thread,
+                walked,
+            )
+        });
+
+        let detail = ending as u32;
         sample.header = Header { kind: kind::SAMPLE, image, tid, detail, time, nanos, name };
-        let len = size_of::<Header>() + walk.len * size_of::<u64>();
+        let len = size_of::<Header>() + depth * size_of::<u64>();
         let len = len + record.get_mut(len..).map_or(0, |rest| labels::append(tid, rest));
         record.truncate(len);
         record.commit();

@@ -1,4 +1,5 @@
-//! What runs inside the measured threads: the [`backtrace`], and the clocks and handler that sample it.
+//! What runs inside the measured threads: the [`backtrace`], the reader of [`python`] frames, and the
+//! clocks and handler that sample them.
 //!
 //! The preload library is built on it, so it does without `std`. It is for Linux with glibc on x86-64
 //! and aarch64, and empty elsewhere.
@@ -10,6 +11,7 @@
 ))]
 
 pub mod backtrace;
+pub mod python;
 
 // The hidden modules are for the sampler and the preload library, and are no stable interface.
 #[doc(hidden)]

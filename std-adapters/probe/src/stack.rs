@@ -13,6 +13,7 @@ use sigring_core::stack::{LiveMemory, Memory};
 
 use super::{
     memory::{Copied, PAGE, is_readable},
+    python::{Gather, OwnProcess, Span},
     signal::context::RED_ZONE,
 };
 
@@ -166,6 +167,27 @@ impl Memory for StackMemory<'_> {
     #[inline(always)]
     fn word(&mut self, address: u64) -> Option<u64> {
         self.own.word(address).or_else(|| self.word_elsewhere(address))
+    }
+}
+
+/// The calling thread's stack, and the rest of its process.
+pub struct ThreadMemory<'a>(pub StackMemory<'a>, pub OwnProcess);
+
+impl Memory for ThreadMemory<'_> {
+    #[inline]
+    fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
+        self.0.read(address, into)
+    }
+}
+
+impl Gather for ThreadMemory<'_> {
+    fn gather(&mut self, spans: &[Span], into: &mut [u8]) -> usize {
+        self.1.gather(spans, into)
+    }
+
+    #[inline]
+    fn read_directly(&mut self, address: u64, into: &mut [u8]) -> bool {
+        self.0.own.read(address, into)
     }
 }
 

@@ -27,9 +27,9 @@ pub const OPTIONAL_CALLS: &[c_long] = calls!(
     SYS_clock_getres SYS_connect SYS_faccessat SYS_fcntl SYS_flock SYS_futex SYS_getppid SYS_getrusage
     SYS_ioctl SYS_kill SYS_madvise SYS_mlock2 SYS_mlockall SYS_mmap SYS_mprotect SYS_mremap SYS_munlock
     SYS_munlockall SYS_nanosleep SYS_newfstatat SYS_openat SYS_perf_event_open SYS_prctl SYS_pread64
-    SYS_prlimit64 SYS_process_vm_readv SYS_read SYS_readlinkat SYS_recvmsg SYS_rt_sigpending
-    SYS_sched_yield SYS_sendmsg SYS_setsockopt SYS_socket SYS_tgkill SYS_timer_create SYS_timer_settime
-    SYS_utimensat
+    SYS_prlimit64 SYS_process_vm_readv SYS_process_vm_writev SYS_read SYS_readlinkat SYS_recvmsg
+    SYS_rt_sigpending SYS_sched_yield SYS_sendmsg SYS_setsockopt SYS_socket SYS_tgkill SYS_timer_create
+    SYS_timer_settime SYS_utimensat
 );
 
 /// A program's seccomp filter is judged by the two lists, so a call that is in neither does not compile.

@@ -11,12 +11,14 @@ pub struct Options {
     pub clock: Option<Clock>,
     #[doc(hidden)]
     pub has_timeline: bool,
+    #[doc(hidden)]
+    pub keeps_native_frames: bool,
 }
 
 impl Default for Options {
     /// [`DEFAULT_HZ`](Self::DEFAULT_HZ) on the perf clock, or on the timer where perf is refused.
     fn default() -> Self {
-        Self { hz: Self::DEFAULT_HZ, clock: None, has_timeline: false }
+        Self { hz: Self::DEFAULT_HZ, clock: None, has_timeline: false, keeps_native_frames: false }
     }
 }
 
@@ -36,6 +38,13 @@ impl Options {
     #[must_use]
     pub fn clock(self, clock: Clock) -> Self {
         Self { clock: (clock != Clock::Unknown).then_some(clock), ..self }
+    }
+
+    /// Keeps the Python interpreter's own frames. Otherwise they count as the Python function that calls
+    /// them.
+    #[must_use]
+    pub fn native(self, keeps_native_frames: bool) -> Self {
+        Self { keeps_native_frames, ..self }
     }
 
     /// Also keeps each sample's time, for [`Format::Timeline`](sigring_profile::Format::Timeline).

@@ -3,6 +3,7 @@
 
 pub mod causal;
 pub mod module;
+pub mod python;
 pub mod record;
 pub mod rows;
 
@@ -22,6 +23,7 @@ use sigring_core::{
 
 use super::sys::{self, syscall};
 use causal::Causal;
+use python::Python;
 use rows::{Rows, Span};
 
 const LANE_BYTES: usize = 256 << 10;
@@ -31,6 +33,8 @@ const RULE_SLOTS: usize = 1 << 16;
 /// Room for about 40,000 modules.
 const MODULE_WORDS: usize = 1 << 20;
 const MODULE_IDS: usize = MODULE_WORDS / 8;
+/// Room for about 100,000 functions.
+const PYTHON_NAME_WORDS: usize = 1 << 20;
 const IMAGE_COUNTERS: usize = 4096;
 
 /// Counters and flags that order nothing.
@@ -108,6 +112,7 @@ struct Fixed {
     causal: Causal,
     states: [ModuleState; MODULE_IDS],
     rows: Rows,
+    python: Python,
 }
 
 #[derive(Clone, Copy)]
@@ -122,6 +127,9 @@ pub struct Channel<'a> {
     /// Each [`module::Description`], under its id.
     pub modules: &'a StackTableView,
     pub rows: &'a Rows,
+    pub python: &'a Python,
+    /// Each [`Name`](crate::python::Name), under its function's id.
+    pub python_names: &'a StackTableView,
     states: &'a [ModuleState; MODULE_IDS],
 }
 
@@ -137,15 +145,16 @@ impl<'a> Channel<'a> {
     }
 
     /// Where each part starts, and the last one ends.
-    fn bounds(lanes: usize) -> Option<[usize; 6]> {
+    fn bounds(lanes: usize) -> Option<[usize; 7]> {
         let layouts = [
             RecordRingView::layout(sample_ring(lanes)).ok()?,
             RuleCacheView::layout(RULE_SLOTS).ok()?,
             RecordRingView::layout(NOTICE_RING).ok()?,
             StackTableView::layout(MODULE_WORDS).ok()?,
+            StackTableView::layout(PYTHON_NAME_WORDS).ok()?,
             Layout::new::<Fixed>(),
         ];
-        let mut bounds = [0; 6];
+        let mut bounds = [0; 7];
         for (index, layout) in layouts.iter().enumerate() {
             bounds[index + 1] = (bounds[index] + layout.size()).next_multiple_of(4096);
         }
@@ -160,11 +169,11 @@ impl<'a> Channel<'a> {
         let bounds = Self::bounds(lanes).filter(|[.., end]| *end <= memory.len())?;
         // SAFETY: the parts lie in `memory`, on pages of their own.
         unsafe {
-            let [samples, rules, notices, modules, fixed] = core::array::from_fn(|index| {
+            let [samples, rules, notices, modules, names, fixed] = core::array::from_fn(|index| {
                 let start = memory.cast::<u8>().add(bounds[index]);
                 NonNull::slice_from_raw_parts(start, bounds[index + 1] - bounds[index])
             });
-            let Fixed { control, wakeup, causal, states, rows } = fixed.cast().as_ref();
+            let Fixed { control, wakeup, causal, states, rows, python } = fixed.cast().as_ref();
             Some(Self {
                 control,
                 wakeup,
@@ -174,6 +183,8 @@ impl<'a> Channel<'a> {
                 rules: RuleCacheView::attach(rules, RULE_SLOTS).ok()?,
                 modules: StackTableView::attach(modules, MODULE_WORDS).ok()?,
                 rows,
+                python,
+                python_names: StackTableView::attach(names, PYTHON_NAME_WORDS).ok()?,
                 states,
             })
         }

@@ -68,12 +68,15 @@ pub enum Frame {
     Module { module: u32, address: u64 },
     /// In memory with no ELF file behind it, so it belongs to one process.
     Jit { address: u64 },
+    /// As in a [`python::Frame`](crate::python::Frame). It means the same in every process.
+    Python { function: Option<u32>, line: u32 },
 }
 
 impl Frame {
     /// No file numbers its code with more.
     pub const ADDRESS_BITS: u32 = 40;
     const JIT: u64 = 1 << 63;
+    const PYTHON: u64 = 1 << 62;
 
     #[inline]
     pub fn to_word(self) -> u64 {
@@ -83,6 +86,9 @@ impl Frame {
                 u64::from(module + 1) << Self::ADDRESS_BITS | address
             }
             Self::Jit { address } => Self::JIT | address,
+            Self::Python { function, line } => {
+                Self::PYTHON | function.map_or(0, |id| u64::from(id) + 1) << 32 | u64::from(line)
+            }
         }
     }
 
@@ -90,6 +96,10 @@ impl Frame {
     pub fn from_word(word: u64) -> Self {
         match ((word >> Self::ADDRESS_BITS) as u32).checked_sub(1) {
             _ if word & Self::JIT != 0 => Self::Jit { address: word & !Self::JIT },
+            _ if word & Self::PYTHON != 0 => Self::Python {
+                function: (((word & !Self::PYTHON) >> 32) as u32).checked_sub(1),
+                line: word as u32,
+            },
             Some(module) => Self::Module { module, address: word % (1 << Self::ADDRESS_BITS) },
             None => Self::Unknown,
         }

@@ -20,8 +20,8 @@ pub const CHUNKS: usize = 15;
 const MAX_STACKS: usize = (1 << CHUNKS) - 1;
 /// Before Linux 6.13 each guard page takes two of the 65,530 mappings that a process may have.
 const MAX_STACKS_WITH_MAPPED_GUARDS: usize = (1 << 13) - 1;
-/// A sample takes 4 KB. The rest is for handlers that stay on our stack, such as Go's and the
-/// sanitizers', which ask for 32 KB.
+/// A sample takes 4 KB, or 30 with Python's frames. The rest is for handlers that stay on our stack, such
+/// as Go's and the sanitizers', which ask for 32 KB.
 const HANDLER_BYTES: usize = 64 << 10;
 const NESTED_FRAMES: usize = 3;
 /// For kernels that do not tell: AVX-512's, rounded up.

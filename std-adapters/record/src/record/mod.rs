@@ -106,7 +106,8 @@ pub fn record_with(
     schedule: Schedule,
     on_update: impl FnMut(Update<'_>) + Send,
 ) -> Result<Recording, Error> {
-    with_launcher(command, options, LIBRARY, |launcher| {
+    with_launcher(command, options, LIBRARY, |mut launcher| {
+        launcher.collector.read_python(options.keeps_native_frames);
         thread::scope(|scope| {
             let (outbox, deliveries) = mpsc::sync_channel(1);
             let aggregator =

@@ -32,7 +32,7 @@ use super::collector::{
 pub use account::Account;
 use interval_counts::IntervalCounts;
 use jit::{InheritedMaps, JitNames};
-use partial_profile::{Limits, ModuleName, PartialProfile};
+use partial_profile::{Limits, ModuleName, Names, PartialProfile};
 pub use symbolizer::{Delivery, Part};
 use symbolizer::{Job, SharedProgress, Symbolizer};
 
@@ -58,7 +58,7 @@ pub struct Aggregator {
     has_timeline: bool,
     /// What every profile's coverage starts from.
     blank: Coverage,
-    modules: HashMap<u32, ModuleName>,
+    names: Names,
     /// The processes that have run generated code.
     generating: HashMap<u32, JitNames>,
     inherited_maps: InheritedMaps,
@@ -91,7 +91,7 @@ impl Aggregator {
             let _ = tell_tid.send(sys::thread_id());
             Symbolizer::default().run(inbox, &shared, &outbox);
         })?;
-        let (partials, modules, generating, batch) = Default::default();
+        let (partials, names, generating, batch) = Default::default();
         let (symbolizer, symbolizer_tid) =
             (Some((jobs, symbolizer)), tid.recv().map_err(io::Error::other)?);
         Ok(Self {
@@ -99,7 +99,7 @@ impl Aggregator {
             interval_counts: None,
             has_timeline,
             blank,
-            modules,
+            names,
             generating,
             inherited_maps: InheritedMaps::new(),
             last_mapped_sample: 0,
@@ -134,7 +134,8 @@ impl Aggregator {
         let mut coverage = self.blank.clone();
         coverage.remarks.extend(remarks.into_iter().chain(partial.close()));
         account.enter(&earlier, &mut coverage);
-        let name_of = |module| file_name(&self.modules[&module].path.to_string_lossy()).to_owned();
+        let name_of =
+            |module| file_name(&self.names.modules[&module].path.to_string_lossy()).to_owned();
         partial.ends.account(&mut coverage, name_of);
         let (builder, coverage) = (Box::new(partial.builder), Box::new(coverage));
         self.push_urgent(Job::Finish { part, builder, self_nanos: partial.self_nanos, coverage });
@@ -258,7 +259,7 @@ impl Aggregator {
         let pid = sample.process.pid;
         for (part, partial) in PARTS.into_iter().zip(&mut self.partials) {
             let Some((partial, _)) = partial else { continue };
-            partial.add(sample, count, &self.modules);
+            partial.add(sample, count, &self.names);
             for (location, frame) in partial.unnamed.drain(..) {
                 match frame {
                     Frame::Module { module, address } => {
@@ -270,7 +271,7 @@ impl Aggregator {
                             names.add_location(address, part, location);
                         }
                     }
-                    Frame::Unknown => {}
+                    Frame::Unknown | Frame::Python { .. } => {}
                 }
             }
         }
@@ -306,12 +307,17 @@ impl Sink for Aggregator {
             }
             Event::ModuleOpened { module, path, build_id, file } => {
                 let build_id = sigring_symbols::hexadecimal(build_id);
-                self.modules
+                self.names
+                    .modules
                     .insert(module, ModuleName { path: path.into(), build_id: build_id.clone() });
                 self.progress.queued_files.fetch_add(1, Relaxed);
                 self.push_urgent(Job::Open { module, path: path.into(), build_id, file });
                 self.wait_for_symbolizer();
             }
+            Event::PythonFunction { function, name, file } => {
+                self.names.python.insert(function, [name, file].map(Box::from));
+            }
+            Event::Remark(remark) => self.batch.push(Job::Remark(remark)),
             Event::ModuleClosed { module } => self.push_urgent(Job::Close { module }),
         }
     }

@@ -7,13 +7,18 @@ use std::{
 
 use hashbrown::HashMap;
 use sigring_probe::sys;
-use sigring_profile::{TRUNCATED, builder::Builder};
+use sigring_profile::{
+    PYTHON_MODULE, TRUNCATED,
+    builder::{Builder, Name},
+};
 
 use super::{label_sets::LabelSets, truncation::Truncation};
 use crate::collector::event::{Ending, Frame, Process, Sample, text_of};
 
 /// The root of the stacks that found the tree of calls full.
 const OTHER_STACKS: &str = "[other stacks]";
+/// The functions that found the table of names full.
+pub const OTHER_PYTHON: &str = "[other Python functions]";
 pub const JIT: &str = "[jit]";
 
 /// Past these a profile gets coarser, and stops growing.
@@ -30,6 +35,14 @@ pub struct ModuleName {
     pub path: Box<Path>,
     /// In hexadecimal.
     pub build_id: String,
+}
+
+/// What the ids in frames stand for.
+#[derive(Default)]
+pub struct Names {
+    pub modules: HashMap<u32, ModuleName>,
+    /// Each function's name and file.
+    pub python: HashMap<u32, [Box<str>; 2]>,
 }
 
 /// A thread while it and its process keep their names.
@@ -95,14 +108,14 @@ impl PartialProfile {
     }
 
     /// Adds `count` such samples. A timeline takes them one by one.
-    pub fn add(&mut self, sample: &Sample<'_>, count: u64, modules: &HashMap<u32, ModuleName>) {
+    pub fn add(&mut self, sample: &Sample<'_>, count: u64, names: &Names) {
         self.ends.add(sample, count);
         let (thread, is_coarse) = self.thread(sample.process, sample.tid, sample.thread_name);
         self.coarse[0] += if is_coarse { count } else { 0 };
         let thread = self.labels.thread(&mut self.builder, thread, sample.labels, count);
         let is_whole = matches!(sample.ending, Ending::Whole | Ending::WholeByFramePointer);
         let call = if self.calls < self.limits.calls {
-            self.call(sample, count, is_whole, modules)
+            self.call(sample, count, is_whole, names)
         } else {
             self.coarse[1] += count;
             let root = self.builder.marker(OTHER_STACKS);
@@ -117,13 +130,7 @@ impl PartialProfile {
         }
     }
 
-    fn call(
-        &mut self,
-        sample: &Sample<'_>,
-        count: u64,
-        is_whole: bool,
-        modules: &HashMap<u32, ModuleName>,
-    ) -> u32 {
+    fn call(&mut self, sample: &Sample<'_>, count: u64, is_whole: bool, names: &Names) -> u32 {
         const CUT: (u32, u64) = (u32::MAX, 0);
         let frames = sample.frames.iter().rev().map(|frame| (key(sample.process, *frame), *frame));
         let steps = (!is_whole).then_some((CUT, Frame::Unknown)).into_iter().chain(frames);
@@ -133,7 +140,7 @@ impl PartialProfile {
                 self.path.truncate(len);
                 let location = match key {
                     CUT => self.builder.marker(TRUNCATED),
-                    _ => self.location(key, frame, modules),
+                    _ => self.location(key, frame, names),
                 };
                 let call = self.builder.call(self.path.last().map(|(_, call)| *call), location);
                 self.calls = self.calls.max(call + 1);
@@ -149,12 +156,7 @@ impl PartialProfile {
         call
     }
 
-    fn location(
-        &mut self,
-        key: (u32, u64),
-        frame: Frame,
-        modules: &HashMap<u32, ModuleName>,
-    ) -> u32 {
+    fn location(&mut self, key: (u32, u64), frame: Frame, names: &Names) -> u32 {
         if let Some(location) = self.locations.get(&key) {
             return *location;
         }
@@ -164,8 +166,18 @@ impl PartialProfile {
                 let module = self.builder.module(JIT, "");
                 self.builder.private_location(Some(module), address)
             }
+            Frame::Python { function, line } => {
+                let module = self.builder.module(PYTHON_MODULE, "");
+                let name = match function.and_then(|id| names.python.get(&id)) {
+                    Some([function, file]) => {
+                        Name { function, line: (line != 0).then_some((file, line)) }
+                    }
+                    None => Name { function: OTHER_PYTHON, line: None },
+                };
+                self.builder.location(Some(module), 0, [name])
+            }
             Frame::Module { module, address } => {
-                let ModuleName { path, build_id } = &modules[&module];
+                let ModuleName { path, build_id } = &names.modules[&module];
                 let module = self.builder.module(&path.to_string_lossy(), build_id);
                 self.builder.unnamed_location(Some(module), address)
             }

@@ -33,7 +33,8 @@ pub struct Truncation {
 impl Truncation {
     pub fn add(&mut self, sample: &Sample<'_>, samples: u64) {
         self.nanos += samples * sample.nanos;
-        let (count, place) = match (sample.ending, sample.frames.last()) {
+        let outermost = sample.frames.iter().rfind(|it| !matches!(it, Frame::Python { .. }));
+        let (count, place) = match (sample.ending, outermost) {
             (Ending::Whole, _) => return,
             (Ending::WholeByFramePointer, _) => return self.by_frame_pointer += samples,
             (Ending::TooDeep, _) => (&mut self.too_deep, CutSite::Limit),

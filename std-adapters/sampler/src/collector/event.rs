@@ -38,6 +38,14 @@ pub enum Event<'a> {
         build_id: &'a [u8],
         file: io::Result<File>,
     },
+    /// It comes before the first sample in that function. `name` ends with `file`, in brackets.
+    PythonFunction {
+        function: u32,
+        name: &'a str,
+        file: &'a str,
+    },
+    /// A sentence for the report.
+    Remark(String),
     /// Let go of the file. The module may be opened again.
     ModuleClosed {
         module: u32,

@@ -5,6 +5,7 @@ pub mod event;
 mod files;
 mod modules;
 mod processes;
+pub mod python;
 mod unmapped_rules;
 mod vdso;
 
@@ -97,6 +98,11 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// Has samples show Python's functions, in place of the interpreter's own frames or beside them.
+    pub fn read_python(&mut self, keeps_native_frames: bool) {
+        self.modules.interpreters = Some(python::Interpreters::new(keeps_native_frames));
+    }
+
     /// Sleeps until there is enough to drain, somebody asks for the collector, or `deadline`. Says
     /// whether it was one of the first two.
     pub fn sleep(&self, deadline: Instant) -> bool {
@@ -163,6 +169,11 @@ impl<'a> Collector<'a> {
             self.frames.clear();
             self.frames.extend(words.iter().map(|word| {
                 let frame = Frame::from_word(u64::from_ne_bytes(*word));
+                if let Frame::Python { function: Some(function), .. } = frame
+                    && !self.modules.name_python(function, sink)
+                {
+                    return Frame::Unknown;
+                }
                 let Frame::Module { module, .. } = frame else { return frame };
                 if last_module != Some(module)
                     && !self.modules.use_in(member.process.pid, module, sink)

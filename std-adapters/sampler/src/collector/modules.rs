@@ -12,6 +12,7 @@ use sigring_probe::shm::{
 use super::{
     event::{Event, Sink},
     files::Files,
+    python::Interpreters,
     unmapped_rules,
 };
 
@@ -27,6 +28,8 @@ pub struct Modules<'a> {
     rows_used: usize,
     /// How many modules' rows did not fit.
     pub without_rows: u64,
+    /// `None` if Python's frames are not wanted.
+    pub interpreters: Option<Interpreters>,
 }
 
 impl<'a> Modules<'a> {
@@ -38,6 +41,7 @@ impl<'a> Modules<'a> {
             with_rules: HashSet::new(),
             rows_used: 0,
             without_rows: 0,
+            interpreters: None,
         }
     }
 
@@ -50,6 +54,11 @@ impl<'a> Modules<'a> {
         self.files.is_open_for(module, pid) || self.open(pid, module, sink).is_some()
     }
 
+    /// See [`Interpreters::name`].
+    pub fn name_python(&mut self, function: u32, sink: &mut dyn Sink) -> bool {
+        self.interpreters.as_mut().is_some_and(|it| it.name(&self.channel, function, sink))
+    }
+
     #[cold]
     fn open(&mut self, pid: u32, module: u32, sink: &mut dyn Sink) -> Option<()> {
         let entry = self.channel.modules.get(module)?;
@@ -59,12 +68,15 @@ impl<'a> Modules<'a> {
         let file = self.files.open(module, &description, pid);
         let state = self.channel.module(module);
         state.set_open(true);
+        let path = Path::new(OsStr::from_bytes(description.path));
         if let (Ok(file), true) = (&file, self.with_rules.insert(module)) {
+            if let Some(interpreters) = &mut self.interpreters {
+                interpreters.admit(&self.channel, module, (path, file), sink);
+            }
             let rows = unmapped_rules::read(file, &description).into_iter();
             let rows: Vec<_> = rows.map(|(address, rule)| (address, rule.to_bits())).collect();
             self.without_rows += u64::from(!self.publish(&state.rules, &rows));
         }
-        let path = Path::new(OsStr::from_bytes(description.path));
         sink.take(Event::ModuleOpened { module, path, build_id: description.build_id, file });
         Some(())
     }

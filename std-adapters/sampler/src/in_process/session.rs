@@ -46,6 +46,7 @@ pub fn run(
     let probe = probe.map_err(Error::during("map the thread table"))?;
     let mut cursors = Vec::new();
     let mut collector = Collector::new(probe.channel, &mut cursors, &Vec::new);
+    collector.read_python(options.keeps_native_frames);
     let mut aggregator = Aggregator::start(clock.coverage(), options.has_timeline, outbox)
         .map_err(Error::during("start the naming thread"))?;
     probe.code.scan(&probe.channel, &());

@@ -45,6 +45,9 @@ pub struct Args {
     /// Go on until the last sampled process has ended, as for a daemon
     #[arg(long)]
     follow: bool,
+    /// Keep the Python interpreter's own frames, which otherwise count as the Python function that calls them
+    #[arg(long)]
+    native: bool,
     #[command(flatten)]
     program: Program,
 }
@@ -55,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.outputs.iter().try_for_each(|output| output.interval(1).check())?;
     }
     let has_timeline = args.outputs.iter().any(|output| output.format() == Format::Timeline);
-    let options = args.program.options().timeline(has_timeline);
+    let options = args.program.options().timeline(has_timeline).native(args.native);
     let schedule = Schedule::default().delay(args.delay.unwrap_or_default()).follow(args.follow);
     let schedule = args.duration.into_iter().fold(schedule, Schedule::duration);
     let schedule = args.every.into_iter().fold(schedule, Schedule::every);
