@@ -20,6 +20,7 @@ mod sandboxes;
 mod schedule;
 mod stacks;
 mod surroundings;
+mod wall;
 mod whole_stacks;
 
 use sigring_test_support as support;

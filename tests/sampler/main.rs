@@ -4,6 +4,7 @@
 mod awkward;
 mod labels;
 mod lifecycle;
+mod wall;
 
 use sigring_test_support as support;
 
@@ -78,8 +79,10 @@ fn it_works_for_an_unprivileged_user() {
     // get their names through `/proc/self/exe`.
     let tests = std::fs::File::open(env::current_exe().unwrap()).unwrap();
     let mut command = Command::new(format!("/proc/self/fd/{}", tests.as_raw_fd()));
-    let log = support::succeed(
-        command.uid(65534).gid(65534).current_dir("/").args(["lifecycle::", "awkward::"]),
-    );
+    let log = support::succeed(command.uid(65534).gid(65534).current_dir("/").args([
+        "lifecycle::",
+        "awkward::",
+        "wall::",
+    ]));
     assert!(log.contains("test result: ok") && !log.contains(" 0 passed"), "{log}");
 }

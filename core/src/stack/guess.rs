@@ -118,7 +118,7 @@ pub(super) fn from_leaf(walker: &mut Walker, stack: &mut Stack, code: &mut dyn C
     false
 }
 
-fn leads_to_root(
+pub(super) fn leads_to_root(
     mut walker: Walker,
     has_frame_pointers: bool,
     stack: &mut Stack,

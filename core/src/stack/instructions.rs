@@ -1,5 +1,7 @@
-//! The few instructions that show where a caller is, in code that has no rules: calls, and the stubs
-//! through which they go.
+//! The few instructions that show where a caller is, in code that has no rules: calls, the stubs
+//! through which they go, and prologues.
+
+use core::ops::Range;
 
 use super::{Arch, Memory, Rule};
 
@@ -114,4 +116,62 @@ pub(super) fn stub_rule(arch: Arch, code: &mut dyn Memory, address: u64) -> Opti
         _ => jump_through_slot(&here).map(|_| 0)?,
     };
     Some(Rule::stack_pointer_plus(8 + 8 * pushed))
+}
+
+/// How far the x86-64 prologue at the start of `function` lowers the stack pointer for its locals, if it
+/// sets up a frame pointer. For a frame that is probed in a loop, that is too little.
+pub(super) fn locals(code: &mut dyn Memory, function: Range<u64>) -> Option<u64> {
+    const SET_FRAME_POINTER: [u8; 3] = [0x48, 0x89, 0xe5];
+    /// Stack clash protection takes a page at a time.
+    const PAGE: u64 = 4096;
+    let mut buffer = [0; 128];
+    let len = function.end.checked_sub(function.start)?.min(buffer.len() as u64);
+    let prologue = buffer.get_mut(..len as usize)?;
+    code.read(function.start, prologue).then_some(())?;
+    let start = prologue.windows(3).position(|it| it == SET_FRAME_POINTER)?;
+    let mut total = 0;
+    for index in start..prologue.len() {
+        let size = match prologue.get(index..)? {
+            [0x48, 0x83, 0xec, size @ ..0x80, ..] => u64::from(*size),
+            [0x48, 0x83, 0xc4, 0x80, ..] => 128,
+            [0x48, 0x81, 0xec, a, b, c, 0, ..] => u32::from_le_bytes([*a, *b, *c, 0]).into(),
+            _ => continue,
+        };
+        total += size;
+        if size != PAGE {
+            break;
+        }
+    }
+    Some(total)
+}
+
+/// Follows a call through an aarch64 stub, as [`call_before`] does on x86-64.
+pub(super) fn past_aarch64_stub(arch: Arch, code: &mut dyn Memory, call: Call) -> Call {
+    const BTI: u32 = 0xd503_245f;
+    let (Arch::Aarch64, Call::To(target)) = (arch, call) else { return call };
+    let mut at = |address| bytes(code, address).map_or(0, u32::from_le_bytes);
+    let start = target.wrapping_add(if at(target) == BTI { 4 } else { 0 });
+    let (adrp, load) = (at(start), at(start.wrapping_add(4)));
+    if adrp & 0x9f00_001f != 0x9000_0010 || load & 0xffc0_03ff != 0xf940_0211 {
+        return call;
+    }
+    let pages = ((adrp << 8) as i32 >> 13 << 2) | (adrp >> 29 & 3) as i32;
+    let page = (start & !0xfff).wrapping_add_signed(i64::from(pages) << 12);
+    code.word(page.wrapping_add(u64::from(load >> 10 & 0xfff) * 8)).map_or(Call::Indirect, Call::To)
+}
+
+/// The address to which `callee` returns in an aarch64 `function`. If it is called from several places
+/// there, an address in the function's first instruction.
+pub(super) fn return_from(code: &mut dyn Memory, function: Range<u64>, callee: u64) -> Option<u64> {
+    const MAX_INSTRUCTIONS: usize = 16 << 10;
+    let mut found = None;
+    for address in function.clone().step_by(4).skip(1).take(MAX_INSTRUCTIONS) {
+        let call = call_before(Arch::Aarch64, code, address);
+        if call.map(|it| past_aarch64_stub(Arch::Aarch64, code, it)) == Some(Call::To(callee))
+            && found.replace(address).is_some()
+        {
+            return Some(function.start.wrapping_add(1));
+        }
+    }
+    found
 }

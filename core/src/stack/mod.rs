@@ -24,6 +24,7 @@
 //! ```
 
 mod arch;
+mod blocked;
 #[cfg(target_has_atomic = "64")]
 mod cache;
 mod cfi;
@@ -40,6 +41,7 @@ mod table;
 mod walk;
 
 pub use arch::{Arch, Registers};
+pub use blocked::walk_blocked;
 #[cfg(target_has_atomic = "64")]
 pub use cache::{RuleCache, RuleCacheView};
 pub use cfi::{EhFrame, FrameSection};

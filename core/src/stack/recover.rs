@@ -171,7 +171,11 @@ fn known_registers(walker: &Walker) -> RegisterSet {
     set
 }
 
-fn caller_of(frame: &RegisterSet, stack: &mut Stack, code: &mut dyn Code) -> Option<RegisterSet> {
+pub(super) fn caller_of(
+    frame: &RegisterSet,
+    stack: &mut Stack,
+    code: &mut dyn Code,
+) -> Option<RegisterSet> {
     code.eh_frame(frame.rule_address())?.caller(&mut Modules(code), frame, stack)
 }
 

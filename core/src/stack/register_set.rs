@@ -31,6 +31,18 @@ impl RegisterSet {
         set
     }
 
+    /// A set for [`walk_blocked`](super::walk_blocked), from the numbers in a blocked thread's
+    /// `/proc/PID/task/TID/syscall`. `arguments` are those of its system call, if it is in one.
+    pub fn blocked(arch: Arch, pc: u64, sp: u64, arguments: Option<[u64; 6]>) -> Self {
+        let mut set = Self::empty(arch, pc);
+        set.set(arch.sp_number(), sp);
+        let numbers = if arch == Arch::X86_64 { [5, 4, 1, 10, 8, 9] } else { [0, 1, 2, 3, 4, 5] };
+        for (number, value) in numbers.into_iter().zip(arguments.into_iter().flatten()) {
+            set.set(number, value);
+        }
+        set
+    }
+
     #[inline]
     pub(super) fn empty(arch: Arch, pc: u64) -> Self {
         Self { arch, pc, is_in_call: false, known: 0, values: [0; COLUMNS] }

@@ -119,7 +119,7 @@ pub fn walk_from(
 }
 
 #[inline(always)]
-fn run(
+pub(super) fn run(
     mut walker: Walker,
     origin: &mut Origin,
     stack: &mut impl Memory,

@@ -69,6 +69,11 @@ class symbolizer : public detail::boxed<sigring_symbolizer, sigring_symbolizer_c
 class sampler : public detail::boxed<sigring_sampler, detail::discard_profile> {
   public:
     explicit sampler(uint32_t hz = SIGRING_DEFAULT_HZ) { detail::check_std(sigring_sampler_start(get(), hz)); }
+    // `sampler(sampler::wall{})` also samples where threads wait.
+    struct wall {};
+    explicit sampler(wall, uint32_t hz = SIGRING_DEFAULT_HZ) {
+        detail::check_std(sigring_sampler_start_wall(get(), hz));
+    }
     // The ending picks the format: .svg, .pb.gz or .folded.
     void stop(const std::string &path) { detail::check_std(sigring_sampler_stop(get(), path.c_str())); }
     void save_interval(const std::string &path) {

@@ -71,10 +71,30 @@ pub unsafe extern "C" fn sigring_sampler_start(
     sampler: *mut sigring_sampler,
     hz: u32,
 ) -> sigring_status {
+    // SAFETY: the header's rules.
+    unsafe { start(sampler, Options::default().hz(hz)) }
+}
+
+/// As `sigring_sampler_start`, and also samples where threads are blocked or wait for a core, without
+/// waking them. Its profiles are of wall time.
+///
+/// **Not for handlers.**
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sigring_sampler_start_wall(
+    sampler: *mut sigring_sampler,
+    hz: u32,
+) -> sigring_status {
+    // SAFETY: the header's rules.
+    unsafe { start(sampler, Options::default().hz(hz).wall(true)) }
+}
+
+/// # Safety
+/// `sampler` follows the header's rules.
+unsafe fn start(sampler: *mut sigring_sampler, options: Options) -> sigring_status {
     report(|| {
         // SAFETY: the header's rules.
         let open = unsafe { vacant(sampler) }?;
-        open(Mutex::new(Sampler::start_with(Options::default().hz(hz))?));
+        open(Mutex::new(Sampler::start_with(options)?));
         Ok(())
     })
 }

@@ -6,7 +6,7 @@ use core::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use sigring_core::stack::{RegisterSet, Rule, Stop, walk_from};
+use sigring_core::stack::{RegisterSet, walk_from};
 
 use super::{
     backtrace,
@@ -16,10 +16,11 @@ use super::{
     memory::Copied,
     perf_map::InheritedMap,
     python::{self, OwnProcess, Tracker},
+    schedstat::SchedStat,
     shm::{
         Channel,
         python::{PythonThread, Walked},
-        record::{Ending, Frame, Header, MAX_FRAMES, kind, pid_of},
+        record::{Frame, Header, MAX_FRAMES, kind, pid_of},
     },
     signal::{context::Context, stacks::SignalStack},
     stack::{StackMemory, ThreadMemory, Trust, WalkState},
@@ -88,7 +89,8 @@ impl<'a> Probe<'a> {
     /// Tells the collector of a new program, whose id [`Threads::image`] has.
     pub fn start_process(&self, name: [u8; 16]) {
         let pid = sys::process_id();
-        self.notify(kind::PROCESS_START, pid, pid, name);
+        let labels = core::ptr::from_ref(labels::LabelTable::current()).addr() as u64;
+        self.notify(kind::PROCESS_START, pid, pid, name, [labels]);
     }
 
     /// Notes how far this process's perf map goes, since it may grow before the child first runs.
@@ -106,7 +108,7 @@ impl<'a> Probe<'a> {
     ) -> Result<&Thread, Errno> {
         let thread = self.threads.insert(tid, stack).ok_or(libc::ENOSPC)?;
         thread.is_libcs.store(is_libcs, Relaxed);
-        self.notify(kind::THREAD_START, tid, 0, [0; 16]);
+        self.notify(kind::THREAD_START, tid, 0, [0; 16], []);
         Ok(thread)
     }
 
@@ -127,29 +129,51 @@ impl<'a> Probe<'a> {
         let tid = sys::thread_id();
         if let Some(thread) = self.threads.find(tid) {
             thread.clock.settle(&self.settings, &self.carry);
-            self.remove_thread(tid);
+            // Nobody can read it once the thread has gone.
+            match self.channel.control.is_wall().then(SchedStat::own).flatten() {
+                Some(last) => {
+                    self.threads.remove(tid);
+                    self.notify(kind::THREAD_END, tid, 0, sys::thread_name(), last.to_words());
+                }
+                None => self.remove_thread(tid),
+            }
         }
     }
 
     /// The thread's handler must not run meanwhile.
     pub fn remove_thread(&self, tid: u32) {
         self.threads.remove(tid);
-        self.notify(kind::THREAD_END, tid, 0, [0; 16]);
+        self.notify(kind::THREAD_END, tid, 0, [0; 16], []);
     }
 
-    fn notify(&self, kind: u32, tid: u32, detail: u32, name: [u8; 16]) {
+    fn notify<const N: usize>(
+        &self,
+        kind: u32,
+        tid: u32,
+        detail: u32,
+        name: [u8; 16],
+        words: [u64; N],
+    ) {
+        #[repr(C)]
+        struct Notice<const N: usize>(Header, [u64; N]);
+
         if self.channel.control.is_stopped() {
             return;
         }
         let image = self.threads.image().load(Relaxed);
         let nanos = self.map_at_fork.load(Relaxed);
-        let header = Header { kind, image, tid, detail, time: sys::now(), nanos, name };
-        // SAFETY: a header is integers with no padding.
+        let notice =
+            Notice(Header { kind, image, tid, detail, time: sys::now(), nanos, name }, words);
+        // SAFETY: a notice is integers with no padding.
         let bytes =
-            unsafe { slice::from_raw_parts((&raw const header).cast(), size_of::<Header>()) };
+            unsafe { slice::from_raw_parts((&raw const notice).cast(), size_of_val(&notice)) };
         // The ring counts a refusal.
         let _ = self.channel.notices.push(bytes);
-        self.channel.announce(bytes.len());
+        if kind == kind::THREAD_START && self.channel.control.is_wall() {
+            self.channel.wake_collector();
+        } else {
+            self.channel.announce(bytes.len());
+        }
     }
 
     /// Counts a thread that did not get the clock asked for, so that the report can say so.
@@ -280,7 +304,7 @@ impl<'a> Probe<'a> {
         let image = self.threads.image().load(Relaxed);
         let (tid, name, time) = (thread.tid(), sys::thread_name(), sys::now());
         let (walk_state, kernel, tables) =
-            (WalkState::default(), Copied { tid }, ModuleTables::of(&self.channel));
+            (WalkState::default(), Copied::own(tid), ModuleTables::of(&self.channel));
         let trust =
             if thread.is_libcs.load(Relaxed) { Trust::LibcThread } else { Trust::AnyThread };
         let mut stack = StackMemory::new(registers.registers().sp, trust, kernel, &walk_state);
@@ -292,14 +316,7 @@ impl<'a> Probe<'a> {
         let tracker =
             &mut Tracker::new(&mut code, stack_pointers, &self.channel.python.cache, pid_of(image));
         let walk = walk_from(registers, &mut stack, tracker, &mut sample.addresses);
-        let ending = match walk.stop {
-            Stop::Root if walk.frame_pointer_steps == 0 && !code.has_met_go => Ending::Whole,
-            Stop::Root => Ending::WholeByFramePointer,
-            Stop::OutsideStack if code.ended_at_go_root() => Ending::WholeByFramePointer,
-            Stop::Full => Ending::TooDeep,
-            _ if code.last_rule == Some(Rule::UNKNOWN) => Ending::NoRule,
-            _ => Ending::BadRule,
-        };
+        let ending = code.ending(&walk);
         let needs_collector = code.needs_collector;
         if code.scan_nanos != 0 {
             thread.clock.weights.discount(code.scan_nanos, &self.settings);

@@ -41,7 +41,7 @@ fn is_io_uring_enter(call: &FinishedCall, tid: u32) -> bool {
     }
     let mut code = [0; 64];
     let start = call.return_address.wrapping_sub(code.len() as u64);
-    Copied { tid }.read(start, &mut code)
+    Copied::own(tid).read(start, &mut code)
         && code
             .strip_suffix(&SYSCALL)
             .is_some_and(|before| loads_its_number(before) || is_ring(call.arguments[0] as c_int))

@@ -5,12 +5,16 @@
 //! reading one cannot fault, whatever has become of the scope or of the thread.
 
 use core::{
-    iter, ptr,
+    iter,
+    mem::offset_of,
+    ptr,
     sync::atomic::{
         AtomicPtr, AtomicU32, AtomicU64, AtomicUsize,
         Ordering::{Acquire, Relaxed, Release},
     },
 };
+
+use sigring_core::stack::Memory;
 
 use super::sys;
 
@@ -204,6 +208,37 @@ pub fn append(tid: u32, after_frames: &mut [u8]) -> usize {
     let words = words.chain([TRAILER + count as u64]);
     room.iter_mut().zip(words).for_each(|(to, from)| *to = from.to_ne_bytes());
     size_of_val(room)
+}
+
+/// The address of the stack of `tid`, in a process whose table is at `table`.
+pub fn find_stack(memory: &mut impl Memory, table: u64, tid: u32) -> Option<u64> {
+    const { assert!(offset_of!(LabelStack, next) == 0 && offset_of!(LabelStack, owner) == 8) };
+    /// A damaged list may have no end.
+    const LONGEST_LIST: usize = 1024;
+    let mut stack = memory.word(table.wrapping_add(8 * (u64::from(tid) % BUCKETS as u64)))?;
+    for _ in 0..LONGEST_LIST {
+        let mut links = [[0; 8]; 2];
+        (stack != 0 && memory.read(stack, links.as_flattened_mut())).then_some(())?;
+        let [next, owner] = links.map(u64::from_le_bytes);
+        if owner as u32 == tid {
+            return Some(stack);
+        }
+        stack = next;
+    }
+    None
+}
+
+/// As [`LabelStack::words`], of a thread that does not run meanwhile. `stack` is from [`find_stack`].
+pub fn read_stack(mut memory: impl Memory, stack: u64) -> Option<impl Iterator<Item = u64>> {
+    const { assert!(offset_of!(LabelStack, len) + 8 == offset_of!(LabelStack, words)) };
+    let mut copy = [[0; 8]; 1 + MAX_WORDS];
+    let start = stack.wrapping_add(offset_of!(LabelStack, len) as u64);
+    memory.read(start, copy.as_flattened_mut()).then_some(())?;
+    let mut copy = copy.map(u64::from_le_bytes);
+    if copy[0] > MAX_WORDS as u64 {
+        [copy[0], copy[1]] = [1, OVERFLOW];
+    }
+    Some(copy.into_iter().skip(1).take(copy[0] as usize))
 }
 
 /// The frames and the labels among a sample's words, unless those are damaged.

@@ -38,6 +38,8 @@ pub mod perf;
 #[doc(hidden)]
 pub mod perf_map;
 #[doc(hidden)]
+pub mod schedstat;
+#[doc(hidden)]
 pub mod script;
 #[doc(hidden)]
 pub mod seccomp;
@@ -45,7 +47,8 @@ pub mod seccomp;
 pub mod shm;
 #[doc(hidden)]
 pub mod signal;
-mod stack;
+#[doc(hidden)]
+pub mod stack;
 #[doc(hidden)]
 pub mod sys;
 #[doc(hidden)]

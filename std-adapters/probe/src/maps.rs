@@ -42,21 +42,31 @@ pub fn without_deleted(path: &[u8]) -> &[u8] {
 
 /// Visits this process's mappings in order. A line longer than `buffer` loses the end of its path.
 pub fn visit_own(buffer: &mut [u8], visit: impl FnMut(Mapping<'_>)) -> Result<(), Errno> {
-    visit_own_up_to(u64::MAX, buffer, visit)
+    visit_up_to(None, u64::MAX, buffer, visit)
 }
 
-/// The same, for those that start at or below `address`.
-pub fn visit_own_up_to(
+/// The same for the process of any thread, and for the mappings that start at or below `address`.
+pub fn visit_up_to(
+    thread: Option<u32>,
     address: u64,
     buffer: &mut [u8],
     mut visit: impl FnMut(Mapping<'_>),
 ) -> Result<(), Errno> {
+    // Leading zeros would make it no id, so the spare digits are slashes.
+    let mut text = *b"/proc///////////maps\0";
+    let mut rest = thread.unwrap_or(0);
+    for digit in text[5..15].iter_mut().rev() {
+        (*digit, rest) = (if rest == 0 { b'/' } else { b'0' + (rest % 10) as u8 }, rest / 10);
+    }
+    let path = CStr::from_bytes_until_nul(&text).ok().filter(|_| thread.is_some());
     // The process's own file is empty once its main thread has ended.
-    visit_lines(c"/proc/thread-self/maps", buffer, |line| match Mapping::parse(line) {
-        Some(mapping) if mapping.addresses.start > address => ControlFlow::Break(()),
-        mapping => {
-            mapping.map(&mut visit);
-            ControlFlow::Continue(())
+    visit_lines(path.unwrap_or(c"/proc/thread-self/maps"), buffer, |line| {
+        match Mapping::parse(line) {
+            Some(mapping) if mapping.addresses.start > address => ControlFlow::Break(()),
+            mapping => {
+                mapping.map(&mut visit);
+                ControlFlow::Continue(())
+            }
         }
     })
 }

@@ -1,4 +1,4 @@
-//! Reading this process's memory where it may not be mapped.
+//! Reading memory where it may not be mapped.
 
 use core::ops::Range;
 
@@ -20,12 +20,34 @@ pub fn is_readable(address: u64) -> bool {
 /// Any memory, copied by the kernel. That takes about a microsecond, and cannot fault.
 #[derive(Clone, Copy)]
 pub struct Copied {
-    /// The calling thread, or zero until the first read.
+    /// A thread of the process, or zero for the calling one until the first read.
     pub tid: u32,
+    /// Whether nothing may be read directly.
+    pub is_foreign: bool,
 }
 
 impl Copied {
-    pub const CALLER: Self = Self { tid: 0 };
+    pub const CALLER: Self = Self::own(0);
+
+    /// `tid` is the calling thread.
+    pub const fn own(tid: u32) -> Self {
+        Self { tid, is_foreign: false }
+    }
+
+    /// `tid` is another thread, of any process.
+    pub const fn foreign(tid: u32) -> Self {
+        Self { tid, is_foreign: true }
+    }
+
+    /// Reads as far as the memory goes, and returns how many bytes that was.
+    pub fn read_some(&self, address: u64, into: &mut [u8]) -> Result<usize, sys::Errno> {
+        let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
+        // SAFETY: `local` is our buffer, and the kernel checks `remote`.
+        unsafe {
+            syscall!(SYS_process_vm_readv, self.tid, &raw const local, 1, &raw const remote, 1, 0)
+        }
+    }
 }
 
 impl Memory for Copied {
@@ -33,14 +55,9 @@ impl Memory for Copied {
         if self.tid == 0 {
             self.tid = sys::thread_id();
         }
-        let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
-        let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
-        // SAFETY: `local` is our buffer, and the kernel checks `remote`.
-        match unsafe {
-            syscall!(SYS_process_vm_readv, self.tid, &raw const local, 1, &raw const remote, 1, 0)
-        } {
+        match self.read_some(address, into) {
             Ok(len) => len == into.len(),
-            Err(libc::EPERM | libc::ENOSYS) => read_probed(address, into),
+            Err(libc::EPERM | libc::ENOSYS) if !self.is_foreign => read_probed(address, into),
             Err(_) => false,
         }
     }

@@ -195,9 +195,27 @@ impl Builder {
         }
     }
 
-    /// [`add_values`](Self::add_values) for the default types.
+    /// [`add_values`](Self::add_values) for the default types. If [`wall`](ValueType::wall) follows
+    /// them, the time is added to that too.
     pub fn add(&mut self, thread: u32, call: u32, samples: u64, nanos: u64) {
-        self.add_values(thread, call, &[samples, nanos]);
+        let has_wall = self.columns.get(2).is_some_and(|it| it.value_type.name == "wall");
+        self.add_values(thread, call, &[samples, nanos, if has_wall { nanos } else { 0 }]);
+    }
+
+    /// Adds time that is only [`wall`](ValueType::wall) time, which must follow the default types.
+    /// `waits` count as samples. With the time at which it ended, it goes on the timeline too.
+    pub fn add_wait(
+        &mut self,
+        thread: u32,
+        call: u32,
+        end: Option<Duration>,
+        waits: u64,
+        nanos: u64,
+    ) {
+        self.add_values(thread, call, &[waits, 0, nanos]);
+        if let Some((timeline, end)) = self.timeline.as_mut().zip(end) {
+            timeline.add_sample(Sample { thread, call, at: self::nanos(end), nanos });
+        }
     }
 
     /// [Adds](Self::add) one sample of `nanos` of CPU time, and puts it on the timeline if there is

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Clock;
+use super::{Clock, ThreadStates};
 
 /// A difference from the kernel's account below this share is the noise of sampling.
 const TOLERANCE: f64 = 0.03;
@@ -40,6 +40,9 @@ pub struct Coverage {
     /// Samples whose stack is whole, but needed a step by the frame pointer. Such a step passes over
     /// the caller of a function that keeps none.
     pub by_frame_pointer: u64,
+    /// What the threads did, by the kernel's accounts, where their waits were not sampled. The last
+    /// moments of each thread are left out.
+    pub thread_states: Option<ThreadStates>,
     /// The producer's own sentences, with which [`gaps`](Self::gaps) begins.
     pub remarks: Vec<String>,
 }
@@ -60,6 +63,7 @@ impl Coverage {
             too_deep: 0,
             without_unwind_data: 0,
             by_frame_pointer: 0,
+            thread_states: None,
             remarks: Vec::new(),
         }
     }

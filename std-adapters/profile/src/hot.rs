@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use crate::{
     FrameKind, Inlined, Profile, file_name,
     interner::Interner,
-    model::{Frame, Function, add_to},
+    model::{Frame, Function, StackTotal, add_to},
 };
 
 /// A function's part of the selected value.
@@ -51,9 +51,16 @@ pub struct LineTime<'a> {
 impl Profile {
     /// Every function, by its self value and then its total, hottest first.
     pub fn functions(&self) -> Vec<FunctionTime<'_>> {
+        self.functions_in(self.totals())
+    }
+
+    pub(crate) fn functions_in(
+        &self,
+        totals: impl Iterator<Item = StackTotal>,
+    ) -> Vec<FunctionTime<'_>> {
         let (mut times, rows) = self.function_rows();
         let mut last_counted_in = vec![None; times.len()];
-        for total in self.totals() {
+        for total in totals {
             for (depth, frame) in self.frames(total.call).enumerate() {
                 let row = rows[frame.function as usize];
                 let inlined = Inlined::of(frame);

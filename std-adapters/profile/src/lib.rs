@@ -11,6 +11,7 @@
 
 pub mod builder;
 mod call_tree;
+mod category;
 mod clock;
 mod coverage;
 #[cfg(feature = "diff")]
@@ -45,9 +46,11 @@ mod read;
 #[doc(hidden)]
 pub mod replace;
 mod selection;
+mod short_name;
 mod threads;
 mod timeline;
 mod value;
+mod waiting;
 
 pub use call_tree::CallNode;
 pub use clock::Clock;
@@ -65,6 +68,7 @@ pub use read::{ReadError, Reader};
 pub use selection::UnknownValue;
 pub use threads::TaskTime;
 pub use value::{Unit, ValueType};
+pub use waiting::{ThreadStates, WAIT_LABEL, WaitTime, Waiting};
 
 /// The root of a stack that does not reach its thread's entry point.
 pub const TRUNCATED: &str = "[truncated]";

@@ -305,8 +305,14 @@ impl Profile {
     pub(crate) fn update_coverage(&mut self) {
         let time = self.column(&ValueType::cpu());
         let time = time.or_else(|| self.columns.iter().find(|it| it.value_type.is_time()));
-        self.coverage.sampled_time = Duration::from_nanos(time.map_or(0, Column::total));
-        self.coverage.samples = self.total_of(&ValueType::samples()).unwrap_or(0);
+        let sampled_time = Duration::from_nanos(time.map_or(0, Column::total));
+        // Beside wall time, the counts of the rows off the CPU are of waits.
+        let on_cpu = time.filter(|_| self.column(&ValueType::wall()).is_some());
+        let counts = self.column(&ValueType::samples()).map_or(&[][..], |it| &it.values).iter();
+        let counts =
+            counts.enumerate().filter(|(row, _)| on_cpu.is_none_or(|it| it.values[*row] > 0));
+        self.coverage.samples = counts.map(|(_, count)| *count).fold(0, u64::saturating_add);
+        self.coverage.sampled_time = sampled_time;
     }
 }
 

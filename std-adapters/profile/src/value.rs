@@ -102,6 +102,11 @@ impl ValueType {
         Self::new("cpu", Unit::Nanoseconds)
     }
 
+    /// `wall`, in nanoseconds: threads' time on the CPU and off it.
+    pub fn wall() -> Self {
+        Self::new("wall", Unit::Nanoseconds)
+    }
+
     /// `samples`, a count. A profile that has it can tell how noisy its other values are.
     pub fn samples() -> Self {
         Self::new("samples", Unit::Count)

@@ -45,6 +45,8 @@ pub mod throttle;
 mod timer_trial;
 #[doc(hidden)]
 pub mod usage;
+#[doc(hidden)]
+pub mod wall;
 
 pub use error::Error;
 pub use in_process::Sampler;

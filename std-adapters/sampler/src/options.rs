@@ -13,12 +13,20 @@ pub struct Options {
     pub has_timeline: bool,
     #[doc(hidden)]
     pub keeps_native_frames: bool,
+    #[doc(hidden)]
+    pub has_wall: bool,
 }
 
 impl Default for Options {
     /// [`DEFAULT_HZ`](Self::DEFAULT_HZ) on the perf clock, or on the timer where perf is refused.
     fn default() -> Self {
-        Self { hz: Self::DEFAULT_HZ, clock: None, has_timeline: false, keeps_native_frames: false }
+        Self {
+            hz: Self::DEFAULT_HZ,
+            clock: None,
+            has_timeline: false,
+            keeps_native_frames: false,
+            has_wall: false,
+        }
     }
 }
 
@@ -45,6 +53,13 @@ impl Options {
     #[must_use]
     pub fn native(self, keeps_native_frames: bool) -> Self {
         Self { keeps_native_frames, ..self }
+    }
+
+    /// Also samples the time that threads spend blocked or waiting for a core, without waking them.
+    /// The profile then has the value `wall`, which is selected.
+    #[must_use]
+    pub fn wall(self, has_wall: bool) -> Self {
+        Self { has_wall, ..self }
     }
 
     /// Also keeps each sample's time, for [`Format::Timeline`](sigring_profile::Format::Timeline).

@@ -3,13 +3,18 @@
 use std::{fs, io, time::Duration};
 
 use hashbrown::HashSet;
-use sigring_probe::maps::Mapping;
+use sigring_probe::{maps::Mapping, sys};
 
 use super::usage::CpuTime;
+
+/// What the times in `/proc` count, whatever the kernel's own tick.
+const TICK: Duration = Duration::from_millis(10);
 
 /// A line of `/proc/PID/stat`.
 pub struct Stat {
     pub name: String,
+    /// Its letter, such as `R`.
+    pub state: char,
     pub parent: u32,
     /// No thread of it can run again, and nobody has waited for it yet.
     pub is_zombie: bool,
@@ -18,6 +23,8 @@ pub struct Stat {
     pub own_time: CpuTime,
     /// That of the children that it has waited for.
     pub childrens_time: CpuTime,
+    /// Since the boot, rounded down.
+    started: Duration,
 }
 
 impl Stat {
@@ -26,14 +33,24 @@ impl Stat {
         Self::parse(&read(&format!("{folder}/stat"))?)
     }
 
+    /// A time of the monotonic clock that is at most 10 ms after its start.
+    pub fn started_by(&self) -> u64 {
+        let age = sys::time(libc::CLOCK_BOOTTIME).unwrap_or(0);
+        let age = age.saturating_sub((self.started + TICK).as_nanos() as u64);
+        sys::now().saturating_sub(age)
+    }
+
     fn parse(line: &str) -> Option<Self> {
         let (name, rest) = line.split_once('(')?.1.rsplit_once(')')?;
         let fields: Vec<_> = rest.split_ascii_whitespace().take(31).collect();
         let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
-        // These count hundredths of a second, whatever the kernel's own tick.
-        let time = |index| number(index).map(|ticks| Duration::from_millis(10 * ticks));
+        let time = |index| {
+            number(index).map(|ticks| Duration::from_millis(TICK.as_millis() as u64 * ticks))
+        };
         Some(Self {
             name: name.into(),
+            state: fields.first()?.chars().next()?,
+            started: time(19)?,
             parent: number(1)? as u32,
             is_zombie: fields[0] == "Z" && number(17)? <= 1,
             ignores_children: number(30).is_some_and(|set| set >> (libc::SIGCHLD - 1) & 1 != 0),
@@ -45,6 +62,13 @@ impl Stat {
 
 pub fn read(path: &str) -> Option<String> {
     fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The name in a `comm` file, padded with zeros.
+pub fn padded_name(path: &str) -> Option<[u8; 16]> {
+    let text = fs::read(path).ok()?;
+    let text = text.strip_suffix(b"\n").unwrap_or(&text);
+    Some(std::array::from_fn(|index| text.get(index).copied().unwrap_or(0)))
 }
 
 /// A thread's `status` file.

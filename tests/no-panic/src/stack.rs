@@ -20,6 +20,11 @@ pub fn link() {
             let mut code = |address| core::hint::black_box(Some(Rule::from_bits(address)));
             sigring_core::stack::walk(arch, registers, stack, &mut code, frames)
         };
+        |arch: Arch, pc: u64, arguments: Option<[u64; 6]>| RegisterSet::blocked(arch, pc, pc, arguments);
+        |set: &RegisterSet, stack: &mut SliceMemory, frames: &mut [u64]| {
+            let mut code = |address| core::hint::black_box(Some(Rule::from_bits(address)));
+            sigring_core::stack::walk_blocked(set, stack, &mut code, frames)
+        };
         |header: u64, arch: Arch, memory: &mut SliceMemory, at: u64| {
             EhFrame::new(header).rule(arch, memory, at)
         };

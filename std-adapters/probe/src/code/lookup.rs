@@ -2,7 +2,7 @@
 
 use sigring_core::{
     range::{Range, Snapshot},
-    stack::{Arch, Code, EhFrame, Memory, Rule},
+    stack::{Arch, Code, EhFrame, Memory, Rule, Stop, Walk},
 };
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     memory::{Copied, PartlyKnown},
-    shm::record::Frame,
+    shm::record::{Ending, Frame},
     stack::WalkState,
     sys,
 };
@@ -83,6 +83,19 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
         }
     }
 
+    /// How `walk`, which used this, has ended.
+    #[inline]
+    pub fn ending(&self, walk: &Walk) -> Ending {
+        match walk.stop {
+            Stop::Root if walk.frame_pointer_steps == 0 && !self.has_met_go => Ending::Whole,
+            Stop::Root => Ending::WholeByFramePointer,
+            Stop::OutsideStack if self.ended_at_go_root() => Ending::WholeByFramePointer,
+            Stop::Full => Ending::TooDeep,
+            _ if self.last_rule == Some(Rule::UNKNOWN) => Ending::NoRule,
+            _ => Ending::BadRule,
+        }
+    }
+
     /// Go ends each chain of frame pointers with a null.
     pub fn ended_at_go_root(&self) -> bool {
         self.last_rule == Some(Rule::SWITCHES_STACK) && self.state.met_null.get()
@@ -136,7 +149,7 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
             .then_some(())?;
         // A new library lies low among the mappings, so finding one takes no longer with thousands.
         let end = if self.has_expired() { u64::MAX } else { address };
-        self.scan_nanos += self.map.scan_up_to(end, self.tables, self.observer)?;
+        self.scan_nanos += self.map.scan_up_to(end, self.tables, self.observer, self.kernel)?;
         (self.scanned_to, self.snapshot) = (end, self.map.pin());
         let found = self.snapshot.find(address).filter(|range| self.holds(*range));
         if found.is_none() {

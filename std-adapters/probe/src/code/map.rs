@@ -1,4 +1,4 @@
-//! The code that this process has mapped: a range table that its own handlers keep up to date.
+//! The code that a process has mapped: a range table that the walks themselves keep up to date.
 
 use core::{
     cell::UnsafeCell,
@@ -154,10 +154,10 @@ impl CodeMap {
 
     /// Brings the map up to date, unless another thread is doing so.
     pub fn scan(&self, channel: &Channel<'_>, observer: &dyn ModuleObserver) {
-        self.scan_up_to(u64::MAX, &ModuleTables::of(channel), observer);
+        self.scan_up_to(u64::MAX, &ModuleTables::of(channel), observer, Copied::CALLER);
     }
 
-    /// The same as far as `address`. Returns the CPU time that it took.
+    /// The same as far as `address`, in the process that `kernel` reads. Returns the CPU time that it took.
     #[cold]
     #[inline(never)]
     pub fn scan_up_to(
@@ -165,15 +165,16 @@ impl CodeMap {
         address: u64,
         tables: &ModuleTables<'_>,
         observer: &dyn ModuleObserver,
+        kernel: Copied,
     ) -> Option<u64> {
         let state = self.state();
         let publisher = state.table.publisher().ok()?;
         // SAFETY: the publisher's claim makes it ours.
         let Scratch { line, parts } = unsafe { &mut *state.scratch.get() };
-        let (before, kernel) = (sys::own_cpu_time(), Copied { tid: sys::thread_id() });
+        let (before, thread) = (sys::own_cpu_time(), kernel.is_foreign.then_some(kernel.tid));
         let mut scan =
             Scan { map: self, tables, observer, publisher, parts, kernel, done: 0, file: (0, 0) };
-        if maps::visit_own_up_to(address, line, |mapping| scan.visit(&mapping)).is_ok() {
+        if maps::visit_up_to(thread, address, line, |mapping| scan.visit(&mapping)).is_ok() {
             scan.forget_up_to(scan.done.max(address.saturating_add(1)));
         }
         // With every snapshot pinned, the next scan publishes it.
@@ -322,8 +323,9 @@ impl Scan<'_> {
         let validity = match has_build_id {
             // Its build id would stay in place after the program had unmapped it.
             _ if headers.bias != headers.rules_bias => Validity::Expiring,
-            _ if self.observer.is_before_constructors()
-                || startup::came_with_program(headers.bias) =>
+            _ if !self.kernel.is_foreign
+                && (self.observer.is_before_constructors()
+                    || startup::came_with_program(headers.bias)) =>
             {
                 Validity::Permanent
             }

@@ -53,7 +53,7 @@ impl OwnProcess {
         if self.tid == 0 {
             self.tid = sys::thread_id();
         }
-        Copied { tid: self.tid }
+        Copied::own(self.tid)
     }
 }
 

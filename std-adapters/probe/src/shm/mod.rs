@@ -44,6 +44,8 @@ pub struct Control {
     pub collector: AtomicU32,
     /// [`Control::WAITING`] until samples are wanted.
     pub waiting: AtomicU32,
+    /// Nonzero if waiting time is sampled too, so that the collector wants each new thread at once.
+    pub wall: AtomicU32,
     /// Counts the threads that were started, to stagger their first samples.
     pub threads: AtomicU32,
     /// Threads that perf refused, which use the timer.
@@ -76,6 +78,10 @@ impl Control {
     #[inline]
     pub fn is_waiting(&self) -> bool {
         self.waiting.load(Relaxed) == Self::WAITING
+    }
+
+    pub fn is_wall(&self) -> bool {
+        self.wall.load(Relaxed) != 0
     }
 
     /// An id for a program that has just been forked or started. See [`record::Header::image`].

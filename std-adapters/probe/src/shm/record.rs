@@ -10,9 +10,11 @@ pub mod kind {
     /// `detail` is a [`super::Ending`]. [`super::Frame`]s follow, innermost first, and then any
     /// [labels](crate::labels::split).
     pub const SAMPLE: u32 = 1;
-    /// A fork or an exec. `detail` is the process's id in its own namespace.
+    /// A fork or an exec. `detail` is the process's id in its own namespace. The address of its
+    /// table of labels follows.
     pub const PROCESS_START: u32 = 2;
     pub const THREAD_START: u32 = 3;
+    /// The thread's last [`SchedStat`](crate::schedstat::SchedStat) may follow.
     pub const THREAD_END: u32 = 4;
 }
 

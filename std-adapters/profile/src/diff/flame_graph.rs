@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::{Diff, noise::Measure, stable_name};
 use crate::{
     Format, Output, OutputError,
-    flame_graph::{self, Color, Graph, Heading, Label, Painter, Style},
+    flame_graph::{self, Color, Graph, Heading, Painter, ShortName, Style},
 };
 
 impl Diff<'_> {
@@ -46,7 +46,7 @@ fn write(diff: &Diff<'_>, out: &mut dyn Write) -> io::Result<()> {
 struct ByChange<'a>(&'a Diff<'a>);
 
 impl Painter for ByChange<'_> {
-    fn style(&mut self, _: u32, _: &Label, totals: [u64; 2]) -> Option<Style> {
+    fn style(&mut self, _: u32, _: &ShortName, totals: [u64; 2]) -> Option<Style> {
         self.0.test.is_significant(totals.map(Measure::of)).then(|| Style {
             color: color(totals[0] as f64, totals[1] as f64),
             note: format!(" [{}]", self.change(totals)),

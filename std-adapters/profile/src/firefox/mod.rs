@@ -14,12 +14,14 @@ use fxprof_processed_profile::{
 use hashbrown::HashMap;
 
 use super::{
-    Profile,
+    Profile, RUNNABLE, ValueType,
     timeline::{Change, Sample, Subject, Timeline},
 };
 
 /// The viewer draws a stack up to the thread's next sample, so a pause this long is marked.
 const PAUSE_NANOS: u64 = 50_000_000;
+const WAIT_PIECE_NANOS: u64 = 10_000_000;
+const MAX_WAIT_PIECES: u64 = 100;
 const MODULE_COLORS: [CategoryColor; 7] = [
     CategoryColor::Orange,
     CategoryColor::Blue,
@@ -38,14 +40,20 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
             "this profile has totals and no timeline; `sigring record -o NAME.json.gz` records one";
         io::Error::new(io::ErrorKind::InvalidInput, cause)
     })?;
-    let mut samples: Vec<&Sample> = timeline.samples.iter().collect();
+    let mut samples = Vec::with_capacity(timeline.samples.len());
+    for sample in &timeline.samples {
+        match profile.state_of(sample.call) {
+            Some(_) => samples.extend(pieces(*sample)),
+            None => samples.push(*sample),
+        }
+    }
     samples.sort_by_key(|sample| sample.at);
     let mut changes = timeline.changes.clone();
     changes.sort_by_key(|change| change.at);
 
     let mut writer = Writer::new(profile, timeline);
     let mut changes = changes.into_iter().peekable();
-    for sample in samples {
+    for sample in &samples {
         let is_before = |it: &Change| it.at < sample.at || it.at == sample.at && it.is_start;
         while let Some(change) = changes.next_if(is_before) {
             writer.change(change);
@@ -57,6 +65,13 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut gzip = BufWriter::new(GzEncoder::new(out, Compression::default()));
     serde_json::to_writer(&mut gzip, &writer.finish())?;
     gzip.into_inner()?.finish().map(drop)
+}
+
+/// A wait as samples at the starts of its parts, so that any range in the viewer has its share of it.
+fn pieces(wait: Sample) -> impl Iterator<Item = Sample> {
+    let count = (wait.nanos / WAIT_PIECE_NANOS).clamp(1, MAX_WAIT_PIECES);
+    let (start, nanos) = (wait.at.saturating_sub(wait.nanos), wait.nanos / count);
+    (0..count).map(move |index| Sample { at: start + index * nanos, nanos, ..wait })
 }
 
 struct Process {
@@ -71,6 +86,7 @@ struct Track {
     has_ended: bool,
     last_sample_at: Option<u64>,
     nanos: u64,
+    cpu_nanos: u64,
 }
 
 struct Writer<'a> {
@@ -84,7 +100,10 @@ struct Writer<'a> {
     stacks: HashMap<(usize, u32), StackHandle>,
     /// By module, so that the colours tell libraries apart.
     categories: HashMap<u32, CategoryHandle>,
-    pause: FrameInfo,
+    /// `None` if the waits have samples.
+    pause: Option<FrameInfo>,
+    /// For the stacks that end in `[blocked]`, and in `[runnable]`.
+    states: [CategoryHandle; 2],
 }
 
 impl<'a> Writer<'a> {
@@ -95,9 +114,12 @@ impl<'a> Writer<'a> {
         let mut out = fx::Profile::new(&title, start.into(), SamplingInterval::from_nanos(period));
         out.set_symbolicated(true);
         let idle = out.add_category("Idle", CategoryColor::Transparent);
-        let pause = label(&mut out, "[not running]", idle);
+        let has_waits = profile.column(&ValueType::wall()).is_some();
+        let pause = (!has_waits).then(|| label(&mut out, "[not running]", idle));
+        let states = [("Blocked", CategoryColor::Gray), ("Runnable", CategoryColor::Red)]
+            .map(|(name, color)| if has_waits { out.add_category(name, color) } else { idle });
         let (processes, tracks, stacks, categories) = Default::default();
-        Self { profile, out, period, processes, tracks, stacks, categories, pause }
+        Self { profile, out, period, processes, tracks, stacks, categories, pause, states }
     }
 
     fn change(&mut self, Change { subject, is_start, at }: Change) {
@@ -153,7 +175,13 @@ impl<'a> Writer<'a> {
         if track == new {
             let handle =
                 self.out.add_thread(process, thread.tid, time(at), thread.tid == thread.pid);
-            self.tracks.push(Track { handle, has_ended: false, last_sample_at: None, nanos: 0 });
+            self.tracks.push(Track {
+                handle,
+                has_ended: false,
+                last_sample_at: None,
+                nanos: 0,
+                cpu_nanos: 0,
+            });
         }
         self.out.set_process_name(process, &thread.process);
         self.out.set_thread_name(self.tracks[track].handle, &thread.name);
@@ -161,30 +189,25 @@ impl<'a> Writer<'a> {
     }
 
     fn sample(&mut self, &Sample { thread, call, at, nanos }: &Sample) {
-        let track = self.track(thread, at.saturating_sub(nanos));
+        let cpu_nanos = if self.profile.state_of(call).is_some() { 0 } else { nanos };
+        let track = self.track(thread, at.saturating_sub(cpu_nanos));
         let stack = self.stack(track, call);
         let track = &mut self.tracks[track];
         if let Some(last) = track.last_sample_at.replace(at)
+            && let Some(pause) = self.pause.clone()
             && (at - last).saturating_sub(nanos) > PAUSE_NANOS.max(2 * self.period)
         {
-            let pause =
-                self.out.intern_stack_frames(track.handle, [self.pause.clone()].into_iter());
+            let pause = self.out.intern_stack_frames(track.handle, [pause].into_iter());
             self.out.add_sample(track.handle, time(last + self.period), pause, CpuDelta::ZERO, 0);
         }
         // A sample can stand for several periods. Rounding the running total loses no time.
-        let (before, after) = (track.nanos, track.nanos.saturating_add(nanos));
-        let steps = |unit: u64| {
-            after.saturating_add(unit / 2) / unit - before.saturating_add(unit / 2) / unit
+        let steps = |total: &mut u64, more: u64, unit: u64| {
+            let before = std::mem::replace(total, total.saturating_add(more));
+            total.saturating_add(unit / 2) / unit - before.saturating_add(unit / 2) / unit
         };
-        let weight = steps(self.period).try_into().unwrap_or(i32::MAX);
-        self.out.add_sample(
-            track.handle,
-            time(at),
-            stack,
-            CpuDelta::from_micros(steps(1000)),
-            weight,
-        );
-        track.nanos = after;
+        let weight = steps(&mut track.nanos, nanos, self.period).try_into().unwrap_or(i32::MAX);
+        let cpu = CpuDelta::from_micros(steps(&mut track.cpu_nanos, cpu_nanos, 1000));
+        self.out.add_sample(track.handle, time(at), stack, cpu, weight);
     }
 
     fn stack(&mut self, track: usize, innermost: u32) -> Option<StackHandle> {
@@ -200,7 +223,10 @@ impl<'a> Writer<'a> {
         }
         for call in new_calls.into_iter().rev() {
             let location = &profile.locations[profile.calls[call as usize].location as usize];
-            let category = location.module.map_or(CategoryHandle::OTHER, |it| self.category(it));
+            let category = match profile.state_of(call) {
+                Some(state) => self.states[usize::from(state == RUNNABLE)],
+                None => location.module.map_or(CategoryHandle::OTHER, |it| self.category(it)),
+            };
             for frame in &location.frames {
                 let frame = label(&mut self.out, profile.name(frame.function), category);
                 let frame = self.out.intern_frame(thread, frame);
@@ -228,7 +254,7 @@ impl<'a> Writer<'a> {
             let process = self.out.add_process("No samples were taken", 0, time(0));
             self.out.add_thread(process, 0, time(0), true);
         }
-        if let Some(busiest) = self.tracks.iter().max_by_key(|track| track.nanos) {
+        if let Some(busiest) = self.tracks.iter().max_by_key(|track| track.cpu_nanos) {
             self.out.add_initial_selected_thread(busiest.handle);
         }
         self.out

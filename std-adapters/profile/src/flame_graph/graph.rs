@@ -8,7 +8,7 @@ use std::{
 use hashbrown::HashSet;
 
 use super::{
-    label::Label,
+    ShortName,
     layout::{Block, Layout},
     svg::{self, Color, Heading, Page, Rectangle},
 };
@@ -47,7 +47,7 @@ pub struct Style {
 /// Gives the frames their colours, and says what those mean.
 pub trait Painter {
     /// `totals` are the frame's in each profile. A frame with no style is grey.
-    fn style(&mut self, name: u32, label: &Label, totals: [u64; 2]) -> Option<Style>;
+    fn style(&mut self, name: u32, label: &ShortName, totals: [u64; 2]) -> Option<Style>;
 
     /// Once every frame has its style.
     fn heading(self) -> Heading;
@@ -92,7 +92,7 @@ impl Graph {
         let all = Rectangle {
             name: "all".into(),
             amount: amount(whole),
-            label: Label::whole("all"),
+            label: ShortName::whole("all"),
             color: Color::GREY,
             width: 1.0,
             ..Rectangle::default()
@@ -110,7 +110,7 @@ impl Graph {
                 ..Rectangle::default()
             };
             if nodes.len() > 1 {
-                it.label = Label::whole(&format!("[{} frames]", nodes.len()));
+                it.label = ShortName::whole(&format!("[{} frames]", nodes.len()));
                 it.name = format!("{} {}", it.label.own, self.names_in_fold(&nodes));
                 return it;
             }
@@ -139,9 +139,9 @@ impl Graph {
         &self.names.values[name as usize].0
     }
 
-    fn label(&self, name: u32) -> Label {
+    fn label(&self, name: u32) -> ShortName {
         let (name, is_thread) = &self.names.values[name as usize];
-        if *is_thread { Label::whole(name) } else { Label::of(name) }
+        if *is_thread { ShortName::whole(name) } else { ShortName::of(name) }
     }
 
     /// The total of the thinnest frame to draw.
@@ -155,7 +155,7 @@ impl Graph {
         let first_too_many = nodes.into_iter().find(|node| {
             let name = tree.name(*node);
             bytes += *costs[name as usize].get_or_insert_with(|| {
-                let (Label { owner, own, .. }, text) = (self.label(name), self.name(name));
+                let (ShortName { owner, own, .. }, text) = (self.label(name), self.name(name));
                 let (label, whole) =
                     (svg::escaped(&(owner + &own)).len(), svg::escaped(text).len());
                 let is_long = text.len() > MAX_REPEATED_NAME;
@@ -177,7 +177,7 @@ impl Graph {
         let text = |name| match self.name(name) {
             text if text.len() <= MAX_REPEATED_NAME => text.into(),
             _ => {
-                let Label { owner, own, .. } = self.label(name);
+                let ShortName { owner, own, .. } = self.label(name);
                 owner + &own
             }
         };

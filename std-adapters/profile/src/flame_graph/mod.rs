@@ -1,8 +1,7 @@
 //! An interactive flame graph in SVG.
 
-mod category;
+mod colors;
 mod graph;
-mod label;
 mod layout;
 mod svg;
 
@@ -11,10 +10,10 @@ use std::{
     io::{self, Write},
 };
 
-use category::Category;
+use crate::category::Category;
+pub use crate::short_name::ShortName;
 pub use graph::{Graph, Painter, Style};
 use hashbrown::HashMap;
-pub use label::Label;
 #[cfg(feature = "diff")]
 pub use svg::Color;
 pub use svg::Heading;
@@ -42,7 +41,7 @@ struct ByCategory<'a> {
 }
 
 impl Painter for ByCategory<'_> {
-    fn style(&mut self, name: u32, label: &Label, _: [u64; 2]) -> Option<Style> {
+    fn style(&mut self, name: u32, label: &ShortName, _: [u64; 2]) -> Option<Style> {
         let category = self.categories.get(&name)?.given(label);
         self.used.insert(category);
         Some(Style { color: category.color(label), note: String::new() })

@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use super::label::Label;
+use super::ShortName;
 use crate::folded;
 
 pub const WITHOUT_SAMPLES: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="400" height="40">
@@ -53,7 +53,7 @@ pub struct Rectangle {
     pub long_name: Option<u32>,
     pub note: String,
     pub amount: String,
-    pub label: Label,
+    pub label: ShortName,
     pub color: Color,
     pub is_inlined: bool,
 }
@@ -121,7 +121,7 @@ MIN_LABEL = {MIN_LABEL}, BASELINE = {BASELINE};
 
 impl Rectangle {
     fn write(&self, frames_width: f64, out: &mut dyn Write) -> io::Result<()> {
-        let Label { owner, own, .. } = &self.label;
+        let ShortName { owner, own, .. } = &self.label;
         write!(out, r#"<g data-label="{}""#, escaped(own))?;
         if !owner.is_empty() {
             write!(out, r#" data-owner="{}""#, escaped(owner))?;
@@ -154,7 +154,7 @@ impl Rectangle {
 }
 
 /// At most `room` characters. The script does the same.
-fn fitted(Label { owner, own, .. }: &Label, room: usize) -> String {
+fn fitted(ShortName { owner, own, .. }: &ShortName, room: usize) -> String {
     match own.chars().count() {
         len if len + owner.chars().count() <= room => format!("{owner}{own}"),
         len if len <= room => own.clone(),

@@ -19,7 +19,7 @@ use std::{
     },
     process::{self, Command, ExitStatus},
     sync::{
-        Mutex, PoisonError,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
         mpsc,
     },
@@ -33,7 +33,7 @@ use sigring_probe::{
 };
 use sigring_sampler::{
     Error, Options, clock_choice::ClockChoice, collector::Collector, memory::ChannelMemory,
-    usage::CpuTime,
+    usage::CpuTime, wall::WallSampler,
 };
 
 use control_socket::ControlSocket;
@@ -100,6 +100,7 @@ pub fn with_launcher<T>(
     let library = preload::extract(library)?;
     let (memory, file) =
         ChannelMemory::shared().map_err(Error::during("create the shared ring"))?;
+    let memory = Arc::new(memory);
     let channel = memory.channel();
     let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
     let inode = file.metadata().map_err(Error::during("examine the shared ring"))?.ino();
@@ -156,7 +157,10 @@ pub fn with_launcher<T>(
         })?;
         let (mut cursors, inbox) =
             (Vec::new(), || socket.as_ref().map_or(Vec::new(), ControlSocket::take_files));
-        let collector = Collector::new(channel, &mut cursors, &inbox);
+        let mut collector = Collector::new(channel, &mut cursors, &inbox);
+        let wall = || WallSampler::start(Arc::clone(&memory), clock.settings.period, None);
+        collector.wall =
+            options.has_wall.then(wall).transpose().map_err(Error::during("start a thread"))?;
         let (clock, command, forwarder, memory) =
             (&clock, &mut command, &mut forwarder, (&file, inode));
         work(Launcher { channel, collector, clock, command, forwarder, memory, remarks, started })

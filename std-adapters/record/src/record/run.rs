@@ -7,11 +7,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sigring_probe::shm::Control;
+use sigring_probe::{shm::Control, sys};
 use sigring_sampler::{
     Error,
     aggregator::{Account, Aggregator, Part},
     throttle::CpuThrottle,
+    wall::totals::StateTotals,
 };
 
 use super::{
@@ -38,19 +39,23 @@ struct Run<'a> {
     aggregator: Aggregator,
     tracker: ProcessTracker,
     schedule: Schedule,
+    /// While the window is open, unless the waits are sampled.
+    states: Option<StateTotals>,
+    started: u64,
 }
 
 pub fn run(
     mut launcher: Launcher<'_>,
-    aggregator: Aggregator,
+    mut aggregator: Aggregator,
     schedule: Schedule,
 ) -> Result<ExitStatus, Error> {
     if !schedule.delay.is_zero() {
         launcher.channel.control.waiting.store(Control::WAITING, Relaxed);
     }
-    let program = launcher.start()?;
+    aggregator.has_wall = launcher.collector.wall.is_some();
+    let (started, program) = (sys::now(), launcher.start()?);
     let tracker = ProcessTracker::new(program, launcher.memory.1, launcher.clock.settings.period);
-    Run { launcher, aggregator, tracker, schedule }.until_the_end(program)
+    Run { launcher, aggregator, tracker, schedule, states: None, started }.until_the_end(program)
 }
 
 impl Run<'_> {
@@ -74,6 +79,8 @@ impl Run<'_> {
                         .take(self.launcher.collector.members(), self.launcher.channel.control)
                 });
                 self.drain();
+                let members = self.launcher.collector.members();
+                self.states.iter_mut().for_each(|states| states.update(members.keys().copied()));
             }
             if let Some(status) = status {
                 all_ended_since =
@@ -114,7 +121,12 @@ impl Run<'_> {
         self.drain();
         self.tracker.take(self.launcher.collector.members(), self.launcher.channel.control);
         self.drain();
-        Account { used: self.tracker.used(), losses: self.launcher.collector.losses() }
+        self.launcher.collector.flush_waits(&mut self.aggregator);
+        Account {
+            used: self.tracker.used(),
+            losses: self.launcher.collector.losses(),
+            thread_states: None,
+        }
     }
 
     fn take(&mut self, step: Step) -> Window {
@@ -124,7 +136,9 @@ impl Run<'_> {
                 if !self.schedule.delay.is_zero() {
                     account = self.settle();
                     self.tracker.open_window();
+                    self.started = sys::now();
                 }
+                self.states = (!self.aggregator.has_wall).then(|| StateTotals::new(self.started));
                 if self.schedule.every.is_some() {
                     self.aggregator.begin(Part::Interval, account);
                 }
@@ -147,6 +161,7 @@ impl Run<'_> {
     fn close(&mut self, has_ended: bool) {
         self.launcher.channel.control.collector.store(Control::STOPPED, Relaxed);
         let account = self.settle();
+        self.launcher.collector.wall = None;
         let mut remarks = mem::take(&mut self.launcher.remarks);
         if !self.launcher.collector.has_any_joined() {
             remarks.push(
@@ -161,7 +176,8 @@ impl Run<'_> {
         }
         remarks.extend(self.tracker.remark());
         self.aggregator.finish(Part::Interval, account, Vec::new());
-        self.aggregator.finish(Part::Whole, account, remarks);
+        let thread_states = self.states.as_ref().and_then(StateTotals::states);
+        self.aggregator.finish(Part::Whole, Account { thread_states, ..account }, remarks);
     }
 
     /// Whether no sampled process is left, not even a fork that has yet to run.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sigring_profile::Coverage;
+use sigring_profile::{Coverage, ThreadStates};
 
 use crate::{collector::Losses, usage::CpuTime};
 
@@ -11,6 +11,8 @@ use crate::{collector::Losses, usage::CpuTime};
 pub struct Account {
     pub used: CpuTime,
     pub losses: Losses,
+    /// Since the start of the profile that ends with this account.
+    pub thread_states: Option<ThreadStates>,
 }
 
 type Count = fn(&Losses) -> u64;
@@ -53,6 +55,7 @@ impl Account {
         let unattributed = Duration::from_nanos(new(|it| it.unattributed_system_time));
         coverage.unattributed_system_time =
             if coverage.samples_system_time { unattributed.min(system) } else { system };
+        coverage.thread_states = self.thread_states;
         coverage.lost = new(|it| it.lost_samples);
         let remarks = REMARKS.into_iter().filter(|(count, _)| new(*count) > 0);
         coverage.remarks.extend(remarks.map(|(count, what)| format!("{} {what}", new(count))));

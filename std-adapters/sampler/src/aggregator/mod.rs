@@ -23,7 +23,7 @@ use std::{
 
 use hashbrown::HashMap;
 use sigring_probe::sys;
-use sigring_profile::{Coverage, file_name};
+use sigring_profile::{Coverage, ValueType, file_name};
 
 use super::collector::{
     event::{Event, Frame, Sample, Sink},
@@ -56,6 +56,8 @@ pub struct Aggregator {
     /// Where samples go first, if there are intervals and no timeline.
     interval_counts: Option<Box<IntervalCounts>>,
     has_timeline: bool,
+    /// Set it before the first profile begins, if spans will come.
+    pub has_wall: bool,
     /// What every profile's coverage starts from.
     blank: Coverage,
     names: Names,
@@ -98,6 +100,7 @@ impl Aggregator {
             partials,
             interval_counts: None,
             has_timeline,
+            has_wall: false,
             blank,
             names,
             generating,
@@ -120,8 +123,11 @@ impl Aggregator {
         }
         let is_a_sum = part == Part::Whole && self.interval_counts.is_some();
         let limits = if is_a_sum { LIMITS_BESIDE_INTERVALS } else { LIMITS };
-        self.partials[part as usize] =
-            Some((PartialProfile::new(limits, self.has_timeline), account));
+        let mut partial = PartialProfile::new(limits, self.has_timeline);
+        if self.has_wall {
+            partial.builder.add_value_type(ValueType::wall());
+        }
+        self.partials[part as usize] = Some((partial, account));
     }
 
     /// Ends a profile, if it was begun, and has it named and delivered.
@@ -137,6 +143,7 @@ impl Aggregator {
         let name_of =
             |module| file_name(&self.names.modules[&module].path.to_string_lossy()).to_owned();
         partial.ends.account(&mut coverage, name_of);
+        coverage.remarks.extend(partial.wait_ends.remark("blocked time", name_of));
         let (builder, coverage) = (Box::new(partial.builder), Box::new(coverage));
         self.push_urgent(Job::Finish { part, builder, self_nanos: partial.self_nanos, coverage });
         self.progress.is_awaited.store(part == Part::Whole, Relaxed);
@@ -256,10 +263,13 @@ impl Aggregator {
     }
 
     fn add(&mut self, sample: &Sample<'_>, count: u64) {
-        let pid = sample.process.pid;
+        self.add_with(sample.process.pid, |partial, names| partial.add(sample, count, names));
+    }
+
+    fn add_with(&mut self, pid: u32, add: impl Fn(&mut PartialProfile, &Names)) {
         for (part, partial) in PARTS.into_iter().zip(&mut self.partials) {
             let Some((partial, _)) = partial else { continue };
-            partial.add(sample, count, &self.names);
+            add(partial, &self.names);
             for (location, frame) in partial.unnamed.drain(..) {
                 match frame {
                     Frame::Module { module, address } => {
@@ -286,6 +296,12 @@ impl Sink for Aggregator {
         }
         match event {
             Event::Sample(sample) => self.count(&sample),
+            Event::Span { sample, state, waits, cause } => {
+                self.see_generated(&sample);
+                self.add_with(sample.process.pid, |partial, names| {
+                    partial.add_span(&sample, (state, waits, cause), names);
+                });
+            }
             Event::ProcessStarted { process, time } => {
                 self.open_partials().for_each(|partial| partial.process_started(process.pid, time));
             }

@@ -8,17 +8,22 @@ use std::{
 use hashbrown::HashMap;
 use sigring_probe::sys;
 use sigring_profile::{
-    PYTHON_MODULE, TRUNCATED,
+    BLOCKED, PYTHON_MODULE, RUNNABLE, TRUNCATED,
     builder::{Builder, Name},
 };
 
 use super::{label_sets::LabelSets, truncation::Truncation};
-use crate::collector::event::{Ending, Frame, Process, Sample, text_of};
+use crate::{
+    collector::event::{Ending, Frame, Process, Sample, ThreadState, text_of},
+    wall::{Cause, Shortfall},
+};
 
 /// The root of the stacks that found the tree of calls full.
 const OTHER_STACKS: &str = "[other stacks]";
 /// The functions that found the table of names full.
 pub const OTHER_PYTHON: &str = "[other Python functions]";
+/// In wall time, the CPU time that no sample stands for.
+const NOT_SAMPLED: &str = "[not sampled]";
 pub const JIT: &str = "[jit]";
 
 /// Past these a profile gets coarser, and stops growing.
@@ -63,6 +68,9 @@ impl ThreadKey {
 pub struct PartialProfile {
     pub builder: Builder,
     pub ends: Truncation,
+    /// The same for blocked time.
+    pub wait_ends: Truncation,
+    shortfall: Shortfall,
     /// The time spent at each location itself, by its id.
     pub self_nanos: Vec<u64>,
     /// The locations that have come since this was last emptied, with their ids.
@@ -89,6 +97,8 @@ impl PartialProfile {
         Self {
             builder,
             ends,
+            wait_ends: Truncation::default(),
+            shortfall: Shortfall::default(),
             self_nanos,
             unnamed,
             limits,
@@ -110,19 +120,7 @@ impl PartialProfile {
     /// Adds `count` such samples. A timeline takes them one by one.
     pub fn add(&mut self, sample: &Sample<'_>, count: u64, names: &Names) {
         self.ends.add(sample, count);
-        let (thread, is_coarse) = self.thread(sample.process, sample.tid, sample.thread_name);
-        self.coarse[0] += if is_coarse { count } else { 0 };
-        let thread = self.labels.thread(&mut self.builder, thread, sample.labels, count);
-        let is_whole = matches!(sample.ending, Ending::Whole | Ending::WholeByFramePointer);
-        let call = if self.calls < self.limits.calls {
-            self.call(sample, count, is_whole, names)
-        } else {
-            self.coarse[1] += count;
-            let root = self.builder.marker(OTHER_STACKS);
-            let is_known = |key| self.locations.get(&key).copied();
-            let leaf = is_known(key(sample.process, sample.frames[0]));
-            self.builder.stack([root].into_iter().chain(leaf))
-        };
+        let (thread, call) = self.row(sample, count, count * sample.nanos, names);
         if self.has_timeline {
             self.builder.sample(thread, call, self.since_start(sample.time), sample.nanos);
         } else {
@@ -130,7 +128,57 @@ impl PartialProfile {
         }
     }
 
-    fn call(&mut self, sample: &Sample<'_>, count: u64, is_whole: bool, names: &Names) -> u32 {
+    /// Adds time that is only wall time.
+    pub fn add_span(
+        &mut self,
+        sample: &Sample<'_>,
+        (state, waits, cause): (ThreadState, u64, Option<Cause>),
+        names: &Names,
+    ) {
+        let (thread, caller, marker) = match state {
+            ThreadState::Unsampled => {
+                (self.thread(sample.process, sample.tid, sample.thread_name).0, None, NOT_SAMPLED)
+            }
+            _ => {
+                let (thread, call) = self.row(sample, waits, 0, names);
+                (thread, Some(call), if state == ThreadState::Blocked { BLOCKED } else { RUNNABLE })
+            }
+        };
+        if state == ThreadState::Blocked {
+            self.wait_ends.add(sample, 1);
+            self.shortfall.add(sample.nanos, cause, &text_of(&sample.process.name));
+        }
+        let marker = self.builder.marker(marker);
+        let (call, end) =
+            (self.builder.call(caller, marker), caller.map(|_| self.since_start(sample.time)));
+        self.builder.add_wait(thread, call, end, waits, sample.nanos);
+    }
+
+    /// The ids of a sample's thread and of its innermost call.
+    fn row(
+        &mut self,
+        sample: &Sample<'_>,
+        count: u64,
+        cpu_nanos: u64,
+        names: &Names,
+    ) -> (u32, u32) {
+        let (thread, is_coarse) = self.thread(sample.process, sample.tid, sample.thread_name);
+        self.coarse[0] += if is_coarse { count } else { 0 };
+        let thread = self.labels.thread(&mut self.builder, thread, sample.labels, count);
+        let is_whole = matches!(sample.ending, Ending::Whole | Ending::WholeByFramePointer);
+        let call = if self.calls < self.limits.calls {
+            self.call(sample, cpu_nanos, is_whole, names)
+        } else {
+            self.coarse[1] += count;
+            let root = self.builder.marker(OTHER_STACKS);
+            let is_known = |key| self.locations.get(&key).copied();
+            let leaf = is_known(key(sample.process, sample.frames[0]));
+            self.builder.stack([root].into_iter().chain(leaf))
+        };
+        (thread, call)
+    }
+
+    fn call(&mut self, sample: &Sample<'_>, cpu_nanos: u64, is_whole: bool, names: &Names) -> u32 {
         const CUT: (u32, u64) = (u32::MAX, 0);
         let frames = sample.frames.iter().rev().map(|frame| (key(sample.process, *frame), *frame));
         let steps = (!is_whole).then_some((CUT, Frame::Unknown)).into_iter().chain(frames);
@@ -151,7 +199,7 @@ impl PartialProfile {
         let (leaf, call) = self.path[len - 1];
         if let Some(location) = self.locations.get(&leaf).map(|id| *id as usize) {
             self.self_nanos.resize(self.self_nanos.len().max(location + 1), 0);
-            self.self_nanos[location] += count * sample.nanos;
+            self.self_nanos[location] += cpu_nanos;
         }
         call
     }
@@ -243,7 +291,7 @@ impl PartialProfile {
         ];
         let remarks = self.coarse.into_iter().zip(remarks).filter(|(count, _)| *count > 0);
         let remarks = remarks.map(|(count, what)| format!("{count} samples {what}"));
-        remarks.chain(self.labels.remarks()).collect()
+        remarks.chain(self.labels.remarks()).chain(self.shortfall.remarks()).collect()
     }
 }
 

@@ -55,10 +55,15 @@ impl Truncation {
         coverage.by_frame_pointer = self.by_frame_pointer;
         coverage.too_deep = self.too_deep;
         coverage.without_unwind_data = self.without_rule;
+        coverage.remarks.extend(self.remark("time", name_of));
+    }
+
+    /// `what` is the time that the samples stand for.
+    pub fn remark(&self, what: &str, name_of: impl Fn(u32) -> String) -> Option<String> {
         let share = |nanos: u64| nanos as f64 / self.nanos.max(1) as f64;
         let cut = share(self.cut_nanos.values().sum());
         if cut <= TOLERANCE {
-            return;
+            return None;
         }
         let mut places: Vec<_> =
             self.cut_nanos.iter().map(|(place, nanos)| (*nanos, *place)).collect();
@@ -88,10 +93,10 @@ impl Truncation {
             format!("{:.1}% {end}", 100.0 * share(*nanos))
         });
         let named = named.collect::<Vec<_>>().join(", ");
-        coverage.remarks.push(format!(
-            "{:.1}% of the time is in cut stacks. They end: {named}. {}",
+        Some(format!(
+            "{:.1}% of the {what} is in cut stacks. They end: {named}. {}",
             100.0 * cut,
             remedies.join(". ")
-        ));
+        ))
     }
 }

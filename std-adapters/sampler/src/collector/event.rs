@@ -13,6 +13,13 @@ pub trait Sink {
 /// Otherwise events are only roughly in order of time.
 pub enum Event<'a> {
     Sample(Sample<'a>),
+    /// Time that is only wall time. `waits` and `cause` are as in a [`Span`](crate::wall::Span).
+    Span {
+        sample: Sample<'a>,
+        state: ThreadState,
+        waits: u64,
+        cause: Option<crate::wall::Cause>,
+    },
     ProcessStarted {
         process: &'a Process,
         time: u64,
@@ -50,6 +57,14 @@ pub enum Event<'a> {
     ModuleClosed {
         module: u32,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadState {
+    Blocked,
+    Runnable,
+    /// Running, as far as the kernel's account exceeds the samples.
+    Unsampled,
 }
 
 #[derive(Clone, Copy)]

@@ -6,6 +6,7 @@ mod files;
 mod modules;
 mod processes;
 pub mod python;
+mod spans;
 mod unmapped_rules;
 mod vdso;
 
@@ -24,10 +25,10 @@ use sigring_probe::{
         Channel,
         record::{Header, MAX_FRAMES, kind, pid_of},
     },
-    sys::NANOS_PER_SECOND,
+    sys::{self, NANOS_PER_SECOND},
 };
 
-use super::{procfs, throttle::CpuThrottle};
+use super::{procfs, throttle::CpuThrottle, wall::WallSampler};
 use event::{Ending, Event, Frame, Sample, Sink};
 pub use files::max_held_files;
 use modules::Modules;
@@ -41,6 +42,7 @@ const LONGEST_SAMPLE: u64 = 600 * NANOS_PER_SECOND;
 const BATCH_BYTES: usize = 64 << 10;
 const BETWEEN_REVIEWS: Duration = Duration::from_millis(200);
 const REVIEW_SHARE: u32 = 500;
+const MAX_NOTICE_WORDS: usize = 3;
 
 /// What has gone wrong since the start.
 #[derive(Clone, Copy, Default)]
@@ -68,6 +70,8 @@ pub struct Collector<'a> {
     modules: Modules<'a>,
     reviews: CpuThrottle,
     malformed: u64,
+    /// Set it before the first drain, to have waiting time too.
+    pub wall: Option<WallSampler>,
 }
 
 impl<'a> Collector<'a> {
@@ -95,6 +99,7 @@ impl<'a> Collector<'a> {
             modules: Modules::new(channel, inbox),
             reviews: CpuThrottle::new(REVIEW_SHARE),
             malformed: 0,
+            wall: None,
         }
     }
 
@@ -122,6 +127,7 @@ impl<'a> Collector<'a> {
     /// Takes in what the rings hold. `ended` are processes that were found gone before this call,
     /// each with the last time at which it was there.
     pub fn drain(&mut self, ended: &[(u32, u64)], sink: &mut dyn Sink) {
+        let began = sys::now();
         let has_reviewed = self.reviews.run(|| {
             self.modules.review(|pid| self.processes.members.contains_key(&pid));
             BETWEEN_REVIEWS
@@ -129,6 +135,7 @@ impl<'a> Collector<'a> {
         self.drain_notices(sink);
         self.drain_samples(sink);
         self.reclaim_lanes();
+        self.pass_spans_on(|wall| wall.take_spans(began, ended), sink);
         ended.iter().for_each(|(pid, alive_at)| self.processes.end(*pid, *alive_at, sink));
         if has_reviewed {
             self.modules.release(sink);
@@ -140,14 +147,22 @@ impl<'a> Collector<'a> {
     fn drain_notices(&mut self, sink: &mut dyn Sink) {
         let mut headers = Vec::new();
         self.notices.drain(|record| match read(&record, &mut self.buffer) {
-            Some((header, [])) => headers.push(header),
+            Some((header, words)) if words.len() <= MAX_NOTICE_WORDS => {
+                headers
+                    .push((header, Vec::from_iter(words.iter().copied().map(u64::from_ne_bytes))));
+            }
             _ => self.malformed += 1,
         });
         // Lanes deliver them in any order.
-        headers.sort_by_key(|header| header.time);
-        for header in headers {
-            self.malformed += u64::from(!self.processes.take_notice(&header, sink));
+        headers.sort_by_key(|(header, _)| header.time);
+        for (header, words) in &headers {
+            if !self.processes.take_notice(header, sink) {
+                self.malformed += 1;
+            } else if let Some(wall) = &self.wall {
+                wall.take_notice(&self.processes.writer_of(header, sink).process, header, words);
+            }
         }
+        self.wall.iter_mut().for_each(|wall| wall.find_threads(!headers.is_empty()));
     }
 
     fn drain_samples(&mut self, sink: &mut dyn Sink) {
@@ -187,7 +202,7 @@ impl<'a> Collector<'a> {
             self.labels.extend(labels.iter().copied().map(u64::from_ne_bytes));
             let Header { tid, time, nanos, name: thread_name, .. } = header;
             let (process, frames) = (&member.process, &self.frames[..]);
-            sink.take(Event::Sample(Sample {
+            let sample = Sample {
                 process,
                 tid,
                 thread_name,
@@ -196,7 +211,9 @@ impl<'a> Collector<'a> {
                 frames,
                 ending,
                 labels: &self.labels,
-            }));
+            };
+            self.wall.iter().for_each(|wall| wall.see_sample(&sample));
+            sink.take(Event::Sample(sample));
             self.modules.trim(sink);
         });
     }

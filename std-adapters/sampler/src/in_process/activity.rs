@@ -7,7 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sigring_probe::sys;
+use sigring_probe::{
+    clock::{kernel::KernelThread, weights::CpuTimes},
+    sys,
+};
 
 const BUSY_PAUSE: Duration = Duration::from_millis(2);
 /// A program is busy while it takes over one part in this many of a core.
@@ -35,9 +38,11 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn now() -> Self {
+    /// `looker` is the thread that samples waits, whose time is not the program's.
+    pub fn now(looker: Option<u32>) -> Self {
         let threads = fs::metadata("/proc/self/task").map_or(0, |it| it.nlink());
         let all = sys::time(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0);
+        let all = all.saturating_sub(looker.map_or(0, |tid| KernelThread(tid).exact()));
         let own = sys::own_cpu_time();
         let [own, others] = [own, all.saturating_sub(own)].map(Duration::from_nanos);
         Self { at: Instant::now(), own, others, threads }
@@ -117,7 +122,7 @@ mod tests {
 
     #[test]
     fn polling_follows_the_programs_work_and_the_cost_of_waking() {
-        let mut activity = Activity::new(Reading::now());
+        let mut activity = Activity::new(Reading::now(None));
         assert_eq!(run(&mut activity, 1.0, 50), (5000, 5000));
         assert!(matches!(run(&mut activity, 0.0, 50), (200..=230, ..=10)));
         assert!(matches!(run(&mut activity, 0.0, 200), (45..=60, 0)));
@@ -127,7 +132,7 @@ mod tests {
 
     #[test]
     fn a_new_thread_ends_the_idle_time() {
-        let mut activity = Activity::new(Reading::now());
+        let mut activity = Activity::new(Reading::now(None));
         run(&mut activity, 0.0, 50);
         let Reading { at, threads, .. } = activity.last;
         let now = Reading { at: at + activity.pause(), threads: threads + 1, ..activity.last };

@@ -22,8 +22,9 @@ use crate::{
     clock_choice::ClockChoice,
     collector::Collector,
     memory::ChannelMemory,
-    signal,
+    procfs, signal,
     usage::CpuTime,
+    wall::WallSampler,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,19 +52,31 @@ pub fn run(
         .map_err(Error::during("start the naming thread"))?;
     probe.code.scan(&probe.channel, &());
     probe.threads.image().store(process::id(), Relaxed);
-    probe.start_process(name_of_process());
+    probe.start_process(procfs::padded_name("/proc/self/comm").unwrap_or_default());
 
-    let own_threads = [sys::thread_id(), aggregator.symbolizer_tid];
+    let mut own_threads = vec![sys::thread_id(), aggregator.symbolizer_tid];
+    let wall =
+        || WallSampler::start(Arc::clone(&memory), clock.settings.period, Some(&own_threads));
+    collector.wall =
+        options.has_wall.then(wall).transpose().map_err(Error::during("start a thread"))?;
+    let looker = collector.wall.as_ref().map(|wall| wall.tid);
+    own_threads.extend(looker);
+    aggregator.has_wall = options.has_wall;
     let clock_signal = signal::choose();
-    let mut watcher = ThreadWatcher::new(&probe, clock_signal, own_threads);
+    let mut watcher = ThreadWatcher::new(&probe, clock_signal, &own_threads);
     let account = |collector: &Collector<'_>| {
-        let own = own_threads.map(CpuTime::of_thread).into_iter().sum();
-        Account { used: CpuTime::of_this_process().since(own), losses: collector.losses() }
+        let own = own_threads.iter().copied().map(CpuTime::of_thread).sum();
+        Account {
+            used: CpuTime::of_this_process().since(own),
+            losses: collector.losses(),
+            thread_states: None,
+        }
     };
     aggregator.begin(Part::Whole, account(&collector));
     let wants_profile = signal::while_handling(&probe, clock_signal, || {
         watcher.watch(true).map_err(Error::during("list the threads in /proc/self/task"))?;
-        let mut activity = Activity::new(Reading::now());
+        let mut activity = Activity::new(Reading::now(looker));
+        collector.drain(&[], &mut aggregator);
         let _ = started.send(Arc::clone(&memory));
         loop {
             let was_woken = match activity.is_busy() {
@@ -75,14 +88,15 @@ pub fn run(
                 watcher.look_for_blockers();
                 return Ok(request.is_ok());
             }
-            let lists = activity.update(Reading::now());
-            if !(lists || was_woken || request.is_ok() || watcher.is_behind()) {
+            let lists = activity.update(Reading::now(looker));
+            if !(lists || was_woken || request.is_ok() || watcher.is_behind() || options.has_wall) {
                 continue;
             }
             // With descriptors short for a moment, the next round finds the new threads.
             let _ = watcher.watch(lists);
             collector.drain(&[], &mut aggregator);
             if request.is_ok() {
+                collector.flush_waits(&mut aggregator);
                 let now = account(&collector);
                 aggregator.finish(Part::Whole, now, watcher.take_remarks());
                 aggregator.begin(Part::Whole, now);
@@ -94,16 +108,10 @@ pub fn run(
     drop(watcher);
     if wants_profile {
         collector.drain(&[], &mut aggregator);
+        collector.flush_waits(&mut aggregator);
         aggregator.finish(Part::Whole, account(&collector), remarks);
     } else {
         aggregator.abandon();
     }
     Ok(())
-}
-
-/// The main thread's name, padded with zeros.
-fn name_of_process() -> [u8; 16] {
-    let text = std::fs::read("/proc/self/comm").unwrap_or_default();
-    let text = text.strip_suffix(b"\n").unwrap_or(&text);
-    std::array::from_fn(|index| text.get(index).copied().unwrap_or(0))
 }

@@ -55,7 +55,7 @@ pub struct ThreadWatcher<'a> {
     /// Those with a clock, or that were refused one.
     threads: BTreeSet<u32>,
     /// The sampler's own.
-    exempt: [u32; 2],
+    exempt: &'a [u32],
     scans: Option<CpuThrottle>,
     /// Whether the last listing that was asked for has not been made.
     is_behind: bool,
@@ -64,7 +64,7 @@ pub struct ThreadWatcher<'a> {
 }
 
 impl<'a> ThreadWatcher<'a> {
-    pub fn new(probe: &'a Probe<'a>, signal: c_int, exempt: [u32; 2]) -> Self {
+    pub fn new(probe: &'a Probe<'a>, signal: c_int, exempt: &'a [u32]) -> Self {
         let (threads, blockers) = Default::default();
         let kept = SignalStack::all().filter(|stack| !sys::has_ended(stack.owner()));
         let stacks = kept.map(|stack| (stack.owner(), stack)).collect();

@@ -7,6 +7,7 @@ pub mod report;
 mod short;
 pub mod tables;
 mod tree;
+pub mod waiting;
 
 use std::{path::PathBuf, time::Duration};
 

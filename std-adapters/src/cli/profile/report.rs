@@ -9,7 +9,9 @@ use std::{
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::{Value, json};
-use sigring::profile::{CallNode, Calls, Inlined, Output, Profile, TaskTime, Unit, ValueType};
+use sigring::profile::{
+    CallNode, Calls, Inlined, Output, Profile, TaskTime, ThreadStates, Unit, ValueType, WaitTime,
+};
 
 use super::{
     Reading,
@@ -17,7 +19,7 @@ use super::{
     json_type, json_value,
     narrowing::Narrowing,
     tables::{self, Order},
-    tree,
+    tree, waiting,
 };
 use crate::terminal;
 
@@ -135,7 +137,7 @@ fn print(
     }
     writeln!(out)?;
     if let Some(cpu) = whole.cpu {
-        tables::write_wall(profile, Duration::from_nanos(cpu), out)?;
+        waiting::write_wall(profile, Duration::from_nanos(cpu), out)?;
     }
     let others =
         profile.value_types().filter(|it| *it != value_type && **it != ValueType::samples());
@@ -174,6 +176,17 @@ fn to_json(profile: &Profile, calls: Option<&Calls<'_>>, args: &Args) -> Value {
     report["processes"] = profile.processes().iter().map(process).collect();
     report["threads"] = profile.threads().iter().map(thread).collect();
     report["labels"] = labels.collect();
+    if let Some(waiting) = profile.waiting() {
+        let seconds = |time: Duration| time.as_secs_f64();
+        let place = |it: &WaitTime<'_>| {
+            let (file, line) = it.line.unzip();
+            json!({"kind": it.kind, "functions": it.functions, "file": file, "line": line, "call": it.call, "threads": it.threads, "time": seconds(it.time)})
+        };
+        let ThreadStates { running, blocked, runnable, .. } = waiting.states;
+        report["states"] = json!({"running": seconds(running), "blocked": seconds(blocked), "runnable": seconds(runnable)});
+        report["waits"] = waiting.places.iter().map(place).collect();
+        report["idle"] = waiting.idle.iter().map(place).collect();
+    }
     if let Some(percent) = args.tree {
         let node = |it: &CallNode<'_>| {
             let row = json!({"name": it.name, "depth": it.depth, "self": value(it.self_value), "total": value(it.total_value)});

@@ -4,12 +4,13 @@ use std::{
     cmp::Reverse,
     collections::BTreeMap,
     io::{self, Write},
-    time::Duration,
 };
 
-use sigring::profile::{Calls, Clock, FunctionTime, Profile, TaskTime, Unit, ValueType};
+use sigring::profile::{
+    Calls, Clock, FunctionTime, Profile, TaskTime, Unit, ValueType, WAIT_LABEL,
+};
 
-use super::short;
+use super::{short, waiting};
 use crate::terminal::{self, counted, fit};
 
 pub const FUNCTIONS: usize = 15;
@@ -134,14 +135,35 @@ pub fn write_sorted_tables(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let amounts = Amounts::of(profile);
-    write_functions(order.functions(profile), functions, &amounts, out)?;
-    write_lines(profile, &amounts, out)?;
+    let waits = profile.waiting();
+    waits.iter().try_for_each(|waits| waiting::write_table(waits, out))?;
+    match (waits, order) {
+        (Some(waits), Order::Own) => {
+            let running =
+                Amounts { whole: waits.states.running.as_nanos() as u64, ..Amounts::of(profile) };
+            if running.whole > 0 {
+                write_functions(
+                    " while running",
+                    profile.running_functions(),
+                    functions,
+                    &running,
+                    out,
+                )?;
+                write_lines(profile, &running, out)?;
+            }
+        }
+        _ => {
+            write_functions("", order.functions(profile), functions, &amounts, out)?;
+            write_lines(profile, &amounts, out)?;
+        }
+    }
     write_tasks(&PROCESS, &profile.processes(), &amounts, out)?;
     write_tasks(&THREAD, &profile.threads(), &amounts, out)?;
     write_labels(profile, &amounts, out)
 }
 
 fn write_functions(
+    when: &str,
     mut functions: Vec<FunctionTime<'_>>,
     rows: usize,
     amounts: &Amounts<'_>,
@@ -157,7 +179,7 @@ fn write_functions(
         }
     };
     let room = terminal::width() - cell("").len() - 17;
-    writeln!(out, "\nHottest functions\n   Self   Total  {}Function", cell("Module"))?;
+    writeln!(out, "\nHottest functions{when}\n   Self   Total  {}Function", cell("Module"))?;
     for function in functions {
         let (own, total) =
             (amounts.share(function.self_value), amounts.share(function.total_value));
@@ -241,7 +263,7 @@ fn write_tasks(
 /// A table for each key. Those with the fewest values say most: an endpoint, before a trace id.
 fn write_labels(profile: &Profile, amounts: &Amounts<'_>, out: &mut impl Write) -> io::Result<()> {
     let mut labels = profile.labels();
-    labels.retain(|label| !label.is_number);
+    labels.retain(|label| !label.is_number && label.key != WAIT_LABEL);
     let mut keys: Vec<_> = labels.chunk_by(|a, b| a.key == b.key).collect();
     keys.sort_by_key(|labels| labels.len());
     for labels in keys.iter().take(LABEL_KEYS) {
@@ -300,16 +322,4 @@ pub fn write_calls(
         }
     }
     Ok(())
-}
-
-/// The wall time, beside the `cpu` time that was used in it.
-pub fn write_wall(profile: &Profile, cpu: Duration, out: &mut impl Write) -> io::Result<()> {
-    let Some(wall) = profile.wall_time().filter(|wall| !wall.is_zero()) else { return Ok(()) };
-    let cores = cpu.div_duration_f64(wall);
-    let verdict = if cores < 0.5 { ": it mostly waited, for an event or for a core" } else { "" };
-    writeln!(
-        out,
-        "Wall     {:.3} s, with {cores:.2} cores busy on average{verdict}",
-        wall.as_secs_f64()
-    )
 }

@@ -4,11 +4,14 @@ use std::io::{self, Write};
 
 use sigring::profile::{Coverage, Profile};
 
-use crate::{profile::tables, terminal};
+use crate::{
+    profile::{tables, waiting},
+    terminal,
+};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let coverage = profile.coverage();
-    if coverage.samples > 0 {
+    if profile.total() > 0 {
         tables::write_tables(profile, tables::FUNCTIONS, out)?;
     }
     let Coverage { clock, hz, samples, lost, too_deep, without_unwind_data, .. } = coverage;
@@ -22,7 +25,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         "Time     {sampled:.3} s sampled; actual {user:.3} s user, {system:.3} s system"
     )?;
     let actual = coverage.user_time + coverage.system_time;
-    tables::write_wall(profile, actual.max(coverage.sampled_time), out)?;
+    waiting::write_wall(profile, actual.max(coverage.sampled_time), out)?;
     write!(out, "Samples  {samples} taken, {lost} lost, {} truncated", coverage.truncated())?;
     if coverage.truncated() > 0 {
         write!(out, " ({too_deep} too deep, {without_unwind_data} without unwind data)")?;

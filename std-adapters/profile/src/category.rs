@@ -1,9 +1,9 @@
-//! What a frame's colour means.
+//! Whose code a function is.
 
-use super::{label::Label, svg::Color};
 use crate::{
     FrameKind, Profile,
     frame::{BLOCKED, RUNNABLE},
+    short_name::ShortName,
 };
 
 /// The namespaces of standard libraries, which are compiled into a program.
@@ -11,8 +11,6 @@ const LIBRARY_NAMESPACES: [&str; 5] = ["std", "core", "alloc", "__gnu_cxx", "boo
 /// Parts of the paths of libraries' sources.
 const LIBRARY_SOURCES: [&str; 6] =
     ["/usr/include/", "/include/c++/", "/rustc/", "/rustlib/", "/.cargo/", "/pkg/mod/"];
-/// By how much a colour is lighter at most, so that neighbours differ.
-const SHADES: u32 = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Category {
@@ -54,32 +52,8 @@ impl Category {
     }
 
     /// Without debug data, only its name shows that a function of the program is a library's.
-    pub fn given(self, label: &Label) -> Self {
+    pub fn given(self, label: &ShortName) -> Self {
         let is_library = self == Self::Program && LIBRARY_NAMESPACES.contains(&&*label.namespace);
         if is_library { Self::Library } else { self }
-    }
-
-    pub fn legend(self) -> (Color, &'static str) {
-        match self {
-            Self::Program => (Color(245, 160, 70), "the program"),
-            Self::Library => (Color(130, 175, 215), "libraries"),
-            Self::Native => (Color(225, 190, 95), "native code"),
-            Self::Python => (Color(115, 195, 115), "Python"),
-            Self::Generated => (Color(185, 150, 215), "generated code"),
-            Self::Blocked => (Color(135, 145, 165), "blocked"),
-            Self::Runnable => (Color(235, 100, 100), "waiting for a core"),
-        }
-    }
-
-    /// A function has the same shade in every graph.
-    pub fn color(self, label: &Label) -> Color {
-        let hash = label
-            .own
-            .bytes()
-            .fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-        let (Color(red, green, blue), _) = self.legend();
-        let [red, green, blue] =
-            [red, green, blue].map(|it| it.saturating_add((hash % SHADES) as u8));
-        Color(red, green, blue)
     }
 }

@@ -1,8 +1,7 @@
-//! The few characters of a function's name that fit in a box: its own name, after that of its type or
-//! module where there is room.
+//! The parts of a function's name that say most: its own name, and that of its type or module.
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Label {
+pub struct ShortName {
     /// With its separator, or empty.
     pub owner: String,
     pub own: String,
@@ -15,7 +14,7 @@ const MAX_LEN: usize = 80;
 /// How often to look into `<Type as Trait>` for the type.
 const MAX_NESTING: usize = 4;
 
-impl Label {
+impl ShortName {
     pub fn whole(name: &str) -> Self {
         Self { own: name.chars().take(MAX_LEN).collect(), ..Self::default() }
     }
@@ -37,11 +36,11 @@ impl Label {
 }
 
 /// Python's `Type.method (file.py)`, Go's `path/package.(*Type).Method` and Java's `a/b/Type.method`.
-fn dotted(name: &str) -> Option<Label> {
+fn dotted(name: &str) -> Option<ShortName> {
     let name = match name.split_once(" (") {
         // `<module>` alone would not say which.
         Some(("<module>", file)) => {
-            return Some(Label::whole(crate::file_name(file).trim_end_matches(')')));
+            return Some(ShortName::whole(crate::file_name(file).trim_end_matches(')')));
         }
         Some((function, _)) => function,
         None => name,
@@ -57,11 +56,11 @@ fn dotted(name: &str) -> Option<Label> {
             && !["cold", "func"].contains(&own.trim_end_matches(char::is_numeric))
     };
     let at = name.rfind('.').map(|dot| dot + 1).filter(|at| is_name(&name[*at..])).unwrap_or(0);
-    Some(Label { owner: name[..at].into(), own: name[at..].into(), ..Label::default() })
+    Some(ShortName { owner: name[..at].into(), own: name[at..].into(), ..ShortName::default() })
 }
 
 /// C++ and Rust.
-fn scoped(name: &str, nesting: usize) -> Option<Label> {
+fn scoped(name: &str, nesting: usize) -> Option<ShortName> {
     let mut parts = path(name, nesting)?;
     let namespace = parts.first().filter(|_| parts.len() > 1).cloned().unwrap_or_default();
     // A closure or a call operator is known by what it belongs to.
@@ -75,7 +74,7 @@ fn scoped(name: &str, nesting: usize) -> Option<Label> {
         Some(_) => own + "::{closure}",
     };
     let owner = parts.pop().filter(|it| !is_anonymous(it)).map_or(String::new(), |it| it + "::");
-    Some(Label { owner, own, namespace })
+    Some(ShortName { owner, own, namespace })
 }
 
 /// The names between `::`, without a return type, arguments and qualifiers. `None` if brackets do not
@@ -180,7 +179,7 @@ fn group_len(text: &str) -> Option<usize> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::Label;
+    use super::ShortName;
 
     #[test]
     fn a_label_is_the_functions_own_name() {
@@ -220,7 +219,7 @@ mod tests {
             ("a::b<c", "|a::b<c"),
         ];
         for (name, expected) in cases {
-            let Label { owner, own, .. } = Label::of(name);
+            let ShortName { owner, own, .. } = ShortName::of(name);
             assert_eq!(format!("{owner}|{own}"), expected);
         }
     }
@@ -234,7 +233,7 @@ mod tests {
 
         #[test]
         fn every_name_has_a_label(name in r"(::|operator|impl | as |->|[aé <>(){}\[\].&]){1,14}") {
-            prop_assert!(!Label::of(&name).own.is_empty());
+            prop_assert!(!ShortName::of(&name).own.is_empty());
         }
     }
 }

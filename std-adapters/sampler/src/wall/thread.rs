@@ -1,0 +1,276 @@
+//! One thread's time, as looks from outside and its own samples divide it.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use sigring_probe::{schedstat::SchedStat, shm::Channel, sys};
+
+use super::{
+    Span, Stack,
+    ledger::{Ledger, Reading, Switches},
+    shortfall::Cause,
+    task::{State, Task},
+    walker::{AddressSpace, Hints, Outcome, Walker},
+};
+use crate::collector::event::{Sample, ThreadState};
+
+/// So much time waiting for a core is worth asking the kernel why.
+const WORTH_SPLITTING: u64 = 500_000;
+/// A thread that runs is asked for its name again after this.
+const BETWEEN_NAMES: u64 = 100_000_000;
+/// For a thread that takes no samples.
+const MAX_PREEMPTIONS: usize = 256;
+
+/// A wait that a look has found.
+struct Wait {
+    stack: Arc<Stack>,
+    /// Why it has no stack.
+    cause: Option<Cause>,
+    found: Reading,
+    /// It has been charged up to the first time, and went on at least until the second.
+    charged_to: u64,
+    seen_at: u64,
+    is_over: bool,
+}
+
+pub struct Thread {
+    pub task: Task,
+    /// Its id in its own namespace.
+    local_tid: u32,
+    /// With the time at which it was read.
+    name: ([u8; 16], u64),
+    ledger: Ledger,
+    pub hints: Hints,
+    /// The last one.
+    wait: Option<Wait>,
+    /// A moving average over the looks.
+    pub blocked_share: f32,
+    /// The CPU time that its samples stand for, and what was charged for lack of them.
+    sampled: u64,
+    last_sample: Option<Arc<Stack>>,
+    /// Times and lengths that wait for the stack of the next sample.
+    preemptions: VecDeque<(u64, u64)>,
+    /// What it has said of itself as it ended.
+    last_words: Option<Reading>,
+    /// By then it had ended.
+    pub gone_at: Option<u64>,
+}
+
+impl Thread {
+    /// `first` is its birth, or the start of the sampling if that was later.
+    pub fn new(
+        task: Task,
+        local_tid: u32,
+        name: [u8; 16],
+        first: Reading,
+        switches: Switches,
+    ) -> Self {
+        Self {
+            task,
+            local_tid,
+            name: (name, sys::now()),
+            ledger: Ledger::new(first, switches),
+            hints: Hints::default(),
+            wait: None,
+            blocked_share: 1.0,
+            sampled: 0,
+            last_sample: None,
+            preemptions: VecDeque::new(),
+            last_words: None,
+            gone_at: None,
+        }
+    }
+
+    /// How long it has been seen in the wait that it is in.
+    pub fn time_in_wait(&self) -> Option<u64> {
+        self.wait.as_ref().filter(|it| !it.is_over).map(|it| it.seen_at - it.found.time)
+    }
+
+    pub fn look(
+        &mut self,
+        (walker, channel, space): (&mut Walker, &Channel<'_>, &mut AddressSpace),
+        out: &mut Vec<Span>,
+    ) {
+        let Some(now) = self.task.reading() else {
+            self.gone_at = self.task.is_gone().then(sys::now);
+            return;
+        };
+        let has_rested = now.has_rested_since(&self.ledger.last);
+        if let Some(wait) = self.wait.as_mut().filter(|it| has_rested && !it.is_over) {
+            wait.seen_at = now.time;
+            self.ledger.advance(now, true);
+            return self.renew_name(now.time, false);
+        }
+        let state = self.task.state();
+        let found = match state {
+            State::Gone => return self.gone_at = Some(now.time),
+            State::Running => None,
+            State::Hidden(error) => Some((Stack::unknown(), Some(Cause::Hidden(error)))),
+            State::Blocked(_) if now.stat.slices == 0 => {
+                Some((Stack::unknown(), Some(Cause::Hidden(libc::ENOSYS))))
+            }
+            State::Blocked(entry) => {
+                let thread = (&mut self.task, self.local_tid, &mut self.hints);
+                match walker.walk(channel, space, thread, (&now, &entry)) {
+                    Outcome::Walked(stack) => Some((stack, None)),
+                    Outcome::Refused(stack, error) => Some((stack, Some(Cause::Unreadable(error)))),
+                    Outcome::Moved => None,
+                }
+            }
+        };
+        let is_blocked = state != State::Running;
+        self.blocked_share += (f32::from(is_blocked) - self.blocked_share) / 16.0;
+        self.ledger.advance(now, is_blocked);
+        self.renew_name(now.time, true);
+        self.end_wait(out);
+        if self.ledger.unsplit_delay() >= WORTH_SPLITTING {
+            self.charge_delay(out);
+        }
+        if let Some((stack, cause)) = found {
+            let (stack, time) = (Arc::new(stack), now.time);
+            self.wait = Some(Wait {
+                stack,
+                cause,
+                found: now,
+                charged_to: time,
+                seen_at: time,
+                is_over: false,
+            });
+            self.charge_rest(1, out);
+        }
+    }
+
+    /// Another thread may name it while it rests, most likely when it is new.
+    fn renew_name(&mut self, now: u64, has_run: bool) {
+        let pause = (self.ledger.age() / 2).min(if has_run { BETWEEN_NAMES } else { u64::MAX });
+        if now.saturating_sub(self.name.1) > pause {
+            self.name = (self.task.name().unwrap_or(self.name.0), now);
+        }
+    }
+
+    fn span(&self, state: ThreadState, stack: Option<&Arc<Stack>>, time: u64, nanos: u64) -> Span {
+        let stack = stack.map_or_else(|| Arc::new(Stack::unknown()), Arc::clone);
+        let (pid, tid, name) = (self.task.pid, self.local_tid, self.name.0);
+        Span { pid, tid, name, state, stack, time, nanos, waits: 0, cause: None }
+    }
+
+    fn blocked_span(&self, time: u64, nanos: u64) -> Span {
+        let cause = self.wait.as_ref().map_or(Some(Cause::Unseen), |it| it.cause);
+        let stack = self.wait.as_ref().map(|it| &it.stack);
+        Span { cause, ..self.span(ThreadState::Blocked, stack, time, nanos) }
+    }
+
+    /// Charges the present wait as far as it has been seen.
+    fn charge_wait(&mut self, out: &mut Vec<Span>) {
+        let Some(wait) = self.wait.as_mut().filter(|it| it.seen_at > it.charged_to) else { return };
+        // It may have been woken, and have waited for a core, while it seemed to rest.
+        let nanos = self.ledger.take_blocked(wait.seen_at - wait.charged_to);
+        let end = wait.charged_to + nanos;
+        wait.charged_to = wait.seen_at;
+        out.push(self.blocked_span(end, nanos));
+    }
+
+    fn end_wait(&mut self, out: &mut Vec<Span>) {
+        self.charge_wait(out);
+        self.wait.iter_mut().for_each(|wait| wait.is_over = true);
+    }
+
+    /// Charges the last wait with the blocked time that no look has seen.
+    fn charge_rest(&mut self, waits: u64, out: &mut Vec<Span>) {
+        let (blocked, stolen) = self.ledger.take_rest();
+        out.push(Span { waits, ..self.blocked_span(self.ledger.last.time, blocked) });
+        self.note_preemption(stolen, out);
+    }
+
+    fn charge_delay(&mut self, out: &mut Vec<Span>) {
+        let mut delay = self.ledger.take_delay(self.task.switches());
+        match &self.wait {
+            Some(Wait { stack, .. }) => {
+                out.push(self.span(
+                    ThreadState::Runnable,
+                    Some(stack),
+                    self.ledger.last.time,
+                    delay.woken,
+                ));
+            }
+            None => delay.preempted += delay.woken,
+        }
+        self.note_preemption(delay.preempted, out);
+    }
+
+    fn note_preemption(&mut self, nanos: u64, out: &mut Vec<Span>) {
+        self.preemptions.extend((nanos > 0).then_some((self.ledger.last.time, nanos)));
+        if self.preemptions.len() > MAX_PREEMPTIONS {
+            self.charge_preemptions(u64::MAX, out);
+        }
+    }
+
+    fn charge_preemptions(&mut self, until: u64, out: &mut Vec<Span>) {
+        while let Some((time, nanos)) = self.preemptions.pop_front_if(|(time, _)| *time <= until) {
+            out.push(self.span(ThreadState::Runnable, self.last_sample.as_ref(), time, nanos));
+        }
+    }
+
+    pub fn see_sample(&mut self, sample: &Sample<'_>, out: &mut Vec<Span>) {
+        let (frames, labels) = (sample.frames.into(), sample.labels.into());
+        self.last_sample = Some(Arc::new(Stack { frames, ending: sample.ending, labels }));
+        self.sampled += sample.nanos;
+        if sample.time > self.name.1 {
+            self.name = (sample.thread_name, sample.time);
+        }
+        self.charge_preemptions(sample.time, out);
+    }
+
+    pub fn note_end(&mut self, time: u64, last: Option<([u8; 16], SchedStat)>) {
+        match last {
+            Some((name, stat)) => {
+                (self.name, self.last_words) = ((name, time), Some(Reading { time, stat }))
+            }
+            // The notice came from another thread, which found it gone.
+            None if self.task.is_gone() => {
+                self.gone_at = self.gone_at.into_iter().chain([time]).min()
+            }
+            None => {}
+        }
+    }
+
+    /// Charges all its time up to the last look. `excess` is what samples of threads that have ended stood
+    /// for beyond their CPU time, as a short thread's one sample does for others that had none.
+    pub fn flush(&mut self, excess: &mut u64, out: &mut Vec<Span>) {
+        self.charge_wait(out);
+        if self.ledger.unsplit_delay() > 0 || self.time_in_wait().is_none() {
+            self.charge_delay(out);
+        }
+        self.charge_rest(0, out);
+        self.charge_preemptions(u64::MAX, out);
+        let unsampled = self.ledger.run().saturating_sub(self.sampled);
+        let made_up = unsampled.min(*excess);
+        (self.sampled, *excess) = (self.sampled + unsampled, *excess - made_up);
+        out.push(self.span(
+            ThreadState::Unsampled,
+            None,
+            self.ledger.last.time,
+            unsampled - made_up,
+        ));
+    }
+
+    /// Charges the rest of its life. `process_end` is the last time at which its process was seen, if
+    /// that has ended.
+    pub fn finish(mut self, process_end: Option<u64>, excess: &mut u64, out: &mut Vec<Span>) {
+        let last = self.ledger.last;
+        let midway = self.gone_at.map(|gone| last.time.midpoint(gone));
+        let end = process_end.or(midway).unwrap_or(0).max(last.time);
+        match (self.last_words, self.wait.as_mut().filter(|it| !it.is_over)) {
+            (Some(reading), _) => self.ledger.advance(reading, false),
+            (None, Some(wait)) => {
+                wait.seen_at = end;
+                self.ledger.advance(Reading { time: end, ..last }, true);
+            }
+            (None, None) => {
+                let stat = SchedStat { run: last.stat.run + (end - last.time), ..last.stat };
+                self.ledger.advance(Reading { time: end, stat }, false);
+            }
+        }
+        self.flush(excess, out);
+        *excess += self.sampled - self.ledger.run();
+    }
+}

@@ -1,0 +1,256 @@
+//! The threads that are watched, by process.
+
+use std::{fs, os::unix::fs::MetadataExt};
+
+use hashbrown::HashMap;
+use sigring_probe::{
+    schedstat::SchedStat,
+    shm::{
+        Channel,
+        record::{Header, kind},
+    },
+    sys,
+};
+
+use super::{
+    Span,
+    ledger::{Reading, Switches},
+    schedule::Schedule,
+    task::Task,
+    thread::Thread,
+    walker::{AddressSpace, Hints, Walker},
+};
+use crate::{
+    collector::{
+        event::{Process, Sample},
+        max_held_files,
+    },
+    procfs::{self, Status},
+};
+
+/// A process, a thread's id in its own namespace, and a number that tells threads of one id apart.
+type Key = (u32, u32, u64);
+
+#[derive(Default)]
+struct Watched {
+    space: AddressSpace,
+    /// By their ids in its own namespace, each with the last part of its key.
+    threads: HashMap<u32, (u64, Thread)>,
+    /// Whether its ids differ from ours.
+    has_namespace: bool,
+    /// When those began that have told their own ids, but were not yet found under ours.
+    unlisted: HashMap<u32, u64>,
+    /// The last time at which a thread of it was there.
+    alive_at: u64,
+}
+
+pub struct Threads {
+    processes: HashMap<u32, Watched>,
+    pub schedule: Schedule<Key>,
+    walker: Walker,
+    /// The sampler's own threads.
+    pub exempt: Vec<u32>,
+    began: u64,
+    added: u64,
+    open_files: usize,
+    max_open_files: usize,
+    /// Those that were found gone, and when.
+    gone: Vec<(Key, u64)>,
+    /// See [`Thread::flush`].
+    excess: u64,
+    spans: Vec<Span>,
+}
+
+impl Threads {
+    pub fn new(period: u64) -> Self {
+        Self {
+            processes: HashMap::new(),
+            schedule: Schedule::new(period),
+            walker: Walker::default(),
+            exempt: Vec::new(),
+            began: sys::now(),
+            added: 0,
+            open_files: 0,
+            max_open_files: max_held_files(),
+            gone: Vec::new(),
+            excess: 0,
+            spans: Vec::new(),
+        }
+    }
+
+    pub fn take_notice(&mut self, process: &Process, header: &Header, words: &[u64]) {
+        let (Process { pid, local_pid, .. }, Header { tid, time, .. }) = (process, *header);
+        let watched = self.processes.entry(*pid).or_default();
+        watched.has_namespace = pid != local_pid;
+        watched.alive_at = watched.alive_at.max(time);
+        match (header.kind, watched.threads.get_mut(&tid)) {
+            (kind::PROCESS_START, _) => {
+                watched.space = AddressSpace::default();
+                watched.threads.values_mut().for_each(|(_, it)| it.hints = Hints::default());
+                watched.space.labels = words.first().copied().unwrap_or(0);
+            }
+            (kind::THREAD_START, None) if watched.has_namespace => {
+                _ = watched.unlisted.insert(tid, time)
+            }
+            (kind::THREAD_START, None) => {
+                self.add(Task::new(*pid, tid), tid, Some((time, process.name)))
+            }
+            (kind::THREAD_END, Some((serial, thread))) => {
+                let last = words.try_into().ok().map(|it| (header.name, SchedStat::from_words(it)));
+                thread.note_end(time, last);
+                self.gone.extend(thread.gone_at.map(|at| ((*pid, tid, *serial), at)));
+            }
+            _ => {}
+        }
+    }
+
+    /// `notice` is the time at which the thread has told of itself, and a name to start with.
+    fn add(&mut self, mut task: Task, local_tid: u32, notice: Option<(u64, [u8; 16])>) {
+        let (stat, now) = (task.stat(), task.reading());
+        task.close_files();
+        if notice.is_none() && stat.as_ref().is_none_or(|it| it.state == 'Z') {
+            return;
+        }
+        // Each of these is a time at which it was there.
+        let by_account = now.map(|it| it.time.saturating_sub(it.stat.run + it.stat.delay));
+        let times = [notice.map(|(time, _)| time), by_account, stat.map(|it| it.started_by())];
+        let born = times.into_iter().flatten().min().unwrap_or(self.began);
+        let (first, switches) = match now {
+            Some(now) if born < self.began => {
+                (Reading { time: self.began, ..now }, task.switches().unwrap_or_default())
+            }
+            _ => (Reading { time: born, ..Reading::default() }, Switches::default()),
+        };
+        let name = task.name().or(notice.map(|(_, name)| name)).unwrap_or_default();
+        self.added += 1;
+        self.schedule.add((task.pid, local_tid, self.added), 0, sys::now());
+        let threads = &mut self.processes.entry(task.pid).or_default().threads;
+        threads
+            .insert(local_tid, (self.added, Thread::new(task, local_tid, name, first, switches)));
+    }
+
+    /// Finds the threads that have not told of themselves, or only under ids of their own. Without
+    /// `everywhere`, only the latter. Says whether it found any.
+    pub fn list(&mut self, everywhere: bool) -> bool {
+        let mut found = Vec::new();
+        for (&pid, watched) in &mut self.processes {
+            let is_stale = || {
+                // The folder has two links, and one for each thread.
+                let links = fs::metadata(format!("/proc/{pid}/task")).map_or(0, |it| it.nlink());
+                links as usize != 2 + watched.threads.len() + self.exempt.len()
+            };
+            if watched.unlisted.is_empty() && !(everywhere && is_stale()) {
+                continue;
+            }
+            let known: hashbrown::HashSet<_> = watched
+                .threads
+                .values()
+                .map(|(_, it)| it.task.tid)
+                .chain(self.exempt.clone())
+                .collect();
+            for tid in procfs::threads(&format!("/proc/{pid}")).unwrap_or_default() {
+                let own_id = || Status::read(pid, tid)?.field("NSpid:")?.parse().ok();
+                let local_tid = match watched.has_namespace {
+                    _ if known.contains(&tid) => continue,
+                    true => own_id(),
+                    false => Some(tid),
+                };
+                let Some(local_tid) = local_tid.filter(|it| !watched.threads.contains_key(it))
+                else {
+                    continue;
+                };
+                let notice = watched.unlisted.get(&local_tid).map(|time| (*time, [0; 16]));
+                found.push((Task::new(pid, tid), local_tid, notice));
+            }
+            watched.unlisted.clear();
+        }
+        let has_found = !found.is_empty();
+        found.into_iter().for_each(|(task, local_tid, notice)| self.add(task, local_tid, notice));
+        has_found
+    }
+
+    /// Returns the thread, unless it has gone.
+    fn look(&mut self, key @ (pid, tid, serial): Key, channel: &Channel<'_>) -> Option<&Thread> {
+        let Watched { space, threads, alive_at, .. } = self.processes.get_mut(&pid)?;
+        let (_, thread) =
+            threads.get_mut(&tid).filter(|it| it.0 == serial && it.1.gone_at.is_none())?;
+        self.open_files -= thread.task.open_files();
+        thread.look((&mut self.walker, channel, space), &mut self.spans);
+        // The last eighth of the descriptors are kept for threads that run.
+        let reserve = if thread.time_in_wait() > Some(0) { self.max_open_files / 8 } else { 0 };
+        if thread.gone_at.is_some() || self.open_files + reserve + 2 > self.max_open_files {
+            thread.task.close_files();
+        }
+        self.open_files += thread.task.open_files();
+        if let Some(at) = thread.gone_at {
+            self.gone.push((key, at));
+            return None;
+        }
+        *alive_at = sys::now();
+        Some(thread)
+    }
+
+    /// Looks at the next thread that was due at `round`, and says whether there was one.
+    pub fn look_at_next(&mut self, round: u64, channel: &Channel<'_>) -> bool {
+        let Some(key) = self.schedule.take_due(round) else { return false };
+        if let Some((wait, share)) =
+            self.look(key, channel).map(|it| (it.time_in_wait(), it.blocked_share))
+        {
+            let level = match wait {
+                Some(nanos @ 1..) => self.schedule.level_in_wait(nanos),
+                _ => Schedule::<Key>::level_at_work(share),
+            };
+            self.schedule.add(key, level, sys::now().max(round + 1));
+        }
+        true
+    }
+
+    pub fn see_sample(&mut self, sample: &Sample<'_>) {
+        let watched = self.processes.get_mut(&sample.process.pid);
+        if let Some((_, thread)) = watched.and_then(|it| it.threads.get_mut(&sample.tid)) {
+            thread.see_sample(sample, &mut self.spans);
+        }
+    }
+
+    /// Closes the accounts of the threads that were found gone before `read_at`, when the reading of the
+    /// rings began.
+    pub fn finish_threads(&mut self, read_at: u64) {
+        for ((pid, tid, serial), _) in self.gone.extract_if(.., |(_, at)| *at < read_at) {
+            let Some(Watched { threads, alive_at, .. }) = self.processes.get_mut(&pid) else {
+                continue;
+            };
+            if threads.get(&tid).is_some_and(|it| it.0 == serial)
+                && let Some((_, thread)) = threads.remove(&tid)
+            {
+                self.open_files -= thread.task.open_files();
+                let process_end = procfs::is_gone(pid).then_some(*alive_at);
+                thread.finish(process_end, &mut self.excess, &mut self.spans);
+            }
+        }
+    }
+
+    /// `alive_at` is the last time at which the process was seen to be there.
+    pub fn finish_process(&mut self, pid: u32, alive_at: u64) {
+        let Some(watched) = self.processes.remove(&pid) else { return };
+        for (_, thread) in watched.threads.into_values() {
+            self.open_files -= thread.task.open_files();
+            thread.finish(Some(alive_at.max(watched.alive_at)), &mut self.excess, &mut self.spans);
+        }
+    }
+
+    pub fn take_spans(&mut self) -> Vec<Span> {
+        self.spans.drain(..).filter(|span| span.nanos > 0 || span.waits > 0).collect()
+    }
+
+    /// Charges every thread's time up to now.
+    pub fn flush(&mut self, channel: &Channel<'_>) {
+        let keys = self.processes.iter().flat_map(|(pid, watched)| {
+            watched.threads.iter().map(|(tid, (serial, _))| (*pid, *tid, *serial))
+        });
+        Vec::from_iter(keys).into_iter().for_each(|key| _ = self.look(key, channel));
+        self.finish_threads(u64::MAX);
+        for (_, thread) in self.processes.values_mut().flat_map(|it| it.threads.values_mut()) {
+            thread.flush(&mut self.excess, &mut self.spans);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Finding out where a blocked thread stands, from outside it.
+
+use sigring_core::stack::{Arch, RegisterSet, walk_blocked};
+use sigring_probe::{
+    code::{CodeMap, Lookup, ModuleTables},
+    labels,
+    memory::Copied,
+    shm::{Channel, record::MAX_FRAMES},
+    stack::WalkState,
+};
+use sigring_profile::WAIT_LABEL;
+
+use super::{
+    Stack, kind,
+    ledger::Reading,
+    stack_copy::StackCopy,
+    task::{Entry, Task},
+};
+use crate::{
+    collector::event::{Ending, Frame},
+    labels::encoding,
+};
+
+/// What the walks of one process share.
+#[derive(Default)]
+pub struct AddressSpace {
+    /// Made when a thread is first found blocked.
+    code: Option<CodeMap>,
+    /// The address of the table of labels, or zero.
+    pub labels: u64,
+}
+
+/// What a thread's last walk has learnt for the next.
+#[derive(Default)]
+pub struct Hints {
+    stack_bytes: usize,
+    labels: Option<u64>,
+}
+
+pub enum Outcome {
+    Walked(Stack),
+    /// The stack could not be read, for the error with this number.
+    Refused(Stack, i32),
+    /// The thread ran meanwhile, so what was read may be of no one moment.
+    Moved,
+}
+
+#[derive(Default)]
+pub struct Walker {
+    bytes: Vec<u8>,
+    addresses: Vec<u64>,
+}
+
+impl Walker {
+    /// `before` was read before `entry`.
+    pub fn walk(
+        &mut self,
+        channel: &Channel<'_>,
+        space: &mut AddressSpace,
+        (task, local_tid, hints): (&mut Task, u32, &mut Hints),
+        (before, entry): (&Reading, &Entry),
+    ) -> Outcome {
+        let kernel = Copied::foreign(task.tid);
+        let has_rested =
+            |task: &mut Task| task.reading().is_some_and(|it| it.has_rested_since(before));
+        let copy = StackCopy::take(kernel, entry.sp, hints.stack_bytes, &mut self.bytes);
+        let read_labels = |stack: Option<u64>| {
+            let words = stack.and_then(|it| labels::read_stack(kernel, it));
+            Vec::from_iter(words.into_iter().flatten())
+        };
+        let mut labels = read_labels(hints.labels);
+        if !has_rested(task) {
+            return Outcome::Moved;
+        }
+        let mut is_late = false;
+        if hints.labels.is_none() && space.labels != 0 {
+            hints.labels = labels::find_stack(&mut { kernel }, space.labels, local_tid);
+            (labels, is_late) = (read_labels(hints.labels), hints.labels.is_some());
+        }
+        if labels != [labels::OVERFLOW] {
+            encoding::encode(&mut labels, WAIT_LABEL, kind::of(task, entry));
+        }
+        let code =
+            space.code.take().map_or_else(CodeMap::new, Ok).map(|it| &*space.code.insert(it));
+        let (mut copy, code) = match copy.and_then(|copy| Ok((copy, code?))) {
+            Ok(both) => both,
+            Err(error) => return Outcome::Refused(Stack { labels, ..Stack::unknown() }, error),
+        };
+
+        let (state, tables, mut frames) =
+            (WalkState::default(), ModuleTables::of(channel), Vec::new());
+        // It may be a coroutine's, but that cannot be told from here.
+        state.is_on_own_stack.set(true);
+        let mut code =
+            Lookup::new(code, &tables, &(), (&state, kernel), |frame, _| frames.push(frame));
+        let arguments = entry.call.map(|(_, arguments)| arguments);
+        let registers = RegisterSet::blocked(Arch::NATIVE, entry.pc, entry.sp, arguments);
+        self.addresses.resize(MAX_FRAMES, 0);
+        let walk = walk_blocked(&registers, &mut copy, &mut code, &mut self.addresses);
+        let ending = code.ending(&walk);
+        drop(code);
+        frames.truncate(walk.len);
+        hints.stack_bytes = copy.extent().max(hints.stack_bytes - hints.stack_bytes / 16);
+
+        let is_whole = matches!(ending, Ending::Whole | Ending::WholeByFramePointer);
+        // A walk also fails if the process ends meanwhile.
+        if (is_late || copy.has_read_more || !is_whole) && !has_rested(task) {
+            return Outcome::Moved;
+        }
+        frames.extend(frames.is_empty().then_some(Frame::Unknown));
+        Outcome::Walked(Stack { frames, ending, labels })
+    }
+}
