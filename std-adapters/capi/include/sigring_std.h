@@ -400,6 +400,16 @@ sigring_status sigring_sampler_start(struct sigring_sampler *sampler,
 SIGRING_NOEXCEPT;
 
 /**
+ * As `sigring_sampler_start`, and also samples where threads are blocked or wait for a core, without
+ * waking them. Its profiles are of wall time.
+ *
+ * **Not for handlers.**
+ */
+sigring_status sigring_sampler_start_wall(struct sigring_sampler *sampler,
+                                          uint32_t hz)
+SIGRING_NOEXCEPT;
+
+/**
  * Saves the profile since the start or the last such call, as `sigring_sampler_stop` does, while the
  * sampling goes on. Each sample is in exactly one file.
  *
