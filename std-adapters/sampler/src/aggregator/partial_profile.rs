@@ -135,22 +135,18 @@ impl PartialProfile {
         (state, waits, cause): (ThreadState, u64, Option<Cause>),
         names: &Names,
     ) {
-        let (thread, caller, marker) = match state {
-            ThreadState::Unsampled => {
-                (self.thread(sample.process, sample.tid, sample.thread_name).0, None, NOT_SAMPLED)
-            }
-            _ => {
-                let (thread, call) = self.row(sample, waits, 0, names);
-                (thread, Some(call), if state == ThreadState::Blocked { BLOCKED } else { RUNNABLE })
-            }
-        };
+        let (thread, caller) = self.row(sample, waits, 0, names);
+        let marker = self.builder.marker(match state {
+            ThreadState::Blocked => BLOCKED,
+            ThreadState::Runnable => RUNNABLE,
+            ThreadState::Unsampled => NOT_SAMPLED,
+        });
         if state == ThreadState::Blocked {
             self.wait_ends.add(sample, 1);
             self.shortfall.add(sample.nanos, cause, &text_of(&sample.process.name));
         }
-        let marker = self.builder.marker(marker);
-        let (call, end) =
-            (self.builder.call(caller, marker), caller.map(|_| self.since_start(sample.time)));
+        let call = self.builder.call(Some(caller), marker);
+        let end = (state != ThreadState::Unsampled).then(|| self.since_start(sample.time));
         self.builder.add_wait(thread, call, end, waits, sample.nanos);
     }
 

@@ -6,6 +6,7 @@
 
 mod kind;
 mod ledger;
+mod recent;
 mod schedule;
 mod shortfall;
 mod stack_copy;
@@ -43,6 +44,7 @@ const LISTING_SHARE: u32 = 500;
 const BETWEEN_LISTINGS: Duration = Duration::from_millis(100);
 
 /// Where a thread stood, as in a [`Sample`].
+#[derive(PartialEq, Eq)]
 pub struct Stack {
     pub frames: Vec<Frame>,
     pub ending: Ending,

@@ -7,6 +7,7 @@ use sigring_probe::{schedstat::SchedStat, shm::Channel, sys};
 use super::{
     Span, Stack,
     ledger::{Ledger, Reading, Switches},
+    recent::RecentWaits,
     shortfall::Cause,
     task::{State, Task},
     walker::{AddressSpace, Hints, Outcome, Walker},
@@ -15,6 +16,9 @@ use crate::collector::event::{Sample, ThreadState};
 
 /// So much time waiting for a core is worth asking the kernel why.
 const WORTH_SPLITTING: u64 = 500_000;
+/// The most CPU time that one sleep is taken to hide from the clocks, which cannot fire while the kernel
+/// switches threads.
+const DEAREST_SLEEP: u64 = 20_000;
 /// A thread that runs is asked for its name again after this.
 const BETWEEN_NAMES: u64 = 100_000_000;
 /// For a thread that takes no samples.
@@ -42,10 +46,13 @@ pub struct Thread {
     pub hints: Hints,
     /// The last one.
     wait: Option<Wait>,
+    recent: RecentWaits,
     /// A moving average over the looks.
     pub blocked_share: f32,
     /// The CPU time that its samples stand for, and what was charged for lack of them.
     sampled: u64,
+    /// How often it had got a core at the last flush.
+    flushed_slices: u64,
     last_sample: Option<Arc<Stack>>,
     /// Times and lengths that wait for the stack of the next sample.
     preemptions: VecDeque<(u64, u64)>,
@@ -71,8 +78,10 @@ impl Thread {
             ledger: Ledger::new(first, switches),
             hints: Hints::default(),
             wait: None,
+            recent: RecentWaits::default(),
             blocked_share: 1.0,
             sampled: 0,
+            flushed_slices: first.stat.slices,
             last_sample: None,
             preemptions: VecDeque::new(),
             last_words: None,
@@ -90,7 +99,7 @@ impl Thread {
         (walker, channel, space): (&mut Walker, &Channel<'_>, &mut AddressSpace),
         out: &mut Vec<Span>,
     ) {
-        let Some(now) = self.task.reading() else {
+        let Some(mut now) = self.task.reading() else {
             self.gone_at = self.task.is_gone().then(sys::now);
             return;
         };
@@ -101,19 +110,24 @@ impl Thread {
             return self.renew_name(now.time, false);
         }
         let state = self.task.state();
+        let mut is_over = false;
+        let hidden = |error| Some((Arc::new(Stack::unknown()), Some(Cause::Hidden(error))));
         let found = match state {
             State::Gone => return self.gone_at = Some(now.time),
             State::Running => None,
-            State::Hidden(error) => Some((Stack::unknown(), Some(Cause::Hidden(error)))),
-            State::Blocked(_) if now.stat.slices == 0 => {
-                Some((Stack::unknown(), Some(Cause::Hidden(libc::ENOSYS))))
-            }
+            State::Hidden(error) => hidden(error),
+            State::Blocked(_) if now.stat.slices == 0 => hidden(libc::ENOSYS),
             State::Blocked(entry) => {
                 let thread = (&mut self.task, self.local_tid, &mut self.hints);
                 match walker.walk(channel, space, thread, (&now, &entry)) {
-                    Outcome::Walked(stack) => Some((stack, None)),
-                    Outcome::Refused(stack, error) => Some((stack, Some(Cause::Unreadable(error)))),
-                    Outcome::Moved => None,
+                    Outcome::Walked(stack) => Some((self.recent.add(stack), None)),
+                    Outcome::Refused(stack, error) => {
+                        Some((Arc::new(stack), Some(Cause::Unreadable(error))))
+                    }
+                    Outcome::Moved(stack) => {
+                        (now, is_over) = (self.task.reading().unwrap_or(now), true);
+                        self.recent.recognize(&stack).map(|stack| (stack, None))
+                    }
                 }
             }
         };
@@ -126,15 +140,9 @@ impl Thread {
             self.charge_delay(out);
         }
         if let Some((stack, cause)) = found {
-            let (stack, time) = (Arc::new(stack), now.time);
-            self.wait = Some(Wait {
-                stack,
-                cause,
-                found: now,
-                charged_to: time,
-                seen_at: time,
-                is_over: false,
-            });
+            let time = now.time;
+            self.wait =
+                Some(Wait { stack, cause, found: now, charged_to: time, seen_at: time, is_over });
             self.charge_rest(1, out);
         }
     }
@@ -245,12 +253,14 @@ impl Thread {
         let unsampled = self.ledger.run().saturating_sub(self.sampled);
         let made_up = unsampled.min(*excess);
         (self.sampled, *excess) = (self.sampled + unsampled, *excess - made_up);
-        out.push(self.span(
-            ThreadState::Unsampled,
-            None,
-            self.ledger.last.time,
-            unsampled - made_up,
-        ));
+        let (time, mut rest) = (self.ledger.last.time, unsampled - made_up);
+        let slices = self.ledger.last.stat.slices;
+        let switches = slices.saturating_sub(std::mem::replace(&mut self.flushed_slices, slices));
+        for (stack, nanos) in self.recent.divide(rest.min(switches * DEAREST_SLEEP)) {
+            out.push(self.span(ThreadState::Unsampled, Some(&stack), time, nanos));
+            rest -= nanos;
+        }
+        out.push(self.span(ThreadState::Unsampled, None, time, rest));
     }
 
     /// Charges the rest of its life. `process_end` is the last time at which its process was seen, if

@@ -42,7 +42,7 @@ pub enum Outcome {
     /// The stack could not be read, for the error with this number.
     Refused(Stack, i32),
     /// The thread ran meanwhile, so what was read may be of no one moment.
-    Moved,
+    Moved(Stack),
 }
 
 #[derive(Default)]
@@ -69,9 +69,7 @@ impl Walker {
             Vec::from_iter(words.into_iter().flatten())
         };
         let mut labels = read_labels(hints.labels);
-        if !has_rested(task) {
-            return Outcome::Moved;
-        }
+        let has_moved = !has_rested(task);
         let mut is_late = false;
         if hints.labels.is_none() && space.labels != 0 {
             hints.labels = labels::find_stack(&mut { kernel }, space.labels, local_tid);
@@ -84,6 +82,7 @@ impl Walker {
             space.code.take().map_or_else(CodeMap::new, Ok).map(|it| &*space.code.insert(it));
         let (mut copy, code) = match copy.and_then(|copy| Ok((copy, code?))) {
             Ok(both) => both,
+            Err(_) if has_moved => return Outcome::Moved(Stack { labels, ..Stack::unknown() }),
             Err(error) => return Outcome::Refused(Stack { labels, ..Stack::unknown() }, error),
         };
 
@@ -104,10 +103,10 @@ impl Walker {
 
         let is_whole = matches!(ending, Ending::Whole | Ending::WholeByFramePointer);
         // A walk also fails if the process ends meanwhile.
-        if (is_late || copy.has_read_more || !is_whole) && !has_rested(task) {
-            return Outcome::Moved;
-        }
+        let is_in_doubt = is_late || copy.has_read_more || !is_whole;
+        let has_moved = has_moved || is_in_doubt && !has_rested(task);
         frames.extend(frames.is_empty().then_some(Frame::Unknown));
-        Outcome::Walked(Stack { frames, ending, labels })
+        let stack = Stack { frames, ending, labels };
+        if has_moved { Outcome::Moved(stack) } else { Outcome::Walked(stack) }
     }
 }
