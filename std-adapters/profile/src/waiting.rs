@@ -15,7 +15,7 @@ use crate::{
 pub const WAIT_LABEL: &str = "wait_kind";
 
 /// How many of the program's functions tell one place from another.
-const FUNCTIONS: usize = 8;
+const FUNCTIONS: usize = 6;
 /// A thread is idle if it has spent all but one part in this many of its time in one wait.
 const IDLE_SHARE: u64 = 20;
 const CORE: &str = "core";
@@ -60,7 +60,8 @@ pub struct WaitTime<'a> {
     /// What was waited for, such as `lock`, `socket` or `core`. Empty if the profile does not say.
     pub kind: &'a str,
     /// The program's own function that waited, and then the nearest of its own callers. In a stack with
-    /// none of the program's, they are the libraries'.
+    /// no named function of the program's, they are the callers of the innermost library. All waiting
+    /// for a `core` is one place, with the one function that had most of it.
     pub functions: Vec<&'a str>,
     /// The source file and line in the first.
     pub line: Option<(&'a str, u32)>,
@@ -136,30 +137,32 @@ impl Profile {
     fn place(&self, wait: &StackTotal, is_own: &[bool]) -> Place<'_> {
         let name = |frame: &&Frame| self.name(frame.function);
         let frames: Vec<_> = self.frames(wait.call).skip(1).collect();
-        let mut named = frames.clone();
-        named.retain(|it| {
-            !name(it).contains("+0x") && !matches!(name(it), "_start" | crate::TRUNCATED)
-        });
-        let named = if named.is_empty() { frames } else { named };
-        let first_own = named.iter().position(|it| is_own[it.function as usize]);
-        let (inner, outer) = named.split_at(first_own.unwrap_or(0));
-        let shown =
-            || outer.iter().filter(|it| first_own.is_none() || is_own[it.function as usize]);
+        let is_named = |it: &Frame| {
+            !name(&it).contains("+0x") && !matches!(name(&it), "_start" | crate::TRUNCATED)
+        };
+        let module = |it: &Frame| self.functions[it.function as usize].module;
+        let is_own = |it: &Frame| is_own[it.function as usize];
+        // Failing the program's own functions, the best are those that called into the C library.
+        let choices: [&dyn Fn(&Frame) -> bool; 3] =
+            [&|it| is_own(it) && is_named(it), &|it| module(it) != module(frames[0]), &|_| true];
+        let first = |choice: &'_ dyn Fn(&Frame) -> bool| frames.iter().position(|it| choice(it));
+        let (first, is_shown) =
+            choices.into_iter().find_map(|it| Some((first(it)?, it))).unwrap_or((0, choices[2]));
+        let (inner, outer) = frames.split_at(first);
+        let shown = || outer.iter().filter(|it| is_shown(it));
 
         let mut labels = self.labels_of(&self.threads[wait.thread as usize]);
         let kind = match labels.find(|(key, _)| *key == WAIT_LABEL).map(|(_, kind)| kind) {
             _ if self.state_of(wait.call) == Some(RUNNABLE) => CORE,
             Some("futex") => {
-                let waiters = if first_own.is_some() { inner } else { outer };
+                let waiters = if inner.is_empty() { outer } else { inner };
                 waiters.iter().find_map(|it| futex_kind(name(it))).unwrap_or("futex")
             }
             kind => kind.unwrap_or(""),
         };
-        // A thread is preempted anywhere, so only its function says much.
-        let is_exact = kind != CORE;
-        let line = shown().next().and_then(|it| it.line).filter(|_| is_exact);
-        let functions = shown().take(if is_exact { FUNCTIONS } else { 1 }).map(name).collect();
-        let call = inner.last().map(name).filter(|_| is_exact);
+        let line = shown().next().and_then(|it| it.line);
+        let functions = shown().take(FUNCTIONS).map(name).collect();
+        let call = inner.iter().rfind(|it| is_named(it)).map(name);
         (kind, functions, line.map(|(file, line)| (self.string(file), line)), call)
     }
 
@@ -190,8 +193,16 @@ impl Profile {
     }
 
     fn sum_by_place<'a>(&'a self, waits: Vec<(&StackTotal, Place<'a>)>) -> Vec<WaitTime<'a>> {
+        // Threads are preempted anywhere, so that time is one place, named after its largest part.
+        let mut parts = HashMap::<_, u64>::new();
+        for (wait, (_, functions, ..)) in waits.iter().filter(|(_, place)| place.0 == CORE) {
+            add_to(parts.entry(functions.first().copied()).or_default(), wait.value);
+        }
+        let largest = parts.into_iter().max_by_key(|(name, nanos)| (*nanos, *name));
+        let largest = Vec::from_iter(largest.and_then(|(name, _)| name));
         let mut sums = HashMap::<_, (u64, HashSet<_>)>::new();
         for (wait, place) in waits {
+            let place = if place.0 == CORE { (CORE, largest.clone(), None, None) } else { place };
             let (nanos, threads) = sums.entry(place).or_default();
             add_to(nanos, wait.value);
             threads.insert(self.identity(wait.thread));

@@ -101,13 +101,14 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
         self.last_rule == Some(Rule::SWITCHES_STACK) && self.state.met_null.get()
     }
 
-    /// `is_frame` is false for an address that is only a guess, which is not worth a scan.
+    /// `is_frame` is false for an address that is only a guess, which is not worth a scan. The walk of a
+    /// blocked thread starts with guesses, and takes none of that thread's time.
     #[inline(never)]
     fn enter(&mut self, address: u64, is_frame: bool) -> Option<()> {
         let known = self.snapshot.find(address);
         let range = match known {
             Some(range) if self.holds(range) => range,
-            None if !is_frame => return None,
+            None if !is_frame && !self.kernel.is_foreign => return None,
             // While another thread scans, generated code is most likely still where it was.
             _ => self.search(address, known.is_some()).or_else(|| {
                 known.filter(|it| self.scanned_to < address && it.id == Tag::JIT.to_id())

@@ -11,12 +11,13 @@ use unicode_width::UnicodeWidthStr;
 use super::{short, tables::share};
 use crate::terminal::{self, counted, fit};
 
-const PLACES: usize = 10;
+const PLACES: usize = 8;
 /// A place with less of the time gets no row.
 const LEAST_SHARE: f64 = 0.005;
 const KIND_COLUMNS: usize = 11;
 /// Where the function starts.
 const INDENT: usize = 30 + KIND_COLUMNS;
+const CALLER_INDENT: usize = 16;
 const CALLER_COLUMNS: usize = 40;
 
 pub fn write_table(waiting: &Waiting<'_>, out: &mut impl Write) -> io::Result<()> {
@@ -35,14 +36,17 @@ pub fn write_table(waiting: &Waiting<'_>, out: &mut impl Write) -> io::Result<()
     for place in shown {
         let (cells, kind) = (cells(place.time), fit(place.kind, KIND_COLUMNS));
         writeln!(out, "{cells} {:7}  {kind:KIND_COLUMNS$} {}", place.threads, site(place, room))?;
-        let callers = place.functions.iter().skip(1).scan(0, |used, name| {
-            let caller = format!(" ← {}", short::function(name, CALLER_COLUMNS.min(room - 3)));
-            *used += caller.width();
-            (*used <= room).then_some(caller)
-        });
-        let callers: String = callers.collect();
-        if !callers.is_empty() {
-            writeln!(out, "{:INDENT$}{callers}", "")?;
+        // They are what tells most places apart, so none is left out.
+        let mut line = String::new();
+        for name in place.functions.iter().skip(1) {
+            let caller = format!(" ← {}", short::function(name, CALLER_COLUMNS));
+            if CALLER_INDENT + line.width() + caller.width() > terminal::width() {
+                writeln!(out, "{:CALLER_INDENT$}{}", "", std::mem::take(&mut line))?;
+            }
+            line += &caller;
+        }
+        if !line.is_empty() {
+            writeln!(out, "{:CALLER_INDENT$}{line}", "")?;
         }
     }
     if !others.is_empty() {
@@ -50,7 +54,6 @@ pub fn write_table(waiting: &Waiting<'_>, out: &mut impl Write) -> io::Result<()
         writeln!(out, "{} {:2$}[others] ({count})", cells(sum(others)), "", KIND_COLUMNS + 10)?;
     }
     if let Some(most) = waiting.idle.first() {
-        // An idle thread has one place, but for moments at its start and its end.
         let threads = waiting.idle_threads;
         let (seconds, site) = (sum(&waiting.idle).as_secs_f64(), site(most, room));
         writeln!(
@@ -74,7 +77,8 @@ fn site(place: &WaitTime<'_>, room: usize) -> String {
     let call =
         place.call.map_or(String::new(), |it| format!(" in {}", short::function(it, room / 3)));
     let room = room.saturating_sub(line.width() + call.width()).max(room / 3);
-    format!("{}{line}{call}", short::function(function, room))
+    let mostly = if place.kind == "core" { "most in " } else { "" };
+    format!("{mostly}{}{line}{call}", short::function(function, room))
 }
 
 /// The wall time, beside the `cpu` time that was used in it, and what the threads did meanwhile.
