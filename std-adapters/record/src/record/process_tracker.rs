@@ -15,6 +15,10 @@ use super::untracked_threads::UntrackedThreads;
 
 const BETWEEN_BUSY_ROUNDS: Duration = Duration::from_millis(30);
 const BETWEEN_IDLE_ROUNDS: Duration = Duration::from_millis(100);
+/// The CPU time in a round that makes it a busy one.
+const LEAST_WORK: u64 = 500_000;
+/// A process's threads are listed again once it has used this much CPU time for each.
+const WORK_PER_LISTED_THREAD: u64 = 10_000;
 /// Less time than this goes missing in any process, as it starts and ends.
 const WORTH_NAMING: u64 = 40_000_000;
 const MAX_NAMES: usize = 256;
@@ -29,6 +33,8 @@ struct Entry {
     stat: Option<Stat>,
     /// Its exact CPU time at the last round, and whether that had grown.
     cpu: (u64, bool),
+    /// Its CPU time when its threads were last listed, and how many there were.
+    listed: (u64, u64),
     alive_at: u64,
     /// Its CPU time when the window opened.
     cpu_before: u64,
@@ -81,6 +87,7 @@ impl ProcessTracker {
     pub fn take(&mut self, members: &Members, control: &Control) -> Duration {
         members.keys().for_each(|pid| _ = self.entries.entry(*pid).or_default());
         let (mut children, mut gone) = (Vec::new(), HashSet::new());
+        let mut has_worked = false;
         for (&pid, entry) in &mut self.entries {
             let member = members.get(&pid);
             entry.sampled = member.map_or(entry.sampled, |member| member.sampled);
@@ -89,6 +96,7 @@ impl ProcessTracker {
                 continue;
             };
             let (is_busy, was_busy) = (cpu != entry.cpu.0, entry.cpu.1);
+            has_worked |= cpu.saturating_sub(entry.cpu.0) >= LEAST_WORK;
             entry.cpu = (cpu, is_busy);
             // A process uses its last CPU time a moment before it shows as a zombie.
             if is_busy || was_busy {
@@ -99,8 +107,9 @@ impl ProcessTracker {
                 continue;
             }
             entry.alive_at = sys::now();
-            if is_busy {
+            if is_busy && cpu >= entry.listed.0 + entry.listed.1 * WORK_PER_LISTED_THREAD {
                 let threads = procfs::threads(&format!("/proc/{pid}")).unwrap_or_default();
+                entry.listed = (cpu, threads.len() as u64);
                 children.extend(
                     threads.iter().take(MAX_PARENT_THREADS).flat_map(|tid| children_of(pid, *tid)),
                 );
@@ -126,8 +135,7 @@ impl ProcessTracker {
                 self.entries.insert(pid, Entry::default());
             }
         }
-        let is_busy = has_news || self.entries.values().any(|entry| entry.cpu.1);
-        if is_busy { BETWEEN_BUSY_ROUNDS } else { BETWEEN_IDLE_ROUNDS }
+        if has_news || has_worked { BETWEEN_BUSY_ROUNDS } else { BETWEEN_IDLE_ROUNDS }
     }
 
     /// The program has been waited for, and `used` is the kernel's account of it.

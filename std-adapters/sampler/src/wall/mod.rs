@@ -39,7 +39,7 @@ pub use shortfall::{Cause, Shortfall};
 use threads::Threads;
 
 /// Looking takes at most one part in this many of a core, and listing threads that.
-const LOOKING_SHARE: u32 = 20;
+const LOOKING_SHARE: u32 = 4;
 const LISTING_SHARE: u32 = 500;
 const BETWEEN_LISTINGS: Duration = Duration::from_millis(100);
 

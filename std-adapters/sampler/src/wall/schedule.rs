@@ -2,48 +2,82 @@
 //!
 //! A look charges the wait that it finds with all the blocked time since the last such look. That is
 //! unbiased if the gaps between looks are exponential, since a gap's length then says nothing about where
-//! it ends. Threads of which little is to be learnt have a higher *level*, which doubles their gaps.
+//! it ends. A thread of which little is to be learnt has longer gaps.
 
 use std::{cmp::Reverse, collections::BinaryHeap, hash::BuildHasher};
 
-use hashbrown::DefaultHashBuilder;
+use hashbrown::{DefaultHashBuilder, HashMap};
 
-/// No thread is looked at more often, on average.
+/// The mean gap is at least this, and at most so many times the shortest, unless there is a crowd.
 const SHORTEST_GAP: u64 = 1_000_000;
-const LEVELS: usize = 7;
+const MAX_STRETCH: u64 = 64;
 /// The end of a long wait is found to within one part in this many of its length.
-const GAPS_PER_WAIT: u64 = 64;
-/// The threads of one level are together looked at no more than once in this time. So a crowd of idle
-/// threads costs little, and takes no looks from the others.
-const SPACING: [u64; 2] = [250_000, 1_000_000];
+const GAPS_PER_WAIT: u64 = 40;
+/// A thread whose waits are all long has at least this many looks in a usual one, and in its life.
+const GAPS_PER_USUAL_WAIT: u64 = 5;
+const GAPS_PER_LIFE: u64 = 200;
+
+/// What decides a thread's gaps. Times are in nanoseconds.
+pub struct Habits {
+    pub age: u64,
+    /// For how long it has been seen in the wait that it is in, and a hash of that one's stack.
+    pub present_wait: (u64, u64),
+    pub usual_wait: u64,
+    /// The share of the recent looks that found it blocked.
+    pub blocked_share: f32,
+}
+
+/// Threads that share a budget of looks. So a pool of idle threads costs little, whatever its size, and
+/// takes no looks from a thread that waits for something else.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Group {
+    New,
+    Active,
+    /// By the hash of their stack.
+    Resting(u64),
+}
 
 pub struct Schedule<K> {
-    gap: u64,
-    /// By due time, with their levels.
-    queue: BinaryHeap<Reverse<(u64, K, usize)>>,
-    counts: [u64; LEVELS],
+    shortest: u64,
+    /// By due time, with their gaps.
+    queue: BinaryHeap<Reverse<(u64, K, Group, u64)>>,
+    members: HashMap<Group, u64>,
+    /// How many threads have a gap of each power of two.
+    gaps: [u32; 64],
     random: (DefaultHashBuilder, u64),
 }
 
 impl<K: Ord + Copy> Schedule<K> {
     /// `period` is the nanoseconds between samples that were asked for.
     pub fn new(period: u64) -> Self {
-        let (queue, counts, random) = Default::default();
-        Self { gap: period.max(SHORTEST_GAP), queue, counts, random }
+        let (queue, members, random) = Default::default();
+        Self { shortest: period.max(SHORTEST_GAP), queue, members, gaps: [0; 64], random }
     }
 
-    /// For a thread that has been in one wait for `nanos`.
-    pub fn level_in_wait(&self, nanos: u64) -> usize {
-        ((nanos / GAPS_PER_WAIT / self.gap).max(1).ilog2() as usize).min(LEVELS - 1)
+    /// `habits` are `None` for a thread that has not been looked at.
+    pub fn add(&mut self, key: K, habits: Option<&Habits>, now: u64) {
+        let (group, gap) = habits.map_or((Group::New, self.shortest), |it| self.classify(it));
+        let groups = self.members.len() as u64;
+        let members = self.members.entry(group).or_default();
+        *members += 1;
+        let gap = gap.max(match group {
+            Group::New | Group::Active => *members * 250_000,
+            Group::Resting(_) => (*members * 2_000_000).max(groups * 500_000),
+        });
+        self.gaps[gap.ilog2() as usize] += 1;
+        // The wait for the next round adds the shortest gap.
+        let rest = (gap - self.shortest) as f64 * (0.5 + self.uniform());
+        self.queue.push(Reverse((now + rest as u64, key, group, gap)));
     }
 
-    /// For a thread that this share of the recent looks found blocked.
-    pub fn level_at_work(share: f32) -> usize {
-        [0.25, 0.1, 0.03].into_iter().filter(|least| share < *least).count()
-    }
-
-    fn gap(&self, level: usize) -> u64 {
-        (self.gap << level).max(self.counts[level] * SPACING[level.min(1)])
+    fn classify(&self, habits: &Habits) -> (Group, u64) {
+        let (in_wait, stack) = habits.present_wait;
+        let by_wait = in_wait / GAPS_PER_WAIT;
+        let by_habit = (habits.usual_wait / GAPS_PER_USUAL_WAIT).min(habits.age / GAPS_PER_LIFE);
+        let by_share = self.shortest as f32 * (0.35 / habits.blocked_share).min(8.0);
+        let gap = by_wait.max(by_habit).max(by_share as u64);
+        let group = if by_wait > self.shortest { Group::Resting(stack) } else { Group::Active };
+        (group, gap.clamp(self.shortest, self.shortest.max(MAX_STRETCH * SHORTEST_GAP)))
     }
 
     /// Above zero, and at most one.
@@ -52,23 +86,19 @@ impl<K: Ord + Copy> Schedule<K> {
         ((self.random.0.hash_one(self.random.1) >> 11) + 1) as f64 / (1_u64 << 53) as f64
     }
 
-    pub fn add(&mut self, key: K, level: usize, now: u64) {
-        self.counts[level] += 1;
-        let rest = (self.gap(level) - self.gap) as f64 * (0.5 + self.uniform());
-        self.queue.push(Reverse((now + rest as u64, key, level)));
-    }
-
     pub fn take_due(&mut self, now: u64) -> Option<K> {
-        let Reverse((_, key, level)) = *self.queue.peek().filter(|it| it.0.0 <= now)?;
+        let Reverse((_, key, group, gap)) = *self.queue.peek().filter(|it| it.0.0 <= now)?;
         self.queue.pop();
-        self.counts[level] -= 1;
+        self.gaps[gap.ilog2() as usize] -= 1;
+        self.members.entry(group).and_replace_entry_with(|_, count| (count > 1).then(|| count - 1));
         Some(key)
     }
 
-    /// When to wake next. It is after a thread is due, so that others share the round.
+    /// When to wake next. It is a while after a thread is due, so that others share the round.
     pub fn next_round(&mut self, now: u64) -> Option<u64> {
-        let Reverse((due, _, level)) = *self.queue.peek()?;
-        let mean = self.gap.max(self.gap(level) / 8);
+        let Reverse((due, ..)) = *self.queue.peek()?;
+        let least_gap = 1 << self.gaps.iter().position(|count| *count > 0)?;
+        let mean = self.shortest.max(least_gap.min(MAX_STRETCH * SHORTEST_GAP) / 2);
         Some(due.max(now) + (-self.uniform().ln() * mean as f64) as u64)
     }
 }
@@ -77,29 +107,31 @@ impl<K: Ord + Copy> Schedule<K> {
 mod tests {
     use super::*;
 
-    /// Looks at thread 0, at the others, and rounds, in the ten seconds after the first five.
-    fn run(idle_threads: u32, has_busy_thread: bool) -> [u32; 3] {
+    /// Looks at thread 0, at the pool, and rounds, in the ten seconds after the first ten.
+    fn run(pool: u32, is_busy: bool) -> [u32; 3] {
         let (mut schedule, mut now, mut counts) = (Schedule::new(0), 0, [0; 3]);
-        (u32::from(!has_busy_thread)..=idle_threads).for_each(|key| schedule.add(key, 0, 0));
-        while now < 15_000_000_000 {
+        (0..=pool).for_each(|key| schedule.add(key, None, 0));
+        while now < 20_000_000_000 {
             now = schedule.next_round(now).unwrap();
-            let step = u32::from(now > 5_000_000_000);
+            let step = u32::from(now > 10_000_000_000);
             counts[2] += step;
             for key in Vec::from_iter(std::iter::from_fn(|| schedule.take_due(now))) {
                 counts[usize::from(key != 0)] += step;
-                schedule.add(key, if key == 0 { 0 } else { schedule.level_in_wait(now) }, now);
+                let present_wait = (if key == 0 && is_busy { 0 } else { now }, (key != 0).into());
+                let habits = Habits { age: now, present_wait, usual_wait: 0, blocked_share: 1.0 };
+                schedule.add(key, Some(&habits), now);
             }
         }
         counts
     }
 
     #[test]
-    fn idle_threads_cost_no_more_as_they_multiply_and_take_nothing_from_a_busy_one() {
-        for idle_threads in [1000, 10_000] {
-            let counts = run(idle_threads, true);
-            assert!(matches!(counts, [9000..11_000, 5000..15_000, _]), "{counts:?}");
-            let counts = run(idle_threads, false);
-            assert!(matches!(counts, [0, 5000..15_000, ..300]), "{counts:?}");
+    fn a_pool_costs_no_more_as_it_grows_and_takes_nothing_from_another_thread() {
+        for pool in [1000, 10_000] {
+            let counts = run(pool, true);
+            assert!(matches!(counts, [9000..11_000, 2500..10_000, _]), "{counts:?}");
+            let counts = run(pool, false);
+            assert!(matches!(counts, [70..160, 2500..10_000, ..700]), "{counts:?}");
         }
     }
 }

@@ -8,6 +8,7 @@ use super::{
     Span, Stack,
     ledger::{Ledger, Reading, Switches},
     recent::RecentWaits,
+    schedule::Habits,
     shortfall::Cause,
     task::{State, Task},
     walker::{AddressSpace, Hints, Outcome, Walker},
@@ -19,6 +20,8 @@ const WORTH_SPLITTING: u64 = 500_000;
 /// The most CPU time that one sleep is taken to hide from the clocks, which cannot fire while the kernel
 /// switches threads.
 const DEAREST_SLEEP: u64 = 20_000;
+/// A shorter wait must give its end to the next, as the last gave its own, or it would gain by being seen.
+const LONG_WAIT: u64 = 64_000_000;
 /// A thread that runs is asked for its name again after this.
 const BETWEEN_NAMES: u64 = 100_000_000;
 /// For a thread that takes no samples.
@@ -27,6 +30,8 @@ const MAX_PREEMPTIONS: usize = 256;
 /// A wait that a look has found.
 struct Wait {
     stack: Arc<Stack>,
+    /// Of its frames.
+    hash: u64,
     /// Why it has no stack.
     cause: Option<Cause>,
     found: Reading,
@@ -48,7 +53,9 @@ pub struct Thread {
     wait: Option<Wait>,
     recent: RecentWaits,
     /// A moving average over the looks.
-    pub blocked_share: f32,
+    blocked_share: f32,
+    /// The same of the time between its turns on a core, and the reading at which that was last taken.
+    usual_wait: (u64, Reading),
     /// The CPU time that its samples stand for, and what was charged for lack of them.
     sampled: u64,
     /// How often it had got a core at the last flush.
@@ -80,6 +87,7 @@ impl Thread {
             wait: None,
             recent: RecentWaits::default(),
             blocked_share: 1.0,
+            usual_wait: (0, first),
             sampled: 0,
             flushed_slices: first.stat.slices,
             last_sample: None,
@@ -89,9 +97,31 @@ impl Thread {
         }
     }
 
-    /// How long it has been seen in the wait that it is in.
-    pub fn time_in_wait(&self) -> Option<u64> {
-        self.wait.as_ref().filter(|it| !it.is_over).map(|it| it.seen_at - it.found.time)
+    fn present_wait(&self) -> Option<&Wait> {
+        self.wait.as_ref().filter(|it| !it.is_over)
+    }
+
+    pub fn habits(&self) -> Habits {
+        Habits {
+            age: self.ledger.age(),
+            present_wait: self
+                .present_wait()
+                .map_or((0, 0), |it| (it.seen_at - it.found.time, it.hash)),
+            usual_wait: self.usual_wait.0,
+            blocked_share: self.blocked_share,
+        }
+    }
+
+    /// It falls at once, and rises slowly.
+    fn update_usual_wait(&mut self, now: Reading) {
+        let (usual, before) = self.usual_wait;
+        let off_core =
+            now.time.saturating_sub(before.time + now.stat.run.saturating_sub(before.stat.run));
+        let slices = now.stat.slices.saturating_sub(before.stat.slices);
+        if let Some(wait) = off_core.checked_div(slices) {
+            self.usual_wait =
+                (if slices > 2 { wait.min(usual) } else { usual } * 3 / 4 + wait / 4, now);
+        }
     }
 
     pub fn look(
@@ -133,6 +163,13 @@ impl Thread {
         };
         let is_blocked = state != State::Running;
         self.blocked_share += (f32::from(is_blocked) - self.blocked_share) / 16.0;
+        // With one turn on a core since, it cannot have been in another wait.
+        let is_next_turn = !is_blocked && now.stat.slices == self.ledger.last.stat.slices + 1;
+        let is_long = self.habits().present_wait.0 >= LONG_WAIT;
+        self.wait
+            .iter_mut()
+            .filter(|_| is_next_turn && is_long)
+            .for_each(|it| it.seen_at = now.time);
         self.ledger.advance(now, is_blocked);
         self.renew_name(now.time, true);
         self.end_wait(out);
@@ -140,9 +177,19 @@ impl Thread {
             self.charge_delay(out);
         }
         if let Some((stack, cause)) = found {
+            self.update_usual_wait(now);
             let time = now.time;
-            self.wait =
-                Some(Wait { stack, cause, found: now, charged_to: time, seen_at: time, is_over });
+            let hash =
+                stack.frames.iter().fold(0, |hash: u64, it| hash.rotate_left(7) ^ it.to_word());
+            self.wait = Some(Wait {
+                stack,
+                hash,
+                cause,
+                found: now,
+                charged_to: time,
+                seen_at: time,
+                is_over,
+            });
             self.charge_rest(1, out);
         }
     }
@@ -245,7 +292,7 @@ impl Thread {
     /// for beyond their CPU time, as a short thread's one sample does for others that had none.
     pub fn flush(&mut self, excess: &mut u64, out: &mut Vec<Span>) {
         self.charge_wait(out);
-        if self.ledger.unsplit_delay() > 0 || self.time_in_wait().is_none() {
+        if self.ledger.unsplit_delay() > 0 || self.present_wait().is_none() {
             self.charge_delay(out);
         }
         self.charge_rest(0, out);

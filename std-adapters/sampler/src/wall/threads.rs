@@ -123,7 +123,7 @@ impl Threads {
         };
         let name = task.name().or(notice.map(|(_, name)| name)).unwrap_or_default();
         self.added += 1;
-        self.schedule.add((task.pid, local_tid, self.added), 0, sys::now());
+        self.schedule.add((task.pid, local_tid, self.added), None, sys::now());
         let threads = &mut self.processes.entry(task.pid).or_default().threads;
         threads
             .insert(local_tid, (self.added, Thread::new(task, local_tid, name, first, switches)));
@@ -177,7 +177,7 @@ impl Threads {
         self.open_files -= thread.task.open_files();
         thread.look((&mut self.walker, channel, space), &mut self.spans);
         // The last eighth of the descriptors are kept for threads that run.
-        let reserve = if thread.time_in_wait() > Some(0) { self.max_open_files / 8 } else { 0 };
+        let reserve = if thread.habits().present_wait.0 > 0 { self.max_open_files / 8 } else { 0 };
         if thread.gone_at.is_some() || self.open_files + reserve + 2 > self.max_open_files {
             thread.task.close_files();
         }
@@ -193,14 +193,8 @@ impl Threads {
     /// Looks at the next thread that was due at `round`, and says whether there was one.
     pub fn look_at_next(&mut self, round: u64, channel: &Channel<'_>) -> bool {
         let Some(key) = self.schedule.take_due(round) else { return false };
-        if let Some((wait, share)) =
-            self.look(key, channel).map(|it| (it.time_in_wait(), it.blocked_share))
-        {
-            let level = match wait {
-                Some(nanos @ 1..) => self.schedule.level_in_wait(nanos),
-                _ => Schedule::<Key>::level_at_work(share),
-            };
-            self.schedule.add(key, level, sys::now().max(round + 1));
+        if let Some(habits) = self.look(key, channel).map(Thread::habits) {
+            self.schedule.add(key, Some(&habits), sys::now().max(round + 1));
         }
         true
     }
