@@ -5,7 +5,8 @@
 use arbitrary::Arbitrary;
 use libfuzzer_sys::fuzz_target;
 use sigring_core::stack::{
-    Arch, LiveMemory, Memory as _, Registers, Rule, RuleCacheView, SliceMemory, Stop, walk,
+    Arch, Code, LiveMemory, Memory as _, RegisterSet, Registers, Rule, RuleCacheView, SliceMemory,
+    Stop, walk, walk_blocked,
 };
 use sigring_fuzz::{Memory, Number};
 
@@ -26,9 +27,29 @@ struct Input {
     /// An address, and a rule's offset, kind and places.
     rules: Vec<(u8, i8, u8, u32)>,
     room: u8,
+    /// The machine code, which repeats.
+    instructions: Vec<u8>,
 }
 
 const SLOTS: usize = 16;
+
+/// Code that also answers a search of the stack.
+struct Searchable<'a>(&'a RuleCacheView, &'a [u8]);
+
+impl Code for Searchable<'_> {
+    fn rule(&mut self, address: u64) -> Option<Rule> {
+        self.0.get(0, address % 256).or(Some(Rule::UNKNOWN))
+    }
+
+    fn peek(&mut self, address: u64) -> Option<Rule> {
+        self.rule(address)
+    }
+
+    fn read_module(&mut self, address: u64, into: &mut [u8]) -> bool {
+        let bytes = self.1.iter().cycle().skip(address as usize % 256);
+        into.iter_mut().zip(bytes).map(|(to, from)| *to = *from).count() == into.len()
+    }
+}
 
 fuzz_target!(|input: Input| {
     let mut stack = vec![[0; 8]; input.stack.len()];
@@ -73,5 +94,10 @@ fuzz_target!(|input: Input| {
     let mut own = unsafe { LiveMemory::new(start..start + stack.len() as u64) };
     assert_eq!((walk(arch, registers, &mut own, &mut code, &mut live), live), (found, copied));
     assert_eq!(own.word(sp), copy.word(sp));
+
+    let (blocked, mut frames) = (RegisterSet::blocked(arch, pc, sp, None), vec![0; room]);
+    let mut code = Searchable(cache, &input.instructions);
+    let found = walk_blocked(&blocked, &mut copy, &mut code, &mut frames);
+    assert!(found.len <= room && (found.stop != Stop::Full || found.len == room));
     cache.insert(0, pc, Rule::ROOT);
 });

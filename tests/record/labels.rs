@@ -30,6 +30,7 @@ fn in_parent() {
 #[inline(never)]
 fn in_child() {
     spin();
+    std::thread::sleep(std::time::Duration::from_millis(100));
     black_box(2);
 }
 
@@ -54,18 +55,22 @@ fn they_reach_the_report_from_a_program_and_its_fork() {
     }
     let fixture = Fixture::with(&[]);
     let mut command = fixture.plain().recorder();
-    command.args(["--every", "100", "-o", "out.pb.gz"]).arg(env::current_exe().unwrap());
+    command.args(["--wall", "--every", "100", "-o", "out.pb.gz"]).arg(env::current_exe().unwrap());
     support::succeed(command.args(["--exact", NAME]).env("AS_PROGRAM", "1"));
-    let functions_with = |label| {
+    let part = |label: &str| {
         let mut report = support::sigring();
         report.current_dir(fixture.path(""));
         report.args(["report", "out.pb.gz", "--label", label, "-o", "part.folded"]);
         let output = report.output().unwrap();
         let folded = fs::read_to_string(fixture.path("part.folded")).unwrap();
-        let run = Run::new(label.to_owned(), &output, &folded);
+        Run::new(label.to_owned(), &output, &folded)
+    };
+    let functions_with = |label| {
+        let run = part(label);
         ["unlabelled", "in_parent", "in_child"]
             .map(|name| run.seconds(|it| it.names.iter().any(|it| it.ends_with(name))) > 0.0)
     };
     assert_eq!(functions_with("path=/a"), [false, true, true]);
     assert_eq!(functions_with("side=child"), [false, false, true]);
+    assert!(part("side=child").seconds_in("[blocked]") > 0.05);
 }

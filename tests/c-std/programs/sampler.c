@@ -74,6 +74,11 @@ int main(void) {
     CHECK(mentions("second.folded", "new_thread;burn") && !mentions("second.folded", "old_thread"));
     GIVES(CLOSED, sigring_sampler_stop(&sampler, "second.folded"));
 
+    OK(sigring_sampler_start_wall(&sampler, SIGRING_DEFAULT_HZ));
+    CHECK(nanosleep(&(struct timespec){0, 200000000}, NULL) == 0);
+    OK(sigring_sampler_stop(&sampler, "wall.folded"));
+    CHECK(mentions("wall.folded", "nanosleep;[blocked]"));
+
     OK(sigring_sampler_start(&sampler, 99));
     OK(sigring_sampler_stop(&sampler, NULL));
     puts("passed");

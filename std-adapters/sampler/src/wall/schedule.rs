@@ -62,7 +62,7 @@ impl<K: Ord + Copy> Schedule<K> {
         *members += 1;
         let gap = gap.max(match group {
             Group::New | Group::Active => *members * 250_000,
-            Group::Resting(_) => (*members * 2_000_000).max(groups * 500_000),
+            Group::Resting(_) => (*members * 3_000_000).max(groups * 500_000),
         });
         self.gaps[gap.ilog2() as usize] += 1;
         // The wait for the next round adds the shortest gap.
@@ -129,9 +129,9 @@ mod tests {
     fn a_pool_costs_no_more_as_it_grows_and_takes_nothing_from_another_thread() {
         for pool in [1000, 10_000] {
             let counts = run(pool, true);
-            assert!(matches!(counts, [9000..11_000, 2500..10_000, _]), "{counts:?}");
+            assert!(matches!(counts, [9000..11_000, 1500..6000, _]), "{counts:?}");
             let counts = run(pool, false);
-            assert!(matches!(counts, [70..160, 2500..10_000, ..700]), "{counts:?}");
+            assert!(matches!(counts, [70..160, 1500..6000, ..700]), "{counts:?}");
         }
     }
 }

@@ -196,8 +196,9 @@ impl Thread {
 
     /// Another thread may name it while it rests, most likely when it is new.
     fn renew_name(&mut self, now: u64, has_run: bool) {
-        let pause = (self.ledger.age() / 2).min(if has_run { BETWEEN_NAMES } else { u64::MAX });
-        if now.saturating_sub(self.name.1) > pause {
+        let age = self.ledger.age();
+        let is_due = now.saturating_sub(self.name.1) > (age / 2).min(BETWEEN_NAMES);
+        if is_due && (has_run || age < 10 * BETWEEN_NAMES) {
             self.name = (self.task.name().unwrap_or(self.name.0), now);
         }
     }
