@@ -46,9 +46,15 @@ pub fn run(command: &mut Command, folder: &Path) -> Outcome {
 
 /// Runs the workload's `job` under `sigring record`, which must lose nothing.
 pub fn run_recorded(job: &[&str], clock: Clock, hz: u32, folder: &Path) -> Outcome {
-    let output = folder.join("output");
     let mut command = Command::new(workload());
-    command.args(["none", "0"]).args(job).stdout(File::create(&output).expect("a scratch file"));
+    command.args(["none", "0"]).args(job);
+    record_command(command, clock, hz, folder)
+}
+
+/// The same for any command that prints what the workload does.
+pub fn record_command(mut command: Command, clock: Clock, hz: u32, folder: &Path) -> Outcome {
+    let output = folder.join("output");
+    command.stdout(File::create(&output).expect("a scratch file"));
     let recording = record(command, Options::default().hz(hz).clock(clock)).expect("a profile");
     let coverage = recording.profile.coverage();
     assert!(recording.status.success() && coverage.lost == 0, "{coverage:?}");

@@ -13,7 +13,16 @@ const SIGNALS: u64 = 1000;
 
 pub fn cases() -> Vec<Case> {
     let case = |kib: u32| Case::new(format!("sample/{kib} KiB of stack"), move || row(kib));
-    vec![case(8), case(32), Case::new("sample/taken from a thread at 10 kHz", gaps)]
+    let python = |khz: u32| {
+        Case::new(format!("sample/30 Python frames at {khz} kHz"), move || python(1000 * khz))
+    };
+    vec![
+        case(8),
+        case(32),
+        Case::new("sample/taken from a thread at 10 kHz", gaps),
+        python(1),
+        python(10),
+    ]
 }
 
 fn lap(outcome: Outcome, fewest_samples: u64) -> Lap {
@@ -75,4 +84,20 @@ fn gaps() -> Row {
         .peer("silent perf event", peer("silent-event"))
         .goal(1.0 / 1.1, &["empty handler"])
         .goal(1.0 / 1.5, &["silent perf event"])
+}
+
+/// The same gap under 30 Python functions, and under 30 native ones. `PYTHON` names the interpreter.
+fn python(hz: u32) -> Row {
+    let lap = |outcome: Outcome| Lap::new(Duration::from_nanos(outcome.nanos), 1);
+    let [folder, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    Row::ours(move || {
+        let mut command =
+            Command::new(std::env::var_os("PYTHON").unwrap_or("/usr/bin/python3".into()));
+        command.args(["-c", include_str!("../../python/gaps.py")]);
+        lap(profilers::record_command(command, Clock::Perf, hz, folder.path()))
+    })
+    .peer("30 native frames", move || {
+        lap(profilers::run_recorded(&["gaps"], Clock::Perf, hz, other.path()))
+    })
+    .goal(1.0 / 1.25, &["30 native frames"])
 }

@@ -1,0 +1,66 @@
+"""Profiles pandas_job.py with sigring and with py-spy: the top functions, and the slowdown.
+
+Usage: python3 versus_py_spy.py SIGRING [ROUNDS], in a Python that has pandas, with py-spy on PATH.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+JOB = [sys.executable, str(Path(__file__).with_name("pandas_job.py"))]
+
+
+def seconds(profiler: list[str]) -> float:
+    """The time of the job's work, by its own clock."""
+    # py-spy can fail as it waits for the job, after it has saved the profile.
+    printed = subprocess.run([*profiler, *JOB], capture_output=True, text=True, check=False).stdout
+    return next(float(line) for line in printed.splitlines() if line[:1].isdigit())
+
+
+def weights(folded: Path) -> Counter[str]:
+    """The weight of each innermost Python function under `analyse`, named as py-spy names it."""
+    found: Counter[str] = Counter()
+    for line in folded.read_text().splitlines():
+        stack, _, weight = line.rpartition(" ")
+        if ";analyse (" in stack:
+            frame = [it for it in stack.split(";") if it.endswith((".py)", ">)"))][-1]
+            function, _, file = frame.partition(" (")
+            found[f"{function.rpartition('.')[2]} ({Path(file).name}"] += int(weight)
+    return found
+
+
+def main(sigring: str, rounds: int, folded: Path) -> None:
+    ours = [sigring, "record", "-o", str(folded), "--hz"]
+    theirs = ["py-spy", "record", "--format", "raw", "--nolineno", "-o", str(folded), "--rate"]
+    profilers = {
+        "`sigring record` at 100 Hz": [*ours, "100", "--"],
+        "`py-spy record --native` at 100 Hz": [*theirs, "100", "--native", "--"],
+        "`sigring record` at 997 Hz": [*ours, "997", "--"],
+        "`py-spy record --native` at 997 Hz": [*theirs, "997", "--native", "--"],
+        "`py-spy record` at 997 Hz": [*theirs, "997", "--"],
+    }
+    compared: dict[str, Counter[str]] = {name: Counter() for name in list(profilers)[2::2]}
+    slowdowns: dict[str, list[float]] = {name: [] for name in profilers}
+    for _ in range(rounds):
+        alone = seconds([])
+        for name, profiler in profilers.items():
+            slowdowns[name].append(100 * (seconds(profiler) / alone - 1))
+            if name in compared:
+                compared[name] += weights(folded)
+
+    print("| Profiler | Slowdown | Range |\n|---|--:|--:|")
+    for name, each in slowdowns.items():
+        print(f"| {name} | {statistics.median(each):.0f}% | {min(each):.0f} to {max(each):.0f} |")
+    print("\n| Function | sigring | py-spy |\n|---|--:|--:|")
+    top = dict.fromkeys(name for it in compared.values() for name, _ in it.most_common(10))
+    for function in top:
+        shares = [f"{100 * it[function] / sum(it.values()):.1f}%" for it in compared.values()]
+        print(f"| `{function}` | {' | '.join(shares)} |")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 5, Path(folder, "job.folded"))
