@@ -106,6 +106,19 @@ fn the_sampler_profiles_old_and_new_threads() {
 }
 
 #[test]
+fn the_sampler_shows_the_functions_of_a_python_that_loads_it() {
+    let (Some(folder), Some(_)) = (installed(), tool("/usr/bin/python3")) else { return };
+    let script = r#"gcc -shared -fPIC "$ROOT/tests/record/programs/calls_back.c" -o libcalls_back.so
+        cp "$ROOT/tests/record/programs/phases.py" .
+        LD_LIBRARY_PATH="$INSTALLED/lib" /usr/bin/python3 phases.py profile_self
+        sed 's/ ([^;]*)//g' self.folded"#;
+    let folded = succeed(&mut shell(folder.path(), script));
+    for calls in [";profile_self;through_c;", ";called_back;spin", ";on_lock;Event.wait;"] {
+        assert!(folded.contains(calls), "{calls}: {folded}");
+    }
+}
+
+#[test]
 fn labels_reach_the_samples_of_their_scopes_only() {
     let Some(folder) = passes("labels.cpp") else { return };
     let profile = Profile::load(folder.path().join("cpu.pb.gz")).unwrap();

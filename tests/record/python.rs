@@ -188,6 +188,21 @@ fn a_stripped_python_and_its_pools_need_no_privileges() {
 }
 
 #[test]
+fn a_blocked_thread_shows_its_functions() {
+    let fixture = with_phases();
+    let pythons = ["3.9", "3.10", "3.12", "3.14t", "3.15"].into_iter().filter_map(conda);
+    let runs = pythons.map(|python| (fixture.plain(), python));
+    let unprivileged = fixture.setups().pop().zip(support::tool(PYTHON));
+    for (setup, python) in runs.chain(unprivileged) {
+        let run = record(setup, &["--wall"], &python, &["phases.py", "waits"]);
+        for calls in ["<module> waits call_back sleep_in_callback", "on_lock"] {
+            let seconds = run.seconds(|it| it.leaf() == "[blocked]" && own_calls(it) == calls);
+            run.expect(calls, seconds > 0.1);
+        }
+    }
+}
+
+#[test]
 fn a_deep_stack_keeps_its_innermost_functions() {
     let fixture = with_phases();
     for python in ["3.9", "3.14"].into_iter().filter_map(conda) {

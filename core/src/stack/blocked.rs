@@ -58,6 +58,7 @@ pub fn walk_blocked(
     };
     let mut len = 0;
     for (frame, (pc, rule_address)) in frames.iter_mut().zip(leading.into_iter().flatten()) {
+        code.enter_frame(registers.registers().sp);
         code.rule(rule_address);
         (*frame, len) = (pc, len + 1);
     }

@@ -138,6 +138,34 @@ def compiled() -> None:
         run(f"def {name}():{gap} {loop}\n{name}()\ndel {name}", f"<line {line:03}>")
 
 
+def on_lock(lock: threading.Event) -> None:
+    lock.wait()
+
+
+def sleep_in_callback() -> None:
+    time.sleep(0.2)
+
+
+def waits() -> None:
+    lock = threading.Event()
+    threading.Thread(target=on_lock, args=[lock]).start()
+    time.sleep(0.06)
+    LIBRARY.call_back(ctypes.CFUNCTYPE(None)(sleep_in_callback))
+    lock.set()
+
+
+def profile_self() -> None:
+    """The in-process sampler, with a thread that has waited since before its start."""
+    lock = threading.Event()
+    threading.Thread(target=on_lock, args=[lock], daemon=True).start()
+    sigring, sampler = ctypes.CDLL("libsigring_std.so"), (ctypes.c_uint64 * 64)()
+    assert sigring.sigring_sampler_start_wall(sampler, 997) == 0
+    through_c()
+    time.sleep(0.2)
+    assert sigring.sigring_sampler_stop(sampler, b"self.folded") == 0
+    lock.set()
+
+
 def trampolines() -> None:
     os.remove(f"/tmp/perf-{os.getpid()}.map")
 

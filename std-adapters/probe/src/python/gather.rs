@@ -40,6 +40,33 @@ fn one_by_one<M: Memory + ?Sized>(memory: &mut M, spans: &[Span], mut into: &mut
     spans.iter().take_while(&mut copy).count()
 }
 
+/// How many spans the first `left` bytes hold.
+fn whole_spans(spans: &[Span], mut left: usize) -> usize {
+    spans.iter().take_while(|it| left.checked_sub(it.len).map(|rest| left = rest).is_some()).count()
+}
+
+#[doc(hidden)]
+impl Gather for Copied {
+    fn gather(&mut self, spans: &[Span], into: &mut [u8]) -> usize {
+        let to = Span { address: into.as_mut_ptr().expose_provenance() as u64, len: into.len() };
+        // SAFETY: `to` is our buffer, and the kernel checks the spans.
+        match unsafe {
+            syscall!(
+                SYS_process_vm_readv,
+                self.tid,
+                &raw const to,
+                1,
+                spans.as_ptr(),
+                spans.len(),
+                0
+            )
+        } {
+            Ok(len) => whole_spans(spans, len),
+            Err(_) => one_by_one(self, spans, into),
+        }
+    }
+}
+
 /// The calling process's memory, copied by the kernel so that no read can fault. Make one for each
 /// sample: it remembers the calling thread's id. **Handler-safe.**
 #[derive(Debug, Default)]
@@ -73,11 +100,7 @@ impl Gather for OwnProcess {
         match unsafe {
             syscall!(SYS_process_vm_writev, tid, spans.as_ptr(), spans.len(), &raw const to, 1, 0)
         } {
-            Ok(mut left) => {
-                let mut is_whole =
-                    |it: &&Span| left.checked_sub(it.len).map(|it| left = it).is_some();
-                spans.iter().take_while(&mut is_whole).count()
-            }
+            Ok(len) => whole_spans(spans, len),
             // A sandbox refuses the call, or one address outside user space has failed all of it.
             Err(_) => one_by_one(self, spans, into),
         }

@@ -41,7 +41,13 @@ impl Python {
     /// Whether any process of the recording has been seen to run an interpreter.
     #[inline]
     pub fn is_in_use(&self) -> bool {
-        self.len.load(Relaxed) != 0
+        self.builds() != 0
+    }
+
+    /// How many have been published.
+    #[inline]
+    pub fn builds(&self) -> usize {
+        self.len.load(Relaxed) as usize
     }
 
     /// For the collector, which counts `index` up from zero. Says whether there was room.

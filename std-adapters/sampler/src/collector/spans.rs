@@ -25,6 +25,9 @@ impl Collector<'_> {
                 Frame::Module { module, .. } if !self.modules.use_in(pid, module, sink) => {
                     Frame::Unknown
                 }
+                Frame::Python { function: Some(id), .. } if !self.modules.name_python(id, sink) => {
+                    Frame::Unknown
+                }
                 frame => frame,
             }));
             let sample = Sample {

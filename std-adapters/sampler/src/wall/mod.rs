@@ -6,6 +6,7 @@
 
 mod kind;
 mod ledger;
+mod python;
 mod recent;
 mod schedule;
 mod shortfall;

@@ -1,6 +1,6 @@
 //! A blocked thread's stack, copied in one go, so that even a short wait outlasts the copying.
 
-use sigring_core::stack::Memory;
+use sigring_core::stack::{Memory, SliceMemory};
 use sigring_probe::{memory::Copied, signal::context::RED_ZONE, sys::Errno};
 
 /// What is copied first of a thread, and then at a time.
@@ -34,6 +34,11 @@ impl<'a> StackCopy<'a> {
         };
         bytes.truncate(len);
         Ok(Self { kernel, start, bytes, used: 0, has_read_more: false })
+    }
+
+    /// What has been copied.
+    pub fn so_far(&self) -> SliceMemory<'_> {
+        SliceMemory::new(self.start, self.bytes)
     }
 
     /// How many bytes would have been enough.

@@ -1,6 +1,6 @@
 //! One thread's time, as looks from outside and its own samples divide it.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, mem, sync::Arc};
 
 use sigring_probe::{schedstat::SchedStat, shm::Channel, sys};
 
@@ -39,6 +39,8 @@ struct Wait {
     charged_to: u64,
     seen_at: u64,
     is_over: bool,
+    /// How many interpreters the collector had recognised when it was walked.
+    interpreters: usize,
 }
 
 pub struct Thread {
@@ -133,8 +135,17 @@ impl Thread {
             self.gone_at = self.task.is_gone().then(sys::now);
             return;
         };
+        let interpreters = channel.python.builds();
         let has_rested = now.has_rested_since(&self.ledger.last);
         if let Some(wait) = self.wait.as_mut().filter(|it| has_rested && !it.is_over) {
+            // Its own stack may be what has shown the collector an interpreter.
+            if mem::replace(&mut wait.interpreters, interpreters) != interpreters
+                && let State::Blocked(entry) = self.task.state()
+                && let thread = (&mut self.task, self.local_tid, &mut self.hints)
+                && let Outcome::Walked(stack) = walker.walk(channel, space, thread, (&now, &entry))
+            {
+                (wait.stack, wait.cause) = (Arc::new(stack), None);
+            }
             wait.seen_at = now.time;
             self.ledger.advance(now, true);
             return self.renew_name(now.time, false);
@@ -189,6 +200,7 @@ impl Thread {
                 charged_to: time,
                 seen_at: time,
                 is_over,
+                interpreters,
             });
             self.charge_rest(1, out);
         }

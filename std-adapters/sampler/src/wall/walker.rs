@@ -1,11 +1,14 @@
 //! Finding out where a blocked thread stands, from outside it.
 
+use std::sync::atomic::AtomicU64;
+
 use sigring_core::stack::{Arch, RegisterSet, walk_blocked};
 use sigring_probe::{
     code::{CodeMap, Lookup, ModuleTables},
     labels,
     memory::Copied,
-    shm::{Channel, record::MAX_FRAMES},
+    python::Tracker,
+    shm::Channel,
     stack::WalkState,
 };
 use sigring_profile::WAIT_LABEL;
@@ -13,6 +16,7 @@ use sigring_profile::WAIT_LABEL;
 use super::{
     Stack, kind,
     ledger::Reading,
+    python::Arrays,
     stack_copy::StackCopy,
     task::{Entry, Task},
 };
@@ -28,6 +32,7 @@ pub struct AddressSpace {
     code: Option<CodeMap>,
     /// The address of the table of labels, or zero.
     pub labels: u64,
+    last_interpreter: AtomicU64,
 }
 
 /// What a thread's last walk has learnt for the next.
@@ -48,7 +53,7 @@ pub enum Outcome {
 #[derive(Default)]
 pub struct Walker {
     bytes: Vec<u8>,
-    addresses: Vec<u64>,
+    arrays: Box<Arrays>,
 }
 
 impl Walker {
@@ -94,11 +99,18 @@ impl Walker {
             Lookup::new(code, &tables, &(), (&state, kernel), |frame, _| frames.push(frame));
         let arguments = entry.call.map(|(_, arguments)| arguments);
         let registers = RegisterSet::blocked(Arch::NATIVE, entry.pc, entry.sp, arguments);
-        self.addresses.resize(MAX_FRAMES, 0);
-        let walk = walk_blocked(&registers, &mut copy, &mut code, &mut self.addresses);
-        let ending = code.ending(&walk);
+        let (Arrays { addresses, stack_pointers, .. }, has_python) =
+            (&mut *self.arrays, channel.python.is_in_use());
+        let stack_pointers = if has_python { &mut stack_pointers[..] } else { &mut [] };
+        let tracker = &mut Tracker::new(&mut code, stack_pointers, &channel.python.cache, task.pid);
+        let walk = walk_blocked(&registers, &mut copy, tracker, addresses);
+        let mut ending = code.ending(&walk);
         drop(code);
         frames.truncate(walk.len);
+        if has_python {
+            let thread = (&*task, &mut copy, &space.last_interpreter);
+            ending = self.arrays.add_python_frames(channel, thread, &mut frames, ending);
+        }
         hints.stack_bytes = copy.extent().max(hints.stack_bytes - hints.stack_bytes / 16);
 
         let is_whole = matches!(ending, Ending::Whole | Ending::WholeByFramePointer);
