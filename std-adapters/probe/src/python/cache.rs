@@ -18,6 +18,8 @@ pub(super) enum Topic {
     Successor = 1,
     /// A thread's state.
     ThreadState,
+    /// A thread's innermost frame.
+    InnermostFrame,
     /// The size of the evaluation loop's frame, when it is called from an address.
     EvaluatorCall,
     /// What is at an address of generated code.

@@ -3,11 +3,14 @@
 //! A node that has to be fetched comes with those that followed it last time. Those are only copies of
 //! today's memory at likely addresses, so a wrong prediction costs another fetch and nothing else.
 
+use core::ops::Range;
+
 use super::{Gather, Reader, Span, cache::Topic};
 use crate::memory::PAGE;
 
 const MAX_NODE_BYTES: usize = 256;
-const MAX_SPANS: usize = 33;
+const MAX_PREDICTED: usize = 40;
+const MAX_OTHERS: usize = 2;
 
 pub(super) struct Chain<'a> {
     reader: &'a Reader<'a>,
@@ -15,11 +18,11 @@ pub(super) struct Chain<'a> {
     /// Whether the next nodes are likely to lie just below a node, as frames do from 3.11 on.
     is_stack: bool,
     /// The first is the node that was asked for, in a stack with the part of its page below it.
-    spans: [Span; MAX_SPANS],
+    spans: [Span; 1 + MAX_PREDICTED + MAX_OTHERS],
     fetched: usize,
     /// The key under which the next node outside the first span is predicted.
     last: u64,
-    bytes: [u8; 2 * PAGE as usize],
+    bytes: [u8; 2 * PAGE as usize + 2 * MAX_NODE_BYTES],
     direct: [u8; MAX_NODE_BYTES],
 }
 
@@ -48,10 +51,11 @@ impl<'a> Chain<'a> {
             return Some(&self.direct[..len]);
         }
         let offset = address.wrapping_sub(first.address) as usize;
-        let offset = match self.fetched > 0 && offset <= first.len - len {
-            true => offset,
-            false => self.elsewhere(memory, address)?,
-        };
+        let is_in_first = self.fetched > 0 && offset <= first.len - len;
+        if is_in_first && !self.is_stack {
+            self.follow_with(address);
+        }
+        let offset = if is_in_first { offset } else { self.elsewhere(memory, address)? };
         self.bytes.get(offset..offset + len)
     }
 
@@ -73,19 +77,50 @@ impl<'a> Chain<'a> {
         if let Some(index) = predicted.iter().position(|span| span.address == address) {
             return Some(self.spans[0].len + index * len);
         }
-        let below = if self.is_stack { address % PAGE } else { 0 };
+        self.fetch(memory, address, &[]);
+        (self.fetched > 0).then(|| self.spans[0].len - len)
+    }
+
+    /// Fetches the nodes from `likely` on, and in the same gather `others`, whose bytes it returns.
+    pub(super) fn prefetch(
+        &mut self,
+        memory: &mut impl Gather,
+        likely: u64,
+        others: &[Span; MAX_OTHERS],
+    ) -> Option<&[u8]> {
+        let page_end = (likely | (PAGE - 1)) - (self.node_len as u64 - 1);
+        let bytes = self.fetch(memory, if self.is_stack { page_end } else { likely }, others);
+        if !self.is_stack {
+            // The list need not start there.
+            self.last = 0;
+        }
+        self.bytes.get(bytes?)
+    }
+
+    /// Returns where the bytes of `others` are, if everything could be read.
+    fn fetch(
+        &mut self,
+        memory: &mut impl Gather,
+        address: u64,
+        others: &[Span],
+    ) -> Option<Range<usize>> {
+        let (len, below) = (self.node_len, if self.is_stack { address % PAGE } else { 0 });
         self.last = address - below;
         self.spans[0] = Span { address: self.last, len: below as usize + len };
         let (mut count, mut next) = (1, self.last);
-        for span in self.spans[1..].iter_mut().take((self.bytes.len() - below as usize) / len - 1) {
+        while count <= MAX_PREDICTED && count * len < PAGE as usize {
             next = self.reader.hint(Topic::Successor, next).get();
             if next == 0 {
                 break;
             }
-            (*span, count) = (Span { address: next, len }, count + 1);
+            (self.spans[count], count) = (Span { address: next, len }, count + 1);
         }
-        let room = &mut self.bytes[..below as usize + count * len];
-        self.fetched = memory.gather(&self.spans[..count], room);
-        (self.fetched > 0).then_some(below as usize)
+        let (all, start) = (count + others.len(), below as usize + count * len);
+        self.spans[count..all].copy_from_slice(others);
+        let end = start + others.iter().map(|span| span.len).sum::<usize>();
+        let copied =
+            self.bytes.get_mut(..end).map_or(0, |room| memory.gather(&self.spans[..all], room));
+        self.fetched = copied.min(count);
+        (copied == all).then_some(start..end)
     }
 }

@@ -87,7 +87,7 @@ impl Reader<'_> {
     /// and returns how many. That is zero if it runs none on this stack, or if its chain of frames is
     /// half linked, as it is for a few instructions of a call.
     ///
-    /// It takes about 24 KB of stack. Once the cache is warm, it gathers three times for 30 frames.
+    /// It takes about 24 KB of stack. Once the cache is warm, it gathers twice for 30 frames.
     /// **Handler-safe**, if `memory` is.
     pub fn read(
         &self,
@@ -96,8 +96,12 @@ impl Reader<'_> {
         native: &NativeStack<'_>,
         frames: &mut [Frame],
     ) -> usize {
-        let remembered = self.remembered_state(memory, thread);
-        let mut len = remembered.map_or(0, |it| self.read_state(memory, it, (native, 0), frames));
+        let layout = &self.interpreter.layout;
+        let fields = [layout.frame_instruction, layout.frame_entry, layout.frame_copy];
+        let chain = &mut Chain::new(self, &fields, layout.minor >= 11);
+        let remembered = self.remembered_state(memory, thread, chain);
+        let mut len =
+            remembered.map_or(0, |it| self.read_state(memory, chain, it, (native, 0), frames));
         if len > 0 {
             return len;
         }
@@ -105,7 +109,7 @@ impl Reader<'_> {
         for (address, state) in self.search_states(memory, thread).into_iter().flatten() {
             let (inner, room) = frames.split_at_mut(len);
             let from = inner.last().map_or(0, |frame| frame.native() + 1).min(native.len());
-            let count = self.read_state(memory, state, (native, from), room);
+            let count = self.read_state(memory, chain, state, (native, from), room);
             if count > 0 {
                 (len, states, last) = (len + count, states + 1, address);
             }
@@ -121,16 +125,17 @@ impl Reader<'_> {
     fn read_state(
         &self,
         memory: &mut impl Gather,
+        chain: &mut Chain<'_>,
         state: ThreadState,
         native: (&NativeStack<'_>, usize),
         frames: &mut [Frame],
     ) -> usize {
         let layout = &self.interpreter.layout;
-        let len = self.follow(memory, state, native, frames).or_else(|| {
+        let len = self.follow(memory, chain, state, native, frames).or_else(|| {
             // 3.11 and 3.12 link a C frame before they fill it in.
             (layout.thread_frame == 0).then_some(())?;
             let c_frame = memory.word(at(state.c_frame, layout.c_frame_previous))?;
-            self.follow(memory, ThreadState { c_frame, ..state }, native, frames)
+            self.follow(memory, chain, ThreadState { c_frame, ..state }, native, frames)
         });
         let mut shown = 0;
         for index in 0..len.unwrap_or(0) {
@@ -145,18 +150,18 @@ impl Reader<'_> {
     fn follow(
         &self,
         memory: &mut impl Gather,
-        ThreadState { frame, mut c_frame }: ThreadState,
+        chain: &mut Chain<'_>,
+        ThreadState { thread, frame, mut c_frame }: ThreadState,
         (native, mut from): (&NativeStack<'_>, usize),
         frames: &mut [Frame],
     ) -> Option<usize> {
         let layout = &self.interpreter.layout;
-        let fields = [layout.frame_instruction, layout.frame_entry, layout.frame_copy];
-        let (chain, batch) =
-            (&mut Chain::new(self, &fields, layout.minor >= 11), &mut Batch::new(self));
+        let batch = &mut Batch::new(self);
         let mut address = match layout.thread_frame {
             0 => memory.word(at(c_frame, layout.c_frame_current))?,
             _ => frame,
         };
+        self.hint(Topic::InnermostFrame, thread).set(address);
         // The frames up to `placed` have their native frame.
         let (mut len, mut placed) = (0, 0);
         let mut outer = self.outer_frame(memory, c_frame);

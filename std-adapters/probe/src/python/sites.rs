@@ -25,7 +25,7 @@ const MAX_TABLE_BYTES: u64 = 128 << 10;
 const MAX_TABLE_BYTES_PER_READ: u64 = 8 * MAX_TABLE_BYTES;
 
 /// Where a frame is.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Site {
     pub(super) code: u64,
     pub(super) instruction: u64,
@@ -85,14 +85,15 @@ impl<'a> Batch<'a> {
         site: Site,
         frames: &mut [Frame],
     ) -> Option<()> {
-        let entry = self.reader.cache.site(site.key());
+        let wanted = site.key();
+        let entry = self.reader.cache.site(wanted);
         let [key, name, file, table, frame, checksum] = entry.each_ref().map(|it| it.load(Relaxed));
         let spans = [self.fields_of(site.code), unpack(name), unpack(file), unpack(table)];
         let len = total(&spans);
         if self.len == MAX_PENDING || self.bytes_len + len > self.bytes.len() {
             self.flush(memory, frames)?;
         }
-        let is_cached = key == site.key() && len <= self.bytes.len();
+        let is_cached = key == wanted && len <= self.bytes.len();
         if is_cached {
             self.spans[self.spans_len..][..SPANS].copy_from_slice(&spans);
             (self.spans_len, self.bytes_len) = (self.spans_len + SPANS, self.bytes_len + len);
@@ -117,10 +118,9 @@ impl<'a> Batch<'a> {
         for index in 0..self.len {
             let Pending { site, cached } = self.pending[index];
             // A recursive function is looked up once.
-            let before = index.checked_sub(1).map(|before| self.pending[before]);
-            let before = before.filter(|it| it.site.key() == site.key()).and_then(|it| it.cached);
-            let found =
-                cached.or(before).map(|(frame, _)| frame).or_else(|| self.look_up(memory, site))?;
+            let repeated = || self.pending[..index].last().filter(|it| it.site == site)?.cached;
+            let known = cached.or_else(repeated).map(|(frame, _)| frame);
+            let found = known.or_else(|| self.look_up(memory, site))?;
             self.pending[index].cached = Some((found, 0));
             let frame = frames.get_mut(self.named + index)?;
             *frame = found.with_native(frame.native());

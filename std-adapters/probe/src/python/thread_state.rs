@@ -11,6 +11,7 @@ const MAX_NODES: usize = 1 << 14;
 /// The links of one state to its frames.
 #[derive(Clone, Copy, Default)]
 pub(super) struct ThreadState {
+    pub(super) thread: u64,
     pub(super) frame: u64,
     pub(super) c_frame: u64,
 }
@@ -21,25 +22,31 @@ impl Reader<'_> {
         let link = |offset| if offset == 0 { Some(0) } else { field::<8>(bytes, offset) };
         (field::<8>(bytes, layout.thread_id)? == thread).then_some(())?;
         Some(ThreadState {
+            thread,
             frame: link(layout.thread_frame)?,
             c_frame: link(layout.thread_c_frame)?,
         })
     }
 
     /// The state that the last search found, if there is still only one interpreter. It may have been
-    /// freed since, and then has no frames.
+    /// freed since, and then has no frames. The frames that it likely has come into `frames` with it.
     pub(super) fn remembered_state(
         &self,
         memory: &mut impl Gather,
         thread: u64,
+        frames: &mut Chain<'_>,
     ) -> Option<ThreadState> {
-        let (layout, mut bytes) = (&self.interpreter.layout, [0; 264]);
+        let (layout, mut alone) = (&self.interpreter.layout, [0; 264]);
         let address = Some(self.hint(Topic::ThreadState, thread).get()).filter(|it| *it != 0)?;
         let len = layout.thread_id as usize + 8;
         let newest =
             Span { address: at(self.interpreter.runtime, layout.runtime_interpreters), len: 8 };
-        (memory.gather(&[newest, Span { address, len }], bytes.get_mut(..8 + len)?) == 2)
-            .then_some(())?;
+        let spans = &[newest, Span { address, len }];
+        let bytes =
+            match frames.prefetch(memory, self.hint(Topic::InnermostFrame, thread).get(), spans) {
+                Some(bytes) => bytes,
+                None => (memory.gather(spans, &mut alone) == spans.len()).then_some(&alone)?,
+            };
         let (newest, state) = bytes.split_at(8);
         (field::<8>(state, layout.thread_interpreter) == field::<8>(newest, 0)).then_some(())?;
         self.state_in(state, thread)
