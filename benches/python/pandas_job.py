@@ -9,7 +9,7 @@ numpy: Any = importlib.import_module("numpy")
 pandas: Any = importlib.import_module("pandas")
 
 ROWS = 40_000
-ROUNDS = 12
+ROUNDS = 5
 
 
 def make_orders() -> Any:

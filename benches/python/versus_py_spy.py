@@ -1,6 +1,6 @@
 """Profiles pandas_job.py with sigring and with py-spy: the top functions, and the slowdown.
 
-Usage: python3 versus_py_spy.py SIGRING [ROUNDS], in a Python that has pandas, with py-spy on PATH.
+Usage: python3 versus_py_spy.py SIGRING functions|slowdown. It needs pandas, and py-spy on PATH.
 """
 
 import statistics
@@ -10,6 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+ROUNDS = 5
 JOB = [sys.executable, str(Path(__file__).with_name("pandas_job.py"))]
 
 
@@ -32,35 +33,43 @@ def weights(folded: Path) -> Counter[str]:
     return found
 
 
-def main(sigring: str, rounds: int, folded: Path) -> None:
-    ours = [sigring, "record", "-o", str(folded), "--hz"]
-    theirs = ["py-spy", "record", "--format", "raw", "--nolineno", "-o", str(folded), "--rate"]
+def compare_slowdowns(ours: list[str], theirs: list[str]) -> None:
     profilers = {
         "`sigring record` at 100 Hz": [*ours, "100", "--"],
-        "`py-spy record --native` at 100 Hz": [*theirs, "100", "--native", "--"],
         "`sigring record` at 997 Hz": [*ours, "997", "--"],
-        "`py-spy record --native` at 997 Hz": [*theirs, "997", "--native", "--"],
-        "`py-spy record` at 997 Hz": [*theirs, "997", "--"],
+        "`py-spy record --native` at 100 Hz": [*theirs, "100", "--native", "--"],
     }
-    compared: dict[str, Counter[str]] = {name: Counter() for name in list(profilers)[2::2]}
     slowdowns: dict[str, list[float]] = {name: [] for name in profilers}
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         alone = seconds([])
         for name, profiler in profilers.items():
             slowdowns[name].append(100 * (seconds(profiler) / alone - 1))
-            if name in compared:
-                compared[name] += weights(folded)
-
     print("| Profiler | Slowdown | Range |\n|---|--:|--:|")
     for name, each in slowdowns.items():
         print(f"| {name} | {statistics.median(each):.0f}% | {min(each):.0f} to {max(each):.0f} |")
-    print("\n| Function | sigring | py-spy |\n|---|--:|--:|")
-    top = dict.fromkeys(name for it in compared.values() for name, _ in it.most_common(10))
-    for function in top:
-        shares = [f"{100 * it[function] / sum(it.values()):.1f}%" for it in compared.values()]
+
+
+def compare_functions(profilers: list[list[str]], folded: Path) -> None:
+    totals: list[Counter[str]] = [Counter(), Counter()]
+    for _ in range(ROUNDS):
+        for total, profiler in zip(totals, profilers, strict=True):
+            seconds([*profiler, "250", "--"])
+            total.update(weights(folded))
+    print("| Function | sigring | py-spy |\n|---|--:|--:|")
+    for function in dict.fromkeys(name for it in totals for name, _ in it.most_common(10)):
+        shares = [f"{100 * it[function] / it.total():.1f}%" for it in totals]
         print(f"| `{function}` | {' | '.join(shares)} |")
+
+
+def main(sigring: str, table: str, folded: Path) -> None:
+    ours = [sigring, "record", "-o", str(folded), "--hz"]
+    theirs = ["py-spy", "record", "--format", "raw", "--nolineno", "-o", str(folded), "--rate"]
+    if table == "slowdown":
+        compare_slowdowns(ours, theirs)
+    else:
+        compare_functions([ours, theirs], folded)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 5, Path(folder, "job.folded"))
+        main(sys.argv[1], sys.argv[2], Path(folder, "job.folded"))
