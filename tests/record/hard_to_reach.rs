@@ -56,10 +56,7 @@ fn what_can_get_no_clock_is_reported_by_name() {
         "./hidden deepbind; ./fixed; true",
     ]);
     let run = fixture.plain().result(confined.output().unwrap());
-    run.expect(
-        "both names",
-        run.stderr.contains("CPU time: fixed (") && run.stderr.contains("hidden"),
-    );
+    run.expect("both names", run.stderr.contains("in fixed: ") && run.stderr.contains("hidden"));
 }
 
 #[test]

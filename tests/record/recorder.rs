@@ -103,7 +103,7 @@ fn a_signal_for_the_recorder_or_its_whole_group_arrives_once() {
 fn a_stopped_collector_makes_the_handler_drop_and_count() {
     for setup in Fixture::with(&["stop_recorder.c"]).each_clock() {
         let run = setup.at_10_khz().record(&["./stop_recorder"]);
-        run.expect("a count of lost samples", run.figure("samples were lost") > 0.0);
+        run.expect("a count of lost samples", run.figure(" lost,") > 0.0);
         run.expect("the missing time", run.stderr.contains("is missing from the profile"));
         run.expect("what the ring held", run.seconds_in("while_stopped") > 0.0);
         run.expect_about("afterwards", 0.1);

@@ -88,10 +88,24 @@ fn a_static_program_or_interpreter() {
     write_script(&fixture, "script", "#! ./fixed -x\n");
     for (program, named) in [("./fixed", "fixed"), ("./movable", "movable"), ("./script", "fixed")]
     {
-        refused(&fixture, &["--", program], 1, &[named, "statically linked"]);
+        refused(
+            &fixture,
+            &["--", program],
+            1,
+            &[named, "statically linked", "Link it dynamically"],
+        );
     }
     let run = fixture.plain().record(&["sh", "-c", "./fixed; true"]);
-    run.expect("a warning about the child", run.stderr.contains("a child that is static"));
+    run.expect(
+        "a warning about the child",
+        run.stderr.contains("in fixed: it is statically linked"),
+    );
+    run.expect("no other", run.stderr.matches("\nWarning ").count() == 1);
+}
+
+#[test]
+fn a_running_process() {
+    refused(&Fixture::with(&[]), &["-p", "1"], 2, &["cannot attach", "perf record -g -p PID"]);
 }
 
 #[test]
@@ -135,10 +149,7 @@ fn where_perf_is_refused_auto_takes_the_timer_and_says_so() {
 
     for setup in fixture.setups().into_iter().filter(|setup| setup.clock == "perf") {
         let run = setup.record(&["./no_perf", "./family"]);
-        run.expect(
-            "a count of threads",
-            run.figure("of the threads were refused a perf event") >= 4.0,
-        );
+        run.expect("a count of threads", run.figure("threads, so the timer") >= 4.0);
         run.expect_about("in_thread", 0.15);
     }
 }

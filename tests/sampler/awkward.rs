@@ -102,10 +102,7 @@ fn a_thread_that_blocks_the_signal_is_reported_and_survives_it_after_the_stop() 
             turn.wait();
             gaps.unwrap()
         });
-        assert!(
-            gaps.contains("1 of the threads blocked SIGURG") && gaps.contains("is missing"),
-            "{gaps}"
-        );
+        assert!(gaps.contains("1 thread blocked SIGURG") && gaps.contains("is missing"), "{gaps}");
     });
 }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Clock, ThreadStates};
+use super::{Clock, Evidence, ThreadStates};
 
 /// A difference from the kernel's account below this share is the noise of sampling.
-const TOLERANCE: f64 = 0.03;
+pub(crate) const TOLERANCE: f64 = 0.03;
 /// Sampled time that exceeds the account by this share, and by this many seconds, is no noise. The
 /// account of another process moves in steps of 10 ms, and a sample may stand for time before the start.
 const EXCESS: (f64, f64) = (0.15, 0.05);
@@ -45,6 +45,8 @@ pub struct Coverage {
     pub thread_states: Option<ThreadStates>,
     /// The producer's own sentences, with which [`gaps`](Self::gaps) begins.
     pub remarks: Vec<String>,
+    #[doc(hidden)]
+    pub evidence: Evidence,
 }
 
 impl Coverage {
@@ -65,6 +67,7 @@ impl Coverage {
             by_frame_pointer: 0,
             thread_states: None,
             remarks: Vec::new(),
+            evidence: Evidence::default(),
         }
     }
 
@@ -82,6 +85,20 @@ impl Coverage {
         }
     }
 
+    /// Why fewer samples a second were delivered than asked for, if that is by more than 3%.
+    pub fn rate_shortfall(&self) -> Option<&'static str> {
+        let shortfall = 1.0 - self.delivered_hz() / f64::from(self.hz);
+        let in_kernel = self.system_time.div_duration_f64(self.user_time + self.system_time);
+        (self.samples > 0 && shortfall > TOLERANCE).then_some(match self.clock {
+            Clock::Perf if in_kernel > shortfall / 2.0 => {
+                "system time is sampled once per scheduler tick"
+            }
+            Clock::Perf => "some of the clock's signals merged",
+            Clock::Timer => "the timer fires at most once per scheduler tick",
+            Clock::Unknown => return None,
+        })
+    }
+
     /// Samples whose stack is marked `[truncated]`.
     pub fn truncated(&self) -> u64 {
         self.too_deep + self.without_unwind_data
@@ -94,15 +111,13 @@ impl Coverage {
             // There is no account of the kernel's to compare with.
             return gaps;
         }
-        let [covered, sampled, user, system] =
-            [self.covered_time(), self.sampled_time, self.user_time, self.system_time]
-                .map(|time| time.as_secs_f64());
-        if self.lost > 0 {
-            gaps.push(format!("{} samples were lost because the collector fell behind", self.lost));
-        }
-        if self.samples == 0 {
+        let [sampled, user, system] =
+            [self.sampled_time, self.user_time, self.system_time].map(|time| time.as_secs_f64());
+        let missing = self.missing_time();
+        if self.samples == 0 && missing.is_empty() {
             gaps.push(format!("no samples were taken, in {:.3} s of CPU time", user + system));
         }
+        gaps.extend(missing);
         let unattributed = self.unattributed_system_time.as_secs_f64();
         if unattributed > TOLERANCE * (user + system) {
             let cause = match self.samples_system_time {
@@ -121,19 +136,6 @@ impl Coverage {
                 "the samples stand for {excess:.3} s ({:.0}%) more than the kernel accounts, so times are too high. \
                  Another profiler may be sampling the program, or a virtual machine's host may have taken its core",
                 100.0 * excess / actual,
-            ));
-        }
-        let missing = covered - sampled;
-        if missing > TOLERANCE * covered && missing * f64::from(self.hz) >= 1.0 {
-            let on_timer = match self.clock {
-                Clock::Perf | Clock::Unknown => "",
-                Clock::Timer => ", or a thread that shares its core and runs only between ticks",
-            };
-            gaps.push(format!(
-                "{missing:.3} s ({:.1}%) of the time that the clock covers is missing from the profile. \
-                 Nothing samples the start and end of threads and processes, code that keeps SIGURG \
-                 blocked by a raw system call, or a child that is static or setuid or loses LD_PRELOAD{on_timer}",
-                100.0 * missing / covered,
             ));
         }
         gaps

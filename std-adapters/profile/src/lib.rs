@@ -34,6 +34,7 @@ pub mod function_name;
 mod hot;
 mod interner;
 mod labels;
+mod missing;
 mod model;
 mod narrow;
 mod output;
@@ -60,6 +61,8 @@ pub use diff::{Diff, FunctionChange};
 pub use frame::{BLOCKED, FrameKind, Inlined, JIT_MODULE, PYTHON_MODULE, RUNNABLE};
 pub use hot::{FunctionTime, LineTime};
 pub use labels::LabelTotal;
+#[doc(hidden)]
+pub use missing::{Evidence, Unsampled};
 pub use model::{Profile, Stack};
 pub use narrow::Calls;
 pub use output::{Format, Output, OutputError};
@@ -72,6 +75,16 @@ pub use waiting::{ThreadStates, WAIT_LABEL, WaitTime, Waiting};
 
 /// The root of a stack that does not reach its thread's entry point.
 pub const TRUNCATED: &str = "[truncated]";
+
+/// A count and its noun: `1 line`, `2 lines`, `3 processes`.
+#[doc(hidden)]
+pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    match count.to_string() {
+        one if one == "1" => format!("1 {noun}"),
+        count if noun.ends_with('s') || noun.ends_with("ch") => format!("{count} {noun}es"),
+        count => format!("{count} {noun}s"),
+    }
+}
 
 /// The last part of a path.
 #[doc(hidden)]

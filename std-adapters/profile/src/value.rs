@@ -77,11 +77,6 @@ pub(crate) fn grouped(number: u64) -> String {
     }
 }
 
-/// A count and its noun: `1 line`, `2 lines`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// A name and a unit, such as `cpu` in nanoseconds or `space` in bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ValueType {

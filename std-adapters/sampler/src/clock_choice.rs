@@ -56,16 +56,16 @@ impl ClockChoice {
         coverage.samples_system_time = self.settings.safety == TimerSafety::Deferred;
         if kernel::stated_tick().is_none() && self.settings.source == Source::Timer {
             let harm = "under gVisor a sample can make a sleep fail with EINTR, or a write come back short";
-            coverage.remarks.push(match self.settings.safety {
-                TimerSafety::Unsafe => format!(
+            match self.settings.safety {
+                TimerSafety::Unsafe => coverage.evidence.obstacles.push(format!(
                     "nothing was sampled, because {harm}. If the program can bear that, pass --clock timer"
-                ),
-                _ => harm.into(),
-            });
+                )),
+                _ => coverage.remarks.push(harm.into()),
+            }
         } else if (self.settings.source, self.settings.safety)
             == (Source::Timer, TimerSafety::Unsafe)
         {
-            coverage.remarks.push(
+            coverage.evidence.obstacles.push(
                 "nothing was sampled, because this kernel's CPU timers would make the program's system calls \
                  fail with EINTR. Allow perf events, or use Linux 5.9 or later".into(),
             );

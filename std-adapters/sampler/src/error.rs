@@ -31,7 +31,7 @@ pub enum Error {
         source: io::Error,
     },
     /// The loader would not put the preload library into the program.
-    #[error("cannot profile {}: {reason}, so the sampler cannot be preloaded into it", program.display())]
+    #[error("cannot profile {}: {reason}, so the sampler cannot be preloaded into it. {}", program.display(), remedy(reason))]
     CannotPreload {
         /// The program, or its interpreter.
         program: PathBuf,
@@ -52,5 +52,23 @@ impl Error {
     #[doc(hidden)]
     pub fn during(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         |source| Self::System { action: action.into(), source }
+    }
+}
+
+/// What to do about a program that cannot be preloaded for this `reason`.
+#[doc(hidden)]
+pub fn remedy(reason: &str) -> &'static str {
+    match reason {
+        _ if reason.contains("static") => {
+            "Link it dynamically (for Go, with -ldflags=-linkmode=external), or use `perf record -g`, \
+             whose folded stacks `sigring report` reads"
+        }
+        _ if reason.contains("musl") => {
+            "Build it for glibc, or use `perf record -g`, whose folded stacks `sigring report` reads"
+        }
+        _ if reason.contains("architecture") => {
+            "Build it for this machine, or use `perf record -g`"
+        }
+        _ => "Record a copy of it without those rights, or run `perf record -g` as root",
     }
 }

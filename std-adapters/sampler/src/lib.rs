@@ -49,6 +49,8 @@ pub mod usage;
 pub mod wall;
 
 pub use error::Error;
+#[doc(hidden)]
+pub use error::remedy;
 pub use in_process::Sampler;
 pub use labels::{LabelScope, Labels};
 pub use options::Options;

@@ -20,9 +20,20 @@ pub struct Program {
     /// What triggers a sample: auto is perf, or the timer where perf events are refused
     #[arg(long, value_enum, default_value_t = ClockChoice::Auto)]
     clock: ClockChoice,
+    #[arg(short, long, hide = true, value_name = "PID", value_parser = refuse_to_attach)]
+    pid: Option<String>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
+}
+
+/// Other profilers have this option, so it gets an answer.
+fn refuse_to_attach(_: &str) -> Result<String, &'static str> {
+    Err(
+        "sigring cannot attach to a running process, because its sampler is loaded as a program starts. \
+         Start the program under sigring, where `record --delay S --duration S` picks a part of the run. \
+         For one that must keep running, use `perf record -g -p PID`, or `py-spy record -p PID` for Python",
+    )
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

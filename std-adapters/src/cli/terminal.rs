@@ -1,5 +1,6 @@
 //! Users' text on a terminal: no control characters, and no wider than its column.
 
+pub use sigring::profile::counted;
 use std::{
     fmt::Display,
     io::{self, Write},
@@ -20,12 +21,6 @@ pub fn tell_saved(path: &Path, outcome: Result<(), OutputError>) -> bool {
     let outcome =
         outcome.map_err(|error| diagnose(format_args!("{:#}", anyhow::Error::from(error))));
     outcome.map(|()| diagnose(format_args!("wrote {}", path.display()))).is_ok()
-}
-
-/// A count and its noun: "1 file", "2 files".
-pub fn counted(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
 /// `text` with escapes in place of what would move the cursor or reorder the line.

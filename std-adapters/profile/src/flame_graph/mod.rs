@@ -18,7 +18,7 @@ use hashbrown::HashMap;
 pub use svg::Color;
 pub use svg::Heading;
 
-use crate::{Clock, Profile, Unit, ValueType, file_name, value::counted};
+use crate::{Clock, Profile, Unit, ValueType, counted, file_name};
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut graph = Graph::default();

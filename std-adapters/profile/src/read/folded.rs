@@ -9,6 +9,7 @@ use super::{MAX_FRAMES, ReadError, Weight, complete_times, error::within_limit};
 use crate::{
     Clock, Coverage, Profile, Unit, ValueType,
     builder::Builder,
+    counted,
     folded::{
         declaration,
         origin::{Evidence, Weights},
@@ -16,7 +17,6 @@ use crate::{
     },
     interner::Interner,
     model::Call,
-    value::counted,
 };
 
 const MAX_LINE: u64 = 64 << 20;

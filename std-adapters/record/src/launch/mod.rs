@@ -4,7 +4,7 @@
 mod control_socket;
 mod group_signals;
 mod preload;
-mod program;
+pub mod program;
 mod robust_futex;
 mod signals;
 mod socket_path;

@@ -57,29 +57,40 @@ impl Program {
         Ok(Self(path))
     }
 
-    /// Fails for a program that would give an empty profile. Otherwise it may have a remark.
-    pub fn check_preloadable(&self) -> Result<Option<String>, Error> {
-        let refuse = |reason| Err(Error::CannotPreload { program: self.0.clone(), reason });
+    /// The one that a process runs.
+    pub fn of_process(pid: u32) -> Self {
+        Self(format!("/proc/{pid}/exe").into())
+    }
+
+    /// Why the loader would preload nothing into it.
+    pub fn obstacle(&self) -> Option<&'static str> {
         // Starting the program reports what is wrong with anything else.
-        let Some(metadata) = fs::metadata(&self.0).ok().filter(|it| it.is_file()) else {
-            return Ok(None);
-        };
+        let metadata = fs::metadata(&self.0).ok().filter(|it| it.is_file())?;
         // SAFETY: neither call takes arguments.
         let (user, group) = unsafe { (libc::getuid(), libc::getgid()) };
         let has = |bit| metadata.mode() & bit != 0;
         if has(libc::S_ISUID) && metadata.uid() != user {
-            return refuse("it is setuid");
+            Some("it is setuid")
         } else if has(libc::S_ISGID) && metadata.gid() != group {
-            return refuse("it is setgid");
+            Some("it is setgid")
         } else if user != 0 && self.has_capabilities() {
-            return refuse("it has file capabilities, which count as setuid");
-        } else if let Some(reason) = File::open(&self.0).ok().and_then(obstacle_in) {
-            return refuse(reason);
+            Some("it has file capabilities, which count as setuid")
+        } else {
+            File::open(&self.0).ok().and_then(obstacle_in)
         }
+    }
+
+    /// Fails for a program that would give an empty profile. Otherwise it may have a remark.
+    pub fn check_preloadable(&self) -> Result<Option<String>, Error> {
+        if let Some(reason) = self.obstacle() {
+            return Err(Error::CannotPreload { program: self.0.clone(), reason });
+        }
+        let sets_ids =
+            |it: fs::Metadata| it.is_file() && it.mode() & (libc::S_ISUID | libc::S_ISGID) != 0;
         let remark = || {
             format!("{} is setuid or setgid, and other users cannot profile it", self.0.display())
         };
-        Ok(has(libc::S_ISUID | libc::S_ISGID).then(remark))
+        Ok(fs::metadata(&self.0).is_ok_and(sets_ids).then(remark))
     }
 
     /// What `LD_PRELOAD` has to end with.

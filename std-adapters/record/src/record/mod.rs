@@ -1,5 +1,6 @@
 //! Sampling another program, from its start or for a part of its run.
 
+mod diagnosis;
 mod interval_files;
 mod process_tracker;
 mod run;

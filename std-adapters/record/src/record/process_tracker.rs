@@ -1,17 +1,21 @@
 //! Keeping track of the program's processes through `/proc`: which have ended, how much CPU time they
 //! have used, and which run without a clock.
 
-use std::{cmp::Reverse, time::Duration};
+use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use sigring_probe::{clock::kernel, shm::Control, sys};
+use sigring_profile::Unsampled;
 use sigring_sampler::{
     collector::TrackedProcess,
     procfs::{self, Stat},
     usage::CpuTime,
 };
 
-use super::untracked_threads::UntrackedThreads;
+use super::{
+    diagnosis::{self, Diagnosis},
+    untracked_threads::UntrackedThreads,
+};
 
 const BETWEEN_BUSY_ROUNDS: Duration = Duration::from_millis(30);
 const BETWEEN_IDLE_ROUNDS: Duration = Duration::from_millis(100);
@@ -22,7 +26,6 @@ const WORK_PER_LISTED_THREAD: u64 = 10_000;
 /// Less time than this goes missing in any process, as it starts and ends.
 const WORTH_NAMING: u64 = 40_000_000;
 const MAX_NAMES: usize = 256;
-const NAMES_SHOWN: usize = 5;
 /// Children that have no clock are looked for only under so many threads of a process.
 const MAX_PARENT_THREADS: usize = 16;
 
@@ -41,6 +44,7 @@ struct Entry {
     /// The time that its samples stand for.
     sampled: u64,
     untracked: UntrackedThreads,
+    diagnosis: Diagnosis,
 }
 
 impl Entry {
@@ -63,8 +67,8 @@ pub struct ProcessTracker {
     ended: Vec<(u32, Entry)>,
     /// The time of the processes that have ended, and that no living one has waited for.
     ended_time: CpuTime,
-    /// CPU time that has no samples, by the name of its process or thread.
-    unsampled: HashMap<String, u64>,
+    /// CPU time that has no samples. Each name and cause comes once.
+    unsampled: Vec<Unsampled>,
 }
 
 impl ProcessTracker {
@@ -97,6 +101,8 @@ impl ProcessTracker {
             };
             let (is_busy, was_busy) = (cpu != entry.cpu.0, entry.cpu.1);
             has_worked |= cpu.saturating_sub(entry.cpu.0) >= LEAST_WORK;
+            // The ring has been read up to the last round.
+            let settled = if entry.sampled == 0 { cpu } else { entry.cpu.0 };
             entry.cpu = (cpu, is_busy);
             // A process uses its last CPU time a moment before it shows as a zombie.
             if is_busy || was_busy {
@@ -114,6 +120,10 @@ impl ProcessTracker {
                     threads.iter().take(MAX_PARENT_THREADS).flat_map(|tid| children_of(pid, *tid)),
                 );
                 entry.untracked.look(pid, &threads, member, self.memory, control);
+                let missing = settled.saturating_sub(entry.cpu_before + entry.sampled);
+                if missing >= 2 * self.period && !control.is_waiting() {
+                    entry.diagnosis.update((pid, &threads), missing, self.memory);
+                }
             }
         }
         let has_news = children.iter().any(|pid| !self.entries.contains_key(pid));
@@ -164,42 +174,41 @@ impl ProcessTracker {
         self.entries.values_mut().for_each(|entry| entry.cpu_before = entry.cpu.0);
     }
 
-    /// Names what had no samples.
-    pub fn remark(&mut self) -> Option<String> {
+    /// What had few or no samples.
+    pub fn take_unsampled(&mut self) -> Vec<Unsampled> {
         self.entries
             .values()
             .for_each(|entry| note_unsampled(entry, self.period, &mut self.unsampled));
-        let mut all: Vec<_> = self.unsampled.drain().collect();
-        all.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
-        let shown = all
-            .iter()
-            .take(NAMES_SHOWN)
-            .map(|(name, nanos)| format!("{name} ({:.2} s)", *nanos as f64 / 1e9));
-        let more = if all.len() > NAMES_SHOWN { ", and others" } else { "" };
-        (!all.is_empty()).then(|| {
-            format!(
-                "these have few or no samples for their CPU time: {}{more}",
-                shown.collect::<Vec<_>>().join(", ")
-            )
-        })
+        std::mem::take(&mut self.unsampled)
     }
 }
 
-fn note_unsampled(entry: &Entry, period: u64, unsampled: &mut HashMap<String, u64>) {
+fn note_unsampled(entry: &Entry, period: u64, unsampled: &mut Vec<Unsampled>) {
     let used = entry.cpu.0.saturating_sub(entry.cpu_before);
     let missing = used.saturating_sub(entry.sampled);
     let Some(stat) = entry.stat.as_ref().filter(|_| missing >= WORTH_NAMING.max(4 * period)) else {
         return;
     };
-    let mut names: Vec<_> = (entry.untracked.unsampled())
-        .map(|(name, nanos)| (format!("thread {name} of {}", stat.name), nanos.min(missing)))
-        .collect();
-    if entry.sampled == 0 || names.is_empty() && missing > used / 2 {
-        names = vec![(stat.name.clone(), missing)];
+    let thread = |(name, nanos): (&str, u64)| Unsampled {
+        name: format!("thread {name} of {}", stat.name),
+        time: Duration::from_nanos(nanos.min(missing)),
+        is_mostly_sampled: false,
+        cause: Some(diagnosis::UNTRACKED_THREAD.into()),
+    };
+    let mut found: Vec<_> = entry.untracked.unsampled().map(thread).collect();
+    let cause = entry.diagnosis.cause.clone();
+    if entry.sampled == 0 || found.is_empty() || entry.diagnosis.lacks_sampler {
+        let (name, time) = (stat.name.clone(), Duration::from_nanos(missing));
+        found = vec![Unsampled { name, time, is_mostly_sampled: missing <= used / 2, cause }];
     }
-    for (name, nanos) in names {
-        if unsampled.len() < MAX_NAMES || unsampled.contains_key(&name) {
-            *unsampled.entry(name).or_default() += nanos;
+    for new in found {
+        let known =
+            unsampled.iter_mut().find(|it| (&it.name, &it.cause) == (&new.name, &new.cause));
+        if let Some(known) = known {
+            known.time += new.time;
+            known.is_mostly_sampled &= new.is_mostly_sampled;
+        } else if unsampled.len() < MAX_NAMES {
+            unsampled.push(new);
         }
     }
 }

@@ -163,18 +163,18 @@ impl Run<'_> {
         let account = self.settle();
         self.launcher.collector.wall = None;
         let mut remarks = mem::take(&mut self.launcher.remarks);
-        if !self.launcher.collector.has_any_joined() {
-            remarks.push(
-                "the program never loaded the sampler, or could not reach the recorder".into(),
-            );
-        }
+        let unsampled = self.tracker.take_unsampled();
+        let has_cause = unsampled.iter().any(|it| it.cause.is_some());
+        let never_joined = (!self.launcher.collector.has_any_joined() && !has_cause).then(|| {
+            "the program never loaded the sampler, or could not reach the recorder".into()
+        });
+        self.aggregator.explain(unsampled, Vec::from_iter(never_joined));
         let running = self.launcher.collector.members().len();
         if has_ended && running > 0 && !self.schedule.follows {
             remarks.push(format!(
-                "{running} of its processes outlived the program, and are sampled only up to its end. --follow waits for them"
+                "{running} of its processes outlived the program, whose end ended the sampling. --follow waits for them"
             ));
         }
-        remarks.extend(self.tracker.remark());
         self.aggregator.finish(Part::Interval, account, Vec::new());
         let thread_states = self.states.as_ref().and_then(StateTotals::states);
         self.aggregator.finish(Part::Whole, Account { thread_states, ..account }, remarks);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sigring_profile::{Coverage, ThreadStates};
+use sigring_profile::{Coverage, ThreadStates, counted};
 
 use crate::{collector::Losses, usage::CpuTime};
 
@@ -17,32 +17,55 @@ pub struct Account {
 
 type Count = fn(&Losses) -> u64;
 
-const REMARKS: [(Count, &str); 8] = [
+/// A count, its noun, and the sentence in which the two replace `{}`.
+type Remark = (Count, &'static str, &'static str);
+
+/// These leave CPU time without samples.
+const OBSTACLES: [Remark; 4] = [
     (
         |it| it.damaged,
-        "times the shared ring was found damaged: the program wrote over it, so samples are missing and the counts may be wrong",
+        "time",
+        "the shared ring was found damaged {}: the program wrote over it, so the counts may be wrong. Look for a stray write",
     ),
     (
-        |it| it.lost_notices,
-        "starts and ends of threads found their ring full, so a timeline may lack them",
+        |it| it.threads_without_clock,
+        "thread",
+        "the kernel refused any clock to {}. Raise `ulimit -i`, which limits timers, or run fewer threads",
     ),
-    (|it| it.threads_on_timer, "of the threads were refused a perf event, and used the timer"),
-    (|it| it.threads_without_clock, "of the threads were refused any clock, and went unsampled"),
     (
         |it| it.threads_without_signal,
-        "times a thread's sampling was paused, because the program needs SIGURG for itself, and SIGWINCH is in use by it or by its terminal",
+        "time",
+        "a thread's sampling was paused {}, because the program needs SIGURG for itself, and SIGWINCH is in use by it or by its terminal. \
+         If it is the terminal, run the program without one, as under `setsid`",
     ),
     (
         |it| it.sandboxed_processes,
-        "of the processes went unsampled under a seccomp filter, which could have killed them for the sampler's system calls",
+        "process",
+        "{} went unsampled under a seccomp filter, which could have killed for the sampler's system calls. \
+         Turn the sandbox off, or have it return errors",
+    ),
+];
+
+const REMARKS: [Remark; 4] = [
+    (
+        |it| it.lost_notices,
+        "record",
+        "a timeline may lack starts and ends of threads: their ring was full, and lost {}",
+    ),
+    (
+        |it| it.threads_on_timer,
+        "thread",
+        "the kernel refused a perf event to {}, so the timer was the clock there",
     ),
     (
         |it| it.modules_without_rows,
-        "modules' .debug_frame found no room, so their stacks go by frame pointers",
+        "module",
+        "there was no room for the .debug_frame of {}, so frame pointers were followed there",
     ),
     (
         |it| it.modules_without_id,
-        "times the table of modules was full, so their code counts as generated",
+        "time",
+        "the table of modules was full {}, so some code counts as generated",
     ),
 ];
 
@@ -57,7 +80,10 @@ impl Account {
             if coverage.samples_system_time { unattributed.min(system) } else { system };
         coverage.thread_states = self.thread_states;
         coverage.lost = new(|it| it.lost_samples);
-        let remarks = REMARKS.into_iter().filter(|(count, _)| new(*count) > 0);
-        coverage.remarks.extend(remarks.map(|(count, what)| format!("{} {what}", new(count))));
+        let sentence = |(count, noun, text): Remark| {
+            (new(count) > 0).then(|| text.replace("{}", &counted(new(count), noun)))
+        };
+        coverage.remarks.extend(REMARKS.into_iter().filter_map(sentence));
+        coverage.evidence.obstacles.extend(OBSTACLES.into_iter().filter_map(sentence));
     }
 }

@@ -75,19 +75,19 @@ impl LabelSets {
         let (values, sets, bytes) =
             (self.max_values, SETS_PER_VALUE * self.max_values, 8 * MAX_WORDS);
         let merged = self.merged.iter().map(move |(key, count)| {
-            (*count, format!("came after the first {values} values of the label {key}, and have the value {OTHER}"))
+            (*count, format!("came after the first {values} values of the label {key}, and got the value {OTHER}"))
         });
         let rest = [
             (
                 self.past_sets,
                 format!(
-                    "came after the first {sets} sets of labels, and have only the label {OTHER}"
+                    "came after the first {sets} sets of labels, and got only the label {OTHER}"
                 ),
             ),
-            (self.unreadable, format!("have no labels, because theirs took over {bytes} bytes")),
+            (self.unreadable, format!("got no labels, because theirs took over {bytes} bytes")),
         ];
         let all = merged.chain(rest).filter(|(count, _)| *count > 0);
-        all.map(|(count, what)| format!("{count} samples {what}"))
+        all.map(|(count, what)| format!("{} {what}", sigring_profile::counted(count, "sample")))
     }
 }
 

@@ -23,7 +23,7 @@ use std::{
 
 use hashbrown::HashMap;
 use sigring_probe::sys;
-use sigring_profile::{Coverage, ValueType, file_name};
+use sigring_profile::{Coverage, Evidence, Unsampled, ValueType, file_name};
 
 use super::collector::{
     event::{Event, Frame, Sample, Sink},
@@ -60,6 +60,7 @@ pub struct Aggregator {
     pub has_wall: bool,
     /// What every profile's coverage starts from.
     blank: Coverage,
+    evidence: Evidence,
     names: Names,
     /// The processes that have run generated code.
     generating: HashMap<u32, JitNames>,
@@ -102,6 +103,7 @@ impl Aggregator {
             has_timeline,
             has_wall: false,
             blank,
+            evidence: Evidence::default(),
             names,
             generating,
             inherited_maps: InheritedMaps::new(),
@@ -130,6 +132,12 @@ impl Aggregator {
         self.partials[part as usize] = Some((partial, account));
     }
 
+    /// Adds to what the next whole profile says about its missing time.
+    pub fn explain(&mut self, unsampled: Vec<Unsampled>, obstacles: Vec<String>) {
+        self.evidence.unsampled.extend(unsampled);
+        self.evidence.obstacles.extend(obstacles);
+    }
+
     /// Ends a profile, if it was begun, and has it named and delivered.
     pub fn finish(&mut self, part: Part, account: Account, remarks: Vec<String>) {
         self.take_interval_counts();
@@ -139,6 +147,12 @@ impl Aggregator {
         let Some((mut partial, earlier)) = self.partials[part as usize].take() else { return };
         let mut coverage = self.blank.clone();
         coverage.remarks.extend(remarks.into_iter().chain(partial.close()));
+        let evidence = &mut coverage.evidence;
+        [evidence.processes, evidence.threads] = partial.starts;
+        if part == Part::Whole {
+            evidence.unsampled.append(&mut self.evidence.unsampled);
+            evidence.obstacles.append(&mut self.evidence.obstacles);
+        }
         account.enter(&earlier, &mut coverage);
         let name_of =
             |module| file_name(&self.names.modules[&module].path.to_string_lossy()).to_owned();

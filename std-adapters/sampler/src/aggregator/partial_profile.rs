@@ -10,6 +10,7 @@ use sigring_probe::sys;
 use sigring_profile::{
     BLOCKED, PYTHON_MODULE, RUNNABLE, TRUNCATED,
     builder::{Builder, Name},
+    counted,
 };
 
 use super::{label_sets::LabelSets, truncation::Truncation};
@@ -75,6 +76,8 @@ pub struct PartialProfile {
     pub self_nanos: Vec<u64>,
     /// The locations that have come since this was last emptied, with their ids.
     pub unnamed: Vec<(u32, Frame)>,
+    /// How many processes and threads have started.
+    pub starts: [u64; 2],
     limits: Limits,
     has_timeline: bool,
     began: (SystemTime, u64),
@@ -110,6 +113,7 @@ impl PartialProfile {
             path,
             calls: 0,
             coarse: [0; 2],
+            starts: [0; 2],
         }
     }
 
@@ -246,6 +250,7 @@ impl PartialProfile {
     }
 
     pub fn process_started(&mut self, pid: u32, time: u64) {
+        self.starts[0] += 1;
         self.builder.process_started(pid, self.since_start(time));
     }
 
@@ -266,6 +271,7 @@ impl PartialProfile {
 
     /// Only a timeline shows a thread that has no sample.
     pub fn thread_changed(&mut self, process: &Process, tid: u32, time: u64, has_started: bool) {
+        self.starts[1] += u64::from(has_started);
         if self.has_timeline && self.threads.len() < self.limits.threads {
             let (thread, at) = (self.thread(process, tid, process.name).0, self.since_start(time));
             match has_started {
@@ -280,13 +286,15 @@ impl PartialProfile {
         self.builder.set_time(self.began.0, self.since_start(sys::now()));
         let Limits { threads, calls, .. } = self.limits;
         let remarks = [
-            format!("came after the first {threads} threads, and are counted by name, with no ids"),
             format!(
-                "came after the first {calls} distinct calls, and are counted under {OTHER_STACKS}"
+                "came after the first {threads} threads. Those are counted by name, with no ids"
+            ),
+            format!(
+                "came after the first {calls} distinct calls. Those are counted under {OTHER_STACKS}"
             ),
         ];
         let remarks = self.coarse.into_iter().zip(remarks).filter(|(count, _)| *count > 0);
-        let remarks = remarks.map(|(count, what)| format!("{count} samples {what}"));
+        let remarks = remarks.map(|(count, what)| format!("{} {what}", counted(count, "sample")));
         remarks.chain(self.labels.remarks()).chain(self.shortfall.remarks()).collect()
     }
 }

@@ -98,18 +98,19 @@ pub fn run(
             if request.is_ok() {
                 collector.flush_waits(&mut aggregator);
                 let now = account(&collector);
-                aggregator.finish(Part::Whole, now, watcher.take_remarks());
+                aggregator.explain(Vec::new(), watcher.take_obstacles());
+                aggregator.finish(Part::Whole, now, Vec::new());
                 aggregator.begin(Part::Whole, now);
             }
             aggregator.flush();
         }
     })?;
-    let remarks = watcher.take_remarks();
+    aggregator.explain(Vec::new(), watcher.take_obstacles());
     drop(watcher);
     if wants_profile {
         collector.drain(&[], &mut aggregator);
         collector.flush_waits(&mut aggregator);
-        aggregator.finish(Part::Whole, account(&collector), remarks);
+        aggregator.finish(Part::Whole, account(&collector), Vec::new());
     } else {
         aggregator.abandon();
     }

@@ -151,15 +151,16 @@ impl<'a> ThreadWatcher<'a> {
         self.blockers.extend(self.threads.iter().filter(|tid| holds_back(**tid, self.signal)));
     }
 
-    /// What the report should add about the time since the last call.
-    pub fn take_remarks(&mut self) -> Vec<String> {
+    /// What has kept threads from being sampled since the last call.
+    pub fn take_obstacles(&mut self) -> Vec<String> {
         let count = std::mem::take(&mut self.blockers).len();
         let name = if self.signal == SIGNAL { "SIGURG" } else { "SIGWINCH" };
         let blocked = (count > 0).then(|| {
-            format!("{count} of the threads blocked {name}, and went unsampled meanwhile")
+            let threads = sigring_profile::counted(count, "thread");
+format!("{threads} blocked {name}, which the sampler needs. Leave it unblocked, or use `sigring record`")
         });
         let displaced = (self.is_displaced)
-            .then(|| format!("the sampling ended when the program changed the action of {name}"));
+            .then(|| format!("the sampling ended when the program changed the action of {name}. Do that before the start, or use `sigring record`"));
         blocked.into_iter().chain(displaced).collect()
     }
 }

@@ -155,7 +155,7 @@ fn change(old: Option<f64>, new: Option<f64>, shown: fn(f64) -> String) -> Vec<S
 }
 
 pub fn dispatches(count: u64) -> String {
-    format!("{count} dispatch{}", if count == 1 { "" } else { "es" })
+    counted(count, "dispatch")
 }
 
 fn or_dash(cell: Option<String>) -> String {

@@ -157,10 +157,9 @@ pub fn plan(
     let plan = counters::plan(names, &read(&file, target)?)?;
     Layout { full_names: true, json }.print(&plan, |out, _| write!(out, "{plan}"))?;
 
-    let count = plan.passes.len();
     terminal::diagnose(format_args!(
-        "{count} pass{}; the lower bound is {}, set by {}",
-        if count == 1 { "" } else { "es" },
+        "{}; the lower bound is {}, set by {}",
+        counted(plan.passes.len(), "pass"),
         plan.lower_bound,
         plan.fullest_block.as_deref().unwrap_or("no block"),
     ));

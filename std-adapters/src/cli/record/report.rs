@@ -19,7 +19,15 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         .map(|time| time.as_secs_f64());
     let covers = if coverage.samples_system_time { "user and system" } else { "user" };
     writeln!(out, "\nClock    {clock}, covering {covers} time")?;
-    writeln!(out, "Rate     {hz} Hz asked, {:.0} Hz delivered", coverage.delivered_hz())?;
+    let why = coverage
+        .rate_shortfall()
+        .map(|cause| format!(": {cause}, and each sample stands for more time"));
+    writeln!(
+        out,
+        "Rate     {hz} Hz asked, {:.0} Hz delivered{}",
+        coverage.delivered_hz(),
+        why.unwrap_or_default()
+    )?;
     writeln!(
         out,
         "Time     {sampled:.3} s sampled; actual {user:.3} s user, {system:.3} s system"

@@ -130,8 +130,8 @@ impl Totals {
         }
         if self.dropped > 0 {
             notes.push(format!(
-                "{} operations are charged nothing: {CAPACITY} younger ones were pending before \
-                 a wait retired them",
+                "operations that are charged nothing, since {CAPACITY} younger ones were pending \
+                 before a wait retired them: {}",
                 self.dropped
             ));
         }
