@@ -52,9 +52,10 @@ pub(super) const fn lane_bytes(size: usize, items: usize) -> usize {
     }
 }
 
+/// Of two numbers that are half the range apart, neither is. If both were, neither could be popped.
 #[inline(always)]
 fn is_before(number: usize, other: usize) -> bool {
-    number.wrapping_sub(other).cast_signed() < 0
+    other.wrapping_sub(number).cast_signed() > 0
 }
 
 /// A ring, wherever its memory is.
@@ -296,5 +297,42 @@ impl<'a> Consumer<'a> {
 impl core::fmt::Debug for Consumer<'_> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         self.records.fmt(f)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::{iter, vec::Vec};
+
+    use super::*;
+    use crate::ring::record::RecordRing;
+
+    /// What comes out after item `n` has gone into lane `n`, with a number of `eighths[n]` of the range.
+    fn popped(eighths: [usize; 3]) -> Vec<u8> {
+        let (records, counter) = (RecordRing::<3, 64>::new(), Counter::default());
+        let ring = Ring { records: records.view(), counter: &counter };
+        let mut producers = [(); 3].map(|()| ring.producer().unwrap());
+        for ((item, producer), eighth) in (0u8..).zip(&mut producers).zip(eighths) {
+            counter.store(eighth << (usize::BITS - 3), Ordering::Relaxed);
+            // SAFETY: the ring's items are bytes.
+            unsafe { producer.push(NonNull::from(&item), 1) }.unwrap();
+        }
+        // SAFETY: it claims no proof.
+        let (mut consumer, mut item) = (unsafe { ring.consumer(false) }.unwrap(), 0);
+        // SAFETY: the ring's items are bytes.
+        iter::from_fn(|| unsafe { consumer.pop(NonNull::from(&mut item), 1) }.then_some(item))
+            .collect()
+    }
+
+    #[test]
+    fn items_come_out_however_far_apart_their_numbers_are_and_in_order_within_half_the_range() {
+        for digits in 0..8 * 8 * 8 {
+            let [first, second, third] = [digits / 64, digits / 8 % 8, digits % 8];
+            let mut items = popped([first, first + second, first + third]);
+            if !(0 < second && second < third && third < 4) {
+                items.sort_unstable();
+            }
+            assert_eq!(items, [0, 1, 2], "{digits:03o}");
+        }
     }
 }
