@@ -50,8 +50,9 @@ pub struct LabelStack {
     len: AtomicUsize,
     words: [AtomicU64; MAX_WORDS],
     /// How many pushes there have been, and for each length the last push that reached or passed it.
-    pushes: AtomicU32,
-    pushed_by: [AtomicU32; MAX_WORDS + 2],
+    /// A token keeps 56 bits of that, since a busy thread makes 2^32 pushes within a minute.
+    pushes: AtomicU64,
+    pushed_by: [AtomicU64; MAX_WORDS + 2],
 }
 
 impl LabelTable {
@@ -249,5 +250,26 @@ pub fn split(words: &[[u8; 8]]) -> Option<[&[[u8; 8]]; 2]> {
             Some(rest.split_at(rest.len().checked_sub(count as usize)?).into())
         }
         _ => Some([words, &[]]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scope_that_was_left_long_ago_ends_no_later_one() {
+        for pushes in [2, 1 << 32, 1 << 55] {
+            // SAFETY: zeros are a free stack.
+            let stack: LabelStack = unsafe { core::mem::zeroed() };
+            let [outer, left] = [1, 2].map(|word| stack.push(&[word]));
+            stack.pop_to(outer);
+            stack.pushes.store(pushes, Relaxed);
+            let [_, inner] = [3, 4].map(|word| stack.push(&[word]));
+            stack.pop_to(left);
+            assert!(stack.words().eq([3, 4]), "{pushes}");
+            stack.pop_to(inner);
+            assert!(stack.words().eq([3]));
+        }
     }
 }
