@@ -27,6 +27,7 @@ use std::{
     error::Error,
     fmt,
     mem::MaybeUninit,
+    ops::{Deref, DerefMut},
     ptr::NonNull,
     slice,
     sync::{
@@ -57,7 +58,8 @@ pub fn spsc<T: 'static>(capacity: usize) -> Result<(Sender<T>, Receiver<T>), Mem
     let (Ok(producer), Ok(consumer)) = (ring.producer(), ring.consumer()) else {
         unreachable!("a new ring's ends are free")
     };
-    Ok((Sender { producer, link: Link(shared.clone()) }, Receiver { consumer, link: Link(shared) }))
+    let sender = Sender { producer: MaybeDangling::new(producer), link: Link(shared.clone()) };
+    Ok((sender, Receiver { consumer: MaybeDangling::new(consumer), link: Link(shared) }))
 }
 
 struct Shared<T> {
@@ -88,6 +90,42 @@ impl<T> Drop for Shared<T> {
     fn drop(&mut self) {
         // SAFETY: both ends are gone. The ring fills its allocation, so a box frees it rightly.
         drop(unsafe { Box::from_raw(self.ring.as_ptr()) });
+    }
+}
+
+/// Hides an end's reference to the ring from the aliasing rules. A reference inside a function's
+/// argument has to stay valid until that function returns, but `drop(sender)` may free the ring, or let
+/// the other thread do so. The rules do not look inside a `MaybeUninit`.
+struct MaybeDangling<End>(MaybeUninit<End>);
+
+impl<End> MaybeDangling<End> {
+    fn new(end: End) -> Self {
+        Self(MaybeUninit::new(end))
+    }
+}
+
+impl<End> Deref for MaybeDangling<End> {
+    type Target = End;
+
+    #[inline]
+    fn deref(&self) -> &End {
+        // SAFETY: it is set from `new` until `drop`.
+        unsafe { self.0.assume_init_ref() }
+    }
+}
+
+impl<End> DerefMut for MaybeDangling<End> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut End {
+        // SAFETY: as in `deref`.
+        unsafe { self.0.assume_init_mut() }
+    }
+}
+
+impl<End> Drop for MaybeDangling<End> {
+    fn drop(&mut self) {
+        // SAFETY: it is set, and never used again.
+        unsafe { self.0.assume_init_drop() }
     }
 }
 
@@ -122,7 +160,7 @@ impl<T> Drop for Link<T> {
 /// ```
 pub struct Sender<T: 'static> {
     /// Dropped before `link`, which keeps its ring alive.
-    producer: Producer<'static, T>,
+    producer: MaybeDangling<Producer<'static, T>>,
     link: Link<T>,
 }
 
@@ -165,7 +203,8 @@ impl<T> Sender<T> {
     where
         T: Copy + Default,
     {
-        self.producer.write_chunk(if self.is_disconnected() { 0 } else { max_len })
+        let max_len = if self.is_disconnected() { 0 } else { max_len };
+        self.producer.write_chunk(max_len)
     }
 
     /// How many items fit now. The receiver can only add to that.
@@ -194,7 +233,7 @@ impl<T> Sender<T> {
 /// The popping end. Items that it leaves are dropped with the last end.
 pub struct Receiver<T: 'static> {
     /// Dropped before `link`, which keeps its ring alive.
-    consumer: Consumer<'static, T>,
+    consumer: MaybeDangling<Consumer<'static, T>>,
     link: Link<T>,
 }
 
