@@ -121,6 +121,16 @@ impl<const N: usize> Deref for RangeTable<N> {
     }
 }
 
+/// For the models, which cannot use `init`.
+#[cfg(loom)]
+impl<const N: usize> core::ops::DerefMut for RangeTable<N> {
+    fn deref_mut(&mut self) -> &mut RangeTableView {
+        let storage: &mut Storage<Header, [Slot]> = &mut self.0;
+        // SAFETY: as in `deref`.
+        unsafe { &mut *(ptr::from_mut(storage) as *mut RangeTableView) }
+    }
+}
+
 impl RangeTableView {
     /// The largest capacity.
     pub const MAX_CAPACITY: usize = 1 << 28;

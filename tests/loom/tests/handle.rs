@@ -96,6 +96,25 @@ fn an_object_outlives_its_pins_and_a_stale_handle_misses_the_next() {
     });
 }
 
+#[test]
+fn a_slot_retires_after_its_last_generation_so_no_stale_handle_finds_another_object() {
+    explore(10, || {
+        let world =
+            Rc::new(World { registry: Registry::with_generations_left(1), drops: Rc::default() });
+        let last = world.insert(1).unwrap();
+        let reading = spawn(&world, move |world| [world.read(last), world.read(FIRST)]);
+        let replacing = spawn(&world, move |world| {
+            assert!(world.registry.remove(last));
+            world.registry.collect();
+            world.insert(2)
+        });
+        assert!(matches!(reading.join().unwrap(), [None | Some(1), None]));
+        assert_eq!(replacing.join().unwrap(), None);
+        world.registry.collect();
+        assert_eq!(world.insert(3), None);
+    });
+}
+
 /// There is one hazard slot under loom. So either the second reader counts its pin in the slot, or the
 /// hazard slot passes from one reader to the other.
 #[test]

@@ -6,8 +6,19 @@ mod common;
 use std::rc::Rc;
 
 use common::spawn;
-use sigring_core::{interval::Intervals, stack::StackTable, tally::Tally};
+use sigring_core::{
+    interval::{Intervals, Table},
+    stack::StackTable,
+    tally::Tally,
+};
 use sigring_loom::explore;
+
+/// Each table's count of pins wraps at its second pin.
+fn about_to_wrap<T: Table + Default>() -> Rc<Intervals<T, 2>> {
+    let mut intervals = Intervals::default();
+    intervals.skip_pins(usize::MAX - 1);
+    Rc::new(intervals)
+}
 
 /// Each key is added with itself as its weight, so a count under the wrong key shows.
 fn take(keys: &Intervals<Tally<2>, 2>) -> Vec<u64> {
@@ -29,7 +40,7 @@ fn sorted(mut keys: Vec<u64>) -> Vec<u64> {
 fn an_add_to_a_known_or_a_new_key_is_in_exactly_one_interval() {
     for key in [3, 5] {
         explore(20, move || {
-            let keys = Rc::new(Intervals::<Tally<2>, 2>::default());
+            let keys = about_to_wrap::<Tally<2>>();
             keys.pin().add_weighted(0, 3, 3);
             let adding = spawn(&keys, move |keys| assert!(keys.pin().add_weighted(0, key, key)));
             let taking = spawn(&keys, |keys| [take(keys), take(keys)]);
@@ -44,7 +55,7 @@ fn an_add_to_a_known_or_a_new_key_is_in_exactly_one_interval() {
 #[test]
 fn two_takers_share_the_counts() {
     explore(4, || {
-        let keys = Rc::new(Intervals::<Tally<2>, 2>::default());
+        let keys = about_to_wrap::<Tally<2>>();
         keys.pin().add_pairs(0, &[(3, 3), (5, 5)]);
         let taken = [(); 2].map(|()| spawn(&keys, take)).map(|thread| thread.join().unwrap());
         assert_eq!(sorted(taken.concat()), [3, 5]);
@@ -59,7 +70,7 @@ fn a_stack_is_whole_in_a_table_that_is_used_again() {
         taken
     }
     explore(20, || {
-        let stacks = Rc::new(Intervals::<StackTable<16>, 2>::default());
+        let stacks = about_to_wrap::<StackTable<16>>();
         stacks.pin().add_weighted(&[3], 30);
         let adding = spawn(&stacks, |stacks| stacks.pin().add_weighted(&[5], 50).unwrap());
         let taking = spawn(&stacks, |stacks| [take(stacks), take(stacks)].concat());

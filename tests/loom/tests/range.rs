@@ -84,3 +84,19 @@ fn readers_see_whole_editions_across_a_take_over() {
         assert_eq!(edition(&table), 1);
     });
 }
+
+#[test]
+fn a_snapshot_waits_for_its_readers_while_its_count_of_pins_wraps() {
+    explore(100, || {
+        let mut table = RangeTable::<2>::new();
+        table.skip_pins(usize::MAX);
+        let table = Rc::new(table);
+        let publishing = spawn(&table, |table| publish_editions(table, 3));
+        let reading = [(); 2].map(|()| spawn(&table, |table| edition(table)));
+        reading.into_iter().for_each(|thread| assert!(thread.join().unwrap() <= 3));
+        publishing.join().unwrap();
+
+        // No snapshot was lost to the wrap: each of the four can be published and held.
+        let _held = [(); 3].map(|()| (table.pin(), publish_editions(&table, 1)));
+    });
+}

@@ -62,7 +62,8 @@ fn the_amounts_of_two_writers_add_up() {
 #[test]
 fn a_writer_that_is_late_for_one_sleep_does_not_silence_the_next() {
     explore(20, || {
-        let shared = Rc::new(Shared::default());
+        // The count of sleeps wraps between the two.
+        let shared = Rc::new(Shared { wakeup: Wakeup::with_sleeps_left(1), ..Shared::default() });
         let first = shared.wakeup.prepare_sleep(1, || 0).unwrap();
         let late = spawn(&shared, |shared| shared.push(0));
         drop(first);

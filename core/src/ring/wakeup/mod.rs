@@ -65,6 +65,12 @@ impl Wakeup {
         }
     }
 
+    /// For the models: nobody sleeps, and the count of sleeps wraps after `sleeps` more.
+    #[cfg(loom)]
+    pub fn with_sleeps_left(sleeps: u32) -> Self {
+        Self { word: AtomicU32::new(!sleeps << ONE_SLEEP.ilog2()), missing: AtomicU32::new(0) }
+    }
+
     /// The address that the consumer blocks on and that writers wake, as with a futex.
     ///
     /// **Handler-safe.**
