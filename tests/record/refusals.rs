@@ -104,6 +104,12 @@ fn a_static_program_or_interpreter() {
 }
 
 #[test]
+fn a_child_that_loses_the_preload_library_is_named_with_that_cause() {
+    let run = Fixture::with(&["split.c"]).plain().record(&["env", "-i", "./split"]);
+    run.expect("the cause", run.stderr.contains("in split: it was started without LD_PRELOAD"));
+}
+
+#[test]
 fn a_running_process() {
     refused(&Fixture::with(&[]), &["-p", "1"], 2, &["cannot attach", "perf record -g -p PID"]);
 }

@@ -88,7 +88,7 @@ impl Coverage {
     /// Why fewer samples a second were delivered than asked for, if that is by more than 3%.
     pub fn rate_shortfall(&self) -> Option<&'static str> {
         let shortfall = 1.0 - self.delivered_hz() / f64::from(self.hz);
-        let in_kernel = self.system_time.div_duration_f64(self.user_time + self.system_time);
+        let in_kernel = self.system_time.div_duration_f64(self.sampled_time);
         (self.samples > 0 && shortfall > TOLERANCE).then_some(match self.clock {
             Clock::Perf if in_kernel > shortfall / 2.0 => {
                 "system time is sampled once per scheduler tick"

@@ -4,9 +4,13 @@ use std::{cmp::Reverse, time::Duration};
 
 use crate::{Clock, Coverage, counted, coverage::TOLERANCE};
 
-/// One process may miss this many seconds as it starts and ends, which is not worth a warning.
-const PER_PROCESS: f64 = 0.025;
-const PER_THREAD: f64 = 0.000_5;
+/// Any program may miss this many seconds as it starts and ends, which is not worth a warning.
+const MIN_WARNING: f64 = 0.025;
+/// The most seconds that the start and end of each further one usually take.
+const PER_PROCESS: f64 = 0.005;
+const PER_THREAD: f64 = 0.000_2;
+/// A process's time is known up to the last look at it, which may be this long before its end.
+const UNSEEN_END: f64 = 0.1;
 const NAMES_SHOWN: usize = 5;
 
 /// A process or a thread that lacks samples for its CPU time.
@@ -38,7 +42,7 @@ impl Coverage {
         let covered = self.covered_time().as_secs_f64();
         let mut left = covered - self.sampled_time.as_secs_f64();
         let is_large =
-            |time: f64| time > (TOLERANCE * covered).max(PER_PROCESS).max(1.0 / f64::from(self.hz));
+            |time: f64| time > (TOLERANCE * covered).max(MIN_WARNING).max(1.0 / f64::from(self.hz));
         let sentence = |time: f64, who: &[&Unsampled], cause: &str| {
             let share = (100.0 * time / covered).min(100.0);
             format!(
@@ -51,8 +55,12 @@ impl Coverage {
         let mut warnings = Vec::new();
         while let Some(cause) = all.iter().find_map(|it| it.cause.as_ref()) {
             let group = Vec::from_iter(all.extract_if(.., |it| it.cause.as_ref() == Some(cause)));
-            let time = total(&group);
-            if is_large(time.min(left)) || group.iter().any(|it| !it.is_mostly_sampled) {
+            let (time, is_unsampled) =
+                (total(&group), group.iter().any(|it| !it.is_mostly_sampled));
+            let is_all =
+                is_unsampled && all.is_empty() && left - time <= UNSEEN_END * group.len() as f64;
+            let time = if is_all { time.max(left) } else { time };
+            if is_large(time.min(left)) || is_unsampled {
                 warnings.push(sentence(time, &group, cause));
                 left -= time;
             }
@@ -77,22 +85,24 @@ impl Coverage {
 
     fn likely_cause(&self, time: f64) -> String {
         let Evidence { processes, threads, .. } = self.evidence;
-        if time <= PER_PROCESS * processes as f64 + PER_THREAD * threads as f64 {
+        let cause = if time
+            <= MIN_WARNING + PER_PROCESS * processes as f64 + PER_THREAD * threads as f64
+        {
             let [processes, threads] = [counted(processes, "process"), counted(threads, "thread")];
-            return format!(
+            format!(
                 "the program started {processes} and {threads}, and no clock sees those start or end. \
-                 The rest of the profile is right"
-            );
-        }
+                 The shares of short-lived ones may be too low"
+            )
+        } else {
+            "no cause was found".into()
+        };
         let hint = match self.clock {
             Clock::Timer => {
-                "The timer can miss a thread that shares its core, so try the perf clock or an idle machine"
+                ". The timer can miss a thread that shares its core, so try the perf clock or an idle machine"
             }
-            _ => {
-                "No clock sees the kernel put a thread to sleep or wake it, so the functions that wait may be too low"
-            }
+            _ => ". `perf record -g` as root sees all of the time",
         };
-        format!("no cause was found. {hint}")
+        cause + hint
     }
 }
 
@@ -136,7 +146,7 @@ mod tests {
         let start = "of the CPU time is missing from the profile";
         assert_eq!(
             gaps(0, 0, one("tool", 990, Some("static"))),
-            [format!("0.990 s (99.0%) {start}, in tool: static")]
+            [format!("1.000 s (100.0%) {start}, in tool: static")]
         );
         let [lost] = &gaps(400, 1, one("app", 600, None))[..] else { panic!() };
         assert!(

@@ -60,8 +60,7 @@ fn without_sampler(pid: u32) -> Option<String> {
             remedy(reason)
         ));
     }
-    // It is empty for a moment of an exec.
-    let environment = fs::read(format!("/proc/{pid}/environ")).ok().filter(|it| !it.is_empty())?;
+    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
     let has = |name: &str| {
         environment
             .split(|byte| *byte == 0)

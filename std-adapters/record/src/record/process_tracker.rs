@@ -142,7 +142,13 @@ impl ProcessTracker {
         self.ended.extend(self.entries.extract_if(|pid, _| gone.contains(pid)));
         for pid in children {
             if !self.entries.contains_key(&pid) && !procfs::is_gone(pid) {
-                self.entries.insert(pid, Entry::default());
+                let entry = self.entries.entry(pid).or_default();
+                // It has not joined, and may be gone by the next round.
+                entry.cpu.0 = kernel::process_cpu_time(pid).unwrap_or(0);
+                entry.stat = Stat::read(&format!("/proc/{pid}"));
+                if !control.is_waiting() {
+                    entry.diagnosis.update((pid, &[]), entry.cpu.0, self.memory);
+                }
             }
         }
         if has_news || has_worked { BETWEEN_BUSY_ROUNDS } else { BETWEEN_IDLE_ROUNDS }
@@ -186,9 +192,10 @@ impl ProcessTracker {
 fn note_unsampled(entry: &Entry, period: u64, unsampled: &mut Vec<Unsampled>) {
     let used = entry.cpu.0.saturating_sub(entry.cpu_before);
     let missing = used.saturating_sub(entry.sampled);
-    let Some(stat) = entry.stat.as_ref().filter(|_| missing >= WORTH_NAMING.max(4 * period)) else {
-        return;
-    };
+    let is_diagnosed =
+        entry.diagnosis.lacks_sampler && entry.diagnosis.cause.is_some() && missing > 0;
+    let is_worth_naming = is_diagnosed || missing >= WORTH_NAMING.max(4 * period);
+    let Some(stat) = entry.stat.as_ref().filter(|_| is_worth_naming) else { return };
     let thread = |(name, nanos): (&str, u64)| Unsampled {
         name: format!("thread {name} of {}", stat.name),
         time: Duration::from_nanos(nanos.min(missing)),
