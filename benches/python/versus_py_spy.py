@@ -10,7 +10,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-ROUNDS = 5
+SLOWDOWN_ROUNDS = 3
+FUNCTION_ROUNDS = 5
 JOB = [sys.executable, str(Path(__file__).with_name("pandas_job.py"))]
 
 
@@ -40,7 +41,7 @@ def compare_slowdowns(ours: list[str], theirs: list[str]) -> None:
         "`py-spy record --native` at 100 Hz": [*theirs, "100", "--native", "--"],
     }
     slowdowns: dict[str, list[float]] = {name: [] for name in profilers}
-    for _ in range(ROUNDS):
+    for _ in range(SLOWDOWN_ROUNDS):
         alone = seconds([])
         for name, profiler in profilers.items():
             slowdowns[name].append(100 * (seconds(profiler) / alone - 1))
@@ -51,7 +52,7 @@ def compare_slowdowns(ours: list[str], theirs: list[str]) -> None:
 
 def compare_functions(profilers: list[list[str]], folded: Path) -> None:
     totals: list[Counter[str]] = [Counter(), Counter()]
-    for _ in range(ROUNDS):
+    for _ in range(FUNCTION_ROUNDS):
         for total, profiler in zip(totals, profilers, strict=True):
             seconds([*profiler, "250", "--"])
             total.update(weights(folded))
