@@ -56,6 +56,14 @@ impl Experiment {
 #[repr(transparent)]
 pub struct LocalDelay(u64);
 
+impl LocalDelay {
+    /// On the scale of the account's [total](DelayAccount::total). **Handler-safe.**
+    #[inline]
+    pub fn nanos(self) -> u64 {
+        self.0
+    }
+}
+
 /// What all threads share. It is 24 bytes, starts as all zero and is valid at any value, so it can
 /// lie in memory shared between processes.
 ///

@@ -20,6 +20,8 @@ pub use sigring_futex as futex;
 pub use sigring_record::causal;
 #[cfg(feature = "progress")]
 mod mark;
+#[cfg(feature = "progress")]
+pub mod marks;
 #[cfg(feature = "profile")]
 pub mod profile;
 #[cfg(all(sampler, feature = "sampler"))]

@@ -48,7 +48,8 @@ fn progress_points_count_for_a_profiler_and_do_nothing_without_one() {
     let program = library.prefix.join("bin/progress");
     for (language, standard) in [("c", "-std=c11"), ("c++", "-std=c++17")] {
         // Only an exported function is found, so the option stands for the profiler.
-        for (export, expected) in [(None, "0: 0 0 0\n"), (Some("-rdynamic"), "3: 5 5 2\n")] {
+        for (export, expected) in [(None, "0: 0 0 0, 0\n"), (Some("-rdynamic"), "3: 5 5 2, 355\n")]
+        {
             succeed(
                 Command::new("gcc")
                     .args(["-Wshadow", "-x", language, standard])

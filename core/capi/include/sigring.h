@@ -74,6 +74,29 @@
         } \
         __atomic_fetch_add(sigring_counter, 1, __ATOMIC_RELAXED); \
     } while (0)
+
+/*
+ * Marks for a hand-over that `sigring causal` cannot see, such as a spin or an inline futex call:
+ * the thread is about to let another go on, is about to wait for another, or has waited. `was_woken`
+ * is zero after a time-out. Marked waits do not nest. All else is as for progress points.
+ */
+#define SIGRING_BEFORE_WAKE() SIGRING_INTERNAL_MARK("_coz_add_delays", 0)
+#define SIGRING_BEFORE_WAIT() SIGRING_INTERNAL_MARK("_coz_pre_block", 0)
+#define SIGRING_AFTER_WAIT(was_woken) SIGRING_INTERNAL_MARK("_coz_post_block", (was_woken) ? 1 : 0)
+#define SIGRING_INTERNAL_MARK(name, argument) \
+    do { \
+        static void *sigring_known = &sigring_known; \
+        void *sigring_symbol = __atomic_load_n(&sigring_known, __ATOMIC_RELAXED); \
+        int sigring_argument = argument; \
+        void (*sigring_mark)(int); \
+        if (!sigring_symbol) break; \
+        if (sigring_symbol == &sigring_known) { \
+            sigring_symbol = dlsym(NULL, name); \
+            __atomic_store_n(&sigring_known, sigring_symbol, __ATOMIC_RELAXED); \
+        } \
+        __builtin_memcpy(&sigring_mark, &sigring_symbol, sizeof sigring_mark); \
+        if (sigring_mark) sigring_mark(sigring_argument); \
+    } while (0)
 #endif
 
 /**

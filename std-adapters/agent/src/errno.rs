@@ -2,6 +2,11 @@
 
 use core::ffi::c_int;
 
+pub fn get() -> c_int {
+    // SAFETY: libc gives each thread a valid errno.
+    unsafe { *libc::__errno_location() }
+}
+
 pub fn set(value: c_int) {
     // SAFETY: libc gives each thread a valid errno.
     unsafe { *libc::__errno_location() = value };
@@ -9,8 +14,7 @@ pub fn set(value: c_int) {
 
 /// Runs `work` and puts errno back.
 pub fn keeping<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: libc gives each thread a valid errno.
-    let saved = unsafe { *libc::__errno_location() };
+    let saved = get();
     let result = work();
     set(saved);
     result

@@ -73,13 +73,16 @@ unsafe fn take_sample(
     // A thread that we did not start may have no thread-local storage to ask.
     let is_tracked = thread.is_libcs.load(core::sync::atomic::Ordering::Relaxed);
     #[cfg(feature = "causal")]
-    let observer = is_tracked.then(crate::causal::current).flatten();
+    let observer = is_tracked
+        .then(crate::causal::current)
+        .flatten()
+        .map(|thread| crate::causal::samples::Sample { thread, context });
     #[cfg(not(feature = "causal"))]
-    let observer = None::<&()>;
+    let observer = None::<()>;
     // SAFETY: the caller is the handler, on that thread.
     unsafe {
         match observer {
-            Some(observer) => probe.on_clock_signal(thread, sender, context, observer),
+            Some(observer) => probe.on_clock_signal(thread, sender, context, &observer),
             None => probe.on_clock_signal(thread, sender, context, &()),
         }
     }

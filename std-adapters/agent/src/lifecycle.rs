@@ -124,9 +124,11 @@ pub fn begin_thread(inherited: ThreadSignalState, stack: Option<&'static SignalS
 pub unsafe extern "C" fn end_thread(value: *mut c_void) {
     if let Some(entered) = state::enter() {
         let own = ThreadSignalState::from_value(value.addr());
-        errno::keeping(|| {
-            masks::with_clock_signals_blocked(own, || entered.0.probe.end_own_thread())
-        });
+        let stop_sampling =
+            || masks::with_clock_signals_blocked(own, || entered.0.probe.end_own_thread());
+        #[cfg(feature = "causal")]
+        let stop_sampling = || crate::causal::time_stop(stop_sampling);
+        errno::keeping(stop_sampling);
     }
 }
 

@@ -37,7 +37,7 @@ static START: unsafe extern "C" fn(c_int, Strings, Strings) = start;
 unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
     errno::keeping(|| {
         #[cfg(feature = "causal")]
-        crate::interpose::synchronization::prepare();
+        interpose::prepare_hand_overs();
         interpose::syscall::prepare();
         // Without glibc, as in a child built for musl, `environment` is not even passed.
         if !next::resolve_all() {
@@ -72,17 +72,21 @@ unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
             }
             lifecycle::begin_program(&attachment.probe, pid);
             #[cfg(feature = "causal")]
-            crate::causal::begin_thread(None);
+            crate::causal::begin_thread(None, || {});
         }
     });
 }
 
 unsafe extern "C" fn before_fork() {
+    #[cfg(feature = "causal")]
+    crate::causal::before_fork();
     lifecycle::before_fork();
 }
 
 unsafe extern "C" fn after_fork() {
     errno::keeping(lifecycle::after_fork);
+    #[cfg(feature = "causal")]
+    crate::causal::after_fork();
 }
 
 impl ModuleObserver for Attachment {

@@ -15,6 +15,8 @@ pub mod python;
 
 // The hidden modules are for the sampler and the preload library, and are no stable interface.
 #[doc(hidden)]
+pub mod causal;
+#[doc(hidden)]
 pub mod clock;
 #[doc(hidden)]
 pub mod code;

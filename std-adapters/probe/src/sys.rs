@@ -25,6 +25,7 @@ pub const ESSENTIAL_CALLS: &[c_long] = calls!(
 /// The rest of what the sampler calls inside a program. If one fails, only a part of the profile is lost.
 pub const OPTIONAL_CALLS: &[c_long] = calls!(
     SYS_clock_getres SYS_connect SYS_faccessat SYS_fcntl SYS_flock SYS_futex SYS_getppid SYS_getrusage
+    SYS_getpeername SYS_getsockname SYS_getsockopt
     SYS_ioctl SYS_kill SYS_madvise SYS_mlock2 SYS_mlockall SYS_mmap SYS_mprotect SYS_mremap SYS_munlock
     SYS_munlockall SYS_nanosleep SYS_newfstatat SYS_openat SYS_perf_event_open SYS_prctl SYS_pread64
     SYS_prlimit64 SYS_process_vm_readv SYS_process_vm_writev SYS_read SYS_readlinkat SYS_recvmsg

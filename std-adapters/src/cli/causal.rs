@@ -39,6 +39,9 @@ pub struct Args {
     /// Run a short program, or one with no progress point, many times. Only the first run's output is kept
     #[arg(long)]
     rerun: bool,
+    /// Go on until the last of the program's processes has ended, as for a daemon
+    #[arg(long)]
+    follow: bool,
     /// Go by the progress point of this name, and not by the busiest
     #[arg(long, value_name = "NAME")]
     progress: Option<String>,
@@ -55,6 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let setup = args.seconds.into_iter().fold(setup, Setup::duration);
     let setup = args.progress.iter().fold(setup, |setup, name| setup.progress(name));
     let setup = if args.rerun { setup.rerun() } else { setup };
+    let setup = if args.follow { setup.follow() } else { setup };
     let mut has_failed = false;
     let findings =
         sampler::causal(args.program.command(), args.program.options(), &setup, |report| {
@@ -77,8 +81,7 @@ fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         Measure::Latency(name) => format!("the latency of {}", fit(name, 60)),
         _ => "the time from start to end".into(),
     };
-    let measured: Vec<_> =
-        report.targets.iter().filter(|target| !target.points.is_empty()).collect();
+    let measured: Vec<_> = report.targets.iter().filter(|target| target.was_tried()).collect();
     if let Some(best) = measured.first() {
         writeln!(
             out,
@@ -88,7 +91,11 @@ fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "   25% faster   50% faster  CPU time  Target")?;
         for target in &measured {
             let [quarter, half] =
-                [25, 50].map(|speedup| target.at(speedup).map_or("-".into(), gain));
+                [25, 50].map(|speedup| match (target.at(speedup), target.doubt_at(speedup)) {
+                    (Some(point), _) => gain(point),
+                    (None, Some(doubt)) => doubt.to_string(),
+                    (None, None) => "-".into(),
+                });
             let name = fit(&target.name, terminal::width() - 38);
             writeln!(out, "{quarter:>13}{half:>13}{:>9.0}%  {name}", target.cpu_share)?;
         }
@@ -99,6 +106,9 @@ fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
                 fit(&best.name, 80),
                 gain(point)
             )?,
+            None if measured.iter().any(|it| it.doubt_at(50).is_some()) => {
+                writeln!(out, "\nNo target shows a gain that can be stated.")?
+            }
             None => writeln!(out, "\nNo target shows a gain that stands out from the noise.")?,
         }
     } else {

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <semaphore.h>
 #include <sigring.h>
+#include <sys/prctl.h>
 #include <threads.h>
 
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
@@ -51,6 +52,9 @@ int main(void) {
         }
         SIGRING_PROGRESS("<round> & \"so\"\ton");
     }
+    // From here on, reading the clock through the vDSO faults.
+    prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
+    CHECK(usleep(100) == 0);
     printf("%ld\n", sum);
     return 9;
 }

@@ -1,47 +1,5 @@
-// Threaded programs whose true gains can be had by really shortening the work.
-// `shapes SHAPE SECONDS [FUNCTION PERCENT]` prints the nanoseconds per round. From 100 on, SECONDS
-// counts rounds. In each shape `key` holds the program back, and `spare` is busy but,
-// except for one thread alone, does not.
-#define _GNU_SOURCE
-#include <pthread.h>
-#include <semaphore.h>
-#include <sigring.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
-
-void spin(long steps);
-
-// Thousandths of its usual work that each function does. A step takes about a nanosecond.
-static long key_work = 1000, spare_work = 1000;
-#define WORK __attribute__((noinline, noipa, optimize("no-optimize-sibling-calls"))) static void
-WORK key(long micros) { spin(micros * key_work); }
-WORK spare(long micros) { spin(micros * spare_work); }
-WORK before(long micros) { spin(micros * 1000); }
-WORK between(long micros) { spin(micros * 1000); }
-WORK after(long micros) { spin(micros * 1000); }
-
-static double started, seconds;
-static long rounds;
-static const char *shape;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec / 1e9;
-}
-
-// One thread at a time calls this.
-static void end_round(void) {
-    if (!getenv("NO_PROGRESS")) SIGRING_PROGRESS("round");
-    rounds++;
-    if (seconds >= 100 ? rounds < seconds : now() - started < seconds) return;
-    printf("%.0f\n", (now() - started) / rounds * 1e9);
-    exit(0);
-}
+// Shapes that hand over through locks, barriers, semaphores and joins.
+#include "shapes.h"
 
 static pthread_barrier_t meeting;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -50,7 +8,11 @@ static pthread_rwlock_t table = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_N
 static sem_t *turns;
 static int queued;
 
+WORK key_sleep(void) { usleep(4 * key_work); STAY; }
+WORK spare_sleep(void) { usleep(spare_work); STAY; }
+
 static void *forked(void *unused) { key(1500); return unused; }
+static void *forked_short(void *unused) { spare(1400); return unused; }
 
 // Keeps this thread on its core, and its children off it. Left to itself, a kernel may run the two in
 // turn, and then `spare` holds the program back too.
@@ -64,9 +26,13 @@ static void keep_apart(pthread_attr_t *children) {
 }
 
 static void *thread(void *is_second) {
-#define IS(name) (strcmp(shape, name) == 0)
     while (IS("barrier")) {
         if (is_second) spare(1400); else key(2000);
+        pthread_barrier_wait(&meeting);
+        if (!is_second) end_round();
+    }
+    while (IS("sleepers")) {
+        if (is_second) spare_sleep(); else key_sleep();
         pthread_barrier_wait(&meeting);
         if (!is_second) end_round();
     }
@@ -99,7 +65,14 @@ static void *thread(void *is_second) {
     }
     pthread_attr_t placed;
     pthread_attr_init(&placed);
-    if (IS("fork-join")) keep_apart(&placed);
+    if (IS("fork-join") || IS("short-branch")) keep_apart(&placed);
+    while (IS("short-branch")) {
+        pthread_t child;
+        pthread_create(&child, &placed, forked_short, NULL);
+        key(2000);
+        pthread_join(child, NULL);
+        end_round();
+    }
     while (IS("fork-join") || IS("unplaced")) {
         pthread_t child;
         before(300);
@@ -126,14 +99,13 @@ static void *thread(void *is_second) {
 }
 
 int main(int argc, char **argv) {
-    if (argc == 5) *(strcmp(argv[3], "key") ? &spare_work : &key_work) -= 10 * atoi(argv[4]);
-    shape = argv[1], seconds = atof(argv[2]), started = now();
+    begin(argc, argv);
     pthread_barrier_init(&meeting, NULL, 2);
     turns = mmap(NULL, 2 * sizeof *turns, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     sem_init(&turns[0], 1, 0), sem_init(&turns[1], 1, 0);
     pthread_t second;
     if (IS("processes") && fork() == 0) close(1), close(2), thread(&second);
-    if (!IS("alone") && !IS("fork-join") && !IS("unplaced") && !IS("processes"))
+    if (!IS("alone") && !IS("fork-join") && !IS("short-branch") && !IS("unplaced") && !IS("processes"))
         pthread_create(&second, NULL, thread, &second);
     thread(NULL);
 }

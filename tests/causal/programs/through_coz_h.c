@@ -1,4 +1,4 @@
-// Uses Coz's own header. It hands over through a pipe, which no wrapper sees.
+// Uses Coz's own header.
 #include "../../record/programs/burn.h"
 #include <coz.h>
 

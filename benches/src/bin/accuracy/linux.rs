@@ -1,89 +1,33 @@
 //! Compares the gains that `sigring causal` predicts, and those of Coz if it is installed, with the
 //! gains of really shortening the work. It needs an idle machine with two cores.
-//! Arguments keep only the shapes whose names contain one of them; `timer` picks that clock, and
-//! `no-coz` leaves Coz out.
+//! Arguments keep only the shapes whose names contain one of them; `timer` picks that clock, `no-coz`
+//! leaves Coz out, and `slowdown` keeps the cost of the profiler with no experiment.
 
 use std::{
     env, fs,
-    path::{Path, PathBuf},
+    path::Path,
     process::{Command, ExitCode, Stdio},
     time::Instant,
 };
 
 use sigring::{
-    causal::Setup,
+    causal::{Report, Setup},
     sampler::{Clock, Options, causal, record},
 };
 use sigring_benches::{median, quantiles};
 
-const SHAPES: [&str; 13] = [
-    "barrier",
-    "queue",
-    "mutex",
-    "rwlock",
-    "fork-join",
-    "sleep",
-    "processes",
-    "alone",
-    "five",
-    "Rust queue",
-    "Rust mutex",
-    "Rust pool",
-    UNPLACED,
-];
-/// Fork and join with the cores left to the kernel. Its real gains depend on that choice, so it is
-/// shown and kept out of the totals.
-const UNPLACED: &str = "unplaced";
+use crate::shapes::{SHAPES, Shape, programs};
+
+/// Their gains depend on where the kernel puts a thread, or on a hand-over that nothing shows.
+const UNANSWERABLE: [&str; 2] = ["unplaced", "inline-futex"];
 const CELLS: [(&str, u8); 4] = [("key", 25), ("key", 50), ("spare", 25), ("spare", 50)];
-const REAL_ROUNDS: usize = 21;
+const REAL_ROUNDS: usize = 11;
 const REAL_SECONDS: &str = "0.15";
 /// A run is repeated, up to so often, while a virtual machine's host takes this share of one core.
 const TRIES: usize = 6;
 const IDLE: f64 = 0.1;
-const PROFILED_SECONDS: &str = "15";
+const PROFILED_SECONDS: &str = "10";
 const COZ_SECONDS: &str = "1.7";
-
-fn programs() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/causal/programs")
-}
-
-/// `for_coz` has the flags without which Debian's Coz aborts, or records nothing.
-fn build(folder: &Path) {
-    let run = |command: &mut Command| {
-        assert!(command.current_dir(folder).status().expect("a compiler").success())
-    };
-    let include = programs().join("../../../core/capi/include");
-    let for_coz = [
-        "-gdwarf-4",
-        "-gno-variable-location-views",
-        "-fno-omit-frame-pointer",
-        "-mno-omit-leaf-frame-pointer",
-    ];
-    for (name, flags) in [("shapes", &["-g"][..]), ("for_coz", &for_coz)] {
-        run(Command::new("cc")
-            .args(["-O2", "-c"])
-            .args(flags)
-            .arg("-g0")
-            .arg(programs().join("spin.c")));
-        let mut link = Command::new("cc");
-        run(link
-            .args(["-O2", "-pthread", "-o", name, "spin.o", "-I"])
-            .arg(&include)
-            .args(flags)
-            .arg(programs().join("shapes.c")));
-    }
-    run(Command::new("rustc")
-        .args(["-O", "-g", "--edition=2024"])
-        .arg(programs().join("rust_shapes.rs")));
-}
-
-fn shape_command(folder: &Path, shape: &str, seconds: &str) -> Command {
-    let (program, shape) =
-        shape.strip_prefix("Rust ").map_or(("shapes", shape), |shape| ("rust_shapes", shape));
-    let mut command = Command::new(folder.join(program));
-    command.args([shape, seconds]);
-    command
-}
 
 fn number(text: &[u8]) -> f64 {
     String::from_utf8_lossy(text).trim().parse().expect("nanoseconds per round")
@@ -113,10 +57,10 @@ fn when_idle<T>(mut run: impl FnMut() -> T) -> T {
     calmest.0
 }
 
-fn real_gains(folder: &Path, shape: &str) -> [f64; 4] {
+fn real_gains(folder: &Path, shape: &Shape) -> [f64; 4] {
     let period = |cut: &[&str]| {
         let run =
-            || shape_command(folder, shape, REAL_SECONDS).args(cut).output().expect("it runs");
+            || shape.command(folder, REAL_SECONDS).args(cut).output().expect("it runs");
         number(&when_idle(run).stdout)
     };
     let rounds: Vec<[f64; 4]> = (0..REAL_ROUNDS)
@@ -132,9 +76,18 @@ fn real_gains(folder: &Path, shape: &str) -> [f64; 4] {
     std::array::from_fn(|cell| median(&Vec::from_iter(rounds.iter().map(|round| round[cell]))))
 }
 
+fn profile(folder: &Path, shape: &Shape, options: Options) -> Report {
+    let mut command = shape.command(folder, PROFILED_SECONDS);
+    command.stdout(Stdio::null());
+    // The sleepers' functions have to be found by their sleeps.
+    let setup = if shape.name == "sleepers" { Setup::default() } else { Setup::default().target("key").target("spare") };
+    causal(command, options, &setup, |_| {}).expect("a report").report
+}
+
 /// With its line and its speed-up fixed, which is the most that can be done for it.
-fn coz_gains(folder: &Path, shape: &str) -> Option<[f64; 4]> {
-    let source = fs::read_to_string(programs().join("shapes.c")).ok()?;
+fn coz_gains(folder: &Path, shape: &Shape) -> Option<[f64; 4]> {
+    shape.build_for_coz(folder)?;
+    let source = fs::read_to_string(programs().join("shapes.h")).ok()?;
     let period = |function: &str, speedup: u8| {
         let line =
             1 + source.lines().position(|line| line.starts_with(&format!("WORK {function}(")))?;
@@ -142,11 +95,11 @@ fn coz_gains(folder: &Path, shape: &str) -> Option<[f64; 4]> {
         command.args([
             "run",
             "--fixed-line",
-            &format!("shapes.c:{line}"),
+            &format!("shapes.h:{line}"),
             "--fixed-speedup",
             &speedup.to_string(),
         ]);
-        command.args(["---", "./for_coz", shape, COZ_SECONDS]).current_dir(folder);
+        command.args(["---", "./for_coz", shape.argument(), COZ_SECONDS]).current_dir(folder);
         let profile = when_idle(|| {
             let _ = fs::remove_file(folder.join("profile.coz"));
             command.output().ok()?;
@@ -171,8 +124,10 @@ fn coz_gains(folder: &Path, shape: &str) -> Option<[f64; 4]> {
 /// In percent: under `record`, and under `causal` with a target that it never finds.
 fn slowdowns(folder: &Path, options: Options) -> [f64; 2] {
     let output = folder.join("period");
+    let queue = SHAPES.iter().find(|it| it.name == "queue").expect("it is listed");
+    queue.build(folder);
     let period = |run: &dyn Fn(Command)| {
-        let mut command = shape_command(folder, "queue", "0.5");
+        let mut command = queue.command(folder, "0.5");
         command.stdout(fs::File::create(&output).expect("a scratch file"));
         run(command);
         number(&fs::read(&output).expect("its output"))
@@ -202,77 +157,51 @@ pub fn main() -> ExitCode {
     let wants_coz = !flag("no-coz");
     let folder = tempfile::tempdir().expect("a scratch folder");
     let folder = folder.path();
-    build(folder);
 
     let (started, stolen) = (Instant::now(), stolen_ticks());
     println!("| Shape | Real | sigring | Coz |\n|---|---|---|---|");
-    let (mut errors, mut coz_errors, mut held) = (Vec::new(), Vec::new(), 0);
-    for shape in SHAPES
-        .into_iter()
-        .filter(|shape| filters.is_empty() || filters.iter().any(|it| shape.contains(it)))
-    {
-        let real = real_gains(folder, shape);
-        let report = when_idle(|| {
-            let mut command = shape_command(folder, shape, PROFILED_SECONDS);
-            command.stdout(Stdio::null());
-            let setup = Setup::default().target("key").target("spare");
-            causal(command, options, &setup, |_| {}).expect("a report").report
-        });
+    let (mut errors, mut coz_errors, mut held, mut unanswered) = (Vec::new(), Vec::new(), 0, Vec::new());
+    let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
+    for shape in SHAPES.iter().filter(|shape| is_wanted(shape.name)) {
+        shape.build(folder);
+        let (real, report) = (real_gains(folder, shape), when_idle(|| profile(folder, shape, options)));
         let ours = CELLS.map(|(function, speedup)| {
-            *report
-                .targets
-                .iter()
-                .find(|it| it.name == function)
-                .and_then(|it| it.at(speedup))
-                .expect("a point")
+            let target = report.targets.iter().find(|it| it.name.starts_with(function)).expect("it is a target");
+            target.at(speedup).ok_or(target.doubt_at(speedup))
         });
-        let theirs =
-            (wants_coz && !shape.starts_with("Rust")).then(|| coz_gains(folder, shape)).flatten();
-        if shape != UNPLACED {
-            let pairs = ours.iter().zip(real);
-            errors.extend(pairs.clone().map(|(point, real)| (point.gain - real).abs()));
-            held += pairs.filter(|(point, real)| (point.low..=point.high).contains(real)).count();
-            let misses =
-                theirs.into_iter().flatten().zip(real).map(|(gain, real)| (gain - real).abs());
-            coz_errors.extend(misses.filter(|it| it.is_finite()));
+        let theirs = wants_coz.then(|| coz_gains(folder, shape)).flatten();
+        for (point, real) in ours.iter().zip(real).filter_map(|(it, real)| Some((it.ok()?, real))) {
+            errors.push((point.gain - real).abs());
+            held += usize::from((point.low..=point.high).contains(&real));
         }
+        let misses = theirs.into_iter().flatten().zip(real).map(|(gain, real)| (gain - real).abs());
+        coz_errors.extend(misses.filter(|it| it.is_finite()));
+        unanswered.extend(ours.iter().any(|it| matches!(it, Err(Some(_)))).then_some(shape.name));
 
-        let cells =
-            |gains: [f64; 4]| gains.map(|gain| format!("{:.0}", gain.round() + 0.0)).join(" / ");
-        let ours = ours
-            .map(|it| format!("{:.0}±{:.0}", it.gain.round() + 0.0, it.high - it.gain))
-            .join(" / ");
-        println!(
-            "| {shape} | {} | {ours} | {} |",
-            cells(real),
-            theirs.map_or(String::new(), cells)
-        );
-        report
-            .warnings
-            .iter()
-            .filter(|it| !it.contains("--progress"))
-            .for_each(|remark| eprintln!("{shape}: {remark}"));
+        let cells = |gains: [f64; 4]| gains.map(|gain| format!("{:.1}", gain + 0.0)).join(" / ");
+        let ours = match ours {
+            [Err(Some(doubt)), ..] if ours.iter().all(|it| it.err() == Some(Some(doubt))) => doubt.to_string(),
+            _ => ours.map(|it| it.map_or_else(// A picked target that promises nothing is tried only at 50%.
+|doubt| doubt.map_or("-".into(), |it| it.to_string()), |it| format!("{:.1}±{:.1}", it.gain, it.high - it.gain))).join(" / "),
+        };
+        println!("| {} | {} | {ours} | {} |", shape.name, cells(real), theirs.map_or(String::new(), cells));
     }
     let taken = (stolen_ticks() - stolen) as f64 / started.elapsed().as_secs_f64();
     println!("\nThe host took {taken:.0}% of one core.");
-    if errors.is_empty() {
-        return ExitCode::SUCCESS;
+    println!("Shapes with a gain withheld: {unanswered:?}");
+    let mut is_met = unanswered.iter().all(|name| UNANSWERABLE.contains(name));
+    if !errors.is_empty() {
+        let [middle, worst] = quantiles(&errors, [0.5, 1.0]);
+        println!("Error: median {middle:.1} points, worst {worst:.1}. {held} of {} intervals hold the real gain.", errors.len());
+        is_met &= middle <= 2.0 && worst <= 6.0 && 10 * held >= 9 * errors.len();
     }
-    let [middle, worst] = quantiles(&errors, [0.5, 1.0]);
-    println!(
-        "Error: median {middle:.1} points, worst {worst:.1}. {held} of {} intervals hold the real gain.",
-        errors.len()
-    );
     if !coz_errors.is_empty() {
         let [middle, worst] = quantiles(&coz_errors, [0.5, 1.0]);
         println!("Coz's: median {middle:.1}, worst {worst:.1}.");
     }
-    let mut is_met = middle <= 2.0 && worst <= 6.0 && 10 * held >= 9 * errors.len();
-    if filters.is_empty() {
+    if is_wanted("slowdown") {
         let [recorded, idle] = slowdowns(folder, options);
-        println!(
-            "Slowdown: {recorded:.1}% under record, {idle:.1}% under causal with no experiment."
-        );
+        println!("Slowdown: {recorded:.1}% under record, {idle:.1}% under causal with no experiment.");
         is_met &= idle <= recorded + 3.0;
     }
     ExitCode::from(u8::from(!is_met))

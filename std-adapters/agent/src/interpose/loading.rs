@@ -74,5 +74,7 @@ unsafe extern "C" fn dlclose(library: *mut c_void) -> c_int {
     if let Some(probe) = state::probe() {
         probe.code.expire();
     }
+    #[cfg(feature = "causal")]
+    crate::causal::openmp_runtime::forget_callers();
     result
 }

@@ -4,18 +4,37 @@ mod actions;
 mod alt_stack;
 pub mod environment;
 mod exec;
+#[cfg(feature = "causal")]
+mod gnu_openmp;
 mod labels;
+#[cfg(feature = "causal")]
+mod llvm_openmp;
 mod loading;
 mod locking;
 mod masks;
 #[cfg(feature = "causal")]
+mod polling;
+#[cfg(feature = "causal")]
 mod progress;
+#[cfg(feature = "causal")]
+mod real;
 mod sanitizers;
 mod seccomp;
 #[cfg(feature = "causal")]
-pub mod synchronization;
+mod synchronization;
 pub mod syscall;
 mod threads;
 mod timers;
+#[cfg(feature = "causal")]
+mod transfers;
 mod users;
 mod waits;
+
+/// Looks up what the wrappers of causal profiling hide.
+#[cfg(feature = "causal")]
+pub fn prepare_hand_overs() {
+    synchronization::prepare();
+    transfers::prepare();
+    polling::prepare();
+    gnu_openmp::prepare();
+}

@@ -1,4 +1,4 @@
-//! The functions that `coz.h`, the `coz` crate and our own progress points look up by name.
+//! The functions that `coz.h`, the `coz` crate and our own marks look up by name.
 
 use core::{
     ffi::{CStr, c_char, c_int},
@@ -19,24 +19,23 @@ unsafe extern "C" fn _coz_get_counter(kind: c_int, name: *const c_char) -> *cons
     point.map_or(ptr::null(), ptr::from_ref)
 }
 
+/// Before a wake-up that no wrapper sees.
 #[unsafe(no_mangle)]
 extern "C" fn _coz_add_delays() {
-    if let Some(thread) = causal::current().filter(|thread| !thread.may_hurry()) {
-        thread.settle_at(2);
+    if let Some(thread) = causal::current().filter(|thread| !thread.delays.may_hurry()) {
+        thread.delays.settle_at(causal::site(2));
     }
 }
 
-/// With the next, this marks a wait that we cannot see.
+/// With the next, this marks a wait that no wrapper sees.
 #[unsafe(no_mangle)]
 extern "C" fn _coz_pre_block() {
-    if let Some(thread) = causal::current() {
-        thread.before_wait(3);
-    }
+    causal::current().inspect(|thread| thread.delays.begin_marked_wait(causal::site(3)));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn _coz_post_block(was_woken: c_int) {
     if let Some(thread) = causal::current() {
-        thread.after_wait(causal::thread::Outcome::of(was_woken != 0), 0);
+        thread.delays.end_marked_wait(causal::Outcome::of(was_woken != 0));
     }
 }

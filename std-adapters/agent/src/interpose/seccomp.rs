@@ -54,6 +54,10 @@ unsafe fn filter_at<'a>(program: Word) -> Option<&'a [libc::sock_filter]> {
 }
 
 pub unsafe fn in_prctl<T>(option: c_int, mode: Word, program: Word, call: impl FnOnce() -> T) -> T {
+    #[cfg(feature = "causal")]
+    if option == libc::PR_SET_TSC {
+        crate::causal::avoid_time_stamp_counter();
+    }
     // SAFETY: the program's own arguments.
     unsafe {
         match (option, mode as u32) {

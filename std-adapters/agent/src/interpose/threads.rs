@@ -20,15 +20,18 @@ struct Launch<T> {
     signals: ThreadSignalState,
     stack: &'static SignalStack,
     #[cfg(feature = "causal")]
-    inherited: Option<crate::causal::thread::InheritedDelay>,
+    inherited: Option<crate::causal::InheritedDelay>,
 }
 
 unsafe extern "C" fn launch<T>(launch: *mut c_void) -> T {
     // SAFETY: `create` filled this for us alone.
     let launch = unsafe { launch.cast::<Launch<T>>().read() };
-    errno::keeping(|| lifecycle::begin_thread(launch.signals, Some(launch.stack)));
+    let start_sampling =
+        || errno::keeping(|| lifecycle::begin_thread(launch.signals, Some(launch.stack)));
     #[cfg(feature = "causal")]
-    crate::causal::begin_thread(launch.inherited);
+    crate::causal::begin_thread(launch.inherited, start_sampling);
+    #[cfg(not(feature = "causal"))]
+    start_sampling();
     // SAFETY: the program gave us this pair to call.
     unsafe { (launch.routine)(launch.argument) }
 }
@@ -56,7 +59,7 @@ fn create<T>(
             stack,
             #[cfg(feature = "causal")]
             inherited: crate::causal::current()
-                .and_then(|thread| thread.delay_for_child(routine as usize)),
+                .and_then(|thread| thread.delays.delay_for_child(routine as usize as u64)),
         })
     };
     let result = spawn(launch::<T>, memory);

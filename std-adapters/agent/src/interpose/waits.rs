@@ -31,21 +31,27 @@ unsafe fn waiting(mask: *const sigset_t, call: impl Fn(*const sigset_t) -> c_int
 }
 
 macro_rules! waits {
-    ($(fn $name:ident($($before:ident: $type:ty),*; mask $(, $after:ident)?);)*) => {$(
+    ($(fn $name:ident($($before:ident: $type:ty),*; mask $(, $after:ident)?) is $around:ident $first:expr;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($before: $type,)* mask: *const sigset_t $(, $after: Word)?) -> c_int {
             // SAFETY: the program's own arguments, but for a mask of ours.
-            unsafe { waiting(mask, |mask| next::$name($($before,)* mask $(, $after)?)) }
+            let call = || unsafe { waiting(mask, |mask| next::$name($($before,)* mask $(, $after)?)) };
+            #[cfg(feature = "causal")]
+            if let Some(thread) = crate::causal::current() {
+                // SAFETY: they are the call's first arguments.
+                return unsafe { super::polling::$around(thread, $name as *const () as u64, $first, call) };
+            }
+            call()
         }
     )*};
 }
 
 waits! {
-    fn ppoll(descriptors: Word, count: Word, timeout: Word; mask);
-    fn __ppoll_chk(descriptors: Word, count: Word, timeout: Word; mask, bytes);
-    fn pselect(count: c_int, read: Word, write: Word, except: Word, timeout: Word; mask);
-    fn epoll_pwait(poller: c_int, events: Word, count: c_int, timeout: c_int; mask);
-    fn epoll_pwait2(poller: c_int, events: Word, count: c_int, timeout: Word; mask);
+    fn ppoll(descriptors: Word, count: Word, timeout: Word; mask) is in_poll [descriptors, count];
+    fn __ppoll_chk(descriptors: Word, count: Word, timeout: Word; mask, bytes) is in_poll [descriptors, count];
+    fn pselect(count: c_int, read: Word, write: Word, except: Word, timeout: Word; mask) is in_select [count as Word, read, write];
+    fn epoll_pwait(poller: c_int, events: Word, count: c_int, timeout: c_int; mask) is in_epoll [poller as Word, events];
+    fn epoll_pwait2(poller: c_int, events: Word, count: c_int, timeout: Word; mask) is in_epoll [poller as Word, events];
 }
 
 #[unsafe(no_mangle)]
@@ -56,7 +62,7 @@ unsafe extern "C" fn sigsuspend(mask: *const sigset_t) -> c_int {
     #[cfg(feature = "causal")]
     if let Some(thread) = crate::causal::current() {
         let kind = sigsuspend as *const () as u64;
-        return thread.hand_over(kind, || (call(), crate::causal::thread::Outcome::Woken));
+        return thread.hand_over(kind, call, |_| crate::causal::Outcome::Woken);
     }
     call()
 }

@@ -42,6 +42,9 @@ impl Exports {
             let (has_default, head) =
                 head.strip_prefix("default").map_or((false, head), |it| (true, it));
             let mut versions = Vec::from_iter(head.split_whitespace().map(|version| {
+                if !version.starts_with(|first: char| first.is_ascii_digit()) {
+                    return version.to_owned();
+                }
                 let is_too_old = is_arm && numbers(version) < numbers(FIRST_ON_AARCH64);
                 format!("GLIBC_{}", if is_too_old { FIRST_ON_AARCH64 } else { version })
             }));

@@ -29,7 +29,12 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "startup\ttime=0")?;
     for block in report.trials.chunk_by(|a, b| a.block == b.block) {
         for target in &report.targets {
-            let is_its = |trial: &&Trial| trial.experiment.is_some_and(|it| it.target == target.id);
+            let is_its = |trial: &&Trial| {
+                // The viewer would work out a gain that is withheld.
+                trial
+                    .experiment
+                    .is_some_and(|it| it.target == target.id && target.at(it.speedup).is_some())
+            };
             // The viewer keeps a baseline for each target.
             if block.iter().any(|trial| is_its(&trial)) {
                 let mut trials =

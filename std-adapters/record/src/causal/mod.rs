@@ -9,18 +9,22 @@ mod output;
 mod plan;
 mod plot;
 mod report;
+#[cfg(test)]
+mod simulation;
+mod snapshot;
 mod statistics;
 mod study;
 mod target;
 mod trial;
+mod verdict;
 
 use std::time::Duration;
 
 pub use experiments::{Findings, causal};
 pub use output::Output;
-pub use report::{Measure, Point, Report, Target};
+pub use report::{Doubt, Measure, Point, Report, Target, Withheld};
 pub use sigring_profile::OutputError;
-pub(crate) use study::Study;
+pub(crate) use study::{Samples, Study};
 pub(crate) use target::{SourceFrame, TargetName};
 pub(crate) use trial::Measurement;
 
@@ -31,6 +35,7 @@ pub struct Setup {
     pub(crate) duration: Option<Duration>,
     pub(crate) progress: Option<String>,
     pub(crate) may_rerun: bool,
+    pub(crate) follows: bool,
 }
 
 impl Setup {
@@ -59,6 +64,12 @@ impl Setup {
     #[must_use]
     pub fn rerun(self) -> Self {
         Self { may_rerun: true, ..self }
+    }
+
+    /// Goes on until the last of the program's processes has ended, as for a daemon.
+    #[must_use]
+    pub fn follow(self) -> Self {
+        Self { follows: true, ..self }
     }
 
     /// Goes by the progress point of this name, and not by the busiest.

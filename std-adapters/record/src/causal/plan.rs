@@ -1,6 +1,8 @@
 //! Which experiments the next block holds. Each block has its own baselines and a shuffled order, so
 //! that a machine or a program that drifts favours none.
 
+use std::time::Duration;
+
 use sigring_core::delay::Experiment;
 
 use super::statistics::Estimate;
@@ -8,13 +10,21 @@ use super::statistics::Estimate;
 /// Targets are screened and ranked at this speed-up.
 pub const RANKING_SPEEDUP: u8 = 50;
 /// These take turns, for the shape of a target's curve.
-const OTHER_SPEEDUPS: [u8; 8] = [75, 10, 40, 90, 20, 60, 30, 80];
+const OTHER_SPEEDUPS: [u8; 8] = [75, 10, 40, 70, 20, 60, 30, 80];
 const SCREENINGS: usize = 3;
 /// Only this many targets get further speed-ups, and only if their upper bound is half of the best's.
 const MAX_PROMISING: usize = 3;
 /// The others are looked at again once in so many blocks.
 const REVISIT_BLOCKS: usize = 3;
 const EXPERIMENTS_PER_BASELINE: usize = 3;
+
+/// How long work that usually takes `usual` may last in an experiment, before its pauses are stopped.
+/// Imitating a speed-up by *s* takes at most 1 / (1 − *s*) times as long, and the rest allows for noise.
+pub fn slowdown_limit(usual: Duration, experiment: Option<Experiment>) -> Duration {
+    const ALLOWANCE: (f64, Duration) = (1.5, Duration::from_millis(50));
+    let speedup = f64::from(experiment.map_or(0, |it| it.speedup)) / 100.0;
+    usual.mul_f64(ALLOWANCE.0 / (1.0 - speedup)) + ALLOWANCE.1
+}
 
 /// What is known of a target that has been sampled.
 pub struct TargetStats {

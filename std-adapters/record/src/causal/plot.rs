@@ -32,8 +32,7 @@ fn text(text: &str, most: usize) -> String {
 }
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let targets: Vec<_> =
-        report.targets.iter().filter(|target| !target.points.is_empty()).collect();
+    let targets: Vec<_> = report.targets.iter().filter(|target| target.was_tried()).collect();
     let gains = || {
         targets
             .iter()
@@ -92,9 +91,12 @@ fn write_panel(
     let y = |gain: f64| upper + height * (top - gain.clamp(bottom, top)) / (top - bottom);
     let (name, whole) = (text(&target.name, NAME_CHARACTERS), text(&target.name, usize::MAX));
     writeln!(out, r#"<text x="12" y="18" font-weight="bold">{name}<title>{whole}</title></text>"#)?;
+    let doubt = target.doubt_at(50).or(target.withheld.first().map(|it| it.reason));
+    let which = if target.points.is_empty() { "gains" } else { "some" };
+    let withheld = doubt.map_or(String::new(), |doubt| format!("; {which} withheld: {doubt}"));
     writeln!(
         out,
-        r##"<text x="12" y="34" fill="#555">{:.0}% of the CPU time</text>"##,
+        r##"<text x="12" y="34" fill="#555">{:.0}% of the CPU time{withheld}</text>"##,
         target.cpu_share
     )?;
     for gain in (0..).map(|tick| bottom + f64::from(tick) * step).take_while(|gain| *gain <= top) {

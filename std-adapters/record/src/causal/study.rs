@@ -1,25 +1,61 @@
 //! The targets of one run, and all that was measured of them.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use sigring_core::delay::Experiment;
+use sigring_probe::shm::causal::Phase;
 
 use super::{
     Setup, candidates,
     plan::{self, RANKING_SPEEDUP, TargetStats},
-    report::{Measure, Point, Report, Target},
+    report::{Doubt, Measure, Point, Report, Target, Withheld},
     statistics::{Estimate, estimate},
     target::{SourceFrame, TargetName},
     trial::{Measurement, Trial, gains},
+    verdict::{MIN_TRIES, judge},
 };
 
 /// How many of the busiest candidates each review takes up.
 const MAX_CANDIDATES: usize = 12;
-/// A point with fewer experiments is shown only at 25% and 50%.
-const MIN_TRIES: usize = 3;
+/// How many of those may be picked for their sleeps, if there are busy ones too.
+const MAX_SLEEPERS: usize = 4;
+/// Time on a core, or asleep, has no candidates if it is under this share of the other.
+const MIN_SHARE: f64 = 0.02;
 
-/// Frames from the root, and their CPU time.
+/// Frames from the root, and their nanoseconds.
 type Stacks<'a> = [(Vec<SourceFrame<'a>>, u64)];
+
+/// Where the program's time has gone, outside experiments.
+#[derive(Default)]
+pub struct Samples<'a> {
+    /// Every stack that was seen, with its CPU time.
+    pub busy: Vec<(Vec<SourceFrame<'a>>, u64)>,
+    pub asleep: Vec<(Vec<SourceFrame<'a>>, u64)>,
+}
+
+impl<'a> Samples<'a> {
+    fn candidates(&self, elapsed: Duration) -> Vec<&'a str> {
+        let total =
+            |stacks: &Stacks<'_>| stacks.iter().map(|(_, nanos)| *nanos as f64).sum::<f64>();
+        // Many idle threads must not drown out a busy one.
+        let (busy, asleep) =
+            (total(&self.busy), total(&self.asleep).min(elapsed.as_nanos() as f64));
+        let pick =
+            |stacks, is_notable| if is_notable { candidates::pick(stacks) } else { Vec::new() };
+        let mut picked = pick(&self.busy, busy >= MIN_SHARE * asleep);
+        let sleepers = pick(&self.asleep, asleep >= MIN_SHARE * busy);
+        picked.truncate(MAX_CANDIDATES - sleepers.len().min(MAX_SLEEPERS));
+        picked.extend(sleepers.into_iter().take(if picked.is_empty() {
+            MAX_CANDIDATES
+        } else {
+            MAX_SLEEPERS
+        }));
+        picked
+    }
+}
 
 pub struct Study {
     targets: Vec<TargetName>,
@@ -60,10 +96,10 @@ impl Study {
         self.started.elapsed() >= self.reviewed_at.mul_f64(1.5)
     }
 
-    pub fn review(&mut self, stacks: &Stacks<'_>) {
+    pub fn review(&mut self, samples: &Samples<'_>) {
         self.reviewed_at = self.started.elapsed();
         if self.named == 0 {
-            for function in candidates::pick(stacks).into_iter().take(MAX_CANDIDATES) {
+            for function in samples.candidates(self.reviewed_at) {
                 let target = TargetName::Exactly(function.into());
                 if self.targets.len() < Setup::MAX_TARGETS && !self.targets.contains(&target) {
                     self.targets.push(target);
@@ -71,7 +107,7 @@ impl Study {
             }
         }
         self.is_sampled =
-            self.targets.iter().map(|target| time_in(target, stacks).is_some()).collect();
+            self.targets.iter().map(|target| time_in(target, &samples.busy).is_some()).collect();
     }
 
     /// Empty while no target has been sampled. `is_windowed` if an experiment is a window and not a run.
@@ -80,6 +116,7 @@ impl Study {
         let all_stats: Vec<_> = sampled
             .map(|(target, _)| {
                 let gains = gains(&self.trials, Experiment { target, speedup: RANKING_SPEEDUP });
+                let gains = Vec::from_iter(gains.into_iter().map(|(gain, _)| gain));
                 TargetStats { target, tries: gains.len(), estimate: estimate(gains) }
             })
             .collect();
@@ -87,20 +124,46 @@ impl Study {
         plan::block(self.blocks() - 1, &all_stats, self.named > 0, is_windowed)
     }
 
-    /// Adds to the latest block.
-    pub fn add(&mut self, experiment: Option<Experiment>, measurement: Measurement) {
-        self.trials.push(Trial { block: self.blocks - 1, experiment, measurement });
+    /// The trials of an experiment take turns in how they treat hidden waits.
+    fn forgives_hidden(&self, experiment: Option<Experiment>) -> bool {
+        let last = self.trials.iter().rfind(|it| it.experiment == experiment);
+        experiment.is_some() && last.is_some_and(|it| !it.forgives_hidden)
     }
 
-    fn points(&self, target: u16) -> Vec<Point> {
-        let point = |speedup| {
-            let gains = gains(&self.trials, Experiment { target, speedup });
-            let tries = Some(gains.len())
-                .filter(|tries| *tries >= MIN_TRIES || matches!(speedup, 25 | RANKING_SPEEDUP))?;
-            let Estimate { gain, margin } = estimate(gains)?;
-            Some(Point { speedup, gain, low: gain - margin, high: gain + margin, tries })
-        };
-        (5..=100).step_by(5).filter_map(point).collect()
+    /// How the next trial of this experiment is to be run.
+    pub fn phase_for(&self, experiment: Option<Experiment>) -> Phase {
+        Phase::Measuring { experiment, forgives_hidden: self.forgives_hidden(experiment) }
+    }
+
+    /// Adds to the latest block.
+    pub fn add(&mut self, experiment: Option<Experiment>, measurement: Measurement) {
+        let (block, forgives_hidden) = (self.blocks - 1, self.forgives_hidden(experiment));
+        self.trials.push(Trial { block, experiment, forgives_hidden, measurement });
+    }
+
+    fn points(&self, target: u16) -> (Vec<Point>, Vec<Withheld>) {
+        let (mut points, mut withheld) = (Vec::new(), Vec::new());
+        for speedup in (5..=100).step_by(5) {
+            let is_shown = |(tries, _): &(usize, _)| {
+                *tries >= MIN_TRIES || matches!(speedup, 25 | RANKING_SPEEDUP)
+            };
+            match judge(&self.trials, Experiment { target, speedup }).filter(is_shown) {
+                Some((tries, Ok(Estimate { gain, margin }))) => {
+                    points.push(Point {
+                        speedup,
+                        gain,
+                        low: gain - margin,
+                        high: gain + margin,
+                        tries,
+                    });
+                }
+                Some((_, Err(reason))) => {
+                    withheld.push(Withheld { speedup, reason });
+                }
+                None => {}
+            }
+        }
+        (points, withheld)
     }
 
     /// `advice` says how to get the names that are missing.
@@ -125,21 +188,26 @@ impl Study {
                 .filter_map(|frame| frame.line)
                 .min()
                 .map(|(file, line)| format!("{file}:{line}"));
-            targets.push(Target {
-                name: name.to_string(),
-                cpu_share,
-                points: self.points(id),
-                id,
-                line,
-            });
+            let (points, withheld) = self.points(id);
+            targets.push(Target { name: name.to_string(), cpu_share, points, withheld, id, line });
         }
         let rank =
             |target: &Target| target.at(RANKING_SPEEDUP).map_or(f64::MIN, |point| point.gain);
         targets.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
 
         let lacks_tries = |target: &Target| {
-            target.at(RANKING_SPEEDUP).is_none_or(|point| point.tries < MIN_TRIES)
+            target.at(RANKING_SPEEDUP).is_none()
+                && target.doubt_at(RANKING_SPEEDUP).is_none_or(|it| it == Doubt::TooFewExperiments)
         };
+        let doubts =
+            targets.iter().flat_map(|it| [25, RANKING_SPEEDUP].map(|speedup| it.doubt_at(speedup)));
+        let doubts =
+            BTreeSet::from_iter(doubts.flatten().filter(|it| *it != Doubt::TooFewExperiments));
+        remarks.extend(
+            doubts
+                .into_iter()
+                .map(|it| format!("gains marked \"{it}\" are withheld: {}", it.advice())),
+        );
         let sampled = || {
             targets
                 .iter()
@@ -217,7 +285,7 @@ mod tests {
             .collect();
         let (mut study, mut random, mut done) =
             (Study::new(setup), fastrand::Rng::with_seed(seed), 0);
-        study.review(&stacks);
+        study.review(&Samples { busy: stacks.clone(), asleep: Vec::new() });
         while done < windows {
             for experiment in study.next_block(true) {
                 let name = experiment.map_or(String::new(), |it| {
@@ -227,8 +295,10 @@ mod tests {
                 let nanos = true_cost(&name, experiment.map_or(0, |it| it.speedup))
                     * noise
                     * (1.0 + done as f64 / 500.0);
-                let (nanos, waited) = (10.0 * nanos, None);
-                study.add(experiment, Measurement { nanos, visits: 10, waited, disturbance: 0.0 });
+                study.add(
+                    experiment,
+                    Measurement { nanos: 10.0 * nanos, visits: 10, ..Default::default() },
+                );
                 done += 1;
             }
         }
@@ -240,11 +310,8 @@ mod tests {
         let (mut held, mut stated) = (0, 0);
         for seed in 0..100 {
             let report = simulate(&Setup::default(), seed, 220);
-            assert_eq!(
-                (&*report.targets[0].name, report.warnings.len()),
-                ("limiting", 0),
-                "seed {seed}"
-            );
+            assert_eq!(report.targets[0].name, "limiting", "seed {seed}");
+            assert!(report.warnings.iter().all(|it| it.contains("too noisy")), "seed {seed}");
             let tries = |index: usize| {
                 report.targets[index].points.iter().map(|it| it.tries).sum::<usize>()
             };
@@ -273,9 +340,8 @@ mod tests {
                 && report.warnings[0].ends_with("warm, mild")
         );
         assert!(report.warnings[1].starts_with("too few visits"), "{:?}", report.warnings);
-        assert_eq!(
-            report.targets[0].points.iter().map(|it| it.speedup).collect::<Vec<_>>(),
-            [25, 50]
-        );
+        let hot = &report.targets[0];
+        assert!(hot.points.is_empty() && hot.withheld.len() == 2);
+        assert_eq!([25, 50].map(|it| hot.doubt_at(it)), [Some(Doubt::TooFewExperiments); 2]);
     }
 }

@@ -7,7 +7,7 @@ use sigring_core::delay::Experiment;
 const TOLERATED_DISTURBANCE: f64 = 0.08;
 
 /// One window of a running program, or one whole run, in the time of the faster program.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Measurement {
     pub nanos: f64,
     pub visits: u64,
@@ -15,6 +15,13 @@ pub struct Measurement {
     pub waited: Option<f64>,
     /// How long threads were kept from a core, as a share of how long they ran.
     pub disturbance: f64,
+    /// The same without what a virtual machine's host took, which is made up for.
+    pub crowding: f64,
+    /// The nanoseconds of delay that threads came to owe while they may have been waiting for another.
+    pub owed_in_hidden_waits: f64,
+    pub owed_in_spins: f64,
+    /// Whether it slowed the program too much, so that its pauses were stopped.
+    pub was_cut_short: bool,
 }
 
 impl Measurement {
@@ -28,12 +35,13 @@ impl Measurement {
 pub struct Trial {
     pub block: usize,
     pub experiment: Option<Experiment>,
+    pub forgives_hidden: bool,
     pub measurement: Measurement,
 }
 
 /// In percent, each against the baselines of its own block, or else of the nearest that has any.
 /// `trials` are in the order of their blocks.
-pub fn gains(trials: &[Trial], experiment: Experiment) -> Vec<f64> {
+pub fn gains(trials: &[Trial], experiment: Experiment) -> Vec<(f64, &Trial)> {
     let baselines = undisturbed(trials, None);
     let by_block = baselines.chunk_by(|a, b| a.block == b.block).map(|block| {
         let costs = block.iter().map(|it| it.measurement.cost());
@@ -46,10 +54,13 @@ pub fn gains(trials: &[Trial], experiment: Experiment) -> Vec<f64> {
         let (_, baseline) = around.min_by_key(|(block, _)| block.abs_diff(trial.block))?;
         Some(100.0 * (1.0 - trial.measurement.cost() / baseline))
     };
-    undisturbed(trials, Some(experiment)).into_iter().filter_map(gain).collect()
+    undisturbed(trials, Some(experiment))
+        .into_iter()
+        .filter_map(|it| Some((gain(it)?, it)))
+        .collect()
 }
 
-fn undisturbed(trials: &[Trial], experiment: Option<Experiment>) -> Vec<&Trial> {
+pub fn undisturbed(trials: &[Trial], experiment: Option<Experiment>) -> Vec<&Trial> {
     let mut trials = Vec::from_iter(trials.iter().filter(|it| it.experiment == experiment));
     let mut levels = Vec::from_iter(trials.iter().map(|it| it.measurement.disturbance));
     levels.sort_by(f64::total_cmp);
@@ -69,12 +80,13 @@ mod tests {
         let trials = blocks.iter().enumerate().flat_map(|(block, pair)| {
             [None, Some(HALVED)].into_iter().zip(*pair).map(
                 move |(experiment, (nanos, disturbance))| {
-                    let measurement = Measurement { nanos, visits: 1, waited: None, disturbance };
-                    Trial { block, experiment, measurement }
+                    let measurement =
+                        Measurement { nanos, visits: 1, disturbance, ..Default::default() };
+                    Trial { block, experiment, forgives_hidden: false, measurement }
                 },
             )
         });
-        gains(&Vec::from_iter(trials), HALVED)
+        gains(&Vec::from_iter(trials), HALVED).into_iter().map(|(gain, _)| gain).collect()
     }
 
     #[test]

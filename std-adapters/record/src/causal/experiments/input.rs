@@ -19,8 +19,11 @@ pub enum RepeatedInput {
     /// A file, and where the first run starts in it.
     File(File, u64),
     /// What has come through a pipe or a socket, unless that is too much.
-    Stream(Arc<Mutex<Option<Vec<u8>>>>),
+    Stream(Arc<Mutex<Option<Chunks>>>),
 }
+
+/// Runs share these, and copy no bytes.
+type Chunks = Vec<Arc<[u8]>>;
 
 impl RepeatedInput {
     /// Also returns the first run's.
@@ -37,11 +40,12 @@ impl RepeatedInput {
         let stream = Self::Stream(Arc::clone(&kept));
         // Nobody joins it, since the input may never end.
         thread::Builder::new().spawn(move || {
-            let mut buffer = vec![0; 64 << 10];
+            let (mut buffer, mut total) = (vec![0; 64 << 10], 0);
             while let Ok(len @ 1..) = input.read(&mut buffer) {
                 let mut kept = kept.lock().expect("copying does not panic");
-                kept.take_if(|kept| kept.len() + len > MAX_KEPT_BYTES);
-                kept.iter_mut().for_each(|kept| kept.extend(&buffer[..len]));
+                total += len;
+                kept.take_if(|_| total > MAX_KEPT_BYTES);
+                kept.iter_mut().for_each(|kept| kept.push(buffer[..len].into()));
                 drop(kept);
                 if writer.write_all(&buffer[..len]).is_err() {
                     break;
@@ -60,10 +64,11 @@ impl RepeatedInput {
                 file.try_clone().map(Stdio::from)
             }
             Self::Stream(kept) => {
-                let bytes = kept.lock().expect("copying does not panic").clone();
-                let bytes = bytes.ok_or(io::Error::other("over 1 GiB came through the pipe"))?;
+                let chunks = kept.lock().expect("copying does not panic").clone();
+                let chunks = chunks.ok_or(io::Error::other("over 1 GiB came through the pipe"))?;
                 let (reader, mut writer) = io::pipe()?;
-                thread::Builder::new().spawn(move || writer.write_all(&bytes))?;
+                thread::Builder::new()
+                    .spawn(move || chunks.iter().try_for_each(|it| writer.write_all(it)))?;
                 Ok(reader.into())
             }
         }

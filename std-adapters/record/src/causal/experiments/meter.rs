@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use sigring_core::progress::Kind;
+use sigring_core::{delay::Experiment, progress::Kind};
 use sigring_sampler::Error;
 
 use super::{
-    runner::{Runner, Snapshot, name_of},
+    runner::{Runner, name_of},
     steal_time::StealTime,
 };
-use crate::causal::{Measure, Measurement};
+use crate::causal::{Measure, Measurement, plan::slowdown_limit, snapshot::Snapshot};
 
 /// A queue between threads has to fill or drain before the new rate shows.
 const SETTLING_VISITS: f64 = 32.0;
@@ -29,6 +29,16 @@ pub struct ProgressMeter {
     ending: Option<usize>,
     /// The time between visits, as last seen.
     period: Duration,
+    /// The same without experiments, or longer if it has been lately.
+    usual_period: Duration,
+}
+
+/// An experiment that is under way.
+struct Window {
+    experiment: Option<Experiment>,
+    began: Instant,
+    visits_before: u64,
+    was_cut_short: bool,
 }
 
 impl ProgressMeter {
@@ -52,6 +62,7 @@ impl ProgressMeter {
                 counted,
                 ending,
                 period,
+                usual_period: period,
             })
         });
         meters.min_by_key(|meter| (meter.ending.is_some(), meter.period))
@@ -76,28 +87,43 @@ impl ProgressMeter {
     pub fn measure(
         &mut self,
         runner: &mut Runner<'_>,
+        experiment: Option<Experiment>,
         deadline: Option<Instant>,
     ) -> Result<Option<Measurement>, Error> {
         let settling =
             self.period.mul_f64(SETTLING_VISITS).clamp(MIN_SETTLING_TIME, MAX_SETTLING_TIME);
         let begun = runner.read();
+        let window = &mut Window {
+            experiment,
+            began: Instant::now(),
+            visits_before: self.visits(&begun),
+            was_cut_short: false,
+        };
         let Some((first, _)) =
-            self.follow(runner, begun, (settling, MIN_SETTLING_VISITS), deadline)?
+            self.follow(runner, window, begun, (settling, MIN_SETTLING_VISITS), deadline)?
         else {
             return Ok(None);
         };
         let host = StealTime::now();
         let (started, least) =
             (Instant::now(), (settling.mul_f64(MEASURING_PER_SETTLING), MIN_MEASURED_VISITS));
-        let Some((last, waited)) = self.follow(runner, first.clone(), least, deadline)? else {
+        let Some((last, waited)) = self.follow(runner, window, first.clone(), least, deadline)?
+        else {
             return Ok(None);
         };
-        let (nanos, visits) =
-            (last.time - first.time, self.visits(&last).saturating_sub(self.visits(&first)));
+        let visits = self.visits(&last).saturating_sub(self.visits(&first));
         self.period = started.elapsed().div_f64(visits.max(1) as f64);
-        let disturbance = last.disturbance_since(&first).max(StealTime::now().since(host));
-        let waited = self.ending.map(|_| waited);
-        Ok(Some(Measurement { nanos, visits, waited, disturbance }))
+        if experiment.is_none() {
+            self.usual_period = self.period.max(self.usual_period.mul_f64(0.8));
+        }
+        let measured = last.since(&first);
+        Ok(Some(Measurement {
+            visits,
+            waited: self.ending.map(|_| waited),
+            disturbance: measured.disturbance.max(StealTime::now().since(host)),
+            was_cut_short: window.was_cut_short,
+            ..measured
+        }))
     }
 
     /// Waits for so long and so many visits, and stops where the counter moves, so that no part of
@@ -105,6 +131,7 @@ impl ProgressMeter {
     fn follow(
         &self,
         runner: &mut Runner<'_>,
+        window: &mut Window,
         from: Snapshot,
         (time, visits): (Duration, u64),
         deadline: Option<Instant>,
@@ -120,6 +147,18 @@ impl ProgressMeter {
                 break;
             }
             let now = runner.read();
+            // The window is still measured to its end: leaving out slow ones would favour gains.
+            let due = self
+                .visits(&now)
+                .saturating_sub(window.visits_before)
+                .saturating_add(MIN_SETTLING_VISITS);
+            let usual = self.usual_period.saturating_mul(due.try_into().unwrap_or(u32::MAX));
+            if !window.was_cut_short
+                && window.began.elapsed() > slowdown_limit(usual, window.experiment)
+            {
+                runner.suspend_experiments();
+                window.was_cut_short = true;
+            }
             waited +=
                 (now.time - before.time) * (self.in_flight(&before) + self.in_flight(&now)) / 2.0;
             if was_due && self.visits(&now) >= enough && self.visits(&now) != self.visits(&before) {

@@ -1,42 +1,38 @@
 //! The program under experiment: starting it, letting time pass, and reading its progress.
 
 use std::{
+    fs,
+    os::unix::fs::{FileTypeExt, MetadataExt},
     process::{ExitStatus, Stdio},
     sync::atomic::Ordering::Relaxed,
     thread,
     time::{Duration, Instant},
 };
 
-use sigring_core::{delay::Experiment, progress::Point};
-use sigring_probe::shm::Control;
+use sigring_core::progress::Point;
+use sigring_probe::{
+    shm::{
+        Control,
+        causal::{Phase, StreamFact},
+    },
+    sys,
+};
 use sigring_sampler::{Error, procfs};
 
 use super::sample_index::SampleIndex;
-use crate::{causal::TargetName, launch::Launcher};
+use crate::{
+    causal::{TargetName, snapshot::Snapshot},
+    launch::Launcher,
+};
 
 /// The program can write over the word that the profiler sleeps on.
 const MAX_SLEEP: Duration = Duration::from_millis(200);
 /// From this share of their time spent waiting for a core, threads sleep through their pauses.
 const CONTENDED_SHARE: f64 = 0.25;
-
-/// The counters at one moment of the virtually sped-up run.
-#[derive(Clone)]
-pub struct Snapshot {
-    /// Elapsed time less all delay, in nanoseconds.
-    pub time: f64,
-    pub visits: Vec<u64>,
-    /// The nanoseconds that threads have run, and have been kept from running.
-    pub busy: u64,
-    pub descheduled: u64,
-}
-
-impl Snapshot {
-    /// How long threads were kept from running since `earlier`, as a share of how long they ran.
-    pub fn disturbance_since(&self, earlier: &Self) -> f64 {
-        self.descheduled.saturating_sub(earlier.descheduled) as f64
-            / self.busy.saturating_sub(earlier.busy).max(1) as f64
-    }
-}
+/// A process that is between two programs shows nowhere, so the last one's end is waited out.
+const GRACE: Duration = Duration::from_millis(200);
+/// Nothing wakes the profiler when a process ends that is not its child.
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The nanoseconds that threads have run, and have waited for a core.
 #[derive(Default)]
@@ -48,27 +44,39 @@ struct Load {
 pub struct Runner<'a> {
     pub launcher: Launcher<'a>,
     pub samples: SampleIndex,
-    /// The program while it runs.
+    /// The program's first process, while that runs.
     pid: Option<u32>,
+    /// Whether a run lasts until its last process has ended.
+    follows: bool,
+    /// When the others were last looked for.
+    followed_at: Instant,
+    is_running: bool,
+    /// When no process was left, as far as is known.
+    ended: Option<(Instant, Snapshot)>,
+    /// The inodes of this process's pipes and sockets, which the program may inherit.
+    own_streams: Vec<u64>,
     /// How it last ended.
     pub status: Option<ExitStatus>,
     /// Whether the user has sent a signal.
     pub is_interrupted: bool,
-    epoch: Instant,
     /// When contention for cores was last judged.
     load: Load,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(launcher: Launcher<'a>) -> Self {
+    pub fn new(launcher: Launcher<'a>, follows: bool) -> Self {
         let samples = SampleIndex::default();
         Self {
             launcher,
             samples,
             pid: None,
+            follows,
+            followed_at: Instant::now(),
+            is_running: false,
+            ended: None,
+            own_streams: own_streams(),
             status: None,
             is_interrupted: false,
-            epoch: Instant::now(),
             load: Load::default(),
         }
     }
@@ -76,7 +84,7 @@ impl<'a> Runner<'a> {
     /// `input` replaces the command's own.
     pub fn start(&mut self, input: Option<Stdio>) -> Result<(), Error> {
         let has_input = input.map(|input| _ = self.launcher.command.stdin(input)).is_some();
-        self.pid = Some(self.launcher.start()?);
+        (self.pid, self.is_running, self.ended) = (Some(self.launcher.start()?), true, None);
         if has_input {
             // Our end of a pipe would keep its writer waiting after the program had gone.
             self.launcher.command.stdin(Stdio::null());
@@ -85,37 +93,48 @@ impl<'a> Runner<'a> {
     }
 
     pub fn is_running(&self) -> bool {
-        self.pid.is_some()
+        self.is_running
     }
 
-    /// Starts an experiment, or with `None` a baseline.
-    pub fn begin(&mut self, experiment: Option<Experiment>) {
-        self.switch_to(experiment, true);
+    pub fn begin(&mut self, phase: Phase) {
+        self.drain();
+        self.samples.is_baseline = !matches!(phase, Phase::Measuring { experiment: Some(_), .. });
+        let causal = self.launcher.channel.causal;
+        // The table forgets.
+        for inode in &self.own_streams {
+            causal.streams.insert(StreamFact::Inherited.about(*inode), 0);
+        }
+        causal.begin(phase, sys::now());
     }
 
     /// Lets the program run with no pauses.
     pub fn suspend_experiments(&mut self) {
-        self.switch_to(None, false);
-    }
-
-    fn switch_to(&mut self, experiment: Option<Experiment>, is_measuring: bool) {
-        self.drain();
-        self.samples.is_baseline = experiment.is_none();
-        self.launcher.channel.causal.is_measuring.store(is_measuring.into(), Relaxed);
-        self.launcher.channel.causal.account.begin(experiment);
+        self.begin(Phase::Idle);
     }
 
     /// Lets time pass, up to `deadline`, and says whether the program still runs. It may return early.
     pub fn pass_time(&mut self, deadline: Instant) -> Result<bool, Error> {
-        let Some(pid) = self.pid else { return Ok(false) };
-        let has_work = self.launcher.collector.sleep(deadline.min(Instant::now() + MAX_SLEEP));
-        self.is_interrupted |= self.launcher.forwarder.was_signalled();
-        if let Some((status, _)) = self.launcher.poll_program(pid)? {
-            (self.pid, self.status) = (None, Some(status));
-        } else if has_work {
-            self.drain();
+        if !self.is_running {
+            return Ok(false);
         }
-        Ok(self.is_running())
+        let longest = if self.pid.is_some() { MAX_SLEEP } else { FOLLOW_INTERVAL };
+        let has_work = self.launcher.collector.sleep(deadline.min(Instant::now() + longest));
+        self.is_interrupted |= self.launcher.forwarder.was_signalled();
+        if let Some(pid) = self.pid
+            && let Some((status, _)) = self.launcher.poll_program(pid)?
+        {
+            (self.pid, self.status) = (None, Some(status));
+        }
+        if self.pid.is_some() {
+            if has_work {
+                self.drain();
+            }
+        } else if !self.follows || self.is_interrupted {
+            self.is_running = false;
+        } else if self.followed_at.elapsed() >= FOLLOW_INTERVAL || has_work {
+            (self.is_running, self.followed_at) = (!self.have_all_ended(), Instant::now());
+        }
+        Ok(self.is_running)
     }
 
     /// Waits until `deadline`, or the program's end, and says whether that still runs.
@@ -124,9 +143,22 @@ impl<'a> Runner<'a> {
         Ok(self.is_running())
     }
 
-    pub fn wait_for_end(&mut self) -> Result<(), Error> {
+    /// Gives the counters at that end.
+    pub fn wait_for_end(&mut self) -> Result<Snapshot, Error> {
         while self.pass_time(Instant::now() + MAX_SLEEP)? {}
-        Ok(())
+        Ok(self.ended.take().map_or_else(|| self.read(), |(_, counters)| counters))
+    }
+
+    /// Whether the last process has ended, a while ago.
+    fn have_all_ended(&mut self) -> bool {
+        self.forget_ended();
+        let memory = self.launcher.memory.0;
+        // Each process holds a lock on it, even a fork that has yet to run.
+        let is_empty = self.launcher.collector.members().is_empty()
+            && memory.try_lock().is_ok_and(|()| memory.unlock().is_ok());
+        let ended = self.ended.take().filter(|_| is_empty);
+        self.ended = ended.or_else(|| is_empty.then(|| (Instant::now(), self.read())));
+        self.ended.as_ref().is_some_and(|(since, _)| since.elapsed() >= GRACE)
     }
 
     /// Whether some process of the program's outlives the first by more than a moment.
@@ -182,20 +214,22 @@ impl<'a> Runner<'a> {
     }
 
     pub fn read(&self) -> Snapshot {
-        let causal = self.launcher.channel.causal;
-        Snapshot {
-            time: self.epoch.elapsed().as_nanos() as f64 - causal.account.total() as f64,
-            visits: self.points().map(Point::visits).collect(),
-            busy: causal.busy.load(Relaxed),
-            descheduled: causal.preempted.load(Relaxed).saturating_add(causal.stolen.load(Relaxed)),
-        }
+        Snapshot::of(self.launcher.channel.causal, sys::now())
     }
 
     /// Ends the experiments. The program runs on at full speed, and its clocks stop.
     pub fn end_experiments(&mut self) {
         self.launcher.channel.control.collector.store(Control::STOPPED, Relaxed);
+        (self.follows, self.is_running) = (false, self.pid.is_some());
         self.drain();
     }
+}
+
+fn own_streams() -> Vec<u64> {
+    let entries = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let files = entries.filter_map(|entry| fs::metadata(entry.path()).ok());
+    let streams = files.filter(|it| it.file_type().is_fifo() || it.file_type().is_socket());
+    streams.map(|it| it.ino()).collect()
 }
 
 pub fn name_of(point: &Point) -> String {

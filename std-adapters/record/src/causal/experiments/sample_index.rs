@@ -1,13 +1,14 @@
 //! The sink of a causal run: what was sampled, what it is called, and which addresses are in a target.
 
-use std::{collections::BTreeMap, ops::Range, rc::Rc};
+use std::{collections::BTreeMap, ops::Range, rc::Rc, sync::atomic::Ordering::Relaxed};
 
 use hashbrown::{HashMap, HashSet};
+use sigring_probe::shm::causal::Causal;
 use sigring_sampler::collector::event::{Event, Frame, Sink};
 use sigring_symbols::{Symbol, Symbols};
 
 use crate::{
-    causal::{SourceFrame, TargetName},
+    causal::{Samples, SourceFrame, TargetName},
     launch,
 };
 
@@ -38,6 +39,8 @@ pub struct SampleIndex {
     pub is_baseline: bool,
     stacks: HashMap<Box<[Frame]>, u64>,
     modules: HashMap<u32, Module>,
+    /// The stacks that threads have slept with. The threads add up those times themselves.
+    sleeps: HashSet<Box<[Frame]>>,
     unnamed: HashSet<(u32, u64)>,
     pub remarks: Vec<String>,
 }
@@ -46,6 +49,12 @@ impl Sink for SampleIndex {
     fn take(&mut self, event: Event<'_>) {
         match event {
             Event::Sample(sample) => {
+                if sample.nanos == 0
+                    && self.sleeps.len() < MAX_STACKS
+                    && !self.sleeps.contains(sample.frames)
+                {
+                    self.sleeps.insert(sample.frames.into());
+                }
                 let nanos = if self.is_baseline { sample.nanos } else { 0 };
                 if let Some(total) = self.stacks.get_mut(sample.frames) {
                     *total += nanos;
@@ -104,7 +113,7 @@ impl SampleIndex {
     }
 
     /// Each stack's frames, outermost first, and its time in the baselines.
-    pub fn stacks(&mut self) -> Vec<(Vec<SourceFrame<'_>>, u64)> {
+    pub fn samples(&mut self, causal: &Causal) -> Samples<'_> {
         self.name_all();
         let names = |(module, address)| self.modules.get(&module)?.sampled.get(&address);
         let stack = |frames: &[Frame]| {
@@ -116,7 +125,14 @@ impl SampleIndex {
                 .flat_map(|it| source_frames(it))
                 .collect()
         };
-        self.stacks.iter().map(|(frames, nanos)| (stack(frames), *nanos)).collect()
+        let busy = self.stacks.iter().map(|(frames, nanos)| (stack(frames), *nanos)).collect();
+        let asleep = self.sleeps.iter().map(|frames| {
+            let mut names: Vec<SourceFrame<'_>> = stack(frames);
+            // The function that asked for the sleep says more than the library's that makes it.
+            while names.pop_if(|it| it.function.starts_with("std::")).is_some() {}
+            (names, causal.slept_in(frames.iter().map(|it| it.to_word())).load(Relaxed))
+        });
+        Samples { busy, asleep: asleep.collect() }
     }
 
     /// The rows of each module in which the addresses of `targets` have changed.

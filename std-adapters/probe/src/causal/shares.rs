@@ -5,7 +5,8 @@
 
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use sigring_probe::shm::causal::MAX_TARGETS;
+use super::table::Table;
+use crate::shm::causal::MAX_TARGETS;
 
 const CLASSES: usize = 1024;
 /// Counts are halved from here, so that a class follows a program that changes.
@@ -16,7 +17,7 @@ const MIN_PAIRS: u32 = 8;
 
 /// The samples of one stretch.
 #[derive(Clone, Copy)]
-pub struct Evidence {
+pub(super) struct Evidence {
     pub samples: u8,
     /// The targets that have hits, a bit each.
     targets: u64,
@@ -57,38 +58,7 @@ struct Class {
     hits: [[AtomicU32; 2]; MAX_TARGETS],
 }
 
-static TABLE: [Class; CLASSES] = [const {
-    Class {
-        key: AtomicU64::new(0),
-        samples: AtomicU32::new(0),
-        pairs: AtomicU32::new(0),
-        hits: [const { [const { AtomicU32::new(0) }; 2] }; MAX_TARGETS],
-    }
-}; CLASSES];
-
 impl Class {
-    fn places(key: u64) -> [&'static Self; 2] {
-        [32, 48].map(|shift| &TABLE[(key >> shift) as usize % CLASSES])
-    }
-
-    fn find(key: u64) -> Option<&'static Self> {
-        Self::places(key).into_iter().find(|class| class.key.load(Relaxed) == key)
-    }
-
-    /// The key's low byte is its generation. An older one is evicted first, and then the smaller.
-    fn find_or_evict(key: u64) -> &'static Self {
-        Self::find(key).unwrap_or_else(|| {
-            let worth = |it: &Self| {
-                u32::from(it.key.load(Relaxed) as u8 == key as u8) * it.samples.load(Relaxed)
-            };
-            let [one, other] = Self::places(key);
-            let class = if worth(one) <= worth(other) { one } else { other };
-            class.key.store(key, Relaxed);
-            class.scale(|_| 0);
-            class
-        })
-    }
-
     fn scale(&self, new: impl Fn(u32) -> u32) {
         for count in [&self.samples, &self.pairs].into_iter().chain(self.hits.as_flattened()) {
             count.store(new(count.load(Relaxed)), Relaxed);
@@ -119,23 +89,80 @@ impl Class {
     }
 }
 
-/// `keys` are a stretch's classes, widest first.
-pub fn learn(keys: &[u64], evidence: &Evidence) {
-    if evidence.samples > 0 {
-        keys.iter().for_each(|key| Class::find_or_evict(*key).learn(evidence));
-    }
+/// What one process has learnt. All zero is empty.
+pub struct Shares {
+    classes: [Class; CLASSES],
+    /// A moving average of the lengths of each class's stretches.
+    lengths: Table,
 }
 
-/// The stretch's own samples count for more, the more its class's stretches differ.
-pub fn estimate(keys: &[u64], evidence: &Evidence, target: usize) -> f32 {
-    let target = target % MAX_TARGETS;
-    let (mut share, mut prior, mut correlation) = (0.0, 0.0, 0.0);
-    for class in keys.iter().filter_map(|key| Class::find(*key)) {
-        let (hits, samples) = (class.hits[target][0].load(Relaxed), class.samples.load(Relaxed));
-        share = (hits as f32 + prior * share) / (samples as f32 + prior).max(1.0);
-        (prior, correlation) = (PRIOR, class.correlation(target).unwrap_or(correlation));
+impl Shares {
+    #[expect(clippy::new_without_default, reason = "it is too large for a stack")]
+    pub const fn new() -> Self {
+        let classes = [const {
+            Class {
+                key: AtomicU64::new(0),
+                samples: AtomicU32::new(0),
+                pairs: AtomicU32::new(0),
+                hits: [const { [const { AtomicU32::new(0) }; 2] }; MAX_TARGETS],
+            }
+        }; CLASSES];
+        Self { classes, lengths: Table::new() }
     }
-    let samples = f32::from(evidence.samples);
-    let trust = samples * correlation / (1.0 + (samples - 1.0) * correlation).max(0.01);
-    (trust * evidence.own_share(target) + (1.0 - trust) * share).clamp(0.0, 1.0)
+
+    fn places(&self, key: u64) -> [&Class; 2] {
+        [32, 48].map(|shift| &self.classes[(key >> shift) as usize % CLASSES])
+    }
+
+    fn find(&self, key: u64) -> Option<&Class> {
+        self.places(key).into_iter().find(|class| class.key.load(Relaxed) == key)
+    }
+
+    /// The key's low byte is its generation. An older one is evicted first, and then the smaller.
+    fn find_or_evict(&self, key: u64) -> &Class {
+        self.find(key).unwrap_or_else(|| {
+            let worth = |it: &Class| {
+                u32::from(it.key.load(Relaxed) as u8 == key as u8) * it.samples.load(Relaxed)
+            };
+            let [one, other] = self.places(key);
+            let class = if worth(one) <= worth(other) { one } else { other };
+            class.key.store(key, Relaxed);
+            class.scale(|_| 0);
+            class
+        })
+    }
+
+    /// `keys` are a stretch's classes, widest first.
+    pub(super) fn learn(&self, keys: &[u64], evidence: &Evidence) {
+        if evidence.samples > 0 {
+            keys.iter().for_each(|key| self.find_or_evict(*key).learn(evidence));
+        }
+    }
+
+    /// The stretch's own samples count for more, the more its class's stretches differ.
+    pub(super) fn estimate(&self, keys: &[u64], evidence: &Evidence, target: usize) -> f32 {
+        let target = target % MAX_TARGETS;
+        let (mut share, mut prior, mut correlation) = (0.0, 0.0, 0.0);
+        for class in keys.iter().filter_map(|key| self.find(*key)) {
+            let (hits, samples) =
+                (class.hits[target][0].load(Relaxed), class.samples.load(Relaxed));
+            share = (hits as f32 + prior * share) / (samples as f32 + prior).max(1.0);
+            (prior, correlation) = (PRIOR, class.correlation(target).unwrap_or(correlation));
+        }
+        let samples = f32::from(evidence.samples);
+        let trust = samples * correlation / (1.0 + (samples - 1.0) * correlation).max(0.01);
+        (trust * evidence.own_share(target) + (1.0 - trust) * share).clamp(0.0, 1.0)
+    }
+
+    #[inline]
+    pub(super) fn learn_length(&self, key: u64, nanos: u64) {
+        let nanos = u32::try_from(nanos).unwrap_or(u32::MAX);
+        let usual = self.lengths.get(key).unwrap_or(nanos);
+        self.lengths.insert(key, usual - usual / 4 + nanos / 4);
+    }
+
+    #[inline]
+    pub(super) fn usual_length(&self, key: u64) -> u64 {
+        self.lengths.get(key).unwrap_or(0).into()
+    }
 }
