@@ -151,3 +151,18 @@ fn a_daemon_is_followed_and_a_window_has_only_its_own_time() {
         record(fixture.plain(), &["--follow", "--delay", "0.4", "--duration", "0.5"], &daemon);
     run.expect_within("three threads", run.seconds(|_| true) / run.figure("s, with"), 2.8..=3.2);
 }
+
+#[test]
+fn short_threads_and_an_exec_from_a_thread_count_once() {
+    let fixture = Fixture::with(&["request_threads.c"]);
+    let run = record(fixture.plain(), &[], &["./request_threads"]);
+    run.expect(
+        "a row",
+        run.stderr.contains("sleep       ask_backend") && !run.stderr.contains("never ran"),
+    );
+    // The main thread, and one other at a time.
+    let others = run.seconds(|_| true) - run.figure("s, with");
+    run.expect_within("the others", others / run.stdout.trim().parse::<f64>().unwrap(), 0.6..=1.1);
+    let after_exec = run.seconds(|it| it.names[0] == "sleep" && it.leaf() == "[blocked]");
+    run.expect_within("after the exec", after_exec, 0.15..=0.3);
+}

@@ -18,6 +18,9 @@ pub const WAIT_LABEL: &str = "wait_kind";
 const FUNCTIONS: usize = 6;
 /// A thread is idle if it has spent all but one part in this many of its time in one wait.
 const IDLE_SHARE: u64 = 20;
+/// It must also have been there for all but one part in this many of the profile. A thread that serves
+/// one request is not idle.
+const LATE_START: u64 = 5;
 const CORE: &str = "core";
 const LOCK: &str = "lock";
 /// The kernel sees all of these as futexes. They are told apart by the functions that wait.
@@ -182,10 +185,11 @@ impl Profile {
             let is_one_wait =
                 counts.is_some_and(|counts| counts.values[wait.row] <= 1) && *kind != CORE;
             if is_one_wait
+                && wait.value >= longest_life - longest_life / LATE_START
                 && lives.get(&thread).is_some_and(|life| wait.value >= life - life / IDLE_SHARE)
             {
                 lives.remove(&thread);
-                idle.extend((*kind != LOCK).then_some(thread));
+                idle.extend((!kind.ends_with(LOCK)).then_some(thread));
             }
         }
         let at_work = lives.into_values().fold(0, u64::saturating_add);

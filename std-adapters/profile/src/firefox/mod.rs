@@ -76,6 +76,8 @@ fn pieces(wait: Sample) -> impl Iterator<Item = Sample> {
 
 struct Process {
     handle: ProcessHandle,
+    /// Whether its start or its end was told. A wait may begin before its start is.
+    is_known: bool,
     /// Into `Writer::tracks`, by tid.
     threads: HashMap<u32, usize>,
 }
@@ -83,6 +85,7 @@ struct Process {
 /// One life of a thread.
 struct Track {
     handle: ThreadHandle,
+    has_started: bool,
     has_ended: bool,
     last_sample_at: Option<u64>,
     nanos: u64,
@@ -125,11 +128,14 @@ impl<'a> Writer<'a> {
     fn change(&mut self, Change { subject, is_start, at }: Change) {
         match (subject, is_start) {
             (Subject::Process(pid), true) => {
-                self.processes.remove(&pid);
-                self.process(pid, at);
+                if self.processes.get(&pid).is_some_and(|it| it.is_known) {
+                    self.processes.remove(&pid);
+                }
+                self.process(pid, at).is_known = true;
             }
             (Subject::Process(pid), false) => {
-                let Some(process) = self.processes.get(&pid) else { return };
+                let Some(process) = self.processes.get_mut(&pid) else { return };
+                process.is_known = true;
                 self.out.set_process_end_time(process.handle, time(at));
                 for track in Vec::from_iter(process.threads.values().copied()) {
                     self.end(track, at);
@@ -137,10 +143,15 @@ impl<'a> Writer<'a> {
             }
             (Subject::Thread(id), true) => {
                 let thread = &self.profile.threads[id as usize];
-                if let Some(earlier) = self.process(thread.pid, at).threads.remove(&thread.tid) {
+                let earlier = self.process(thread.pid, at).threads.get(&thread.tid).copied();
+                if let Some(earlier) =
+                    earlier.filter(|it| self.tracks[*it].has_started || self.tracks[*it].has_ended)
+                {
+                    self.process(thread.pid, at).threads.remove(&thread.tid);
                     self.end(earlier, at);
                 }
-                self.track(id, at);
+                let track = self.track(id, at);
+                self.tracks[track].has_started = true;
             }
             (Subject::Thread(id), false) => {
                 // An end may carry the name that the thread started with, so it renames nothing.
@@ -162,6 +173,7 @@ impl<'a> Writer<'a> {
     fn process(&mut self, pid: u32, at: u64) -> &mut Process {
         self.processes.entry(pid).or_insert_with(|| Process {
             handle: self.out.add_process("", pid, time(at)),
+            is_known: false,
             threads: HashMap::new(),
         })
     }
@@ -177,6 +189,7 @@ impl<'a> Writer<'a> {
                 self.out.add_thread(process, thread.tid, time(at), thread.tid == thread.pid);
             self.tracks.push(Track {
                 handle,
+                has_started: false,
                 has_ended: false,
                 last_sample_at: None,
                 nanos: 0,

@@ -124,7 +124,11 @@ impl Aggregator {
             self.interval_counts.get_or_insert_with(|| Box::new(IntervalCounts::new()));
         }
         let is_a_sum = part == Part::Whole && self.interval_counts.is_some();
-        let limits = if is_a_sum { LIMITS_BESIDE_INTERVALS } else { LIMITS };
+        let mut limits = if is_a_sum { LIMITS_BESIDE_INTERVALS } else { LIMITS };
+        if self.has_wall {
+            // Each idle thread takes a place, and is known as idle only under its own id.
+            limits.threads = limits.threads.max(1 << 14);
+        }
         let mut partial = PartialProfile::new(limits, self.has_timeline);
         if self.has_wall {
             partial.builder.add_value_type(ValueType::wall());

@@ -35,7 +35,7 @@ pub struct Delay {
 }
 
 pub struct Ledger {
-    first: Reading,
+    pub first: Reading,
     pub last: Reading,
     is_blocked: bool,
     /// How much of the time that the kernel does not count has been charged.

@@ -4,7 +4,11 @@
 //! unbiased if the gaps between looks are exponential, since a gap's length then says nothing about where
 //! it ends. A thread of which little is to be learnt has longer gaps.
 
-use std::{cmp::Reverse, collections::BinaryHeap, hash::BuildHasher};
+use std::{
+    cmp::Reverse,
+    collections::BinaryHeap,
+    hash::{BuildHasher, Hash},
+};
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 
@@ -29,7 +33,7 @@ pub struct Habits {
 
 /// Threads that share a budget of looks. So a pool of idle threads costs little, whatever its size, and
 /// takes no looks from a thread that waits for something else.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Group {
     New,
     Active,
@@ -38,25 +42,28 @@ enum Group {
 }
 
 pub struct Schedule<K> {
+    /// The gap that was asked for.
     shortest: u64,
-    /// By due time, with their gaps.
-    queue: BinaryHeap<Reverse<(u64, K, Group, u64)>>,
+    /// By due time. It may still have threads that were removed.
+    queue: BinaryHeap<Reverse<(u64, K)>>,
+    /// With their gaps.
+    threads: HashMap<K, (Group, u64)>,
     members: HashMap<Group, u64>,
     /// How many threads have a gap of each power of two.
     gaps: [u32; 64],
     random: (DefaultHashBuilder, u64),
 }
 
-impl<K: Ord + Copy> Schedule<K> {
+impl<K: Ord + Hash + Copy> Schedule<K> {
     /// `period` is the nanoseconds between samples that were asked for.
     pub fn new(period: u64) -> Self {
-        let (queue, members, random) = Default::default();
-        Self { shortest: period.max(SHORTEST_GAP), queue, members, gaps: [0; 64], random }
+        let (queue, threads, members, random) = Default::default();
+        Self { shortest: period.max(SHORTEST_GAP), queue, threads, members, gaps: [0; 64], random }
     }
 
     /// `habits` are `None` for a thread that has not been looked at.
     pub fn add(&mut self, key: K, habits: Option<&Habits>, now: u64) {
-        let (group, gap) = habits.map_or((Group::New, self.shortest), |it| self.classify(it));
+        let (group, gap) = habits.map_or((Group::New, SHORTEST_GAP), |it| self.classify(it));
         let groups = self.members.len() as u64;
         let members = self.members.entry(group).or_default();
         *members += 1;
@@ -66,18 +73,21 @@ impl<K: Ord + Copy> Schedule<K> {
         });
         self.gaps[gap.ilog2() as usize] += 1;
         // The wait for the next round adds the shortest gap.
-        let rest = (gap - self.shortest) as f64 * (0.5 + self.uniform());
-        self.queue.push(Reverse((now + rest as u64, key, group, gap)));
+        let rest = (gap - SHORTEST_GAP) as f64 * (0.5 + self.uniform());
+        self.queue.push(Reverse((now + rest as u64, key)));
+        self.threads.insert(key, (group, gap));
     }
 
     fn classify(&self, habits: &Habits) -> (Group, u64) {
         let (in_wait, stack) = habits.present_wait;
         let by_wait = in_wait / GAPS_PER_WAIT;
         let by_habit = (habits.usual_wait / GAPS_PER_USUAL_WAIT).min(habits.age / GAPS_PER_LIFE);
-        let by_share = self.shortest as f32 * (0.35 / habits.blocked_share).min(8.0);
+        let by_share = SHORTEST_GAP as f32 * (0.35 / habits.blocked_share).min(8.0);
         let gap = by_wait.max(by_habit).max(by_share as u64);
         let group = if by_wait > self.shortest { Group::Resting(stack) } else { Group::Active };
-        (group, gap.clamp(self.shortest, self.shortest.max(MAX_STRETCH * SHORTEST_GAP)))
+        // A short life has several looks, whatever the rate.
+        let least = self.shortest.min(habits.age / 8).max(SHORTEST_GAP);
+        (group, gap.min(MAX_STRETCH * SHORTEST_GAP).max(least))
     }
 
     /// Above zero, and at most one.
@@ -87,18 +97,28 @@ impl<K: Ord + Copy> Schedule<K> {
     }
 
     pub fn take_due(&mut self, now: u64) -> Option<K> {
-        let Reverse((_, key, group, gap)) = *self.queue.peek().filter(|it| it.0.0 <= now)?;
-        self.queue.pop();
+        loop {
+            let Reverse((_, key)) = *self.queue.peek().filter(|it| it.0.0 <= now)?;
+            self.queue.pop();
+            if self.remove(key) {
+                return Some(key);
+            }
+        }
+    }
+
+    /// Says whether it was there.
+    pub fn remove(&mut self, key: K) -> bool {
+        let Some((group, gap)) = self.threads.remove(&key) else { return false };
         self.gaps[gap.ilog2() as usize] -= 1;
         self.members.entry(group).and_replace_entry_with(|_, count| (count > 1).then(|| count - 1));
-        Some(key)
+        true
     }
 
     /// When to wake next. It is a while after a thread is due, so that others share the round.
     pub fn next_round(&mut self, now: u64) -> Option<u64> {
         let Reverse((due, ..)) = *self.queue.peek()?;
         let least_gap = 1 << self.gaps.iter().position(|count| *count > 0)?;
-        let mean = self.shortest.max(least_gap.min(MAX_STRETCH * SHORTEST_GAP) / 2);
+        let mean = SHORTEST_GAP.max(least_gap.min(MAX_STRETCH * SHORTEST_GAP) / 2);
         Some(due.max(now) + (-self.uniform().ln() * mean as f64) as u64)
     }
 }

@@ -24,6 +24,9 @@ const DEAREST_SLEEP: u64 = 20_000;
 const LONG_WAIT: u64 = 64_000_000;
 /// A thread that runs is asked for its name again after this.
 const BETWEEN_NAMES: u64 = 100_000_000;
+const BEFORE_SECOND_WALK: u64 = 200_000_000;
+/// A sampler in the process finds the end of a thread within twice this time.
+const NOTICE_DELAY: u64 = 100_000_000;
 /// For a thread that takes no samples.
 const MAX_PREEMPTIONS: usize = 256;
 
@@ -41,6 +44,8 @@ struct Wait {
     is_over: bool,
     /// How many interpreters the collector had recognised when it was walked.
     interpreters: usize,
+    /// Whether its stack was cut, and deserves a second walk once the collector knows more of its code.
+    is_provisional: bool,
 }
 
 pub struct Thread {
@@ -67,8 +72,11 @@ pub struct Thread {
     preemptions: VecDeque<(u64, u64)>,
     /// What it has said of itself as it ended.
     last_words: Option<Reading>,
-    /// By then it had ended.
+    /// What was read of it as a zombie.
+    last_account: Option<SchedStat>,
+    /// By then it had ended, and whether that was found by polling for it.
     pub gone_at: Option<u64>,
+    was_noticed: bool,
 }
 
 impl Thread {
@@ -95,7 +103,9 @@ impl Thread {
             last_sample: None,
             preemptions: VecDeque::new(),
             last_words: None,
+            last_account: None,
             gone_at: None,
+            was_noticed: false,
         }
     }
 
@@ -139,7 +149,9 @@ impl Thread {
         let has_rested = now.has_rested_since(&self.ledger.last);
         if let Some(wait) = self.wait.as_mut().filter(|it| has_rested && !it.is_over) {
             // Its own stack may be what has shown the collector an interpreter.
-            if mem::replace(&mut wait.interpreters, interpreters) != interpreters
+            let has_news = mem::replace(&mut wait.interpreters, interpreters) != interpreters;
+            let is_due = now.time - wait.found.time > BEFORE_SECOND_WALK;
+            if (has_news || is_due && mem::take(&mut wait.is_provisional))
                 && let State::Blocked(entry) = self.task.state()
                 && let thread = (&mut self.task, self.local_tid, &mut self.hints)
                 && let Outcome::Walked(stack) = walker.walk(channel, space, thread, (&now, &entry))
@@ -154,7 +166,11 @@ impl Thread {
         let mut is_over = false;
         let hidden = |error| Some((Arc::new(Stack::unknown()), Some(Cause::Hidden(error))));
         let found = match state {
-            State::Gone => return self.gone_at = Some(now.time),
+            State::Gone => {
+                // A zombie's account is complete, but does not say when it ended.
+                self.last_account = Some(now.stat);
+                return self.gone_at = Some(now.time);
+            }
             State::Running => None,
             State::Hidden(error) => hidden(error),
             State::Blocked(_) if now.stat.slices == 0 => hidden(libc::ENOSYS),
@@ -190,6 +206,7 @@ impl Thread {
         if let Some((stack, cause)) = found {
             self.update_usual_wait(now);
             let time = now.time;
+            let is_provisional = !stack.is_whole();
             let hash =
                 stack.frames.iter().fold(0, |hash: u64, it| hash.rotate_left(7) ^ it.to_word());
             self.wait = Some(Wait {
@@ -201,6 +218,7 @@ impl Thread {
                 seen_at: time,
                 is_over,
                 interpreters,
+                is_provisional,
             });
             self.charge_rest(1, out);
         }
@@ -289,16 +307,27 @@ impl Thread {
     }
 
     pub fn note_end(&mut self, time: u64, last: Option<([u8; 16], SchedStat)>) {
-        match last {
+        // The words come from the program's memory.
+        let age = time.saturating_sub(self.ledger.first.time);
+        let (first, most) = (self.ledger.first.stat, age.saturating_add(NOTICE_DELAY));
+        let is_possible = |it: &SchedStat| {
+            it.run.saturating_sub(first.run) <= most && it.delay.saturating_sub(first.delay) <= most
+        };
+        match last.filter(|(_, stat)| is_possible(stat)) {
             Some((name, stat)) => {
-                (self.name, self.last_words) = ((name, time), Some(Reading { time, stat }))
+                (self.name, self.last_words) = ((name, time), Some(Reading { time, stat }));
             }
             // The notice came from another thread, which found it gone.
             None if self.task.is_gone() => {
-                self.gone_at = self.gone_at.into_iter().chain([time]).min()
+                self.gone_at = self.gone_at.into_iter().chain([time]).min();
+                self.was_noticed = true;
             }
             None => {}
         }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.last_words.is_some() || self.gone_at.is_some()
     }
 
     /// Charges all its time up to the last look. `excess` is what samples of threads that have ended stood
@@ -316,7 +345,7 @@ impl Thread {
         let (time, mut rest) = (self.ledger.last.time, unsampled - made_up);
         let slices = self.ledger.last.stat.slices;
         let switches = slices.saturating_sub(std::mem::replace(&mut self.flushed_slices, slices));
-        for (stack, nanos) in self.recent.divide(rest.min(switches * DEAREST_SLEEP)) {
+        for (stack, nanos) in self.recent.divide(rest.min(switches.saturating_mul(DEAREST_SLEEP))) {
             out.push(self.span(ThreadState::Unsampled, Some(&stack), time, nanos));
             rest -= nanos;
         }
@@ -327,9 +356,15 @@ impl Thread {
     /// that has ended.
     pub fn finish(mut self, process_end: Option<u64>, excess: &mut u64, out: &mut Vec<Span>) {
         let last = self.ledger.last;
-        let midway = self.gone_at.map(|gone| last.time.midpoint(gone));
+        let noticed =
+            self.gone_at.filter(|_| self.was_noticed).map(|it| it.saturating_sub(NOTICE_DELAY));
+        let midway = self.gone_at.map(|gone| last.time.midpoint(gone)).max(noticed);
+        // A thread that ends its process was there for longer than the last look shows.
+        let process_end = process_end.map(|end| end.max(midway.unwrap_or(0).min(end + 1_000_000)));
         let end = process_end.or(midway).unwrap_or(0).max(last.time);
-        match (self.last_words, self.wait.as_mut().filter(|it| !it.is_over)) {
+        let last_words =
+            self.last_words.or(self.last_account.map(|stat| Reading { time: end, stat }));
+        match (last_words, self.wait.as_mut().filter(|it| !it.is_over)) {
             (Some(reading), _) => self.ledger.advance(reading, false),
             (None, Some(wait)) => {
                 wait.seen_at = end;

@@ -42,6 +42,8 @@ struct Watched {
     unlisted: HashMap<u32, u64>,
     /// The last time at which a thread of it was there.
     alive_at: u64,
+    /// When an exec ended all its threads but one, whose account may then have become another's.
+    restarted_at: u64,
 }
 
 pub struct Threads {
@@ -56,6 +58,8 @@ pub struct Threads {
     max_open_files: usize,
     /// Those that were found gone, and when.
     gone: Vec<(Key, u64)>,
+    /// Those that have said that they end, since the last drain.
+    ending: Vec<Key>,
     /// See [`Thread::flush`].
     excess: u64,
     spans: Vec<Span>,
@@ -73,35 +77,64 @@ impl Threads {
             open_files: 0,
             max_open_files: max_held_files(),
             gone: Vec::new(),
+            ending: Vec::new(),
             excess: 0,
             spans: Vec::new(),
         }
     }
 
     pub fn take_notice(&mut self, process: &Process, header: &Header, words: &[u64]) {
-        let (Process { pid, local_pid, .. }, Header { tid, time, .. }) = (process, *header);
-        let watched = self.processes.entry(*pid).or_default();
-        watched.has_namespace = pid != local_pid;
+        let (pid, tid) = (process.pid, header.tid);
+        let time = header.time.clamp(self.began, sys::now());
+        let watched = self.processes.entry(pid).or_default();
+        watched.has_namespace = pid != process.local_pid;
         watched.alive_at = watched.alive_at.max(time);
-        match (header.kind, watched.threads.get_mut(&tid)) {
-            (kind::PROCESS_START, _) => {
-                watched.space = AddressSpace::default();
-                watched.threads.values_mut().for_each(|(_, it)| it.hints = Hints::default());
-                watched.space.labels = words.first().copied().unwrap_or(0);
+        let known =
+            watched.threads.get(&tid).map(|(serial, it)| ((pid, tid, *serial), it.has_ended()));
+        let has_namespace = watched.has_namespace;
+        match header.kind {
+            kind::PROCESS_START => {
+                self.start_program(pid, time, words.first().copied().unwrap_or(0))
             }
-            (kind::THREAD_START, None) if watched.has_namespace => {
-                _ = watched.unlisted.insert(tid, time)
+            kind::THREAD_START if known.is_none_or(|(_, has_ended)| has_ended) => {
+                if has_namespace {
+                    watched.unlisted.insert(tid, time);
+                }
+                known.into_iter().for_each(|(key, _)| self.finish_thread(key, None));
+                if !has_namespace {
+                    self.add(Task::new(pid, tid), tid, Some((time, process.name)));
+                }
             }
-            (kind::THREAD_START, None) => {
-                self.add(Task::new(*pid, tid), tid, Some((time, process.name)))
-            }
-            (kind::THREAD_END, Some((serial, thread))) => {
+            kind::THREAD_END => {
+                // It has ended before its id in our namespace was found.
+                if let Some(start) = watched.unlisted.remove(&tid) {
+                    self.add(Task::new(pid, u32::MAX), tid, Some((start, process.name)));
+                }
+                let thread = self.processes.get_mut(&pid).and_then(|it| it.threads.get_mut(&tid));
+                let Some((serial, thread)) = thread else { return };
                 let last = words.try_into().ok().map(|it| (header.name, SchedStat::from_words(it)));
                 thread.note_end(time, last);
-                self.gone.extend(thread.gone_at.map(|at| ((*pid, tid, *serial), at)));
+                self.ending.push((pid, tid, *serial));
             }
             _ => {}
         }
+    }
+
+    /// After a fork or an exec. `labels` is the address of its table of labels.
+    fn start_program(&mut self, pid: u32, time: u64, labels: u64) {
+        let watched = self.processes.entry(pid).or_default();
+        watched.space = AddressSpace::default();
+        watched.space.labels = labels;
+        watched.threads.values_mut().for_each(|(_, it)| it.hints = Hints::default());
+        if watched.threads.values().any(|(_, it)| it.task.tid != pid && !it.has_ended()) {
+            watched.restarted_at = time;
+            self.keys_of(pid).into_iter().for_each(|key| self.finish_thread(key, Some(time)));
+        }
+    }
+
+    fn keys_of(&self, pid: u32) -> Vec<Key> {
+        let threads = self.processes.get(&pid).into_iter().flat_map(|it| &it.threads);
+        threads.map(|(tid, (serial, _))| (pid, *tid, *serial)).collect()
     }
 
     /// `notice` is the time at which the thread has told of itself, and a name to start with.
@@ -115,9 +148,10 @@ impl Threads {
         let by_account = now.map(|it| it.time.saturating_sub(it.stat.run + it.stat.delay));
         let times = [notice.map(|(time, _)| time), by_account, stat.map(|it| it.started_by())];
         let born = times.into_iter().flatten().min().unwrap_or(self.began);
+        let began = self.processes.get(&task.pid).map_or(0, |it| it.restarted_at).max(self.began);
         let (first, switches) = match now {
-            Some(now) if born < self.began => {
-                (Reading { time: self.began, ..now }, task.switches().unwrap_or_default())
+            Some(now) if born < began => {
+                (Reading { time: began, ..now }, task.switches().unwrap_or_default())
             }
             _ => (Reading { time: born, ..Reading::default() }, Switches::default()),
         };
@@ -209,27 +243,35 @@ impl Threads {
     /// Closes the accounts of the threads that were found gone before `read_at`, when the reading of the
     /// rings began.
     pub fn finish_threads(&mut self, read_at: u64) {
-        for ((pid, tid, serial), _) in self.gone.extract_if(.., |(_, at)| *at < read_at) {
-            let Some(Watched { threads, alive_at, .. }) = self.processes.get_mut(&pid) else {
-                continue;
-            };
-            if threads.get(&tid).is_some_and(|it| it.0 == serial)
-                && let Some((_, thread)) = threads.remove(&tid)
-            {
-                self.open_files -= thread.task.open_files();
-                let process_end = procfs::is_gone(pid).then_some(*alive_at);
-                thread.finish(process_end, &mut self.excess, &mut self.spans);
-            }
+        let mut keys =
+            Vec::from_iter(self.gone.extract_if(.., |(_, at)| *at < read_at).map(|it| it.0));
+        // No look is needed for these. One that is slow to go would be listed again, so it waits for one.
+        keys.extend(self.ending.drain(..).filter(|(pid, tid, _)| {
+            let thread = self.processes.get(pid).and_then(|it| it.threads.get(tid));
+            thread.is_some_and(|(_, it)| it.task.is_gone())
+        }));
+        for key @ (pid, ..) in keys {
+            let alive_at = self.processes.get(&pid).map(|it| it.alive_at);
+            self.finish_thread(key, alive_at.filter(|_| procfs::is_gone(pid)));
+        }
+    }
+
+    fn finish_thread(&mut self, key @ (pid, tid, serial): Key, process_end: Option<u64>) {
+        let Some(Watched { threads, .. }) = self.processes.get_mut(&pid) else { return };
+        if threads.get(&tid).is_some_and(|it| it.0 == serial)
+            && let Some((_, thread)) = threads.remove(&tid)
+        {
+            self.schedule.remove(key);
+            self.open_files -= thread.task.open_files();
+            thread.finish(process_end, &mut self.excess, &mut self.spans);
         }
     }
 
     /// `alive_at` is the last time at which the process was seen to be there.
     pub fn finish_process(&mut self, pid: u32, alive_at: u64) {
-        let Some(watched) = self.processes.remove(&pid) else { return };
-        for (_, thread) in watched.threads.into_values() {
-            self.open_files -= thread.task.open_files();
-            thread.finish(Some(alive_at.max(watched.alive_at)), &mut self.excess, &mut self.spans);
-        }
+        let end = self.processes.get(&pid).map(|it| it.alive_at.max(alive_at.min(sys::now())));
+        self.keys_of(pid).into_iter().for_each(|key| self.finish_thread(key, end));
+        self.processes.remove(&pid);
     }
 
     pub fn take_spans(&mut self) -> Vec<Span> {
@@ -238,10 +280,8 @@ impl Threads {
 
     /// Charges every thread's time up to now.
     pub fn flush(&mut self, channel: &Channel<'_>) {
-        let keys = self.processes.iter().flat_map(|(pid, watched)| {
-            watched.threads.iter().map(|(tid, (serial, _))| (*pid, *tid, *serial))
-        });
-        Vec::from_iter(keys).into_iter().for_each(|key| _ = self.look(key, channel));
+        let keys = Vec::from_iter(self.processes.keys().flat_map(|pid| self.keys_of(*pid)));
+        keys.into_iter().for_each(|key| _ = self.look(key, channel));
         self.finish_threads(u64::MAX);
         for (_, thread) in self.processes.values_mut().flat_map(|it| it.threads.values_mut()) {
             thread.flush(&mut self.excess, &mut self.spans);

@@ -15,8 +15,8 @@ const BETWEEN_READINGS: Duration = Duration::from_millis(50);
 
 /// The time after a thread's last reading is left out, so the shares are what to go by.
 pub struct StateTotals {
-    /// Each thread's last reading, by its id.
-    threads: HashMap<u32, Reading>,
+    /// Each thread's last reading, by its process and its id.
+    threads: HashMap<(u32, u32), Reading>,
     began: u64,
     totals: [u64; 3],
     throttle: CpuThrottle,
@@ -32,7 +32,7 @@ impl StateTotals {
     pub fn update(&mut self, processes: impl Iterator<Item = u32>) {
         let Self { threads, began, totals: [life, run, delay], throttle } = self;
         throttle.run(|| {
-            let before = std::mem::take(threads);
+            let mut before = std::mem::take(threads);
             for pid in processes {
                 for tid in procfs::threads(&format!("/proc/{pid}")).unwrap_or_default() {
                     let mut task = Task::new(pid, tid);
@@ -49,13 +49,24 @@ impl StateTotals {
                             Reading { time: born, ..Reading::default() }
                         }
                     };
-                    let last = before.get(&tid).copied().unwrap_or_else(first);
+                    let last = before.remove(&(pid, tid)).unwrap_or_else(first);
+                    threads.insert((pid, tid), now);
+                    // A main thread that has ended stays for as long as the others.
+                    if tid == pid
+                        && now.stat == last.stat
+                        && task.stat().is_some_and(|it| it.state == 'Z')
+                    {
+                        continue;
+                    }
                     *life += now.time.saturating_sub(last.time);
                     *run += now.stat.run.saturating_sub(last.stat.run);
                     *delay += now.stat.delay.saturating_sub(last.stat.delay);
-                    threads.insert(tid, now);
                 }
             }
+            // A listing can skip a thread, whose life must not count again.
+            threads.extend(
+                before.into_iter().filter(|((pid, tid), _)| !Task::new(*pid, *tid).is_gone()),
+            );
             BETWEEN_READINGS.min(Duration::from_nanos(sys::now().saturating_sub(*began)))
         });
     }

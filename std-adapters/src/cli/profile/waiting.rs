@@ -22,14 +22,14 @@ const CALLER_COLUMNS: usize = 40;
 
 pub fn write_table(waiting: &Waiting<'_>, out: &mut impl Write) -> io::Result<()> {
     let sum = |places: &[WaitTime<'_>]| places.iter().map(|it| it.time).sum::<Duration>();
-    let whole = waiting.states.total() - sum(&waiting.idle);
+    let whole = waiting.states.total().saturating_sub(sum(&waiting.idle));
     let room = terminal::width().saturating_sub(INDENT);
     let nanos = |time: Duration| time.as_nanos() as u64;
     writeln!(out, "\nWhere threads waited")?;
     writeln!(out, "  Share    Wall (s) Threads  {:KIND_COLUMNS$} Function", "Waiting for")?;
     let is_shown = |it: &&WaitTime<'_>| it.time >= whole.mul_f64(LEAST_SHARE);
     let shown = waiting.places.iter().take(PLACES).take_while(is_shown).count().max(1);
-    let (shown, others) = waiting.places.split_at(shown);
+    let (shown, others) = waiting.places.split_at(shown.min(waiting.places.len()));
     let cells = |time: Duration| {
         format!("{} {:11.3}", share(nanos(time), nanos(whole)), time.as_secs_f64())
     };
