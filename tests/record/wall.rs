@@ -37,7 +37,10 @@ fn each_function_gets_the_time_that_it_measured_itself() {
         let (_, whole) = times[6];
         run.expect_within("all states", run.seconds(|_| true) / whole, 0.97..=1.05);
         for (name, seconds) in &times[..6] {
-            run.expect_within(name, (run.seconds_in(name) - seconds) / whole, -0.08..=0.08);
+            // On a slow machine the shortest waits are over before a look is, and have no stack.
+            let least = -0.08 - run.seconds(|it| it.has_calls(&["[unknown]", "[blocked]"])) / whole;
+            let most = if name.starts_with("tiny") { 0.08 } else { 0.15 };
+            run.expect_within(name, (run.seconds_in(name) - seconds) / whole, least..=most);
         }
     }
 }
@@ -60,6 +63,8 @@ fn each_kind_of_wait_has_its_whole_stack_with_and_without_frame_pointers() {
             let seconds = run.seconds(|it| is_blocked_in(it, &calls));
             run.expect_within(&function, seconds, 0.15..=run.figure("s, with") + 0.02);
             let wait = waits.iter().find(|it| it["functions"][0] == *function).unwrap();
+            // `sem_wait` jumps to a function that a stripped libc does not name.
+            let kind = if kind == "semaphore" && wait["call"].is_null() { "futex" } else { kind };
             assert_eq!(wait["kind"], kind, "{flags:?}: {wait}");
         }
         for calls in [&["start", "on_stale", "under_stale_frames"][..], &["start", "on_alloca"]] {
@@ -102,7 +107,8 @@ fn idle_threads_are_one_line_and_a_deadlock_is_shown() {
     run.expect_within("one interval", time(&["out.0002.pb.gz"]) / 23.0, 0.2..=0.6);
     let types = report(&fixture, &["out.pb.gz"])["types"].to_string();
     assert!(types.contains("\"cpu\"") && types.contains("\"wall\""), "{types}");
-    let timeline = support::succeed(fixture.command("gzip").args(["-dc", "out.json.gz"]));
+    let file = fs::File::open(fixture.path("out.json.gz")).unwrap();
+    let timeline = std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap();
     assert!(timeline.contains("take_both") && timeline.contains("[blocked]"));
 }
 

@@ -54,7 +54,7 @@ impl Shortfall {
                     "process_vm_readv failed: {}. Allow that call in the sandbox",
                     error(number)
                 ),
-                Cause::Unseen => "its threads ended before they were seen waiting".into(),
+                Cause::Unseen => "those waits, or their threads, ended before they could be seen".into(),
             };
             let (seconds, names) = (*nanos as f64 / 1e9, names.join(", "));
             format!("{seconds:.3} s of blocked time in {names} has no stack, because {why}")

@@ -24,6 +24,8 @@ const DEAREST_SLEEP: u64 = 20_000;
 const LONG_WAIT: u64 = 64_000_000;
 /// A thread that runs is asked for its name again after this.
 const BETWEEN_NAMES: u64 = 100_000_000;
+/// Looks miss blocked time of so many mean gaps in a row once in 20,000 times.
+const MOST_GAPS_BY_CHANCE: u64 = 10;
 const BEFORE_SECOND_WALK: u64 = 200_000_000;
 /// A sampler in the process finds the end of a thread within twice this time.
 const NOTICE_DELAY: u64 = 100_000_000;
@@ -59,6 +61,8 @@ pub struct Thread {
     /// The last one.
     wait: Option<Wait>,
     recent: RecentWaits,
+    /// How many looks have found no wait, and since when.
+    misses: (u64, u64),
     /// A moving average over the looks.
     blocked_share: f32,
     /// The same of the time between its turns on a core, and the reading at which that was last taken.
@@ -96,6 +100,7 @@ impl Thread {
             hints: Hints::default(),
             wait: None,
             recent: RecentWaits::default(),
+            misses: (0, first.time),
             blocked_share: 1.0,
             usual_wait: (0, first),
             sampled: 0,
@@ -158,7 +163,7 @@ impl Thread {
             {
                 (wait.stack, wait.cause) = (Arc::new(stack), None);
             }
-            wait.seen_at = now.time;
+            (wait.seen_at, self.misses) = (now.time, (0, now.time));
             self.ledger.advance(now, true);
             return self.renew_name(now.time, false);
         }
@@ -221,6 +226,8 @@ impl Thread {
                 is_provisional,
             });
             self.charge_rest(1, out);
+        } else {
+            self.misses.0 += 1;
         }
     }
 
@@ -262,7 +269,15 @@ impl Thread {
 
     /// Charges the last wait with the blocked time that no look has seen.
     fn charge_rest(&mut self, waits: u64, out: &mut Vec<Span>) {
-        let (blocked, stolen) = self.ledger.take_rest();
+        let ((mut blocked, stolen), now) = (self.ledger.take_rest(), self.ledger.last.time);
+        let (misses, since) = std::mem::replace(&mut self.misses, (0, now));
+        let gap = now.saturating_sub(since) / (misses + 1);
+        if misses > 0 && blocked > MOST_GAPS_BY_CHANCE * gap {
+            // Those waits were shorter than a look, so they were most likely not this one.
+            let unseen = self.span(ThreadState::Blocked, None, now - gap, blocked - gap);
+            out.push(Span { cause: Some(Cause::Unseen), ..unseen });
+            blocked = gap;
+        }
         out.push(Span { waits, ..self.blocked_span(self.ledger.last.time, blocked) });
         self.note_preemption(stolen, out);
     }
