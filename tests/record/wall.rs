@@ -166,9 +166,11 @@ fn short_threads_and_an_exec_from_a_thread_count_once() {
         "a row",
         run.stderr.contains("sleep       ask_backend") && !run.stderr.contains("never ran"),
     );
-    // The main thread, and one other at a time.
-    let others = run.seconds(|_| true) - run.figure("s, with");
-    run.expect_within("the others", others / run.stdout.trim().parse::<f64>().unwrap(), 0.6..=1.1);
+    // One at a time, they sleep for 0.7 s.
+    let is_request =
+        |it: &Stack| it.names[0] != "sleep" && !it.has("main") && it.leaf() == "[blocked]";
+    let elapsed: f64 = run.stdout.trim().parse().unwrap();
+    run.expect_within("the requests", run.seconds(is_request), 0.65..=1.05 * elapsed);
     let after_exec = run.seconds(|it| it.names[0] == "sleep" && it.leaf() == "[blocked]");
     run.expect_within("after the exec", after_exec, 0.15..=0.3);
 }
