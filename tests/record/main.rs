@@ -8,6 +8,7 @@ mod hard_to_reach;
 mod harmless;
 mod labels;
 mod linking;
+mod manual;
 mod names;
 mod outputs;
 mod preload;

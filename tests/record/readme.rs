@@ -7,7 +7,7 @@ use crate::{
     support,
 };
 
-fn lab_with_examples() -> Fixture {
+pub fn lab_with_examples() -> Fixture {
     let fixture = Fixture::with(&[]);
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples");
     symlink(examples, fixture.path("examples")).unwrap();
@@ -15,7 +15,7 @@ fn lab_with_examples() -> Fixture {
 }
 
 /// All that `sigring ARGUMENTS` prints, in order.
-fn run(fixture: &Fixture, arguments: &str) -> String {
+pub fn run(fixture: &Fixture, arguments: &str) -> String {
     let script = format!(r#"exec 2>&1; "$0" {arguments}"#);
     support::succeed(fixture.plain().command("sh").args([
         "-c",

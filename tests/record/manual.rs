@@ -1,0 +1,48 @@
+//! The manual's pages on Python, on waiting time and on troubleshooting.
+
+use std::{fs, path::Path};
+
+use crate::{
+    readme::{lab_with_examples, run},
+    support,
+};
+
+#[test]
+fn the_commands_on_python_and_on_waiting_work() {
+    if support::tool("python3").is_none() {
+        return;
+    }
+    let fixture = lab_with_examples();
+    let pages = [
+        (include_str!("../../docs/python.md"), ["main (", "json_job.py"]),
+        (include_str!("../../docs/waiting.md"), ["lock        handle_request", "call_backend"]),
+    ];
+    for (page, expected) in pages {
+        let commands = page.lines().filter_map(|it| it.trim_start_matches("$ ").strip_prefix("sigring "));
+        let printed: String = commands.map(|arguments| run(&fixture, arguments)).collect();
+        assert!(expected.iter().all(|it| printed.contains(it)), "{printed}");
+    }
+}
+
+/// The Rust sources below a folder, with their continued strings joined.
+fn sources(folder: &Path, text: &mut String) {
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let path = entry.path();
+        if entry.file_type().unwrap().is_dir() && !path.ends_with("target") {
+            sources(&path, text);
+        } else if path.extension().is_some_and(|it| it == "rs") {
+            text.extend(fs::read_to_string(path).unwrap().split("\\\n").map(str::trim_start));
+        }
+    }
+}
+
+#[test]
+fn each_message_on_the_troubleshooting_page_exists() {
+    let mut text = String::new();
+    sources(Path::new(env!("CARGO_MANIFEST_DIR")), &mut text);
+    let rows = include_str!("../../docs/troubleshooting.md").lines().filter(|it| it.starts_with("| `"));
+    let cells = rows.filter_map(|row| row.split('|').nth(1));
+    let messages: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    let stale: Vec<_> = messages.iter().filter(|it| !text.contains(**it)).collect();
+    assert!(messages.len() > 25 && stale.is_empty(), "{stale:?}");
+}
