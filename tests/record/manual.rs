@@ -15,10 +15,14 @@ fn the_commands_on_python_and_on_waiting_work() {
     let fixture = lab_with_examples();
     let pages = [
         (include_str!("../../docs/python.md"), ["main (", "json_job.py"]),
-        (include_str!("../../docs/waiting.md"), ["lock        handle_request", "call_backend"]),
+        (
+            include_str!("../../docs/waiting.md"),
+            ["← handle_request ← worker", "sleep       call_backend"],
+        ),
     ];
     for (page, expected) in pages {
-        let commands = page.lines().filter_map(|it| it.trim_start_matches("$ ").strip_prefix("sigring "));
+        let commands =
+            page.lines().filter_map(|it| it.trim_start_matches("$ ").strip_prefix("sigring "));
         let printed: String = commands.map(|arguments| run(&fixture, arguments)).collect();
         assert!(expected.iter().all(|it| printed.contains(it)), "{printed}");
     }
@@ -40,7 +44,8 @@ fn sources(folder: &Path, text: &mut String) {
 fn each_message_on_the_troubleshooting_page_exists() {
     let mut text = String::new();
     sources(Path::new(env!("CARGO_MANIFEST_DIR")), &mut text);
-    let rows = include_str!("../../docs/troubleshooting.md").lines().filter(|it| it.starts_with("| `"));
+    let rows =
+        include_str!("../../docs/troubleshooting.md").lines().filter(|it| it.starts_with("| `"));
     let cells = rows.filter_map(|row| row.split('|').nth(1));
     let messages: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
     let stale: Vec<_> = messages.iter().filter(|it| !text.contains(**it)).collect();

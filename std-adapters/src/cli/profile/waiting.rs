@@ -39,6 +39,11 @@ pub fn write_table(waiting: &Waiting<'_>, out: &mut impl Write) -> io::Result<()
         // They are what tells most places apart, so none is left out.
         let mut line = String::new();
         for name in place.functions.iter().skip(1) {
+            // A Python function's file would take most of the line.
+            let name = name
+                .strip_suffix(".py)")
+                .and_then(|it| it.split_once(" ("))
+                .map_or(*name, |it| it.0);
             let caller = format!(" ← {}", short::function(name, CALLER_COLUMNS));
             if CALLER_INDENT + line.width() + caller.width() > terminal::width() {
                 writeln!(out, "{:CALLER_INDENT$}{}", "", std::mem::take(&mut line))?;
