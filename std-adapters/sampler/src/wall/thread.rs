@@ -56,8 +56,10 @@ pub struct Thread {
     local_tid: u32,
     /// With the time at which it was read.
     name: ([u8; 16], u64),
+    /// Whether it has run since.
+    may_be_renamed: bool,
     ledger: Ledger,
-    pub hints: Hints,
+    hints: Hints,
     /// The last one.
     wait: Option<Wait>,
     recent: RecentWaits,
@@ -96,6 +98,7 @@ impl Thread {
             task,
             local_tid,
             name: (name, sys::now()),
+            may_be_renamed: false,
             ledger: Ledger::new(first, switches),
             hints: Hints::default(),
             wait: None,
@@ -235,7 +238,8 @@ impl Thread {
     fn renew_name(&mut self, now: u64, has_run: bool) {
         let age = self.ledger.age();
         let is_due = now.saturating_sub(self.name.1) > (age / 2).min(BETWEEN_NAMES);
-        if is_due && (has_run || age < 10 * BETWEEN_NAMES) {
+        self.may_be_renamed |= has_run;
+        if is_due && (mem::take(&mut self.may_be_renamed) || age < 10 * BETWEEN_NAMES) {
             self.name = (self.task.name().unwrap_or(self.name.0), now);
         }
     }
@@ -339,6 +343,11 @@ impl Thread {
             }
             None => {}
         }
+    }
+
+    /// After an exec.
+    pub fn start_afresh(&mut self, name: [u8; 16], time: u64) {
+        (self.name, self.hints) = ((name, time), Hints::default());
     }
 
     pub fn has_ended(&self) -> bool {

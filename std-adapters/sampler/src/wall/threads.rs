@@ -18,7 +18,7 @@ use super::{
     schedule::Schedule,
     task::Task,
     thread::Thread,
-    walker::{AddressSpace, Hints, Walker},
+    walker::{AddressSpace, Walker},
 };
 use crate::{
     collector::{
@@ -44,6 +44,8 @@ struct Watched {
     alive_at: u64,
     /// When an exec ended all its threads but one, whose account may then have become another's.
     restarted_at: u64,
+    /// Whether it has had others than its main thread since then.
+    has_had_threads: bool,
 }
 
 pub struct Threads {
@@ -94,7 +96,7 @@ impl Threads {
         let has_namespace = watched.has_namespace;
         match header.kind {
             kind::PROCESS_START => {
-                self.start_program(pid, time, words.first().copied().unwrap_or(0))
+                self.start_program(pid, time, header.name, words.first().copied().unwrap_or(0))
             }
             kind::THREAD_START if known.is_none_or(|(_, has_ended)| has_ended) => {
                 if has_namespace {
@@ -121,12 +123,12 @@ impl Threads {
     }
 
     /// After a fork or an exec. `labels` is the address of its table of labels.
-    fn start_program(&mut self, pid: u32, time: u64, labels: u64) {
+    fn start_program(&mut self, pid: u32, time: u64, name: [u8; 16], labels: u64) {
         let watched = self.processes.entry(pid).or_default();
         watched.space = AddressSpace::default();
         watched.space.labels = labels;
-        watched.threads.values_mut().for_each(|(_, it)| it.hints = Hints::default());
-        if watched.threads.values().any(|(_, it)| it.task.tid != pid && !it.has_ended()) {
+        watched.threads.values_mut().for_each(|(_, it)| it.start_afresh(name, time));
+        if std::mem::take(&mut watched.has_had_threads) {
             watched.restarted_at = time;
             self.keys_of(pid).into_iter().for_each(|key| self.finish_thread(key, Some(time)));
         }
@@ -158,7 +160,8 @@ impl Threads {
         let name = task.name().or(notice.map(|(_, name)| name)).unwrap_or_default();
         self.added += 1;
         self.schedule.add((task.pid, local_tid, self.added), None, sys::now());
-        let threads = &mut self.processes.entry(task.pid).or_default().threads;
+        let Watched { threads, has_had_threads, .. } = self.processes.entry(task.pid).or_default();
+        *has_had_threads |= task.tid != task.pid;
         threads
             .insert(local_tid, (self.added, Thread::new(task, local_tid, name, first, switches)));
     }
