@@ -21,8 +21,8 @@ fn the_commands_on_python_and_on_waiting_work() {
         ),
     ];
     for (page, expected) in pages {
-        let commands =
-            page.lines().filter_map(|it| it.trim_start_matches("$ ").strip_prefix("sigring "));
+        let lines = page.split("```").skip(1).step_by(2).flat_map(str::lines);
+        let commands = lines.filter_map(|it| it.trim_start_matches("$ ").strip_prefix("sigring "));
         let printed: String = commands.map(|arguments| run(&fixture, arguments)).collect();
         assert!(expected.iter().all(|it| printed.contains(it)), "{printed}");
     }
