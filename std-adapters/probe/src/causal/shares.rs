@@ -8,11 +8,13 @@ use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use super::table::Table;
 use crate::shm::causal::MAX_TARGETS;
 
+/// A share of 1. All is in integers, since the program may trap on floating-point exceptions, as SBCL does.
+pub(super) const WHOLE: u64 = 1 << 16;
 const CLASSES: usize = 1024;
 /// Counts are halved from here, so that a class follows a program that changes.
 const MEMORY: u32 = 2048;
 /// How many samples the estimate of a wider class is worth.
-const PRIOR: f32 = 2.0;
+const PRIOR: u64 = 2;
 const MIN_PAIRS: u32 = 8;
 
 /// The samples of one stretch.
@@ -35,8 +37,8 @@ impl Evidence {
         bits(targets).for_each(|target| self.hits[target] += times);
     }
 
-    pub fn own_share(&self, target: usize) -> f32 {
-        f32::from(self.hits[target % MAX_TARGETS]) / f32::from(self.samples.max(1))
+    pub fn own_share(&self, target: usize) -> u64 {
+        WHOLE * u64::from(self.hits[target % MAX_TARGETS]) / u64::from(self.samples.max(1))
     }
 }
 
@@ -80,12 +82,14 @@ impl Class {
 
     /// How alike two samples of one stretch are: 1 if each stretch is all in the target or all out
     /// of it, and 0 if all have the same mix.
-    fn correlation(&self, target: usize) -> Option<f32> {
-        let [hits, both] = self.hits[target].each_ref().map(|count| count.load(Relaxed) as f32);
+    fn correlation(&self, target: usize) -> Option<u64> {
+        let [hits, both] = self.hits[target].each_ref().map(|count| u64::from(count.load(Relaxed)));
         let pairs = Some(self.pairs.load(Relaxed)).filter(|pairs| *pairs >= MIN_PAIRS)?;
-        let share = hits / self.samples.load(Relaxed).max(1) as f32;
-        let variance = (share * (1.0 - share)).max(0.01);
-        Some(((both / pairs as f32 - share * share) / variance).clamp(0.0, 1.0))
+        let share = (WHOLE * hits / u64::from(self.samples.load(Relaxed).max(1))).min(WHOLE);
+        let variance = (share * (WHOLE - share) / WHOLE).max(WHOLE / 100);
+        let covariance =
+            (WHOLE * both / u64::from(pairs)).min(WHOLE).saturating_sub(share * share / WHOLE);
+        Some((WHOLE * covariance / variance).min(WHOLE))
     }
 }
 
@@ -140,18 +144,18 @@ impl Shares {
     }
 
     /// The stretch's own samples count for more, the more its class's stretches differ.
-    pub(super) fn estimate(&self, keys: &[u64], evidence: &Evidence, target: usize) -> f32 {
+    pub(super) fn estimate(&self, keys: &[u64], evidence: &Evidence, target: usize) -> u64 {
         let target = target % MAX_TARGETS;
-        let (mut share, mut prior, mut correlation) = (0.0, 0.0, 0.0);
+        let (mut share, mut prior, mut correlation) = (0, 0, 0);
         for class in keys.iter().filter_map(|key| self.find(*key)) {
-            let (hits, samples) =
-                (class.hits[target][0].load(Relaxed), class.samples.load(Relaxed));
-            share = (hits as f32 + prior * share) / (samples as f32 + prior).max(1.0);
+            let [hits, samples] =
+                [&class.hits[target][0], &class.samples].map(|it| u64::from(it.load(Relaxed)));
+            share = ((WHOLE * hits + prior * share) / (samples + prior).max(1)).min(WHOLE);
             (prior, correlation) = (PRIOR, class.correlation(target).unwrap_or(correlation));
         }
-        let samples = f32::from(evidence.samples);
-        let trust = samples * correlation / (1.0 + (samples - 1.0) * correlation).max(0.01);
-        (trust * evidence.own_share(target) + (1.0 - trust) * share).clamp(0.0, 1.0)
+        let weight = u64::from(evidence.samples) * correlation;
+        let trust = WHOLE * weight / (WHOLE - correlation + weight).max(1);
+        (trust * evidence.own_share(target) + (WHOLE - trust) * share) / WHOLE
     }
 
     #[inline]

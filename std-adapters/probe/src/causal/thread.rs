@@ -16,7 +16,7 @@ use super::{
     Host,
     debt::Debt,
     mix,
-    shares::{Evidence, Shares},
+    shares::{Evidence, Shares, WHOLE},
     stopwatch::{Absence, LONG, LONG_ABSENCE, Stopwatch},
 };
 use crate::shm::causal::Causal;
@@ -438,7 +438,7 @@ impl<'a, H: Host> DelayedThread<'a, H> {
             let keys = self.first_keys(state);
             let length = Some(self.shares.usual_length(keys[1])).filter(|it| *it >= LONG)?;
             let share = self.shares.estimate(&keys, &Evidence::NONE, experiment.target.into());
-            state.debt.expect(experiment.saving((length as f32 * share) as u64));
+            state.debt.expect(experiment.saving(length * share / WHOLE));
             Some((experiment, length))
         });
         if pays {
@@ -478,7 +478,7 @@ impl<'a, H: Host> DelayedThread<'a, H> {
                 CUT_SITE => state.evidence.own_share(target),
                 _ => self.shares.estimate(keys, &state.evidence, target),
             };
-            state.debt.earn(experiment, (busy as f32 * share) as u64, state.watch.began());
+            state.debt.earn(experiment, busy.saturating_mul(share) / WHOLE, state.watch.began());
         }
         if state.evidence.samples > 0 {
             state.evidence = Evidence::NONE;
