@@ -14,6 +14,16 @@ use crate::{
 const SPARES: usize = 4;
 const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 
+/// In a slot's version: a writer has the slot.
+const BUSY: u64 = 1;
+/// In a slot's version: how many keys were moved here since the last insert for this home. A key in
+/// constant use wins its home back from one in rare use, and two in constant use stop swapping once
+/// the count is full.
+const PROMOTIONS: u64 = 0xff * ONE_PROMOTION;
+const ONE_PROMOTION: u64 = 2;
+/// The rest of a version counts writes.
+const ONE_WRITE: u64 = PROMOTIONS + ONE_PROMOTION;
+
 #[repr(C)]
 struct State {
     dropped: Losses,
@@ -30,6 +40,10 @@ pub(super) struct Key {
 }
 
 impl Key {
+    const NONE: Self = Self { space: 0, offset: 0 };
+    /// In the space of each key that is [in a publication](Self::in_publication).
+    const PUBLICATION: u64 = 1 << 63;
+
     #[inline(always)]
     fn in_module(module: u32, offset: u64) -> Self {
         // Modules have the same offsets, so each is moved by a distance of its own.
@@ -41,7 +55,7 @@ impl Key {
     #[inline(always)]
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     pub(super) fn in_publication(publication: usize, address: u64) -> Self {
-        Self { space: publication as u64 | 1 << 63, offset: address }
+        Self { space: publication as u64 | Self::PUBLICATION, offset: address }
     }
 }
 
@@ -49,7 +63,7 @@ impl Key {
 /// writer passes it by.
 #[repr(C)]
 struct Slot {
-    /// Odd while a writer has the slot, and two more after each write.
+    /// [`BUSY`], [`PROMOTIONS`] and [`ONE_WRITE`] for each write.
     version: AtomicU64,
     space: AtomicU64,
     offset: AtomicU64,
@@ -84,15 +98,31 @@ impl Slot {
         }
         // Acquire: pairs with the fence in `write`. Who saw part of a later write sees its claim.
         fence(Ordering::Acquire);
-        (self.version.load(Ordering::Relaxed) == version & !1).then_some(Rule::from_bits(rule))
+        (self.version.load(Ordering::Relaxed) == version & !BUSY).then_some(Rule::from_bits(rule))
     }
 
+    /// Its key and rule, unless it is empty or changing.
+    fn entry(&self) -> Option<(Key, Rule)> {
+        let [space, offset] = [&self.space, &self.offset].map(|it| it.load(Ordering::Relaxed));
+        let key = Key { space, offset };
+        self.get(key).filter(|_| space != Key::NONE.space).map(|rule| (key, rule))
+    }
+
+    fn promotions(&self) -> u64 {
+        self.version.load(Ordering::Relaxed) & PROMOTIONS
+    }
+
+    #[inline]
     fn write(&self, key: Key, rule: Rule) -> bool {
-        let version = self.version.load(Ordering::Relaxed) & !1;
+        self.write_with(key, rule, 0)
+    }
+
+    fn write_with(&self, key: Key, rule: Rule, promotions: u64) -> bool {
+        let version = self.version.load(Ordering::Relaxed) & !BUSY;
         // Acquire: pairs with the last store below, so that this write follows the one before.
         let claim = self.version.compare_exchange(
             version,
-            version | 1,
+            version | BUSY,
             Ordering::Acquire,
             Ordering::Relaxed,
         );
@@ -102,8 +132,9 @@ impl Slot {
             self.space.store(key.space, Ordering::Relaxed);
             self.offset.store(key.offset, Ordering::Relaxed);
             self.rule.store(rule.to_bits(), Ordering::Relaxed);
+            let next = (version & !PROMOTIONS).wrapping_add(ONE_WRITE) | promotions;
             // Release: pairs with the first load in `get`, and with the next claim.
-            self.version.store(version.wrapping_add(2), Ordering::Release);
+            self.version.store(next, Ordering::Release);
         }
         claim.is_ok()
     }
@@ -207,7 +238,19 @@ impl RuleCacheView {
     #[inline(always)]
     pub fn get(&self, module: u32, offset: u64) -> Option<Rule> {
         let key = Key::in_module(module, offset);
-        self.find_at_home(key).or_else(|| self.find_in_spares(key))
+        self.find_at_home(key).or_else(|| self.find_in_spares(key).map(|(_, rule)| rule))
+    }
+
+    /// Like [`get`](Self::get), and moves the rule to the slot that is tried first. That keeps the
+    /// rules in use as quick to find in a long-used cache as in a fresh one.
+    ///
+    /// A move inserts this rule and the one that it displaces again, and may win a race against an
+    /// [`insert`](Self::insert) that replaces either. So use `get` if a key's rule can change.
+    /// **Handler-safe.**
+    #[inline(always)]
+    pub fn get_and_promote(&self, module: u32, offset: u64) -> Option<Rule> {
+        let key = Key::in_module(module, offset);
+        self.find_at_home(key).or_else(|| self.promote(key))
     }
 
     /// Keeps a rule, in place of any that the key had. It is refused only if other inserts hold all
@@ -217,35 +260,77 @@ impl RuleCacheView {
         self.keep(Key::in_module(module, offset), rule)
     }
 
-    /// The usual look-up. After `None`, try [`find_in_spares`](Self::find_in_spares).
+    /// The usual look-up. After `None`, try [`promote`](Self::promote).
     #[inline(always)]
     pub(super) fn find_at_home(&self, key: Key) -> Option<Rule> {
         self.home(key).get(key)
     }
 
     #[cold]
-    pub(super) fn find_in_spares(&self, key: Key) -> Option<Rule> {
-        self.spares(key).find_map(|slot| slot.get(key))
+    #[inline]
+    fn find_in_spares(&self, key: Key) -> Option<(&Slot, Rule)> {
+        self.spares(key).find_map(|slot| Some((slot, slot.get(key)?)))
+    }
+
+    /// Finds a key in its spares, and moves it home unless that has changed hands too often.
+    #[cold]
+    pub(super) fn promote(&self, key: Key) -> Option<Rule> {
+        let (spare, rule) = self.find_in_spares(key)?;
+        let promotions = self.home(key).promotions();
+        if promotions < PROMOTIONS {
+            self.move_home(key, rule, spare, promotions + ONE_PROMOTION);
+        }
+        Some(rule)
+    }
+
+    #[inline(never)]
+    fn move_home(&self, key: Key, rule: Rule, spare: &Slot, promotions: u64) {
+        let home = self.home(key);
+        // A `LoadedCode` must not insert the rules of modules again, since those may be replaced.
+        let displaced =
+            home.entry().filter(|(it, _)| (it.space ^ key.space) & Key::PUBLICATION == 0);
+        if !ptr::eq(home, spare) && home.write_with(key, rule, promotions) {
+            spare.write(Key::NONE, rule);
+            if let Some((key, rule)) = displaced {
+                let slots = iter::once(self.home(key)).chain(self.spares(key));
+                // It may be of no use any more, so it evicts no key that has been promoted.
+                Self::write_one_of(slots.filter(|slot| slot.promotions() == 0), key, rule);
+            }
+        }
     }
 
     pub(super) fn keep(&self, key: Key, rule: Rule) -> bool {
-        let slots = || iter::once(self.home(key)).chain(self.spares(key));
-        let (mut is_kept, mut unused, mut writes) = (false, None, key.offset as usize);
-        for (place, slot) in slots().enumerate() {
-            // Racing inserts may have left the key in several slots.
-            is_kept |= slot.holds(key) && slot.write(key, rule);
-            let version = slot.version.load(Ordering::Relaxed);
-            unused = unused.or((version == 0).then_some(place));
-            writes = writes.wrapping_add(version as usize / 2);
+        let home = self.home(key);
+        if home.promotions() != 0 {
+            // Relaxed: it guards nothing, and no version comes back by it.
+            home.version.fetch_and(!PROMOTIONS, Ordering::Relaxed);
         }
-        // The count of writes picks the victim, so that keys do not keep evicting each other.
-        let first = unused.unwrap_or(writes % (SPARES + 1));
-        let mut candidates = slots().skip(first).chain(slots().take(first));
-        is_kept = is_kept || candidates.any(|slot| slot.write(key, rule));
+        let is_kept = Self::write_one_of(iter::once(home).chain(self.spares(key)), key, rule);
         if !is_kept {
             self.0.header.dropped.add(1);
         }
         is_kept
+    }
+
+    /// Writes over the key's own slots, or else the first empty one, or else any.
+    #[inline(always)]
+    fn write_one_of<'a>(slots: impl Iterator<Item = &'a Slot>, key: Key, rule: Rule) -> bool {
+        let mut candidates = [None; SPARES + 1];
+        let (mut is_kept, mut empty, mut writes) = (false, None, key.offset as usize);
+        for ((place, candidate), slot) in candidates.iter_mut().enumerate().zip(slots) {
+            // Racing inserts may have left the key in several slots.
+            is_kept |= slot.holds(key) && slot.write(key, rule);
+            empty =
+                empty.or((slot.space.load(Ordering::Relaxed) == Key::NONE.space).then_some(place));
+            writes =
+                writes.wrapping_add((slot.version.load(Ordering::Relaxed) / ONE_WRITE) as usize);
+            *candidate = Some(slot);
+        }
+        // The count of writes picks the victim, so that keys do not keep evicting each other.
+        let first = empty.unwrap_or(writes % candidates.len());
+        let mut turns = (first..first + candidates.len())
+            .filter_map(|turn| candidates[turn % candidates.len()]);
+        is_kept || turns.any(|slot| slot.write(key, rule))
     }
 
     /// Where a key mostly is. A walk waits for this at every frame, so the offset is not hashed:
@@ -277,5 +362,45 @@ impl fmt::Debug for RuleCacheView {
             .field("capacity", &self.capacity())
             .field("dropped", &self.dropped())
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::vec::Vec;
+
+    use super::*;
+
+    /// As a walk does. Says whether the key was at home.
+    fn look_up(cache: &RuleCacheView, module: u32, offset: u64) -> bool {
+        let was_home = cache.find_at_home(Key::in_module(module, offset)).is_some();
+        match cache.get_and_promote(module, offset) {
+            Some(rule) => assert_eq!(rule.to_bits(), offset),
+            None => assert!(cache.insert(module, offset, Rule::from_bits(offset))),
+        }
+        was_home
+    }
+
+    #[test]
+    fn the_keys_in_use_come_home_whatever_came_before_or_between() {
+        let cache = RuleCache::<512>::new();
+        for module in 0..20 {
+            let walk = || (0..30).filter(|frame| look_up(&cache, module, frame * 7)).count();
+            for batch in 0..10 {
+                (0..100).for_each(|at| _ = look_up(&cache, 99, (batch * 100 + at) * 13));
+                assert_eq!([(); 16].map(|()| walk())[15], 30);
+            }
+        }
+    }
+
+    #[test]
+    fn keys_that_share_a_home_stay_cached_and_stop_moving() {
+        let cache = RuleCache::<512>::new();
+        let walk = || (0..4).filter(|frame| look_up(&cache, 0, frame * 4 * 512)).count();
+        let versions =
+            || Vec::from_iter(cache.0.slots.iter().map(|it| it.version.load(Ordering::Relaxed)));
+        (0..100).for_each(|_| _ = walk());
+        let before = versions();
+        assert!(walk() == 1 && versions() == before);
     }
 }

@@ -1,7 +1,7 @@
 //! The range table, the rule cache and `.eh_frame`, joined for a profiler of its own process.
 
 use super::{Arch, Code, EhFrame, LiveMemory, Memory, Rule, RuleCacheView, cache::Key};
-use crate::range::{Cursor, Range, Snapshot};
+use crate::range::{Range, Snapshot};
 
 /// The code of this process's modules. A rule that the cache lacks is evaluated on the spot.
 ///
@@ -63,10 +63,10 @@ impl<'a> LoadedCode<'a> {
     #[cold]
     #[inline(never)]
     fn learn(&self, address: u64) -> Option<Rule> {
-        self.cache.find_in_spares(self.key(address)).or_else(|| {
+        self.cache.promote(self.key(address)).or_else(|| {
             let code = self.modules.find(address).filter(|range| range.id != Self::DATA)?;
-            let mut memory = Mapped(&self.modules, Cursor::new());
-            let rule = EhFrame::new(code.id).rule(Arch::NATIVE, &mut memory, address);
+            let rule =
+                EhFrame::new(code.id).rule(Arch::NATIVE, &mut Mapped(&self.modules), address);
             if self.modules.publication() != 0 {
                 self.cache.keep(self.key(address), rule);
             }
@@ -94,7 +94,7 @@ impl Code for LoadedCode<'_> {
     }
 
     fn read_module(&mut self, address: u64, into: &mut [u8]) -> bool {
-        Mapped(&self.modules, Cursor::new()).read(address, into)
+        Mapped(&self.modules).read(address, into)
     }
 
     fn starts_at_null(&mut self) -> bool {
@@ -103,13 +103,16 @@ impl Code for LoadedCode<'_> {
 }
 
 /// The memory of the ranges that [`LoadedCode::new`]'s caller vouched for.
-struct Mapped<'a>(&'a Snapshot<'a>, Cursor);
+struct Mapped<'a>(&'a Snapshot<'a>);
 
 impl Memory for Mapped<'_> {
     fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
-        self.0.find_with(&mut self.1, address).is_some_and(|Range { start, size, .. }| {
-            // SAFETY: see the type.
-            unsafe { LiveMemory::new(start..start.saturating_add(size)) }.read(address, into)
-        })
+        self.mapped_around(address).is_some_and(|mut range| range.read(address, into))
+    }
+
+    fn mapped_around(&mut self, address: u64) -> Option<LiveMemory> {
+        let Range { start, size, .. } = self.0.find(address)?;
+        // SAFETY: see the type. Only this crate gets the result, and drops it within the call.
+        Some(unsafe { LiveMemory::new(start..start.saturating_add(size)) })
     }
 }

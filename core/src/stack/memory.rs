@@ -13,6 +13,14 @@ pub trait Memory {
         let mut bytes = [0; 8];
         self.read(address, &mut bytes).then(|| u64::from_le_bytes(bytes))
     }
+
+    /// Memory around `address` that can be read in place, with the bytes that [`read`](Self::read)
+    /// would give. An [`EhFrame`](super::EhFrame) then copies nothing, and uses it only until its own
+    /// call returns.
+    #[inline]
+    fn mapped_around(&mut self, _address: u64) -> Option<LiveMemory> {
+        None
+    }
 }
 
 /// Bytes that stand for the memory at an address, such as a copy of a stack. **Handler-safe.**
@@ -54,6 +62,8 @@ pub struct LiveMemory {
 }
 
 impl LiveMemory {
+    pub(super) const EMPTY: Self = Self { start: 0, size: 0, words: 0 };
+
     /// Memory that reads `addresses` and refuses all else. **Handler-safe.**
     ///
     /// # Safety
@@ -92,6 +102,11 @@ impl Memory for LiveMemory {
     fn word(&mut self, address: u64) -> Option<u64> {
         // SAFETY: the word lies in the range that `new`'s caller vouched for.
         (address.wrapping_sub(self.start) < self.words).then(|| unsafe { load_word(address) })
+    }
+
+    #[inline]
+    fn mapped_around(&mut self, _address: u64) -> Option<LiveMemory> {
+        Some(*self)
     }
 }
 

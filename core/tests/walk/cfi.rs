@@ -2,7 +2,8 @@
 
 use proptest::{collection::vec, prelude::*};
 use sigring_core::stack::{
-    Arch, EhFrame, FrameSection, Memory, RegisterSet, Registers, Rule, SliceMemory, walk,
+    Arch, EhFrame, FrameSection, LiveMemory, Memory, RegisterSet, Registers, Rule, SliceMemory,
+    walk,
 };
 use sigring_test_support::eh_frame::{AARCH64, CODE, Module, X86_64, module};
 
@@ -209,5 +210,30 @@ proptest! {
         EhFrame::new(HEADER).rule(Arch::X86_64, &mut endless, START + at);
         prop_assert!(endless.1 < 5000);
         module.section().visit_rows(Arch::X86_64, |row, _| assert!(!row.is_empty()));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn reading_in_place_gives_the_rules_that_copying_gives(
+        programs in vec(vec(prop_oneof![0..0x10u8, any::<u8>()], 0..12), 0..70),
+        cut in 0..40usize,
+    ) {
+        let functions: Vec<_> = programs.iter().map(|program| Some(&program[..])).collect();
+        let bytes = module(X86_64, &functions).bytes;
+        let bytes = &bytes[..bytes.len().saturating_sub(cut)];
+        let header = bytes.as_ptr().expose_provenance() as u64;
+        // SAFETY: the bytes outlive it.
+        let mut in_place = unsafe { LiveMemory::new(header..header + bytes.len() as u64) };
+        let (rules, mut copied) = (EhFrame::new(header), SliceMemory::new(header, bytes));
+        for address in (CODE - 0x40..CODE + 0x100 * (functions.len() as u64 + 1)).step_by(0x40) {
+            let address = header + address;
+            prop_assert_eq!(
+                rules.rule(Arch::X86_64, &mut in_place, address),
+                rules.rule(Arch::X86_64, &mut copied, address)
+            );
+        }
     }
 }

@@ -94,4 +94,9 @@ impl Memory for PartlyKnown {
     fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
         self.known.read(address, into) || self.rest.read(address, into)
     }
+
+    #[inline]
+    fn mapped_around(&mut self, _address: u64) -> Option<LiveMemory> {
+        Some(self.known)
+    }
 }

@@ -59,6 +59,7 @@ fn link_on_linux() {
         |memory: NonNull<[u8]>, slots: usize| unsafe { RuleCacheView::attach(memory, slots) };
         |cache: &RuleCacheView| (cache.capacity(), cache.dropped());
         |cache: &RuleCacheView, module: u32, at: u64| cache.get(module, at);
+        |cache: &RuleCacheView, module: u32, at: u64| cache.get_and_promote(module, at);
         |cache: &RuleCacheView, module: u32, at: u64, rule: Rule| cache.insert(module, at, rule);
         |bias: u64, headers: &[u8]| LoadedCode::ranges(bias, headers).for_each(keep);
         |modules: &RangeTableView, cache: &RuleCacheView, context: *const c_void, stack: &mut LiveMemory| {

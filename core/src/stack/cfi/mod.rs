@@ -22,7 +22,7 @@ const MAX_PADDING: u64 = 64;
 /// A module's `.eh_frame`, read on the spot through the table in its `.eh_frame_hdr`.
 ///
 /// A look-up reads about ten blocks of up to 256 bytes, and one more for each 256 bytes of the
-/// function's entry. It trusts none of them. An entry may be 1 MiB long, and remember 4 states.
+/// function's entry, unless the memory is [read in place](Memory::mapped_around). It trusts none of them. An entry may be 1 MiB long, and remember 4 states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EhFrame {
     header: u64,

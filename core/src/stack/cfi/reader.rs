@@ -1,6 +1,6 @@
-//! DWARF's numbers, read from a [`Memory`] a block at a time.
+//! DWARF's numbers, read from a [`Memory`] in place, or else a block at a time.
 
-use crate::stack::Memory;
+use crate::stack::{LiveMemory, Memory};
 
 /// A read may be a system call, and the block lies on a handler's stack.
 pub(super) const BLOCK: usize = 256;
@@ -28,6 +28,8 @@ pub(super) struct Reader<'a> {
     pub(super) position: u64,
     /// Nothing at or past this address is read.
     pub(super) end: u64,
+    /// What is read in place. Its last 7 bytes go through `block` like the rest.
+    pub(super) mapped: LiveMemory,
     /// `block` holds `filled` bytes from this address.
     block_start: u64,
     filled: usize,
@@ -37,7 +39,14 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     #[inline(always)]
     pub(super) fn new(memory: &'a mut dyn Memory) -> Self {
-        Self { memory, position: 0, end: 0, block_start: 0, filled: 0, block: [0; BLOCK] }
+        let mapped = LiveMemory::EMPTY;
+        Self { memory, position: 0, end: 0, mapped, block_start: 0, filled: 0, block: [0; BLOCK] }
+    }
+
+    /// Reads in place from now on what lies around `address`, if the memory allows that.
+    #[inline]
+    pub(super) fn map(&mut self, address: u64) {
+        self.mapped = self.memory.mapped_around(address).unwrap_or(LiveMemory::EMPTY);
     }
 
     pub(super) fn seek(&mut self, position: u64, end: u64) {
@@ -67,11 +76,19 @@ impl<'a> Reader<'a> {
         Err(Error::Unreadable)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn byte(&mut self) -> Result<u8> {
+        let position = self.position;
         if self.is_done() {
             return Err(Error::Malformed);
         }
+        let Some(word) = self.mapped.word(position) else { return self.copied_byte() };
+        self.position = position + 1;
+        Ok(word as u8)
+    }
+
+    #[inline(never)]
+    fn copied_byte(&mut self) -> Result<u8> {
         let index = self.position.wrapping_sub(self.block_start);
         let is_held = index < self.filled as u64;
         let byte = if is_held { self.block[index as usize % BLOCK] } else { self.refill()? };
@@ -80,14 +97,20 @@ impl<'a> Reader<'a> {
     }
 
     /// A number of 1 to 8 bytes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unsigned(&mut self, bytes: u32) -> Result<u64> {
-        let (index, after) =
-            (self.position.wrapping_sub(self.block_start), self.after(bytes.into())?);
-        let held = usize::try_from(index).ok().and_then(|at| self.block.get(at..self.filled));
-        let Some(&word) = held.and_then(<[u8]>::first_chunk) else { return self.gather(bytes) };
+        let after = self.after(bytes.into())?;
+        let Some(word) = self.mapped.word(self.position).or_else(|| self.copied_word()) else {
+            return self.gather(bytes);
+        };
         self.position = after;
-        Ok(u64::from_le_bytes(word) & u64::MAX >> (64 - bytes * 8))
+        Ok(word & u64::MAX >> (64 - bytes * 8))
+    }
+
+    #[inline]
+    fn copied_word(&self) -> Option<u64> {
+        let index = usize::try_from(self.position.wrapping_sub(self.block_start)).ok()?;
+        self.block.get(index..self.filled)?.first_chunk().copied().map(u64::from_le_bytes)
     }
 
     #[inline(never)]
@@ -104,8 +127,17 @@ impl<'a> Reader<'a> {
     }
 
     /// A LEB128 number, and how many bits it had.
+    #[inline(always)]
     fn leb(&mut self) -> Result<(u64, u32)> {
-        let (mut value, mut bits) = (0, 0);
+        match self.byte()? {
+            byte @ ..0x80 => Ok((byte.into(), 7)),
+            byte => self.rest_of_leb(byte),
+        }
+    }
+
+    #[inline(never)]
+    fn rest_of_leb(&mut self, first: u8) -> Result<(u64, u32)> {
+        let (mut value, mut bits) = (u64::from(first & 0x7f), 7);
         while bits < 64 {
             let byte = self.byte()?;
             value |= u64::from(byte & 0x7f) << bits;
@@ -117,6 +149,7 @@ impl<'a> Reader<'a> {
         Err(Error::Malformed)
     }
 
+    #[inline(always)]
     pub(super) fn uleb(&mut self) -> Result<u64> {
         Ok(self.leb()?.0)
     }

@@ -165,7 +165,8 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
             self.enter(address, is_frame)?;
         }
         let Current { slot, module, bias, .. } = self.current;
-        let cached = slot.and_then(|_| self.tables.rules.get(module, address.wrapping_sub(bias)));
+        let cached = slot
+            .and_then(|_| self.tables.rules.get_and_promote(module, address.wrapping_sub(bias)));
         Some(match cached {
             Some(rule) if rule != Rule::UNKNOWN && !rule.may_switch_stack() => {
                 self.last_rule = self.last_rule.filter(|_| !is_frame);

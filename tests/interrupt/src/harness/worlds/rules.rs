@@ -1,4 +1,4 @@
-//! The rule cache, and a walk that fills it. An abandoned insert costs one slot.
+//! The rule cache, and a walk that fills it. An abandoned insert or promotion costs one slot.
 
 use std::cell::Cell;
 
@@ -17,6 +17,7 @@ const SLOTS: usize = 4;
 /// In every state but the empty one.
 const OLD: u32 = 1;
 const NEW: u32 = 100;
+const SHARING_A_HOME: [u64; 2] = [0, 4 * SLOTS as u64];
 
 pub struct Rules {
     cache: RuleCache<SLOTS>,
@@ -59,6 +60,21 @@ impl Rules {
         found.is_some()
     }
 
+    fn promote(&self, _: Caller) {
+        let cache = &*self.cache;
+        for key in SHARING_A_HOME {
+            let found = stepped(move || cache.get_and_promote(0, key));
+            assert!(found.is_none_or(|rule| rule.to_bits() == key), "another key's rule");
+        }
+    }
+
+    fn with_a_shared_home(self) -> Self {
+        SHARING_A_HOME
+            .into_iter()
+            .for_each(|key| assert!(self.cache.insert(0, key, Rule::from_bits(key))));
+        self
+    }
+
     fn walk(&self, _: Caller) {
         let words = [0, self.code + 1, 0, 0].map(u64::to_le_bytes);
         let registers = Registers { pc: self.code, sp: 0x8000, fp: 0, lr: 0 };
@@ -74,10 +90,14 @@ impl Rules {
 
 impl World for Rules {
     const NAME: &str = "Rule cache, 4 slots";
-    const STATES: &[State<Self>] =
-        &[State::new("empty", || Self::new(0)), State::new("full", || Self::new(SLOTS as u32))];
+    const STATES: &[State<Self>] = &[
+        State::new("empty", || Self::new(0)),
+        State::new("two keys with one home", || Self::new(0).with_a_shared_home()),
+        State::new("full", || Self::new(SLOTS as u32)),
+    ];
     const OPERATIONS: &[Operation<Self>] = &[
         Operation::handler_safe("get", |world, _| _ = world.get(OLD)),
+        Operation::handler_safe("get_and_promote of 2 keys", Self::promote),
         Operation::handler_safe("insert of a known key", |world, _| world.insert(OLD)),
         Operation::handler_safe("insert of a new key", |world, by| world.insert(NEW + by as u32)),
         Operation::handler_safe("walk of 2 frames, with a miss", Self::walk),
@@ -85,6 +105,7 @@ impl World for Rules {
 
     fn check(&'static self, abandoned: bool) {
         (OLD..=NEW + Caller::Check as u32).for_each(|key| _ = self.get(key));
+        self.promote(Caller::Check);
         self.walk(Caller::Check);
         assert_eq!((self.refused.get(), self.cache.dropped()), (0, 0), "a refusal with slots free");
         (200..264).for_each(|key| self.insert(key));
