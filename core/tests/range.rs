@@ -258,7 +258,7 @@ fn unfit_memory_is_refused() {
     for capacity in [0, RangeTableView::MAX_CAPACITY + 1, usize::MAX] {
         assert_eq!(init(memory.exact(), capacity), Some(MemoryError::BadCapacity));
     }
-    assert!(size_of::<RangeTable<1000>>() <= 124 * 1000 + 3 * 1024);
+    assert!(size_of::<RangeTable<1000>>() <= 124 * 1000 + 7 * 1024);
 }
 
 #[test]

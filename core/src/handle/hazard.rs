@@ -4,6 +4,8 @@
 //! A look-up writes its slot's number in a hazard slot, and then reads the slot's word. A collect has
 //! taken the slot from the remove that changed that word, and then reads every hazard slot. One of the
 //! two sees the other. A look-up whose hazard slot is in use counts its pin in the word instead.
+//!
+//! A range table protects its snapshots in the same way, by their numbers.
 
 use super::thread_hash::thread_hash;
 use crate::sync::{AtomicUsize, Ordering, array_of, const_fn, fence, order_write_before_load};
@@ -20,11 +22,11 @@ const HAZARDS: usize = match (cfg!(loom), usize::BITS) {
 #[cfg_attr(target_pointer_width = "64", repr(align(128)))]
 struct Hazard(AtomicUsize);
 
-pub(super) struct HazardSlots([Hazard; HAZARDS]);
+pub(crate) struct HazardSlots([Hazard; HAZARDS]);
 
 impl HazardSlots {
     const_fn! {
-        pub(super) fn new() -> Self {
+        pub(crate) fn new() -> Self {
             Self(array_of![Hazard(AtomicUsize::new(FREE)); HAZARDS])
         }
     }
@@ -32,7 +34,7 @@ impl HazardSlots {
     /// Protects slot `number`, unless the caller's hazard slot is in use. The caller then loads the
     /// slot's word with `SeqCst`, and in the end calls [`clear`].
     #[inline(always)]
-    pub(super) fn protect(&self, number: usize) -> Option<&AtomicUsize> {
+    pub(crate) fn protect(&self, number: usize) -> Option<&AtomicUsize> {
         // The hash's top bits are its best.
         let Hazard(hazard) =
             self.0.get(((u64::from(thread_hash()) * HAZARDS as u64) >> u32::BITS) as usize)?;
@@ -45,7 +47,7 @@ impl HazardSlots {
 
     /// Whether slot `number`, whose object the caller has seen to be removed, may be protected.
     #[inline]
-    pub(super) fn protects(&self, number: usize) -> bool {
+    pub(crate) fn protects(&self, number: usize) -> bool {
         // SeqCst: pairs with `protect` and the load after it. A later look-up sees the removal.
         fence(Ordering::SeqCst);
         // Acquire: pairs with `clear`.
@@ -53,14 +55,14 @@ impl HazardSlots {
     }
 
     /// Takes every hazard slot for good, with a number that no slot has.
-    pub(super) fn use_up(&mut self) {
+    pub(crate) fn use_up(&mut self) {
         self.0.iter().for_each(|Hazard(hazard)| hazard.store(usize::MAX, Ordering::Relaxed));
     }
 }
 
 /// Ends a pin from [`HazardSlots::protect`].
 #[inline(always)]
-pub(super) fn clear(hazard: &AtomicUsize) {
+pub(crate) fn clear(hazard: &AtomicUsize) {
     // Release: pairs with `protects` and `protect`, so that the pin's reads are over.
     hazard.store(FREE, Ordering::Release);
 }

@@ -43,7 +43,7 @@
 
 mod counter;
 mod error;
-mod hazard;
+pub(crate) mod hazard;
 mod registry;
 mod set;
 mod slot;

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     ClaimError, MemoryError,
+    handle::hazard::{self, HazardSlots},
     sync::{
         AtomicUsize, Claim, Ordering, Rotation, Shadow, Storage, UnsafeCell, array_of, const_fn,
         rotation::{self, PIN},
@@ -36,10 +37,12 @@ pub(super) struct Private {
 
 #[repr(C)]
 struct Header {
-    /// The number of the latest snapshot, plus [`PIN`] for each pin it has been given. One
-    /// addition both picks and pins a snapshot, so a reader never retries.
+    /// The usual pins, which share no cache line and end with a plain store.
+    hazards: HazardSlots,
+    /// The number of the latest snapshot, plus [`PIN`] for each counted pin it has been given. One
+    /// addition both picks and pins a snapshot, so a reader that gets no hazard slot never retries.
     latest: CachePadded<AtomicUsize>,
-    /// [`PIN`] for each pin that has come back, by snapshot.
+    /// [`PIN`] for each counted pin that has come back, by snapshot.
     unpins: CachePadded<[AtomicUsize; SNAPSHOTS]>,
     shapes: [UnsafeCell<Shape>; SNAPSHOTS],
     /// One unit for each snapshot's tree.
@@ -68,7 +71,7 @@ type Slot =
 
 /// A range table with room for `N` ranges, from 1 to [`RangeTableView::MAX_CAPACITY`].
 ///
-/// It takes 124 bytes a range and under 3 KiB more. Its methods are those of [`RangeTableView`].
+/// It takes 124 bytes a range and under 7 KiB more. Its methods are those of [`RangeTableView`].
 ///
 /// ```compile_fail,E0080
 /// static NO_ROOM: sigring_core::range::RangeTable<0> = sigring_core::range::RangeTable::new();
@@ -91,6 +94,7 @@ impl<const N: usize> RangeTable<N> {
         pub fn new() -> Self {
             const { assert!(RangeTableView::comes_in(N), "the capacity must be 1 to 2^28") };
             let header = Header {
+                hazards: HazardSlots::new(),
                 latest: CachePadded::new(AtomicUsize::new(0)),
                 unpins: CachePadded::new(array_of![AtomicUsize::new(0); SNAPSHOTS]),
                 shapes: array_of![UnsafeCell::new(Shape::EMPTY); SNAPSHOTS],
@@ -224,9 +228,13 @@ impl RangeTableView {
     #[inline]
     pub fn pin(&self) -> Snapshot<'_> {
         let header = &self.0.header;
-        let number = rotation::pin(&header.latest, &header.unpins);
+        let pin = header.pin_by_hazard().unwrap_or_else(|| Pin {
+            header,
+            number: rotation::pin(&header.latest, &header.unpins),
+            hazard: None,
+        });
         // SAFETY: the pin keeps the publisher away until the snapshot is dropped.
-        Snapshot::new(unsafe { self.tree(number) }, Pin { header, number })
+        Snapshot::new(unsafe { self.tree(pin.number) }, pin)
     }
 
     /// # Safety
@@ -276,9 +284,11 @@ impl RangeTableView {
         // SAFETY: the caller holds the claim.
         let pins = header.private.with(|private| unsafe { (*private).pins });
         let latest = self.latest();
-        // Acquire: pairs with the drop of `Pin`, so that every reader is done with the tree.
-        let unpinned =
-            |number: usize| header.unpins[number].load(Ordering::Acquire) == pins[number];
+        let unpinned = |number: usize| {
+            // Acquire: pairs with the drop of `Pin`, so that every reader is done with the tree.
+            !header.hazards.protects(number)
+                && header.unpins[number].load(Ordering::Acquire) == pins[number]
+        };
         let spare = (0..SNAPSHOTS)
             .find(|&number| number != latest && unpinned(number))
             .ok_or(PublishError)?;
@@ -301,9 +311,13 @@ impl RangeTableView {
         Ok(())
     }
 
-    /// For tests: makes it as if each snapshot had been pinned and unpinned `times` more often.
+    /// For tests: makes it as if each snapshot had been pinned and unpinned `times` more often. Unless
+    /// that is zero, every later pin is counted.
     #[doc(hidden)]
     pub fn skip_pins(&mut self, times: usize) {
+        if times != 0 {
+            self.0.header.hazards.use_up();
+        }
         let (header, skipped) = (&self.0.header, times.wrapping_mul(PIN));
         for count in header.unpins.iter().chain([&*header.latest]) {
             count.fetch_add(skipped, Ordering::Relaxed);
@@ -331,6 +345,24 @@ impl fmt::Debug for RangeTableView {
 pub(super) struct Pin<'a> {
     header: &'a Header,
     number: usize,
+    /// Without one, the pin is counted.
+    hazard: Option<&'a AtomicUsize>,
+}
+
+impl Header {
+    /// Fails if the caller's hazard slot is in use, or a publication comes in between.
+    #[inline(always)]
+    fn pin_by_hazard(&self) -> Option<Pin<'_>> {
+        let number = self.latest.load(Ordering::Relaxed) % SNAPSHOTS;
+        let hazard = self.hazards.protect(number)?;
+        // SeqCst: pairs with the fence in `HazardSlots::protects`, which follows the swap that replaced
+        // the snapshot. It also acquires from the swap that published it.
+        if self.latest.load(Ordering::SeqCst) % SNAPSHOTS != number {
+            hazard::clear(hazard);
+            return None;
+        }
+        Some(Pin { header: self, number, hazard: Some(hazard) })
+    }
 }
 
 impl Drop for Pin<'_> {
@@ -338,6 +370,9 @@ impl Drop for Pin<'_> {
     fn drop(&mut self) {
         // The tree may have been read up to here.
         self.header.shadow.read(self.number..self.number + 1);
-        rotation::unpin(&self.header.unpins, self.number);
+        match self.hazard {
+            Some(hazard) => hazard::clear(hazard),
+            None => rotation::unpin(&self.header.unpins, self.number),
+        }
     }
 }

@@ -73,6 +73,8 @@ pub(super) const fn bytes(capacity: usize) -> usize {
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
     publication: Option<PublicationId>,
+    /// The bytes of the leaves. A look-up after a pin waits for this, so it is not worked out there.
+    inner_offset: usize,
     len: u32,
     /// How many levels of inner nodes there are.
     height: u8,
@@ -82,7 +84,7 @@ pub(super) struct Shape {
 impl Shape {
     /// All zero. An empty tree's memory is never read.
     pub(super) const EMPTY: Self =
-        Self { publication: None, len: 0, height: 0, kernel: Kernel::Portable };
+        Self { publication: None, inner_offset: 0, len: 0, height: 0, kernel: Kernel::Portable };
 }
 
 /// Lays `ranges` out as a tree, to be searched with `kernel`.
@@ -126,6 +128,7 @@ pub(super) unsafe fn write(memory: NonNull<u8>, ranges: &[Range], kernel: Kernel
     }
     Shape {
         publication: PublicationId::next(),
+        inner_offset: leaf_count * size_of::<Leaf>(),
         len: ranges.len() as u32,
         height: height as u8,
         kernel,
@@ -148,7 +151,7 @@ impl Tree<'_> {
     pub(super) unsafe fn new(memory: NonNull<u8>, shape: Shape) -> Self {
         let leaves = memory.cast::<Leaf>();
         // SAFETY: that many leaves were written.
-        let inner = unsafe { leaves.add((shape.len as usize).div_ceil(KEYS)).cast() };
+        let inner = unsafe { memory.add(shape.inner_offset).cast() };
         Self { leaves, inner, shape, memory: PhantomData }
     }
 

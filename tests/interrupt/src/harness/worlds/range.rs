@@ -144,6 +144,7 @@ impl World for Ranges {
         State::new("partly full, one spare snapshot", || Self::new(3, 2, 0).published(2)),
         State::new("full, no spare snapshot", || Self::new(3, 3, 0).published(3)),
         State::new("the latest pinned", || Self::new(3, 1, 0).published(0).pinned()),
+        State::new("the latest pinned by a count", || Self::new(3, 1, 1).published(0).pinned()),
         State::new("pin counts about to wrap", || Self::new(3, 1, 1).published(0)),
         State::large("40 ranges", || Self::new(40, 40, 0).published(0)),
     ];
