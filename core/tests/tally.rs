@@ -182,3 +182,35 @@ fn sixty_four_megabytes_are_built_in_place() {
         }
     });
 }
+
+#[test]
+fn owners_and_others_count_one_key_together() {
+    let tally = Tally::<16>::new();
+    thread::scope(|scope| {
+        for number in 0..2 {
+            // One part, so that all of them meet in the same slots.
+            let mut shard = tally.claim_shard(number, 1).unwrap();
+            scope.spawn(move || (0..20_000).for_each(|_| assert!(shard.add(1, 8))));
+        }
+        (0..20_000).for_each(|_| assert!(tally.add(1, 8)));
+    });
+    assert_eq!(all(&tally), [Entry { index: 1, address: 8, count: 60_000 }]);
+    assert!(tally.merge(&tally));
+    assert_eq!(all(&tally), [Entry { index: 1, address: 8, count: 120_000 }]);
+}
+
+#[test]
+fn a_shard_has_one_owner_at_a_time_and_stops_at_the_limit() {
+    let tally = Tally::<4>::new();
+    let mut shard = tally.claim_shard(1, 2).unwrap();
+    assert!([1, 65].iter().all(|&number| tally.claim_shard(number, 2).is_err()));
+    assert!(shard.add_weighted(u32::MAX, 8, TallyView::MAX_COUNT - 1));
+    drop(shard);
+    let mut shard = tally.claim_shard(65, 2).unwrap();
+    assert_eq!(
+        [2, 1, 1].map(|weight| shard.add_weighted(u32::MAX, 8, weight)),
+        [false, true, false]
+    );
+    let entry = Entry { index: u32::MAX, address: 8, count: TallyView::MAX_COUNT };
+    assert_eq!((all(&tally), tally.dropped()), (vec![entry], 3));
+}

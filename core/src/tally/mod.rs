@@ -26,12 +26,14 @@
 //!
 //! The capacity is a number of slots. An add looks at no more than 64 of them, so refusals begin
 //! when about 85% are in use: allow twice as many slots as keys. Threads that keep hitting the same
-//! keys run faster with a [`Shard`] each.
+//! keys run faster with a [`Shard`] each, and a thread that keeps an [`OwnedShard`] adds with no
+//! locked instruction.
 //!
 //! An add that is never resumed costs at most one slot, and its weight is either counted whole or
 //! absent.
 
 mod intervals;
+mod owned;
 mod read;
 mod shard;
 mod slot;
@@ -40,18 +42,25 @@ use core::{alloc::Layout, fmt, mem::MaybeUninit, ops::Deref, ptr};
 
 use crossbeam_utils::CachePadded;
 
+pub use owned::OwnedShard;
 pub use read::{Entry, ReadError};
 pub use shard::Shard;
 use slot::Slot;
 
 use crate::{
     MemoryError,
-    sync::{Losses, Storage, array_of, const_fn, count},
+    sync::{AtomicUsize, Losses, Storage, array_of, const_fn, count},
 };
 
-type Header = CachePadded<Losses>;
+struct State {
+    dropped: Losses,
+    /// A bit for each [`OwnedShard`] that exists.
+    owners: AtomicUsize,
+}
 
-/// A tally with `N` slots, a power of two. Its methods are those of [`TallyView`].
+type Header = CachePadded<State>;
+
+/// A tally with `N` slots, a power of two. It also has the methods of [`TallyView`].
 ///
 /// ```compile_fail,E0080
 /// static ODD: sigring_core::tally::Tally<1000> = sigring_core::tally::Tally::new();
@@ -67,7 +76,8 @@ impl<const N: usize> Tally<N> {
         /// An empty tally. **Handler-safe.**
         pub fn new() -> Self {
             const { assert!(N.is_power_of_two(), "the capacity must be a power of two") };
-            Self(Storage { header: CachePadded::new(Losses::new()), slots: array_of![Slot::new(); N] })
+            let state = State { dropped: Losses::new(), owners: AtomicUsize::new(0) };
+            Self(Storage { header: CachePadded::new(state), slots: array_of![Slot::new(); N] })
         }
     }
 }
@@ -128,7 +138,7 @@ impl TallyView {
     /// atomics. **Handler-safe.**
     #[inline]
     pub fn dropped(&self) -> u64 {
-        self.0.header.get()
+        self.0.header.dropped.get()
     }
 
     /// Counts one sample, and says whether there was room. **Handler-safe.**
@@ -159,14 +169,19 @@ impl TallyView {
     /// had room. It visits each slot of `other`. Merging a tally with itself doubles each count.
     /// **Handler-safe.**
     pub fn merge(&self, other: &Self) -> bool {
-        self.0.header.add(other.dropped());
+        let add = |had_room, entry: Entry| {
+            self.add_weighted(entry.index, entry.address, entry.count) & had_room
+        };
+        let dropped = &self.0.header.dropped;
+        dropped.add(other.dropped());
         if ptr::eq(self, other) {
             // In place: a count that went to a twin further on would be read again there.
             let refused = self.0.slots.iter().filter_map(|slot| slot.double().err());
-            return refused.map(|weight| self.0.header.add(weight as u64)).count() == 0;
+            let had_room = refused.map(|weight| dropped.add(weight as u64)).count() == 0;
+            // The twins of owned slots are not owned, so they are not read again.
+            return self.0.slots.iter().filter_map(Slot::owned_entry).fold(had_room, add);
         }
-        let add = |entry: Entry| self.add_weighted(entry.index, entry.address, entry.count);
-        other.iter().fold(true, |had_room, entry| add(entry) & had_room)
+        other.iter().fold(true, add)
     }
 
     /// Part `number` of a tally that is used as `shards` equal parts. The number of parts is rounded

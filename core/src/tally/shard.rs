@@ -1,8 +1,10 @@
 //! Adding: where a key's search starts, and how it goes on.
 
+use core::hint::select_unpredictable;
+
 use super::{
     TallyView,
-    slot::{Offer, Slot},
+    slot::{Key, Offer, Slot},
 };
 use crate::sync::count::{LIGHT, MAX_COUNT};
 
@@ -30,7 +32,7 @@ const PROBES: usize = 64;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Shard<'a> {
-    tally: &'a TallyView,
+    pub(super) tally: &'a TallyView,
     /// The part's first slot, a multiple of its length.
     first: usize,
     /// The part's length, a power of two, less one.
@@ -62,17 +64,24 @@ impl<'a> Shard<'a> {
     /// As [`TallyView::add_weighted`]. **Handler-safe.**
     #[inline]
     pub fn add_weighted(&self, index: u32, address: u64, weight: u64) -> bool {
-        let home = self.first | hash(index, address) & self.mask;
-        // Nearly every add ends in one of two slots, so those are tried without a call.
+        self.count::<false>(Key::new(index, address, 0), weight)
+    }
+
+    /// With `IS_OWNED`, the caller is the key's owner.
+    #[inline(always)]
+    pub(super) fn count<const IS_OWNED: bool>(&self, key: Key, weight: u64) -> bool {
+        let home = self.first | hash(key.index(), key.address) & self.mask;
+        // Nearly every add ends in one of two slots, so those are tried without a call. Which of them
+        // it is cannot be predicted, least of all for keys that came late.
         if (1..=LIGHT as u64).contains(&weight) {
-            let offer = |place| self.tally.slot(place).offer(index, address, weight as usize);
-            match offer(home) {
-                Offer::Counted => return true,
-                Offer::Passed if offer(home + 1) == Offer::Counted => return true,
-                Offer::Passed | Offer::Refused => {}
+            let (first, second) = (self.tally.slot(home), self.tally.slot(home + 1));
+            let slot =
+                first.key().map_or(first, |its| select_unpredictable(its.is(key), first, second));
+            if slot.offer::<IS_OWNED>(key, weight as usize) == Offer::Counted {
+                return true;
             }
         }
-        self.tally.probe(home, index, address, weight)
+        self.tally.probe::<IS_OWNED>(home, key, weight)
     }
 
     /// As [`TallyView::add_slice`]. **Handler-safe.**
@@ -98,7 +107,7 @@ impl TallyView {
     /// Offers the weight to one slot after another. The steps grow by one, which avoids long runs
     /// and reaches every slot of a small table. Passing a busy slot may give a key a twin.
     #[inline(never)]
-    fn probe(&self, home: usize, index: u32, address: u64, weight: u64) -> bool {
+    fn probe<const IS_OWNED: bool>(&self, home: usize, key: Key, weight: u64) -> bool {
         if weight == 0 {
             return true;
         }
@@ -106,14 +115,14 @@ impl TallyView {
             let mut place = home;
             for step in 0..PROBES.min(self.capacity()) {
                 place += step;
-                match self.slot(place).offer(index, address, weight as usize) {
+                match self.slot(place).offer::<IS_OWNED>(key, weight as usize) {
                     Offer::Counted => return true,
                     Offer::Refused => break,
                     Offer::Passed => {}
                 }
             }
         }
-        self.0.header.add(weight);
+        self.0.header.dropped.add(weight);
         false
     }
 }

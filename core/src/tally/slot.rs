@@ -14,11 +14,42 @@ const BUSY: usize = 1;
 const PUBLISHED: usize = 2;
 const LIMIT: usize = PUBLISHED + MAX_COUNT;
 
+/// What a slot is filed under.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Key {
+    pub(super) address: u64,
+    /// The index, and in the high half who may add: zero for anybody, or else one owned shard.
+    index_and_owner: u64,
+}
+
+impl Key {
+    #[inline(always)]
+    pub(super) const fn new(index: u32, address: u64, owner: u32) -> Self {
+        Self { address, index_and_owner: index as u64 | (owner as u64) << u32::BITS }
+    }
+
+    #[inline(always)]
+    pub(super) fn index(self) -> u32 {
+        self.index_and_owner as u32
+    }
+
+    /// Equality, with no branch.
+    #[inline(always)]
+    pub(super) fn is(self, other: Self) -> bool {
+        (self.address ^ other.address) | (self.index_and_owner ^ other.index_and_owner) == 0
+    }
+
+    #[inline(always)]
+    fn is_owned(self) -> bool {
+        self.index_and_owner >> u32::BITS != 0
+    }
+}
+
 pub(super) struct Slot {
     /// [`EMPTY`], [`BUSY`], or [`PUBLISHED`] plus a count.
     word: AtomicUsize,
     /// Plain memory, since not every target has 64-bit atomics. Fixed once it is published.
-    key: UnsafeCell<(u32, u64)>,
+    key: UnsafeCell<Key>,
 }
 
 // SAFETY: the one add that claims a slot writes its key, and others read that only after the word
@@ -37,45 +68,59 @@ pub(super) enum Offer {
 impl Slot {
     const_fn! {
         pub(super) fn new() -> Self {
-            Self { word: AtomicUsize::new(EMPTY), key: UnsafeCell::new((0, 0)) }
+            Self { word: AtomicUsize::new(EMPTY), key: UnsafeCell::new(Key::new(0, 0, 0)) }
         }
     }
 
     /// The word, and the key if that is published.
     #[inline(always)]
-    fn look(&self) -> (usize, Option<(u32, u64)>) {
-        // Acquire: pairs with the store in `offer`, to see the key.
+    fn look(&self) -> (usize, Option<Key>) {
+        // Acquire: pairs with the stores in `offer`, to see the key.
         let word = self.word.load(Ordering::Acquire);
         // SAFETY: the key was published, and nobody writes it again while we use the tally.
         (word, (word >= PUBLISHED).then(|| self.key.with(|key| unsafe { *key })))
+    }
+
+    #[inline(always)]
+    pub(super) fn key(&self) -> Option<Key> {
+        self.look().1
     }
 
     /// The key and count, if there is a count.
     #[inline(always)]
     pub(super) fn entry(&self) -> Option<Entry> {
         let (word, key) = self.look();
-        let (index, address) = key?;
+        let (index, address) = (key?.index(), key?.address);
         (word > PUBLISHED).then(|| Entry { index, address, count: (word - PUBLISHED) as u64 })
     }
 
-    /// Counts a `weight` from 1 to [`MAX_COUNT`] if the slot is empty or this key's.
+    /// Counts a `weight` from 1 to [`MAX_COUNT`] if the slot is empty or this key's. With
+    /// `IS_OWNED`, the caller is the key's owner.
     #[inline(always)]
-    pub(super) fn offer(&self, index: u32, address: u64, weight: usize) -> Offer {
+    pub(super) fn offer<const IS_OWNED: bool>(&self, wanted: Key, weight: usize) -> Offer {
         let (mut word, mut key) = self.look();
         if word == EMPTY {
             // Relaxed: an empty slot has no past to see.
             if self.word.compare_exchange(EMPTY, BUSY, Ordering::Relaxed, Ordering::Relaxed).is_ok()
             {
                 // SAFETY: the claim is ours, and nobody reads the key of a busy slot.
-                self.key.with_mut(|key| unsafe { *key = (index, address) });
+                self.key.with_mut(|key| unsafe { *key = wanted });
                 // Release: pairs with `look`.
                 self.word.store(PUBLISHED + weight, Ordering::Release);
                 return Offer::Counted;
             }
             (word, key) = self.look();
         }
-        if key.is_none_or(|key| key.1 != address || key.0 != index) {
+        if key != Some(wanted) {
             return Offer::Passed;
+        }
+        if IS_OWNED {
+            if word > LIMIT - weight {
+                return Offer::Refused;
+            }
+            // Release: pairs with `look`, which may read only this store.
+            self.word.store(word + weight, Ordering::Release);
+            return Offer::Counted;
         }
         match count::add(&self.word, word, weight, LIMIT) {
             Ok(_) => Offer::Counted,
@@ -85,9 +130,17 @@ impl Slot {
         }
     }
 
-    /// Adds the count to itself, or gives it back.
+    /// Like [`entry`](Self::entry), if only an owned shard may add to it.
+    pub(super) fn owned_entry(&self) -> Option<Entry> {
+        self.key().filter(|key| key.is_owned()).and_then(|_| self.entry())
+    }
+
+    /// Adds the count to itself, or gives it back. An owned one stays as it is.
     pub(super) fn double(&self) -> Result<(), usize> {
-        let word = self.word.load(Ordering::Relaxed);
+        let (word, key) = self.look();
+        if key.is_some_and(Key::is_owned) {
+            return Ok(());
+        }
         match word.saturating_sub(PUBLISHED) {
             0 => Ok(()),
             weight @ ..=MAX_COUNT => {
@@ -97,7 +150,8 @@ impl Slot {
         }
     }
 
-    /// The key and count, leaving a count of zero. Only one caller takes at a time.
+    /// The key and count, leaving a count of zero. Only one caller takes at a time, and no shard is
+    /// owned meanwhile.
     #[inline]
     pub(super) fn take(&self) -> Option<Entry> {
         let entry = self.entry()?;

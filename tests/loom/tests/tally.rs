@@ -93,3 +93,30 @@ fn twins_past_their_home_add_up_to_one_key() {
         assert_eq!(counts(&tally), [(8, 110)]);
     });
 }
+
+#[test]
+fn an_owned_shard_passes_between_writers_with_its_counts() {
+    explore(4, || {
+        let tally = Rc::new(Tally::<1>::new());
+        tally.claim_shard(0, 1).unwrap().add(1, 8);
+        let add = |tally: &Tally<1>| tally.claim_shard(0, 1).is_ok_and(|mut it| it.add(1, 8));
+        let added = [(); 2].map(|()| spawn(&tally, add)).map(|it| u64::from(it.join().unwrap()));
+        assert_eq!(counts(&tally), [(8, 1 + added[0] + added[1])]);
+    });
+}
+
+#[test]
+fn others_add_and_read_beside_an_owner() {
+    explore(10, || {
+        let tally = Rc::new(Tally::<2>::new());
+        let owning = spawn(&tally, |tally| {
+            let mut shard = tally.claim_shard(0, 1).unwrap();
+            assert!(shard.add(1, 8) && shard.add(1, 8));
+        });
+        let sharing =
+            spawn(&tally, |tally| tally.add_weighted(1, 8, 10) && counts(tally)[0].1 >= 10);
+        assert!(sharing.join().unwrap());
+        owning.join().unwrap();
+        assert_eq!(counts(&tally), [(8, 12)]);
+    });
+}

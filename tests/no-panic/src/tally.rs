@@ -1,4 +1,4 @@
-use sigring_core::tally::{Shard, Tally, TallyView};
+use sigring_core::tally::{OwnedShard, Shard, Tally, TallyView};
 
 use crate::keep;
 
@@ -14,6 +14,9 @@ pub fn link() {
         |tally: &TallyView, index: u32, at: u64, weight: u64| tally.add_weighted(index, at, weight);
         |tally: &TallyView, index: u32, addresses: &[u64]| tally.add_slice(index, addresses);
         |tally: &TallyView, index: u32, pairs: &[(u64, u64)]| tally.add_pairs(index, pairs);
+        |tally: &Tally<8>, number: usize, shards: usize| tally.claim_shard(number, shards);
+        |shard: &mut OwnedShard, index: u32, address: u64| shard.add(index, address);
+        |shard: &mut OwnedShard, index: u32, at: u64, weight: u64| shard.add_weighted(index, at, weight);
         |shard: Shard, index: u32, address: u64| shard.add(index, address);
         |shard: Shard, index: u32, at: u64, weight: u64| shard.add_weighted(index, at, weight);
         |shard: Shard, index: u32, addresses: &[u64]| shard.add_slice(index, addresses);

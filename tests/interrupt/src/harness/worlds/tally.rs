@@ -25,15 +25,20 @@ struct Call {
 
 pub struct Counts {
     tally: &'static TallyView,
+    /// The same tally, if it has 4 slots.
+    inline: Option<&'static Tally<4>>,
     calls: RefCell<Vec<Call>>,
 }
 
 impl Counts {
     fn new(capacity: usize, keys: u64) -> Self {
-        let tally =
-            TallyView::init(memory(TallyView::layout(capacity).unwrap()), capacity).unwrap();
-        (0..keys)
-            .fold(Self { tally, calls: RefCell::default() }, |world, key| world.with(OLD + key, 1))
+        let inline = (capacity == 4).then(|| &*Box::leak(Box::new(Tally::new())));
+        let view =
+            || TallyView::init(memory(TallyView::layout(capacity).unwrap()), capacity).unwrap();
+        let tally = inline.map_or_else(|| &*view(), |tally| &**tally);
+        (0..keys).fold(Self { tally, inline, calls: RefCell::default() }, |world, key| {
+            world.with(OLD + key, 1)
+        })
     }
 
     fn with(self, address: u64, weight: u64) -> Self {
@@ -79,6 +84,17 @@ impl Counts {
         let address = NEW + caller as u64;
         self.enter(&[(address, 1)], move |tally| {
             tally.shard(caller as usize, 2).add(INDEX, address).into()
+        });
+    }
+
+    /// Whoever finds the shard owned adds as anybody may.
+    fn add_as_owner(&self, _: Caller) {
+        let Some(inline) = self.inline else { return };
+        self.enter(&[(OLD, 1), (OLD, 1)], move |tally| match inline.claim_shard(0, 1) {
+            Ok(mut shard) => {
+                usize::from(shard.add(INDEX, OLD)) + usize::from(shard.add(INDEX, OLD))
+            }
+            Err(_) => tally.add_slice(INDEX, &[OLD; 2]),
         });
     }
 
@@ -176,6 +192,7 @@ impl World for Counts {
         Operation::handler_safe("add of a new key", |world, _| world.add(NEW)),
         Operation::handler_safe("add_weighted of 2^50", |world, _| world.add_weighted(OLD, HEAVY)),
         Operation::handler_safe("shard, add", Self::add_in_shard),
+        Operation::handler_safe("claim_shard, 2 adds, drop", Self::add_as_owner),
         Operation::handler_safe("add_slice of 2", Self::add_slice),
         Operation::handler_safe("add_pairs of 2", Self::add_pairs),
         Operation::handler_safe("merge of 1 slot", Self::merge),
