@@ -40,3 +40,8 @@ mod sync;
 pub use memory::MemoryError;
 pub use prefault::prefault;
 pub use sync::ClaimError;
+
+/// Keeps what follows out of the way of the usual path.
+#[cold]
+#[inline]
+fn seldom() {}

@@ -4,14 +4,10 @@ use super::{
     Arch, Memory, RegisterSet, Registers, Rule, Stop,
     rule::{Place, kind},
 };
+use crate::seldom;
 
 /// The address of the next rule, or why there is none. [`Stop::Root`] is a return address of zero.
 pub(super) type Step = Result<u64, Stop>;
-
-/// Keeps what follows out of the way of the usual path.
-#[cold]
-#[inline]
-fn seldom() {}
 
 #[derive(Clone, Copy)]
 pub(super) struct Walker {

@@ -14,7 +14,7 @@
 //!
 //! Each call on one ring is given the same `size`, and pointers that are valid for that many bytes.
 
-use core::{alloc::Layout, ptr::NonNull};
+use core::{alloc::Layout, mem::MaybeUninit, ptr::NonNull};
 
 use crossbeam_utils::CachePadded;
 
@@ -37,6 +37,9 @@ pub(super) const ONE: usize = 1 << PRODUCER_BITS;
 const PRODUCERS: usize = ONE - 1;
 const ONE_PRODUCER: usize = 1 & PRODUCERS;
 const STEP: usize = 2 * ONE;
+/// An item up to this size is copied a word at a time. It has often just been written that way, and
+/// a wider load would wait until all earlier stores, those to the ring too, have reached the cache.
+const MAX_COPIED_BY_WORD: usize = 32;
 
 #[inline(always)]
 const fn record_len(size: usize) -> usize {
@@ -85,7 +88,7 @@ impl<'a> Ring<'a> {
 
     #[cfg(not(loom))]
     pub fn init(
-        memory: &'a mut [core::mem::MaybeUninit<u8>],
+        memory: &'a mut [MaybeUninit<u8>],
         size: usize,
         lanes: usize,
         items: usize,
@@ -160,7 +163,14 @@ unsafe fn commit(number: usize, record: Reservation<'_>, item: NonNull<u8>, size
     // SAFETY: a record is 8-aligned. It is written through its pointer, as an item may have padding.
     unsafe {
         record.start().cast().write(number);
-        record.start().add(NUMBER_BYTES).copy_from_nonoverlapping(item, size);
+        let to = record.start().add(NUMBER_BYTES);
+        if size <= MAX_COPIED_BY_WORD && size.is_multiple_of(8) {
+            // Volatile, or the compiler would join the words again.
+            let (from, to) = (item.cast::<MaybeUninit<u64>>(), to.cast::<MaybeUninit<u64>>());
+            (0..size / 8).for_each(|at| to.add(at).write_volatile(from.add(at).read_unaligned()));
+        } else {
+            to.copy_from_nonoverlapping(item, size);
+        }
     }
     record.commit();
 }
@@ -253,12 +263,12 @@ impl<'a> Consumer<'a> {
     fn find_run(&mut self, len: u32) -> bool {
         // Equal numbers go to the lane after the last run's, so that no producer starves.
         let first_lane = self.run.map_or(0, |run| run.lane.wrapping_add(1)).min(self.lanes);
-        let Some(mut run) = self.earliest(first_lane, len) else {
+        let Some(mut run) = self.earliest(first_lane, len, None) else {
             self.records.send_writers_back();
             return false;
         };
         for _ in 0..self.lanes {
-            let Some(again) = self.earliest(first_lane, len) else { break };
+            let Some(again) = self.earliest(first_lane, len, Some(&run)) else { break };
             if again.lane == run.lane {
                 run.last_number = again.last_number;
                 break;
@@ -269,12 +279,16 @@ impl<'a> Consumer<'a> {
         true
     }
 
-    /// One pass: the lane whose first record has the lowest number, up to the next lowest.
+    /// One pass: the lane whose first record has the lowest number, up to the next lowest. It does not
+    /// look again at the lane of `seen`, which would take a cache line from its writer for nothing.
     #[inline(always)]
-    fn earliest(&self, first_lane: usize, len: u32) -> Option<Run<'a>> {
+    fn earliest(&self, first_lane: usize, len: u32, seen: Option<&Run<'a>>) -> Option<Run<'a>> {
         let mut earliest: Option<(usize, Run<'a>)> = None;
         for lane in (first_lane..self.lanes).chain(0..first_lane) {
-            let records = self.records.unread(lane)?;
+            let records = match seen {
+                Some(run) if run.lane == lane => run.records,
+                _ => self.records.unread(lane)?.adjacent(len),
+            };
             let Some((record, _)) = records.first(len) else { continue };
             // SAFETY: it is committed.
             let number = unsafe { number_of(record) };

@@ -13,7 +13,7 @@ use super::{
     layout::{Header, PREFIX, WRAP, footprint},
     view::LaneView,
 };
-use crate::{ring::lanes::OwnerEpoch, sync::Ordering};
+use crate::{ring::lanes::OwnerEpoch, seldom, sync::Ordering};
 
 /// The right to write to a lane. `Lane` and `Reservation` see to it that one copy is in use.
 #[derive(Clone, Copy)]
@@ -39,11 +39,14 @@ impl<'a> LaneClaim<'a> {
                 return None;
             }
         }
+        // A branch, so that the next record's position does not wait for this one's placement.
+        let mut position = head;
         if skipped != 0 {
+            seldom();
             // SAFETY: the prefix at `head` is aligned, and free as checked above.
             unsafe { lane.writable(head, PREFIX).cast().write(WRAP) };
+            position = head.wrapping_add(skipped);
         }
-        let position = head.wrapping_add(skipped);
         let prefix = lane.writable(position, footprint(len));
         Some(Reservation { claim: self, ends_claim, prefix, position, len })
     }

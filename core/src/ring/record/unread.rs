@@ -34,15 +34,25 @@ impl Unread<'_> {
         self.head.wrapping_sub(self.tail).checked_div(footprint(len)).unwrap_or(0) as usize
     }
 
-    /// The oldest record, which is `len` long and 8-aligned, and the position after it.
+    /// Those of the records that lie before the lane's end, or else those from its start. Each then
+    /// follows the last directly.
+    #[inline(always)]
+    pub(in crate::ring) fn adjacent(self, len: u32) -> Self {
+        let Self { lane, tail, head } = self;
+        let tail = tail.wrapping_add(if tail == head { 0 } else { lane.placement(tail, len).0 });
+        let before_end = lane.len.wrapping_sub(lane.offset(tail));
+        Self { lane, tail, head: tail.wrapping_add(head.wrapping_sub(tail).min(before_end)) }
+    }
+
+    /// The oldest of [`adjacent`](Self::adjacent) records, which is `len` long and 8-aligned, and the
+    /// position after it.
     #[inline(always)]
     pub(in crate::ring) fn first(&self, len: u32) -> Option<(NonNull<u8>, u32)> {
-        (self.tail != self.head).then(|| {
-            let position = self.tail.wrapping_add(self.lane.placement(self.tail, len).0);
+        let size = footprint(len);
+        (self.head.wrapping_sub(self.tail) >= size).then(|| {
             // SAFETY: its writer placed the record in the same way, in one piece inside the lane.
-            let start =
-                unsafe { self.lane.readable(position, footprint(len)).add(PREFIX as usize) };
-            (start, position.wrapping_add(footprint(len)))
+            let start = unsafe { self.lane.readable(self.tail, size).add(PREFIX as usize) };
+            (start, self.tail.wrapping_add(size))
         })
     }
 
