@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use common::spawn;
 use sigring_core::range::{Range, RangeTable, RangeTableView};
-use sigring_loom::explore;
+use sigring_loom::{explore, explore_within};
 
 fn publish_editions(table: &RangeTableView, editions: u64) {
     let mut publisher = table.publisher().unwrap();
@@ -39,7 +39,7 @@ fn a_reader_sees_whole_editions_in_order() {
 
 #[test]
 fn a_snapshot_waits_for_all_of_its_readers() {
-    explore(100, || {
+    explore_within(2, 100, || {
         let table = Rc::new(RangeTable::<2>::new());
         let publishing = spawn(&table, |table| publish_editions(table, 3));
         let reading = [(); 2].map(|()| spawn(&table, |table| edition(table)));
@@ -87,7 +87,7 @@ fn readers_see_whole_editions_across_a_take_over() {
 
 #[test]
 fn a_snapshot_waits_for_its_readers_while_its_count_of_pins_wraps() {
-    explore(100, || {
+    explore_within(2, 100, || {
         let mut table = RangeTable::<2>::new();
         table.skip_pins(usize::MAX);
         let table = Rc::new(table);

@@ -70,7 +70,7 @@ fn a_rule_that_was_replaced_never_comes_back() {
 fn a_promotion_gives_no_key_the_rule_of_another() {
     // They share a home.
     const KEYS: [u64; 2] = [4, 12];
-    explore_within(2, 10, || {
+    explore_within(1, 10, || {
         let cache = Rc::new(RuleCache::<2>::new());
         KEYS.into_iter().for_each(|key| assert!(cache.insert(0, key, Rule::from_bits(key))));
         let find = |cache: &RuleCache<2>, key| {

@@ -62,7 +62,8 @@ impl Rules {
 
     fn promote(&self, _: Caller) {
         let cache = &*self.cache;
-        for key in SHARING_A_HOME {
+        // The later one first, since it is in a spare slot.
+        for key in SHARING_A_HOME.into_iter().rev() {
             let found = stepped(move || cache.get_and_promote(0, key));
             assert!(found.is_none_or(|rule| rule.to_bits() == key), "another key's rule");
         }
