@@ -79,7 +79,9 @@ fn build(folder: &Path) -> Vec<String> {
 /// Prints a table of the rows that are wanted, and says of each whether it is within its limit.
 pub fn judge(is_wanted: impl Fn(&str) -> bool) -> Vec<bool> {
     let mut verdicts = Vec::new();
-    for (job, budgets) in JOBS.iter().filter(|(_, rows)| rows.iter().any(|row| is_wanted(row.name)))
+    // The last job takes minutes, and runs the same code as the first.
+    let jobs = &JOBS[..JOBS.len() - usize::from(crate::runs_once())];
+    for (job, budgets) in jobs.iter().filter(|(_, rows)| rows.iter().any(|row| is_wanted(row.name)))
     {
         if verdicts.is_empty() {
             println!(

@@ -25,6 +25,12 @@ pub use rows::cases;
 #[cfg(target_os = "linux")]
 pub use statistics::{median, quantiles};
 
+/// Whether a benchmark is only to show that it works, in one round whose figures mean nothing.
+/// `.ci/benches --once` asks for that.
+pub fn runs_once() -> bool {
+    std::env::var_os("SIGRING_BENCH_ONCE").is_some()
+}
+
 /// Takes a program's `main` from its module `linux`. Elsewhere the program only says that it needs Linux.
 #[macro_export]
 macro_rules! main_on_linux {

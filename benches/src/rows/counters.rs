@@ -30,14 +30,11 @@ pub fn cases() -> Vec<Case> {
             counters::diff(&open(), &open(), &Filter::default()).unwrap().kernels.len()
         }),
     ];
-    let cases = answers.into_iter().flat_map(|(name, stores, answer)| {
-        [2, 32].map(|width| {
-            Case::new(format!("counters/{name}, {width} values"), move || {
-                row(width, stores, answer)
-            })
-        })
-    });
-    cases.collect()
+    // Narrow records are the worst case: wider ones slow the summary more than they slow these.
+    let case = |(name, stores, answer)| {
+        Case::new(format!("counters/{name}, 2 values"), move || row(2, stores, answer))
+    };
+    answers.map(case).into()
 }
 
 fn metrics(open: &dyn Fn() -> Store) -> usize {

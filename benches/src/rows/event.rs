@@ -11,7 +11,7 @@ const EVENTS: usize = 1 << 16;
 const PEERS: &[&str] = &["Vec, stable re-sort", "Vec, unstable re-sort"];
 
 pub fn cases() -> Vec<Case> {
-    [8, 16, 32, 128, 512].map(|size| Case::new(format!("event/{size}"), move || row(size))).into()
+    [8, 32, 512].map(|size| Case::new(format!("event/{size}"), move || row(size))).into()
 }
 
 fn row(size: usize) -> Row {

@@ -12,6 +12,9 @@ use sigring::MemoryError;
 
 use crate::{Lap, placement::PingPong};
 
+/// After long use, an operation may take 1.2 times as long as in a fresh structure.
+pub const AS_WHEN_FRESH: f64 = 1.0 / 1.2;
+
 type Init<View> =
     fn(&'static mut [MaybeUninit<u8>], usize) -> Result<&'static mut View, MemoryError>;
 

@@ -4,6 +4,7 @@
 mod counters;
 mod event;
 mod harness;
+mod long_use;
 mod mpsc;
 #[cfg(feature = "profile")]
 mod profile;
@@ -36,6 +37,7 @@ pub fn cases() -> Vec<crate::Case> {
         range::cases(),
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         walk::cases(),
+        long_use::cases(),
         event::cases(),
         #[cfg(feature = "store")]
         store::cases(),

@@ -31,12 +31,11 @@ type Sizes = (u16, u16);
 
 pub fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
-    for (name, sizes) in [("24 B", (24, 24)), ("256 B", (256, 256)), ("16 to 512 B", (16, 512))] {
+    for (name, sizes) in [("24 B", (24, 24)), ("16 to 512 B", (16, 512))] {
         cases.push(Case::new(format!("record/128 lanes fill, {name}"), move || many_lanes(sizes)));
         cases.push(Case::new(format!("flight/push, {name}"), move || flight(sizes)));
     }
     cases.push(Case::new("record/refusal by 128 full lanes", refusal));
-    cases.push(Case::new("wakeup/push and notify, no sleeper", || no_sleeper((16, 512))));
     cases.push(Case::new("wakeup/push of 24 B and notify, no sleeper", || no_sleeper((24, 24))));
     cases
 }

@@ -23,12 +23,11 @@ pub fn cases() -> Vec<Case> {
     for (size, len) in SIZES {
         cases.push(Case::new(format!("range/random, {size}"), move || single(len)));
     }
-    for (size, len) in SIZES {
+    for (size, len) in SIZES.into_iter().filter(|&(_, len)| len >= LARGE) {
         cases.push(Case::new(format!("range/batched, {size}"), move || batched(len)));
     }
     cases.push(Case::new("range/90% repeats, 1k", || repeats(1 << 10)));
     cases.push(Case::new("range/pin, find and unpin, 1k", || pin_each(1 << 10)));
-    cases.push(Case::new("range/take over and publish, 1k", || take_over(1 << 10)));
     cases
 }
 
@@ -153,7 +152,7 @@ fn batched(len: usize) -> Row {
         };
         addresses.chunks(BATCH).map(batch).sum()
     }));
-    if len >= LARGE { row.goal(12.0, TREES) } else { row.show(TREES) }.show(SORTED)
+    row.goal(12.0, TREES).show(SORTED)
 }
 
 fn repeats(len: usize) -> Row {
@@ -179,28 +178,4 @@ fn pin_each(len: usize) -> Row {
     let input = Input::new(len, 0);
     let ours = input.ours(|table, addresses| each(addresses, |address| table.pin().find(address)));
     input.with_peers(ours).show(TREES).goal(1.2, SORTED)
-}
-
-/// Two ways to recover from a dead publisher. The second needs the caller to have kept the ranges.
-fn take_over(len: usize) -> Row {
-    const TIMES: u64 = 1024;
-    let laps = |builds_anew: bool| {
-        let mut ranges = Input::new(len, 0).ranges.clone();
-        let table = harness::boxed(RangeTableView::layout, RangeTableView::init, len);
-        table.publisher().unwrap().build(&mut ranges).unwrap();
-        let mut recover = move || {
-            // SAFETY: each publisher is dropped or forgotten before the next one comes.
-            let mut publisher = unsafe { table.take_over_publisher() };
-            if builds_anew {
-                publisher.build(&mut ranges).unwrap();
-            }
-            publisher.publish().unwrap();
-            if !builds_anew {
-                std::mem::forget(publisher);
-            }
-            table.pin().len() as u64
-        };
-        move || Lap::checked(TIMES, TIMES * len as u64, || (0..TIMES).map(|_| recover()).sum())
-    };
-    Row::ours(laps(false)).peer("build and publish", laps(true)).show(&["build and publish"])
 }

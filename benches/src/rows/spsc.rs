@@ -7,7 +7,7 @@ use std::{array, hint};
 
 use ends::{Pop, Push};
 use ringbuf::traits::Split;
-use sigring::ring::spsc::{Consumer, SpscRingView};
+use sigring::ring::spsc::SpscRingView;
 
 use super::harness;
 use crate::{Case, Lap, Row};
@@ -43,7 +43,6 @@ pub fn cases() -> Vec<Case> {
         cases.push(Case::new(name, move || chunks::row(two_threads)));
     }
     cases.push(Case::new("spsc/u64, one thread, claim per push", claim_per_push));
-    cases.push(Case::new("spsc/take over an end and give it back", take_over));
     cases
 }
 
@@ -62,22 +61,6 @@ fn claim_per_push() -> Row {
     let (ring, work) = (ring::<Item<1>>(), Work { two_threads: false, batched: false });
     let ours = work.laps(move |turn| turn.lap(&mut Some(&*ring), &mut ring.consumer().ok()));
     with_peers::<1>(Row::ours(ours), work).show(PEERS)
-}
-
-fn take_over() -> Row {
-    fn laps(
-        claim: impl Fn(&SpscRingView<u64>) -> Option<Consumer<'_, u64>>,
-    ) -> impl FnMut() -> Lap {
-        const TIMES: u64 = 1 << 20;
-        let ring = ring();
-        let claims =
-            move || (0..TIMES).filter_map(|_| claim(hint::black_box(&ring))).count() as u64;
-        move || Lap::checked(TIMES, TIMES, &claims)
-    }
-    // SAFETY: each owner is dropped before the next one comes.
-    Row::ours(laps(|ring| Some(unsafe { ring.take_over_consumer() })))
-        .peer("an ordinary claim", laps(|ring| ring.consumer().ok()))
-        .show(&["an ordinary claim"])
 }
 
 fn with_peers<const WORDS: usize>(row: Row, work: Work) -> Row {

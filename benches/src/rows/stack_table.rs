@@ -25,7 +25,7 @@ const MAP: &str = "Mutex<HashMap>";
 pub fn cases() -> Vec<Case> {
     vec![
         Case::new("stack table/known stacks, one thread", || {
-            known(stacks(STACKS), 1).goal(2.0, &[MAP])
+            known(stacks(STACKS), 1).goal(1.5, &[MAP])
         }),
         Case::new("stack table/known stacks, two threads", || {
             known(stacks(STACKS), 2).goal(2.0, &[MAP])

@@ -6,7 +6,10 @@ use std::{collections::BTreeMap, ops::AddAssign, rc::Rc, sync::Mutex};
 
 use dashmap::DashMap;
 use foldhash::fast::FixedState;
-use sigring::{interval::Intervals, tally::TallyView};
+use sigring::{
+    interval::Intervals,
+    tally::{Tally, TallyView},
+};
 
 use super::harness;
 use crate::{Case, Lap, Row};
@@ -25,6 +28,7 @@ pub fn cases() -> Vec<Case> {
         cases.push(Case::new(name("one thread"), move || one_thread(keys)));
         cases.push(Case::new(name("two threads, sharded"), move || two_threads(keys)));
     }
+    cases.push(Case::new("tally/Zipf, 4k keys, one writer on its own shard", own_shard));
     cases.push(Case::new("tally/64k new keys", new_keys));
     cases.push(Case::new("tally/refused when full, 4k slots", refused));
     cases.push(Case::new("tally/intervals of 4k keys, with each take", intervals));
@@ -129,23 +133,33 @@ fn one_thread(keys: usize) -> Row {
         |maps, (index, address)| bump(maps.entry(index).or_default().entry(address).or_default()),
         |maps| maps.values().flat_map(BTreeMap::values).sum(),
     );
+    with_hash_maps(Row::ours(ours).peer(BTREE, nested).goal(4.0, &[BTREE]), &input)
+        .show(&["hashbrown"])
+}
+
+fn own_shard() -> Row {
+    const KEYS: usize = 1 << 12;
+    let (input, tally) = (Input::new(KEYS), &*Box::leak(Box::new(Tally::<{ 2 * KEYS }>::new())));
+    let ours = input.laps(
+        (tally.claim_shard(0, 1).unwrap(), tally),
+        |(shard, _), (index, address)| shard.add(index, address),
+        |(_, tally)| tally.iter().map(|entry| entry.count).sum(),
+    );
+    with_hash_maps(Row::ours(ours), &input).goal(1.0, &["hashbrown"])
+}
+
+fn with_hash_maps(row: Row, input: &Rc<Input>) -> Row {
     let dashmap = input.laps(
-        dashmap(keys),
+        dashmap(input.keys.len()),
         |map, key| bump(&mut *map.entry(key).or_default()),
         |map| map.iter().map(|entry| *entry.value()).sum(),
     );
     let hashbrown = input.laps(
-        hashbrown::<u64>(keys),
+        hashbrown::<u64>(input.keys.len()),
         |map, key| bump(map.entry(key).or_default()),
         |map| map.values().sum(),
     );
-    Row::ours(ours)
-        .peer(BTREE, nested)
-        .peer("dashmap", dashmap)
-        .peer("hashbrown", hashbrown)
-        .goal(4.0, &[BTREE])
-        .goal(3.0, &["dashmap"])
-        .show(&["hashbrown"])
+    row.peer("dashmap", dashmap).peer("hashbrown", hashbrown).goal(3.0, &["dashmap"])
 }
 
 fn two_threads(keys: usize) -> Row {

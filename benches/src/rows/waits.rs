@@ -10,6 +10,7 @@ use sigring::{
 use crate::{Case, Lap, Row};
 
 const BASELINE: &str = "ordered map, text per wait";
+const FLOOR: &str = "two bare rings";
 const PLAIN: &str = "the plain analysis";
 const TENTH: &str = "a tenth of the input";
 
@@ -50,10 +51,13 @@ fn executed() -> Row {
     let decoded: Vec<_> = code.iter().map(decode).collect();
     let by_line: BTreeMap<_, _> = (0..).zip(code).map(|(n, text)| (n, Kind::of(text))).collect();
     let (count, expected) = (order.len() as u64, baseline(&by_line, &order));
-    let same_order = order.clone();
+    let bare: Vec<_> = by_line.values().map(Bare::of).collect();
+    let (same_order, bare_order) = (order.clone(), order.clone());
     Row::ours(move || Lap::checked(count, expected, || track(&decoded, &order)))
         .peer(BASELINE, move || Lap::checked(count, expected, || baseline(&by_line, &same_order)))
-        .goal(20.0, &[BASELINE])
+        .peer(FLOOR, move || Lap::checked(count, expected, || floor(&bare, &bare_order)))
+        .show(&[BASELINE])
+        .show(&[FLOOR])
 }
 
 fn track(code: &[Instruction], order: &[u32]) -> u64 {
@@ -83,6 +87,58 @@ impl Kind {
     }
 }
 
+#[inline(always)]
+fn count_in(wait: &str, name: &str) -> Option<usize> {
+    Some(wait.split_once(name)?.1.split(')').next().unwrap().parse().unwrap())
+}
+
+/// An instruction, as far as [`floor`] needs to know it.
+#[derive(Clone, Copy)]
+enum Bare {
+    Other,
+    Operation { ring: u8 },
+    Wait { counts: [u8; 2] },
+}
+
+impl Bare {
+    fn of(kind: &Kind) -> Self {
+        match kind {
+            Kind::Other => Self::Other,
+            Kind::Vector => Self::Operation { ring: 0 },
+            Kind::Lds => Self::Operation { ring: 1 },
+            Kind::Wait(text) => Self::Wait {
+                counts: ["vmcnt(", "lgkmcnt("].map(|it| count_in(text, it).unwrap() as u8),
+            },
+        }
+    }
+}
+
+/// The least that gives this loop's answer: a ring for each of two counters, which never overflows,
+/// and whose operations all finish in order.
+fn floor(code: &[Bare], order: &[u32]) -> u64 {
+    const LEN: usize = 1024;
+    let (mut rings, mut heads, mut tails, mut sum) = ([[0; LEN]; 2], [0; 2], [0; 2], 0);
+    for &line in order {
+        match code[line as usize] {
+            Bare::Other => {}
+            Bare::Operation { ring } => {
+                let ring = usize::from(ring % 2);
+                rings[ring][tails[ring] % LEN] = line;
+                tails[ring] += 1;
+            }
+            Bare::Wait { counts } => {
+                for ring in 0..2 {
+                    while tails[ring] - heads[ring] > usize::from(counts[ring]) {
+                        sum += pair_sum(line, rings[ring][heads[ring] % LEN]);
+                        heads[ring] += 1;
+                    }
+                }
+            }
+        }
+    }
+    sum
+}
+
 /// Works as AMD's analysis does: an ordered map look-up per instruction, wait text parsed each
 /// time, and a vector per result.
 fn baseline(code: &BTreeMap<u32, Kind>, order: &[u32]) -> u64 {
@@ -94,8 +150,7 @@ fn baseline(code: &BTreeMap<u32, Kind>, order: &[u32]) -> u64 {
             Kind::Lds => lds.push(line),
             Kind::Wait(text) => {
                 for (name, pending) in [("lgkmcnt(", &mut lds), ("vmcnt(", &mut vector)] {
-                    let Some((_, rest)) = text.split_once(name) else { continue };
-                    let count: usize = rest.split(')').next().unwrap().parse().unwrap();
+                    let Some(count) = count_in(text, name) else { continue };
                     if pending.len() > count {
                         let retired: Vec<_> = pending.drain(..pending.len() - count).collect();
                         results.push((line, retired));

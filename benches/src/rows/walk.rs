@@ -16,10 +16,10 @@ use framehop::{
 use sigring::{
     backtrace,
     range::RangeTable,
-    stack::{Arch, LiveMemory, LoadedCode, Registers, RuleCacheView, walk},
+    stack::{Arch, Code, LiveMemory, LoadedCode, Registers, RuleCacheView, walk},
 };
 
-use super::harness;
+use super::harness::{self, AS_WHEN_FRESH};
 use crate::{Case, Lap, Row};
 
 const FRAMES: usize = 30;
@@ -49,6 +49,8 @@ type Backtrace = unsafe extern "C" fn(*mut *mut c_void, c_int) -> c_int;
 pub fn cases() -> Vec<Case> {
     vec![
         Case::new("walk/30 frames, warm", warm),
+        Case::new("walk/warm, after 100 republications", || long_used(republish)),
+        Case::new("walk/warm, after 20k one-off addresses", || long_used(look_up_one_offs)),
         Case::new("walk/30 frames, cold", cold),
         Case::new("walk/30 frames, in one call", in_one_call),
     ]
@@ -72,6 +74,46 @@ fn warm() -> Row {
         })
         .goal(1.5, &["framehop"])
         .goal(1.5, &["libunwind"])
+}
+
+/// Each lap follows more of `wear`, which is given a way to walk the stack, and the walks that warm
+/// the cache again are timed with the rest. The peers' caches are left alone.
+fn long_used(wear: fn(&RangeTable<256>, &RuleCacheView, &dyn Fn())) -> Row {
+    const FRESH: &str = "sigring, a fresh cache";
+    let ((modules, _), (unchanged, _)) = (modules(), modules());
+    let (used, fresh, unw_backtrace) = (our_cache(), our_cache(), libunwind());
+    let walks = |modules, cache: &RuleCacheView, walks| {
+        lap(CHAINS[0], walks, &mut |frames| ours(modules, cache, frames))
+    };
+    Row::ours(move || {
+        wear(modules, &used, &|| _ = walks(modules, &used, 1));
+        walks(modules, &used, WARM_WALKS)
+    })
+    .peer("libunwind", move || {
+        lap(CHAINS[0], WARM_WALKS, &mut |frames| trace(unw_backtrace, frames))
+    })
+    .peer(FRESH, move || walks(unchanged, &fresh, WARM_WALKS))
+    .goal(1.5, &["libunwind"])
+    .goal(AS_WHEN_FRESH, &[FRESH])
+}
+
+/// As each `dlopen` does.
+fn republish(modules: &RangeTable<256>, _: &RuleCacheView, walk: &dyn Fn()) {
+    for _ in 0..100 {
+        walk();
+        modules.publisher().unwrap().publish().unwrap();
+    }
+}
+
+/// As the innermost frames of samples are.
+fn look_up_one_offs(modules: &RangeTable<256>, cache: &RuleCacheView, walk: &dyn Fn()) {
+    let text = modules.pin().find(libc::getpid as *const () as u64).unwrap();
+    // SAFETY: no module is unloaded.
+    let mut code = unsafe { LoadedCode::new(modules.pin(), cache) };
+    for _ in 0..100 {
+        (0..200).for_each(|_| _ = code.rule(text.start + fastrand::u64(..text.size)).unwrap());
+        walk();
+    }
 }
 
 /// With finding the stack's bounds and the modules, as the peers do.
@@ -105,7 +147,7 @@ fn cold() -> Row {
         })
     })
     .peer("libgcc", || lap(CHAINS[0], COLD_WALKS, &mut |frames| trace(libc::backtrace, frames)))
-    .show(&["framehop"])
+    .goal(1.0, &["framehop"])
     .show(&["libgcc"])
 }
 

@@ -6,9 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sigring_benches::{Goal, Lap, Placement, Row, cases, median, quantiles};
+use sigring_benches::{Goal, Lap, Placement, Row, cases, median, quantiles, runs_once};
 
-const TIME_PER_ROW: Duration = Duration::from_secs(3);
+const TIME_PER_ROW: Duration = Duration::from_millis(2500);
 /// A row of one thread has none.
 const PLACEMENTS: [Option<Placement>; 3] = [None, Some(Placement::Near), Some(Placement::Far)];
 const MIN_ROUNDS: usize = 9;
@@ -20,8 +20,9 @@ type Round = Vec<Lap>;
 
 fn race(row: &mut Row) -> Vec<Round> {
     let count = row.contenders.len();
-    for contender in &mut row.contenders {
-        (contender.lap)();
+    let warm_up = row.contenders.iter_mut().map(|contender| (contender.lap)()).collect();
+    if runs_once() {
+        return vec![warm_up];
     }
     let (mut rounds, start) = (Vec::new(), Instant::now());
     while start.elapsed() < TIME_PER_ROW || !is_enough(&rounds) {
@@ -55,7 +56,7 @@ fn judge_row(name: &str, row: &Row, rounds: &[Round]) -> Vec<bool> {
     let mut verdicts = Vec::new();
     for placement in PLACEMENTS {
         let rounds = placed(rounds, placement);
-        if rounds.len() < MIN_ROUNDS {
+        if rounds.len() < if runs_once() { 1 } else { MIN_ROUNDS } {
             continue;
         }
         let of = |index: usize| rounds.iter().map(|round| round[index].nanos()).collect();

@@ -13,7 +13,7 @@ use std::{
 };
 
 use operations::{OPERATIONS, Operation};
-use sigring_benches::quantiles;
+use sigring_benches::{quantiles, runs_once};
 
 const CONTENDED_CALLS: u64 = 100_000;
 const COLD_CALLS: u64 = 2_000;
@@ -23,6 +23,10 @@ const EVICTION_BYTES: usize = 64 << 20;
 static CURRENT: AtomicUsize = AtomicUsize::new(0);
 static TURN: AtomicU64 = AtomicU64::new(0);
 static NANOS: AtomicU64 = AtomicU64::new(0);
+
+fn calls(usually: u64) -> u64 {
+    if runs_once() { 1 } else { usually }
+}
 
 extern "C" fn time_one_call(_: c_int) {
     let (call, turn) = (OPERATIONS[CURRENT.load(Relaxed)].call, TURN.load(Relaxed));
@@ -50,7 +54,7 @@ fn contended(index: usize, operation: &Operation) -> Vec<f64> {
                 (operation.other_side)();
             }
         });
-        let times = (0..CONTENDED_CALLS).map(|turn| in_handler(index, turn)).collect();
+        let times = (0..calls(CONTENDED_CALLS)).map(|turn| in_handler(index, turn)).collect();
         is_done.store(true, Relaxed);
         times
     })
@@ -62,7 +66,7 @@ fn cold() -> Vec<Vec<f64>> {
     let memory = vec![1u8; EVICTION_BYTES];
     let mut times = vec![Vec::new(); OPERATIONS.len()];
     for turn in 0.. {
-        if times.iter().all(|times| times.len() as u64 >= COLD_CALLS) {
+        if times.iter().all(|times| times.len() as u64 >= calls(COLD_CALLS)) {
             break;
         }
         OPERATIONS.iter().for_each(|operation| (operation.other_side)());

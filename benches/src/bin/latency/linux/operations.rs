@@ -1,15 +1,14 @@
 //! The operations that `latency` times, on structures of a profiler's size.
 
-use std::sync::{
-    OnceLock,
-    atomic::{AtomicU64, Ordering::Relaxed},
-};
+use std::{hint::black_box, sync::{OnceLock, atomic::{AtomicU64, Ordering::Relaxed}}};
 
 use sigring::{
+    backtrace,
     event::{Block, Event, EventSet},
     handle::{Handle, HandleCounter, Registry},
     range::{Range, RangeTable},
     ring::{record::RecordRing, spsc::SpscRing},
+    stack::StackTable,
     tally::Tally,
     waitcnt::{Instruction, Target, Tracker},
 };
@@ -28,6 +27,7 @@ const KEYS: u64 = 1024;
 static ITEMS: SpscRing<u64, 4096> = SpscRing::new();
 static RECORDS: RecordRing<8, 65536> = RecordRing::new();
 static HITS: Tally<8192> = Tally::new();
+static STACKS: StackTable<{ 1 << 16 }> = StackTable::new();
 static RANGES: RangeTable<1024> = RangeTable::new();
 static HANDLES: HandleCounter = HandleCounter::new();
 static OBJECTS: Registry<u64, 2048> = Registry::new();
@@ -47,6 +47,7 @@ fn event(key: u64) -> Event {
 }
 
 pub fn prepare() {
+    backtrace::init().unwrap();
     let mut ranges: Vec<_> =
         (0..KEYS).map(|id| Range { start: id << 12, size: 4096, id }).collect();
     let mut publisher = RANGES.publisher().unwrap();
@@ -82,10 +83,22 @@ fn pin_object(turn: u64) -> u64 {
     handle.and_then(|handle| OBJECTS.pin(handle).ok()).map_or(0, |value| *value)
 }
 
+/// Walks under `depth` more frames of this function.
+#[inline(never)]
+fn walk_under(depth: usize) -> u64 {
+    if depth > 0 {
+        return black_box(walk_under(black_box(depth - 1)));
+    }
+    let mut frames = [0; 30];
+    backtrace::here(&mut frames);
+    assert_ne!(frames[29], 0, "the walk was cut");
+    frames[29]
+}
+
 fn track_a_load_and_a_wait(_: u64) -> u64 {
     let (mut tracker, mut retired) = (Tracker::<16>::new(), 0);
     let target = Target::from_name("gfx942").unwrap();
-    for text in std::hint::black_box(["global_load_dword v1, v0, s[0:1]", "s_waitcnt vmcnt(0)"]) {
+    for text in black_box(["global_load_dword v1, v0, s[0:1]", "s_waitcnt vmcnt(0)"]) {
         tracker.step(&Instruction::decode(text, target).unwrap(), 0, |_| retired += 1);
     }
     retired
@@ -131,6 +144,8 @@ pub static OPERATIONS: &[Operation] = &[
         |turn| RANGES.pin().find_batch(&addresses(turn), &mut [None; 16]) as u64,
         republish,
     ),
+    operation("Walker", "30 frames, in one call", |_| walk_under(30), || {}),
+    operation("Stack table", "add 30 frames", |turn| STACKS.add(&[key(turn); 30]).is_some().into(), || {}),
     operation("Handle counter", "next", |_| HANDLES.next().map_or(0, Handle::get), || {}),
     operation("Registry", "pin and unpin", pin_object, collect),
     operation(
