@@ -1,7 +1,5 @@
 //! Adding: where a key's search starts, and how it goes on.
 
-use core::hint::select_unpredictable;
-
 use super::{
     TallyView,
     slot::{Key, Offer, Slot},
@@ -71,14 +69,13 @@ impl<'a> Shard<'a> {
     #[inline(always)]
     pub(super) fn count<const IS_OWNED: bool>(&self, key: Key, weight: u64) -> bool {
         let home = self.first | hash(key.index(), key.address) & self.mask;
-        // Nearly every add ends in one of two slots, so those are tried without a call. Which of them
-        // it is cannot be predicted, least of all for keys that came late.
+        // Nearly every add ends in one of two slots, so those are tried without a call.
         if (1..=LIGHT as u64).contains(&weight) {
-            let (first, second) = (self.tally.slot(home), self.tally.slot(home + 1));
-            let slot =
-                first.key().map_or(first, |its| select_unpredictable(its.is(key), first, second));
-            if slot.offer::<IS_OWNED>(key, weight as usize) == Offer::Counted {
-                return true;
+            let offer = |place| self.tally.slot(place).offer::<IS_OWNED>(key, weight as usize);
+            match offer(home) {
+                Offer::Counted => return true,
+                Offer::Passed if offer(home + 1) == Offer::Counted => return true,
+                Offer::Passed | Offer::Refused => {}
             }
         }
         self.tally.probe::<IS_OWNED>(home, key, weight)

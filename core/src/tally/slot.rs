@@ -33,12 +33,6 @@ impl Key {
         self.index_and_owner as u32
     }
 
-    /// Equality, with no branch.
-    #[inline(always)]
-    pub(super) fn is(self, other: Self) -> bool {
-        (self.address ^ other.address) | (self.index_and_owner ^ other.index_and_owner) == 0
-    }
-
     #[inline(always)]
     fn is_owned(self) -> bool {
         self.index_and_owner >> u32::BITS != 0
@@ -79,11 +73,6 @@ impl Slot {
         let word = self.word.load(Ordering::Acquire);
         // SAFETY: the key was published, and nobody writes it again while we use the tally.
         (word, (word >= PUBLISHED).then(|| self.key.with(|key| unsafe { *key })))
-    }
-
-    #[inline(always)]
-    pub(super) fn key(&self) -> Option<Key> {
-        self.look().1
     }
 
     /// The key and count, if there is a count.
@@ -132,7 +121,7 @@ impl Slot {
 
     /// Like [`entry`](Self::entry), if only an owned shard may add to it.
     pub(super) fn owned_entry(&self) -> Option<Entry> {
-        self.key().filter(|key| key.is_owned()).and_then(|_| self.entry())
+        self.look().1.filter(|key| key.is_owned()).and_then(|_| self.entry())
     }
 
     /// Adds the count to itself, or gives it back. An owned one stays as it is.
