@@ -48,6 +48,12 @@ fn gnu_openmp_gives_the_same_sums_even_with_a_copy_of_it_in_each_plug_in() {
     fs::write(fixture.path("libxomp.so.1"), copy).unwrap();
     fixture.shell("cc -shared every_construct.o spin.o libxomp.so.1 -Wl,-rpath,$PWD -o other.so");
     let sum = fixture.shell("OMP_WAIT_POLICY=passive ./program");
+    fixture.shell(
+        "cc -O2 -shared -fPIC -fopenmp $P/early_tasks.c -c -o early.o; cc $P/load_global.c -o global -ldl
+         cc -shared -fopenmp early.o -o early.so; cc -shared early.o libxomp.so.1 -Wl,-rpath,$PWD -o late.so",
+    );
+    let run = fixture.run(fixture.command(&["./global"]).env("OMP_WAIT_POLICY", "passive"));
+    assert_eq!((run.code, &*run.stdout), (Some(0), "4950 4950\n"));
     for (command, sums) in [(&["./program"][..], 1), (&["./load", "./one.so", "./other.so"], 2)] {
         let run = fixture.run(fixture.command(command).env("OMP_WAIT_POLICY", "passive"));
         assert_eq!((run.code, run.stdout), (Some(0), sum.repeat(sums)));

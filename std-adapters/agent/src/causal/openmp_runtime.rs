@@ -22,10 +22,12 @@ pub struct Runtime([AtomicPtr<c_void>; MAX_FUNCTIONS]);
 
 static RUNTIMES: [Runtime; MAX_RUNTIMES] = [const { Runtime::new() }; MAX_RUNTIMES];
 static GLOBAL: Runtime = Runtime::new();
-/// An address in a caller, above a byte with its place in [`RUNTIMES`].
+/// An address in a caller, or a module's first address, above a byte with its place in [`RUNTIMES`].
 static CALLERS: [AtomicU64; CACHED_CALLERS] = [const { AtomicU64::new(0) }; CACHED_CALLERS];
 /// The key of the runtime whose parallel region a thread is in, plus one.
 static REGION_KEY: AtomicU32 = AtomicU32::new(0);
+/// The same for the runtime of its last call.
+static LAST_KEY: AtomicU32 = AtomicU32::new(0);
 
 impl Runtime {
     const fn new() -> Self {
@@ -56,9 +58,11 @@ pub fn prepare(names: &[&CStr]) {
         if !libc::dlsym(libc::RTLD_NEXT, names[0].as_ptr()).is_null() {
             return GLOBAL.fill(libc::RTLD_NEXT, names);
         }
-        let mut key = 0;
-        if libc::pthread_key_create(&raw mut key, None) == 0 {
-            REGION_KEY.store(key + 1, Ordering::Relaxed);
+        for place in [&REGION_KEY, &LAST_KEY] {
+            let mut key = 0;
+            if libc::pthread_key_create(&raw mut key, None) == 0 {
+                place.store(key + 1, Ordering::Relaxed);
+            }
         }
     }
 }
@@ -71,29 +75,30 @@ pub fn forget_callers() {
 
 /// Notes whose region the thread is in, and returns what was noted before.
 pub fn set_region(runtime: Option<&'static Runtime>) -> Option<&'static Runtime> {
-    let (key, before) = (REGION_KEY.load(Ordering::Relaxed).checked_sub(1)?, region());
-    // SAFETY: `prepare` made the key.
-    unsafe { libc::pthread_setspecific(key, runtime.map_or(ptr::null(), ptr::from_ref).cast()) };
+    let before = get(&REGION_KEY);
+    set(&REGION_KEY, runtime);
     before
 }
 
-fn region() -> Option<&'static Runtime> {
-    let key = REGION_KEY.load(Ordering::Relaxed).checked_sub(1)?;
-    // SAFETY: only `set_region` sets the value.
+fn set(key: &AtomicU32, runtime: Option<&'static Runtime>) {
+    let Some(key) = key.load(Ordering::Relaxed).checked_sub(1) else { return };
+    // SAFETY: `prepare` made the key.
+    unsafe { libc::pthread_setspecific(key, runtime.map_or(ptr::null(), ptr::from_ref).cast()) };
+}
+
+fn get(key: &AtomicU32) -> Option<&'static Runtime> {
+    let key = key.load(Ordering::Relaxed).checked_sub(1)?;
+    // SAFETY: only `set` sets the value.
     unsafe { libc::pthread_getspecific(key).cast::<Runtime>().as_ref() }
 }
 
-/// For a call that passes a function of the caller's, at `address`.
-#[inline]
-pub fn of_module(address: usize, names: &[&CStr]) -> &'static Runtime {
-    known(address).unwrap_or_else(|| find(address, names))
-}
-
-/// For a call that returns to `address`, which after a tail call is not in the caller. The threads of a
-/// region keep out of the loader, whose lock the first may hold.
+/// For a call that passes a function at `address`, or that returns there. After a tail call, that is not
+/// in the caller.
 #[inline]
 pub fn of_caller(address: usize, names: &[&CStr]) -> &'static Runtime {
-    known(address).or_else(region).unwrap_or_else(|| find(address, names))
+    let runtime = known(address).unwrap_or_else(|| errno::keeping(|| find(address, names)));
+    set(&LAST_KEY, Some(runtime));
+    runtime
 }
 
 fn entry(address: usize) -> &'static AtomicU64 {
@@ -105,28 +110,102 @@ fn known(address: usize) -> Option<&'static Runtime> {
     if !GLOBAL.function(0).is_null() {
         return Some(&GLOBAL);
     }
-    // Acquire: pairs with the Release in `find`.
+    // Acquire: pairs with the Release in `remember`.
     let word = entry(address).load(Ordering::Acquire);
     RUNTIMES.get(usize::from(word as u8)).filter(|_| word >> 8 == address as u64)
 }
 
-/// Searches as the loader does: the global scope, and then the module's dependencies. A module may also
-/// rely on a dependency of the one that loaded it, so all the others are tried last.
-#[cold]
-fn find(address: usize, names: &[&CStr]) -> &'static Runtime {
-    // SAFETY: `Dl_info` is plain data, and the paths are the loader's.
-    let index = errno::keeping(|| unsafe {
-        let mut module: libc::Dl_info = mem::zeroed();
-        libc::dladdr(ptr::without_provenance(address), &raw mut module);
-        adopt(libc::RTLD_NEXT, names)
-            .or_else(|| adopt_from(module.dli_fname, names))
-            .or_else(|| (0..).map_while(path_of_module).find_map(|path| adopt_from(path, names)))
-    });
-    // SAFETY: with no runtime at all, the loader would have ended the program too.
-    let index = index.unwrap_or_else(|| unsafe { libc::abort() });
+fn remember(address: usize, runtime: &'static Runtime) -> &'static Runtime {
+    let index = RUNTIMES.iter().position(|it| ptr::eq(it, runtime)).unwrap_or(0);
     // Release: pairs with the Acquire in `known`.
     entry(address).store((address as u64) << 8 | index as u64, Ordering::Release);
-    &RUNTIMES[index]
+    runtime
+}
+
+/// The threads of a region keep out of the loader where they can, since the first may hold its lock.
+#[cold]
+fn find(address: usize, names: &[&CStr]) -> &'static Runtime {
+    let (module, copies) = survey(address);
+    if let Some(runtime) = module.and_then(|it| known(it.start)) {
+        return remember(address, runtime);
+    }
+    let is_after_tail_call = module.is_none_or(|it| it.is_runtime || it.is_ours);
+    match get(&REGION_KEY) {
+        Some(region) if is_after_tail_call => return region,
+        Some(region) if copies <= 1 => return remember(address, region),
+        _ => {}
+    }
+    // SAFETY: the names end in a zero byte, and the paths are the loader's.
+    unsafe {
+        // As the loader does, it tries the global scope as that was when the module came, and then the
+        // module's dependencies.
+        let global = adopt(libc::RTLD_NEXT, names).map(|index| &RUNTIMES[index]);
+        let position = |it: Option<Module>| it.map(|it| it.position);
+        let is_older = |it: &&Runtime| position(survey(it.function(0).addr()).0) < position(module);
+        let own = || adopt_from(module?.path, names).map(|index| &RUNTIMES[index]);
+        if let Some(runtime) = global.filter(is_older).or_else(own).or(global) {
+            module.map(|it| remember(it.start, runtime));
+            return remember(address, runtime);
+        }
+        // The module has none. It relies on that of its loader, or a function that it called has ended in
+        // a jump, such as to the end of a critical section.
+        let any = || (0..).map_while(path_of_module).find_map(|path| adopt_from(path, names));
+        let runtime = get(&LAST_KEY).or_else(|| Some(&RUNTIMES[any()?]));
+        // With no runtime at all, the loader would have ended the program too.
+        let runtime = runtime.unwrap_or_else(|| libc::abort());
+        if copies <= 1 { remember(address, runtime) } else { runtime }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Module {
+    /// In the order of loading.
+    position: usize,
+    /// The address of its program headers, where no call is.
+    start: usize,
+    path: *const c_char,
+    is_runtime: bool,
+    is_ours: bool,
+}
+
+/// The module around `address`, and how many OpenMP runtimes are loaded, going by their names. Unlike
+/// `dladdr`, this does not wait for a `dlopen` that is running constructors.
+fn survey(address: usize) -> (Option<Module>, usize) {
+    /// The address, the modules so far, the one that was found, and the runtimes.
+    type Search = (usize, usize, Option<Module>, usize);
+    unsafe extern "C" fn visit(
+        module: *mut libc::dl_phdr_info,
+        _: usize,
+        search: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes `module`, and `search` is the one below.
+        let (module, (address, position, found, copies)) =
+            unsafe { (&*module, &mut *search.cast::<Search>()) };
+        // SAFETY: the loader passes a string, and that many headers.
+        let (name, headers) = unsafe {
+            let headers = core::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
+            (CStr::from_ptr(module.dlpi_name).to_bytes(), headers)
+        };
+        let has = |address: usize| {
+            let own = (address as u64).wrapping_sub(module.dlpi_addr);
+            let is_around = |it: &libc::Elf64_Phdr| own.wrapping_sub(it.p_vaddr) < it.p_memsz;
+            headers.iter().any(|it| it.p_type == libc::PT_LOAD && is_around(it))
+        };
+        let name = name.rsplit(|byte| *byte == b'/').next().unwrap_or(name);
+        let is_runtime =
+            name.windows(4).take(8).any(|it| matches!(it, [b'o', b'm', b'p', b'.' | b'-' | b'5']));
+        if has(*address) {
+            let (start, path) = (module.dlpi_phdr.addr(), module.dlpi_name);
+            let is_ours = has((visit as *const ()).addr());
+            *found = Some(Module { position: *position, start, path, is_runtime, is_ours });
+        }
+        (*position, *copies) = (*position + 1, *copies + usize::from(is_runtime));
+        0
+    }
+    let mut search: Search = (address, 0, None, 0);
+    // SAFETY: `visit` takes a `Search`, which outlives the call.
+    unsafe { next::dl_iterate_phdr(visit, (&raw mut search).cast()) };
+    (search.2, search.3)
 }
 
 unsafe fn adopt_from(path: *const c_char, names: &[&CStr]) -> Option<usize> {
@@ -165,13 +244,7 @@ unsafe fn adopt(library: *mut c_void, names: &[&CStr]) -> Option<usize> {
 }
 
 fn is_ours(function: *mut c_void) -> bool {
-    // SAFETY: `Dl_info` is plain data, and the call only fills it.
-    let base = |address: *const c_void| unsafe {
-        let mut module: libc::Dl_info = mem::zeroed();
-        libc::dladdr(address, &raw mut module);
-        module.dli_fbase
-    };
-    base(function) == base(is_ours as *const c_void)
+    survey(function.addr()).0.is_some_and(|it| it.is_ours)
 }
 
 /// One at a time, since `dlopen` must not be called under the lock of the list.

@@ -59,7 +59,7 @@ macro_rules! wrappers {
         unsafe extern "C" fn $name(
             body: Word, data: Word, c: Word, d: Word, e: Word, f: Word, g: Word, h: Word, i: Word, j: Word, k: Word,
         ) -> Word {
-            let runtime = runtime::of_module(body, NAMES);
+            let runtime = runtime::of_caller(body, NAMES);
             // SAFETY: the program's own arguments, or a body that calls its own.
             unsafe {
                 let real = mem::transmute::<*mut c_void, Starter>(runtime.function(Function::$name as usize));
