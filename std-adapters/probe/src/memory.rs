@@ -34,7 +34,7 @@ impl Copied {
         Self { tid, is_foreign: false }
     }
 
-    /// `tid` is another thread, of any process.
+    /// `tid` is a thread of any process.
     pub const fn foreign(tid: u32) -> Self {
         Self { tid, is_foreign: true }
     }

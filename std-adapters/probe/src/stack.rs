@@ -176,7 +176,7 @@ pub struct ThreadMemory<'a>(pub StackMemory<'a>, pub OwnProcess);
 impl Memory for ThreadMemory<'_> {
     #[inline]
     fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
-        self.0.read(address, into)
+        self.0.own.read(address, into) || self.1.read(address, into)
     }
 }
 

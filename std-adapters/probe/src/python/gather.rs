@@ -80,7 +80,8 @@ impl OwnProcess {
         if self.tid == 0 {
             self.tid = sys::thread_id();
         }
-        Copied::own(self.tid)
+        // Another thread may unmap what the reader asks for, so nothing is read directly.
+        Copied::foreign(self.tid)
     }
 }
 
