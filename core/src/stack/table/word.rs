@@ -50,15 +50,13 @@ impl Word {
     }
 }
 
-/// Whether a published stack has these frames.
 #[inline(always)]
 pub(super) fn same(words: &[Word], frames: &[u64]) -> bool {
-    if cfg!(loom) || PARTS != 1 {
-        return words.iter().map(Word::frame).eq(frames.iter().copied());
+    let mut differences = 0;
+    words.len() == frames.len() && {
+        each_pair(words, frames, |word, frame| differences |= word.frame() ^ frame);
+        differences == 0
     }
-    // SAFETY: a word is laid out as its frame, and nobody writes a stack once it is published. Unlike
-    // atomic loads, these can be vector loads.
-    unsafe { core::slice::from_raw_parts(words.as_ptr().cast::<u64>(), words.len()) == frames }
 }
 
 #[inline(always)]
