@@ -203,8 +203,9 @@ impl RuleCacheView {
         cache.0.header.stamp.set(capacity.trailing_zeros()).map(|()| cache)
     }
 
-    /// Joins a cache that other processes may be using. All-zero memory is an empty cache, and no
-    /// content leads outside it. One of another capacity is [`MemoryError::BadCapacity`].
+    /// Joins a cache that other processes may be using, with the same version of this crate. All-zero
+    /// memory is an empty cache, and no content leads outside it.
+    /// One of another capacity is [`MemoryError::BadCapacity`].
     /// **Handler-safe.**
     ///
     /// # Safety
@@ -245,7 +246,8 @@ impl RuleCacheView {
     /// rules in use as quick to find in a long-used cache as in a fresh one.
     ///
     /// A move inserts this rule and the one that it displaces again, and may win a race against an
-    /// [`insert`](Self::insert) that replaces either. So use `get` if a key's rule can change.
+    /// [`insert`](Self::insert) that replaces either. So use only `get` if the rule of any key in
+    /// this cache can change.
     /// **Handler-safe.**
     #[inline(always)]
     pub fn get_and_promote(&self, module: u32, offset: u64) -> Option<Rule> {
