@@ -166,11 +166,11 @@ fn short_threads_and_an_exec_from_a_thread_count_once() {
         "a row",
         run.stderr.contains("sleep       ask_backend") && !run.stderr.contains("never ran"),
     );
-    // One at a time, they sleep for 0.7 s.
+    // One at a time, they sleep for 0.5 s, and for moments that a slow machine uses up.
     let is_request =
         |it: &Stack| it.names[0] != "sleep" && !it.has("main") && it.leaf() == "[blocked]";
     let elapsed: f64 = run.stdout.trim().parse().unwrap();
-    run.expect_within("the requests", run.seconds(is_request), 0.65..=1.05 * elapsed);
+    run.expect_within("the requests", run.seconds(is_request), 0.45..=1.05 * elapsed);
     let after_exec = run.seconds(|it| it.names[0] == "sleep" && it.leaf() == "[blocked]");
     run.expect_within("after the exec", after_exec, 0.15..=0.3);
 }

@@ -145,19 +145,37 @@ pub(super) fn locals(code: &mut dyn Memory, function: Range<u64>) -> Option<u64>
     Some(total)
 }
 
-/// Follows a call through an aarch64 stub, as [`call_before`] does on x86-64.
-pub(super) fn past_aarch64_stub(arch: Arch, code: &mut dyn Memory, call: Call) -> Call {
-    const BTI: u32 = 0xd503_245f;
-    let (Arch::Aarch64, Call::To(target)) = (arch, call) else { return call };
-    let mut at = |address| bytes(code, address).map_or(0, u32::from_le_bytes);
-    let start = target.wrapping_add(if at(target) == BTI { 4 } else { 0 });
-    let (adrp, load) = (at(start), at(start.wrapping_add(4)));
-    if adrp & 0x9f00_001f != 0x9000_0010 || load & 0xffc0_03ff != 0xf940_0211 {
-        return call;
+/// Follows a call through aarch64 stubs, as [`call_before`] does on x86-64.
+pub(super) fn past_aarch64_stub(arch: Arch, code: &mut dyn Memory, mut call: Call) -> Call {
+    for _ in 0..MAX_STUBS {
+        let (Arch::Aarch64, Call::To(target)) = (arch, call) else { break };
+        let Some(slot) = aarch64_stub_slot(code, target) else { break };
+        call = code.word(slot).map_or(Call::Indirect, Call::To);
     }
+    call
+}
+
+/// Where the stub at `start` loads its target from. It may first pick out some arguments for other
+/// treatment, as a wrapper of `syscall` does.
+fn aarch64_stub_slot(code: &mut dyn Memory, mut start: u64) -> Option<u64> {
+    /// The mask and the value of `bti c`, `cmp` with a constant, and a conditional branch.
+    const LEADING: [(u32, u32); 3] =
+        [(!0, 0xd503_245f), (0x7f80_001f, 0x7100_001f), (0xff00_0010, 0x5400_0000)];
+    const MAX_LEADING: usize = 32;
+    let mut at = |address| bytes(code, address).map_or(0, u32::from_le_bytes);
+    for _ in 0..MAX_LEADING {
+        let instruction = at(start);
+        if !LEADING.iter().any(|(mask, value)| instruction & mask == *value) {
+            break;
+        }
+        start = start.wrapping_add(4);
+    }
+    // `adrp x16`, and a load of `x16` or `x17` from there.
+    let (adrp, load) = (at(start), at(start.wrapping_add(4)));
+    (adrp & 0x9f00_001f == 0x9000_0010 && load & 0xffc0_03fe == 0xf940_0210).then_some(())?;
     let pages = ((adrp << 8) as i32 >> 13 << 2) | (adrp >> 29 & 3) as i32;
     let page = (start & !0xfff).wrapping_add_signed(i64::from(pages) << 12);
-    code.word(page.wrapping_add(u64::from(load >> 10 & 0xfff) * 8)).map_or(Call::Indirect, Call::To)
+    Some(page.wrapping_add(u64::from(load >> 10 & 0xfff) * 8))
 }
 
 /// The address to which `callee` returns in an aarch64 `function`. If it is called from several places
