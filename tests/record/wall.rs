@@ -59,7 +59,12 @@ fn each_kind_of_wait_has_its_whole_stack_with_and_without_frame_pointers() {
         let kinds = "lock condition semaphore sleep socket pipe poll epoll child futex thread";
         for kind in kinds.split(' ') {
             let function = format!("on_{kind}");
-            let calls = [if kind == "thread" { "main" } else { "start" }, &function];
+            let caller = match kind {
+                "thread" => "main",
+                "futex" => "start_futex",
+                _ => "start",
+            };
+            let calls = [caller, &function];
             let seconds = run.seconds(|it| is_blocked_in(it, &calls));
             run.expect_within(&function, seconds, 0.15..=run.figure("s, with") + 0.02);
             let wait = waits.iter().find(|it| it["functions"][0] == *function).unwrap();

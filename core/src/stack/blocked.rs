@@ -132,15 +132,20 @@ fn record_at(
 ) -> Option<Option<(Call, Walker)>> {
     let return_address = walker.arch.strip(stack.word(record.wrapping_add(8))?);
     let mut check = || {
-        code.peek(return_address.wrapping_sub(1))?;
-        let call = instructions::call_before(walker.arch, &mut Modules(code), return_address)?;
+        let call = call_before(walker.arch, return_address, code)?;
         let mut caller = *walker;
         caller.registers.fp = record;
         caller.step(rule, stack).or_else(|| caller.follow_frame_pointer(stack))?.ok()?;
-        let call = instructions::past_aarch64_stub(walker.arch, &mut Modules(code), call);
         guess::leads_to_root(caller, true, stack, code).then_some((call, caller))
     };
     Some(check())
+}
+
+/// The call that returns to `address`, followed through stubs.
+fn call_before(arch: Arch, address: u64, code: &mut dyn Code) -> Option<Call> {
+    code.peek(address.wrapping_sub(1))?;
+    let call = instructions::call_before(arch, &mut Modules(code), address)?;
+    Some(instructions::past_aarch64_stub(arch, &mut Modules(code), call))
 }
 
 fn function_at(address: u64, code: &mut dyn Code) -> Option<Range<u64>> {
@@ -182,22 +187,47 @@ fn above_leaf(walker: &Walker, stack: &mut Stack, code: &mut dyn Code) -> Option
     let size = rule.stack_offset().filter(|_| rule.return_address() == Place::Untouched)?;
     let leaf = function_at(walker.registers.pc, code)?.start;
     let first = walker.registers.sp.wrapping_add_signed(size);
+    // A return address that proves nothing may be that of a caller which keeps no frame record.
     let mut is_in_doubt = false;
     for offset in (0..MAX_SEARCHED_BYTES).step_by(8) {
-        let record = first.wrapping_add(offset);
-        let Some((call, outer)) = record_at(walker, record, Rule::UNKNOWN, stack, code)? else {
-            continue;
-        };
-        let caller = match call {
-            Call::To(target) => function_at(target, code)
-                .and_then(|it| instructions::return_from(&mut Modules(code), it, leaf)),
-            Call::Indirect => None,
-        };
+        let slot = first.wrapping_add(offset);
+        let (record, return_address) = (slot.wrapping_sub(8), walker.arch.strip(stack.word(slot)?));
+        let Some(call) = call_before(walker.arch, return_address, code) else { continue };
+        let mut inner = Walker { is_interrupted: false, ..*walker };
+        (inner.registers.sp, inner.registers.fp) = (first, record);
+        if let Call::To(target) = call
+            && let Some(found) = through_caller(inner, (target, leaf), stack, code)
+            && found.outer.registers.pc == return_address
+            && guess::leads_to_root(found.outer, true, stack, code)
+        {
+            return Some(found);
+        }
         // gcc puts the record under the locals.
-        if caller.is_some() || offset == 0 || call == Call::Indirect && !is_in_doubt {
-            return Some(AboveLeaf { caller, outer });
+        if (offset == 8 || offset > 8 && call == Call::Indirect)
+            && !is_in_doubt
+            && let Some((_, outer)) = record_at(walker, record, Rule::UNKNOWN, stack, code)?
+        {
+            return Some(AboveLeaf { caller: None, outer });
         }
         is_in_doubt = true;
     }
     None
+}
+
+/// Steps out of the function at `start`, as if from its call of `leaf`.
+fn through_caller(
+    mut walker: Walker,
+    (start, leaf): (u64, u64),
+    stack: &mut Stack,
+    code: &mut dyn Code,
+) -> Option<AboveLeaf> {
+    let function = function_at(start, code)?;
+    let (site, is_only) = instructions::return_from(&mut Modules(code), function, leaf)?;
+    walker.registers.pc = site;
+    walker.step(code.peek(site.wrapping_sub(1))?, stack)?.ok()?;
+    // With several calls, only the function is known, and not the line.
+    Some(AboveLeaf {
+        caller: Some(if is_only { site } else { start.wrapping_add(1) }),
+        outer: walker,
+    })
 }

@@ -178,18 +178,16 @@ fn aarch64_stub_slot(code: &mut dyn Memory, mut start: u64) -> Option<u64> {
     Some(page.wrapping_add(u64::from(load >> 10 & 0xfff) * 8))
 }
 
-/// The address to which `callee` returns in an aarch64 `function`. If it is called from several places
-/// there, an address in the function's first instruction.
-pub(super) fn return_from(code: &mut dyn Memory, function: Range<u64>, callee: u64) -> Option<u64> {
+/// The first address to which `callee` returns in an aarch64 `function`, and whether it is the only one.
+pub(super) fn return_from(
+    code: &mut dyn Memory,
+    function: Range<u64>,
+    callee: u64,
+) -> Option<(u64, bool)> {
     const MAX_INSTRUCTIONS: usize = 16 << 10;
-    let mut found = None;
-    for address in function.clone().step_by(4).skip(1).take(MAX_INSTRUCTIONS) {
-        let call = call_before(Arch::Aarch64, code, address);
-        if call.map(|it| past_aarch64_stub(Arch::Aarch64, code, it)) == Some(Call::To(callee))
-            && found.replace(address).is_some()
-        {
-            return Some(function.start.wrapping_add(1));
-        }
-    }
-    found
+    let mut found = function.step_by(4).skip(1).take(MAX_INSTRUCTIONS).filter(|address| {
+        let call = call_before(Arch::Aarch64, code, *address);
+        call.map(|it| past_aarch64_stub(Arch::Aarch64, code, it)) == Some(Call::To(callee))
+    });
+    Some((found.next()?, found.next().is_none()))
 }

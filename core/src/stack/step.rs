@@ -19,7 +19,7 @@ pub(super) struct Walker {
     /// `sp` is only a lower bound, as an aarch64 frame pointer may point anywhere in its frame.
     pub(super) is_sp_vague: bool,
     /// Where the walk came onto this stack.
-    floor: u64,
+    pub(super) floor: u64,
 }
 
 impl Walker {

@@ -30,6 +30,9 @@ NAMED static void on_futex(void) {
     CHECK(syscall(SYS_futex, &(int){0}, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){0, 300000000}) == -1 && errno == ETIMEDOUT);
 }
 
+// On aarch64, the caller of a leaf such as `syscall` is known only by a direct call of that caller.
+NAMED static void start_futex(void) { on_futex(); CHECK(getpid()); }
+
 // Earlier calls leave their frames in this one's buffer.
 NAMED static void under_stale_frames(void) {
     char buffer[2048];
@@ -61,7 +64,7 @@ static void *release(void *unused) {
 
 int main(void) {
     void (*functions[])(void) = {on_lock, on_condition, on_semaphore, on_sleep, on_socket, on_pipe,
-                                 on_poll, on_epoll, on_child, on_futex, on_stale, on_alloca};
+                                 on_poll, on_epoll, on_child, start_futex, on_stale, on_alloca};
     pthread_t threads[12], releaser;
     CHECK(!pipe(pipe_ends) && !socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) && !sem_init(&posted, 0, 0));
     pthread_mutex_lock(&held);
