@@ -147,10 +147,20 @@ pub(super) fn locals(code: &mut dyn Memory, function: Range<u64>) -> Option<u64>
 
 /// Follows a call through aarch64 stubs, as [`call_before`] does on x86-64.
 pub(super) fn past_aarch64_stub(arch: Arch, code: &mut dyn Memory, mut call: Call) -> Call {
+    const BTI: u32 = 0xd503_245f;
     for _ in 0..MAX_STUBS {
         let (Arch::Aarch64, Call::To(target)) = (arch, call) else { break };
-        let Some(slot) = aarch64_stub_slot(code, target) else { break };
-        call = code.word(slot).map_or(Call::Indirect, Call::To);
+        let mut at = |address| bytes(code, address).map_or(0, u32::from_le_bytes);
+        let start = target.wrapping_add(if at(target) == BTI { 4 } else { 0 });
+        let first = at(start);
+        call = match aarch64_stub_slot(code, start) {
+            Some(slot) => code.word(slot).map_or(Call::Indirect, Call::To),
+            // A plain `b`.
+            None if first >> 26 == 0b00_0101 => {
+                Call::To(start.wrapping_add_signed(i64::from((first << 6) as i32 >> 4)))
+            }
+            None => break,
+        };
     }
     call
 }
@@ -158,9 +168,8 @@ pub(super) fn past_aarch64_stub(arch: Arch, code: &mut dyn Memory, mut call: Cal
 /// Where the stub at `start` loads its target from. It may first pick out some arguments for other
 /// treatment, as a wrapper of `syscall` does.
 fn aarch64_stub_slot(code: &mut dyn Memory, mut start: u64) -> Option<u64> {
-    /// The mask and the value of `bti c`, `cmp` with a constant, and a conditional branch.
-    const LEADING: [(u32, u32); 3] =
-        [(!0, 0xd503_245f), (0x7f80_001f, 0x7100_001f), (0xff00_0010, 0x5400_0000)];
+    /// The mask and the value of `cmp` with a constant, and of a conditional branch.
+    const LEADING: [(u32, u32); 2] = [(0x7f80_001f, 0x7100_001f), (0xff00_0010, 0x5400_0000)];
     const MAX_LEADING: usize = 32;
     let mut at = |address| bytes(code, address).map_or(0, u32::from_le_bytes);
     for _ in 0..MAX_LEADING {
