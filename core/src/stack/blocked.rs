@@ -9,7 +9,7 @@
 use core::ops::Range;
 
 use super::{
-    Arch, Code, Memory, RegisterSet, Rule, Walk, guess,
+    Arch, Code, Memory, RegisterSet, Registers, Rule, Walk, guess,
     instructions::{self, Call},
     recover::{self, Modules, Origin, Stack},
     rule::{Place, kind},
@@ -224,7 +224,13 @@ fn through_caller(
     let function = function_at(start, code)?;
     let (site, is_only) = instructions::return_from(&mut Modules(code), function, leaf)?;
     walker.registers.pc = site;
-    walker.step(code.peek(site.wrapping_sub(1))?, stack)?.ok()?;
+    let rule = code.peek(site.wrapping_sub(1))?;
+    walker.step(rule, stack)?.ok()?;
+    if rule.frame_pointer() == Place::Untouched {
+        let Registers { pc, sp, .. } = walker.registers;
+        let rest = RegisterSet::blocked(walker.arch, pc, sp, None).in_call();
+        walker.registers.fp = frame_pointer(&rest, stack, code).unwrap_or(0);
+    }
     // With several calls, only the function is known, and not the line.
     Some(AboveLeaf {
         caller: Some(if is_only { site } else { start.wrapping_add(1) }),
