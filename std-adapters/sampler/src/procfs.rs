@@ -84,6 +84,11 @@ impl Status {
         self.0.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next_back()
     }
 
+    /// The thread's id in its own namespace.
+    pub fn local_id(&self) -> Option<u32> {
+        self.field("NSpid:")?.parse().ok()
+    }
+
     pub fn has_signal(&self, set: &str, signal: libc::c_int) -> bool {
         let set = self.field(set).and_then(|set| u64::from_str_radix(set, 16).ok());
         set.is_some_and(|set| set >> (signal - 1) & 1 != 0)

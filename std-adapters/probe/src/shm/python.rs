@@ -134,7 +134,7 @@ impl Channel<'_> {
         walked: Walked<'_>,
     ) -> Option<(usize, Ending)> {
         let Walked { frames, addresses, stack_pointers, python_frames, len, ending } = walked;
-        let is_whole = matches!(ending, Ending::Whole | Ending::WholeByFramePointer);
+        let is_whole = ending.is_whole();
         let seen = self.python.loaded_in(frames.get(..len)?, addresses);
         let last_seen = thread.last_seen.load(Relaxed);
         let Loaded(loaded) = seen.or((!is_whole).then_some(Loaded(last_seen)))?;

@@ -54,6 +54,11 @@ pub enum Ending {
 }
 
 impl Ending {
+    #[inline]
+    pub fn is_whole(self) -> bool {
+        matches!(self, Self::Whole | Self::WholeByFramePointer)
+    }
+
     pub fn from_number(number: u32) -> Option<Self> {
         let all =
             [Self::Whole, Self::WholeByFramePointer, Self::TooDeep, Self::NoRule, Self::BadRule];

@@ -62,8 +62,7 @@ impl UntrackedThreads {
             let Some(stat) = stat.filter(|it| !it.own_time.total().is_zero()) else { continue };
             let thread = self.living.entry(tid).or_insert_with(|| {
                 let status = Status::read(pid, tid);
-                let local_tid =
-                    status.as_ref().and_then(|it| it.field("NSpid:")?.parse().ok()).unwrap_or(tid);
+                let local_tid = status.as_ref().and_then(Status::local_id).unwrap_or(tid);
                 // Any other program would get a signal that it does not expect.
                 let expects_signal = !has_clock(&local_tid)
                     && status.is_some_and(|it| {

@@ -15,7 +15,7 @@ use sigring_profile::{
 
 use super::{label_sets::LabelSets, truncation::Truncation};
 use crate::{
-    collector::event::{Ending, Frame, Process, Sample, ThreadState, text_of},
+    collector::event::{Frame, Process, Sample, ThreadState, text_of},
     wall::{Cause, Shortfall},
 };
 
@@ -165,7 +165,7 @@ impl PartialProfile {
         let (thread, is_coarse) = self.thread(sample.process, sample.tid, sample.thread_name);
         self.coarse[0] += if is_coarse { count } else { 0 };
         let thread = self.labels.thread(&mut self.builder, thread, sample.labels, count);
-        let is_whole = matches!(sample.ending, Ending::Whole | Ending::WholeByFramePointer);
+        let is_whole = sample.ending.is_whole();
         let call = if self.calls < self.limits.calls {
             self.call(sample, cpu_nanos, is_whole, names)
         } else {

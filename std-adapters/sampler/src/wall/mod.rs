@@ -53,10 +53,6 @@ pub struct Stack {
 }
 
 impl Stack {
-    fn is_whole(&self) -> bool {
-        matches!(self.ending, Ending::Whole | Ending::WholeByFramePointer)
-    }
-
     fn unknown() -> Self {
         Self { frames: vec![Frame::Unknown], ending: Ending::Whole, labels: Vec::new() }
     }

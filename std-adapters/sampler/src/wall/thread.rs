@@ -214,7 +214,7 @@ impl Thread {
         if let Some((stack, cause)) = found {
             self.update_usual_wait(now);
             let time = now.time;
-            let is_provisional = !stack.is_whole();
+            let is_provisional = !stack.ending.is_whole();
             let hash =
                 stack.frames.iter().fold(0, |hash: u64, it| hash.rotate_left(7) ^ it.to_word());
             self.wait = Some(Wait {

@@ -186,7 +186,7 @@ impl Threads {
                 .chain(self.exempt.clone())
                 .collect();
             for tid in procfs::threads(&format!("/proc/{pid}")).unwrap_or_default() {
-                let own_id = || Status::read(pid, tid)?.field("NSpid:")?.parse().ok();
+                let own_id = || Status::read(pid, tid)?.local_id();
                 let local_tid = match watched.has_namespace {
                     _ if known.contains(&tid) => continue,
                     true => own_id(),

@@ -20,10 +20,7 @@ use super::{
     stack_copy::StackCopy,
     task::{Entry, Task},
 };
-use crate::{
-    collector::event::{Ending, Frame},
-    labels::encoding,
-};
+use crate::{collector::event::Frame, labels::encoding};
 
 /// What the walks of one process share.
 #[derive(Default)]
@@ -113,9 +110,8 @@ impl Walker {
         }
         hints.stack_bytes = copy.extent().max(hints.stack_bytes - hints.stack_bytes / 16);
 
-        let is_whole = matches!(ending, Ending::Whole | Ending::WholeByFramePointer);
         // A walk also fails if the process ends meanwhile.
-        let is_in_doubt = is_late || copy.has_read_more || !is_whole;
+        let is_in_doubt = is_late || copy.has_read_more || !ending.is_whole();
         let has_moved = has_moved || is_in_doubt && !has_rested(task);
         frames.extend(frames.is_empty().then_some(Frame::Unknown));
         let stack = Stack { frames, ending, labels };
