@@ -29,5 +29,6 @@ pages! {
     in_process: "docs/in-process.md",
     profiles: "docs/profiles.md",
     record: "docs/record.md",
+    shared_memory: "docs/shared-memory.md",
     stacks: "docs/stacks.md",
 }
