@@ -9,6 +9,7 @@ mod harmless;
 mod labels;
 mod linking;
 mod manual;
+mod manual_scripts;
 mod names;
 mod outputs;
 mod preload;
