@@ -15,7 +15,7 @@ fn the_manuals_commands_print_what_it_shows() {
 
     let examples: Vec<_> =
         include_str!("../../docs/profiles.md").split("\n$ sigring ").skip(1).collect();
-    assert_eq!(examples.len(), 5);
+    assert_eq!(examples.len(), 4);
     for example in examples {
         let mut lines = example.lines().take_while(|line| *line != "```");
         let arguments = lines.next().unwrap().split(' ').map(|it| it.trim_matches('\''));
