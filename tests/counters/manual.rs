@@ -3,14 +3,16 @@
 use std::{env, fs, os::unix::fs::symlink, path::Path, process::Command};
 
 use serde_json::Value;
+use sigring::store::Store;
 
 use crate::{
-    EXAMPLE, Folder,
+    EXAMPLE, Folder, pc_samples,
     support::{self, stderr},
     values_in,
 };
 
 const PAGE: &str = include_str!("../../docs/counters.md");
+const PC_SAMPLES: &str = include_str!("../../docs/pc-samples.md");
 
 fn blocks(page: &'static str, language: &str) -> Vec<&'static str> {
     let fence = format!("```{language}\n");
@@ -99,4 +101,44 @@ fn duckdb_sums_an_export() {
     let table = shell(&folder, tools.split_once("\n\n").unwrap().1);
     let row = table.lines().find(|line| line.contains("scale(float*, float, int)"));
     assert!(row.is_some_and(|row| row.contains("32768")), "{table}");
+}
+
+#[test]
+fn the_first_example_on_pc_samples_prints_what_is_shown() {
+    let (command, shown) = blocks(PC_SAMPLES, "console")[0].split_once('\n').unwrap();
+    let printed = shell(&folder_with_examples(), command.strip_prefix("$ ").unwrap());
+    assert!(shown.split("...\n").all(|part| printed.contains(part)), "{printed}");
+}
+
+#[test]
+fn the_other_commands_on_pc_samples_work() {
+    let (folder, viewer) = (folder_with_examples(), pc_samples::viewer(true));
+    symlink(viewer.path("ui"), folder.path("ui_output_agent_1_dispatch_2")).unwrap();
+    // In place of rocprofv3, which needs a GPU.
+    shell(&folder, "cp -R examples/pc-samples out; cp -R out before");
+    let lines = blocks(PC_SAMPLES, "sh").into_iter().flat_map(str::lines);
+    let commands = Vec::from_iter(lines.filter(|line| line.starts_with("sigring ")));
+    let expected = ["10 samples", "7 samples in this part", "No change", "105 PC samples"];
+    assert_eq!(commands.len(), expected.len());
+    for (command, expected) in commands.into_iter().zip(expected) {
+        let printed = shell(&folder, command);
+        assert!(printed.contains(expected), "{command}: {printed}");
+    }
+    assert!(fs::read_to_string(folder.path("flame.svg")).unwrap().contains("row_sum.hip:7"));
+    assert!(shell(&folder, "sigring report gpu.pb.gz").contains("[stall: WAITCNT]"));
+}
+
+#[test]
+fn the_notes_that_the_store_format_shows_are_understood() {
+    let folder = Folder::imported(EXAMPLE);
+    let store = Store::open(folder.path("s")).unwrap();
+    for note in blocks(include_str!("../../docs/store-format.md"), "json") {
+        store.add_note(note.trim()).unwrap();
+    }
+    store.flush().unwrap();
+    drop(store);
+    assert!(folder.run("check s").contains("imported from pmc_perf.csv"));
+    let found = folder.json("metrics s Wavefronts simds=simd_count -k scale");
+    let metrics = &found["kernels"][0]["metrics"];
+    assert_eq!([&metrics["Wavefronts"], &metrics["simds"]], [16384.0, 1216.0], "{found}");
 }

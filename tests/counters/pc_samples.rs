@@ -159,7 +159,7 @@ fn bad_samples_are_refused_with_their_place() {
 }
 
 /// Two loads, a wait for the first, and a wait for the second.
-fn viewer(is_stochastic: bool) -> Folder {
+pub fn viewer(is_stochastic: bool) -> Folder {
     let rows = [
         ("; k", "k()", 0, 0, 0),
         ("global_load_dword v1, v0, s[0:1]", "k.cpp:3", 2, 0, 0),
