@@ -111,6 +111,24 @@ fn the_manuals_command_lines_work() {
 }
 
 #[test]
+fn the_manuals_sessions_are_what_the_command_prints() {
+    let folder = tempfile::tempdir().unwrap();
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples");
+    symlink(examples, folder.path().join("examples")).unwrap();
+    let sessions =
+        Vec::from_iter(include_str!("../../docs/waits.md").split("```console\n").skip(1));
+    assert_eq!(sessions.len(), 2);
+    for session in sessions {
+        let lines = session.split("```").next().unwrap().split_inclusive('\n');
+        let (script, shown): (String, String) = lines.partition(|line| line.starts_with("$ "));
+        let script = script.replace("$ sigring", "\"$0\"").replace("$ ", "");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_sigring")]).current_dir(&folder);
+        assert_eq!(String::from_utf8(shell.output().unwrap().stdout).unwrap(), shown);
+    }
+}
+
+#[test]
 fn a_source_is_reported_by_its_own_files_and_lines() {
     let source = "\
 TARGET
