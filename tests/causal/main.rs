@@ -74,6 +74,21 @@ fn a_function_and_a_line_get_their_points_in_every_output() {
 }
 
 #[test]
+fn the_manuals_first_example_builds_and_is_measured_at_its_progress_point() {
+    let (fixture, manual) = (Fixture::with(&[]), include_str!("../../docs/causal.md"));
+    let after = |start| manual.split_once(start).unwrap().1;
+    let source = after("```c\n").split("```").next().unwrap();
+    assert!(source.contains("job < 10000;"));
+    fs::write(fixture.path("jobs.c"), source.replace("job < 10000;", "job < 1000;")).unwrap();
+    std::os::unix::fs::symlink(root().join("core"), fixture.path("core")).unwrap();
+    fixture.shell(&format!("cc {}", after("\n$ cc ").lines().next().unwrap()));
+    let arguments = after("\n$ sigring causal ").lines().next().unwrap();
+    let run = fixture.causal(&Vec::from_iter(arguments.split(' ')));
+    assert_eq!((run.code, &run.json["progress"]), (Some(0), &"job".into()));
+    assert!(run.cpu_share("decode") > 0.0, "{}", run.json);
+}
+
+#[test]
 fn targets_are_picked_from_the_samples_of_c_and_of_rust() {
     let names = |run: Run| {
         let mut names: Vec<_> = run.json["targets"]
