@@ -8,6 +8,9 @@ use super::{Arch, Memory, Rule};
 /// Calls pass through no more stubs and jumps than this.
 const MAX_STUBS: usize = 3;
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+/// The top six bits of aarch64's plain branch, and of its call.
+const B: u32 = 0b00_0101;
+const BL: u32 = 0b10_0101;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Call {
@@ -25,15 +28,24 @@ fn relative(end: u64, offset: [u8; 4]) -> u64 {
     end.wrapping_add_signed(i32::from_le_bytes(offset).into())
 }
 
+/// The aarch64 instruction at `address`, or zero, which is none.
+fn aarch64_instruction(code: &mut dyn Memory, address: u64) -> u32 {
+    bytes(code, address).map_or(0, u32::from_le_bytes)
+}
+
+/// Where the aarch64 `instruction` at `address` goes, if its `opcode` is that: [`B`] or [`BL`].
+fn branch_target(opcode: u32, instruction: u32, address: u64) -> Option<u64> {
+    let offset = (instruction << 6) as i32 >> 4;
+    (instruction >> 26 == opcode).then(|| address.wrapping_add_signed(offset.into()))
+}
+
 /// The call that would return to `address`. On x86-64 other instructions can end in the same bytes.
 pub(super) fn call_before(arch: Arch, code: &mut dyn Memory, address: u64) -> Option<Call> {
     if arch == Arch::Aarch64 {
         let call = address.wrapping_sub(4);
         let instruction = u32::from_le_bytes(bytes(code, call).filter(|_| call & 3 == 0)?);
-        if instruction >> 26 == 0b10_0101 {
-            return Some(Call::To(
-                call.wrapping_add_signed(i64::from((instruction << 6) as i32 >> 4)),
-            ));
+        if let Some(target) = branch_target(BL, instruction, call) {
+            return Some(Call::To(target));
         }
         // `blr`, with or without authentication.
         return (instruction & 0xfeff_f000 == 0xd63f_0000).then_some(Call::Indirect);
@@ -150,16 +162,14 @@ pub(super) fn past_aarch64_stub(arch: Arch, code: &mut dyn Memory, mut call: Cal
     const BTI: u32 = 0xd503_245f;
     for _ in 0..MAX_STUBS {
         let (Arch::Aarch64, Call::To(target)) = (arch, call) else { break };
-        let mut at = |address| bytes(code, address).map_or(0, u32::from_le_bytes);
-        let start = target.wrapping_add(if at(target) == BTI { 4 } else { 0 });
-        let first = at(start);
-        call = match aarch64_stub_slot(code, start) {
-            Some(slot) => code.word(slot).map_or(Call::Indirect, Call::To),
-            // A plain `b`.
-            None if first >> 26 == 0b00_0101 => {
-                Call::To(start.wrapping_add_signed(i64::from((first << 6) as i32 >> 4)))
-            }
-            None => break,
+        let start =
+            target.wrapping_add(if aarch64_instruction(code, target) == BTI { 4 } else { 0 });
+        call = if let Some(slot) = aarch64_stub_slot(code, start) {
+            code.word(slot).map_or(Call::Indirect, Call::To)
+        } else if let Some(target) = branch_target(B, aarch64_instruction(code, start), start) {
+            Call::To(target)
+        } else {
+            break;
         };
     }
     call
@@ -171,7 +181,7 @@ fn aarch64_stub_slot(code: &mut dyn Memory, mut start: u64) -> Option<u64> {
     /// The mask and the value of `cmp` with a constant, and of a conditional branch.
     const LEADING: [(u32, u32); 2] = [(0x7f80_001f, 0x7100_001f), (0xff00_0010, 0x5400_0000)];
     const MAX_LEADING: usize = 32;
-    let mut at = |address| bytes(code, address).map_or(0, u32::from_le_bytes);
+    let mut at = |address| aarch64_instruction(code, address);
     for _ in 0..MAX_LEADING {
         let instruction = at(start);
         if !LEADING.iter().any(|(mask, value)| instruction & mask == *value) {
