@@ -20,29 +20,29 @@
 #define TREE 2 // One for each snapshot.
 
 // What each tree was last given, whether or not the reader can see that yet.
-byte editions[2];
+byte publications[2];
 
 active proctype pin() {
-    short number, old, again, edition;
+    short number, old, again, publication;
     load(LATEST, Relaxed, number);
     update_if(HAZARD, PROTECT, old, old == 0, number + 1);
     load(LATEST, CONFIRM, again);
     if
-    :: again == number -> load(TREE + number, Relaxed, edition); assert(edition == editions[number])
+    :: again == number -> load(TREE + number, Relaxed, publication); assert(publication == publications[number])
     :: else
     fi;
     store(HAZARD, Release, 0)
 }
 
 active proctype publish() {
-    short edition, latest, protected;
-    for (edition : 1 .. 4) {
+    short publication, latest, protected;
+    for (publication : 1 .. 4) {
         fence_seq_cst();
         load(HAZARD, Acquire, protected);
         if
         :: protected != 2 - latest ->
-            editions[1 - latest] = edition;
-            store(TREE + 1 - latest, Relaxed, edition);
+            publications[1 - latest] = publication;
+            store(TREE + 1 - latest, Relaxed, publication);
             update(LATEST, Release, latest, 1 - latest);
             latest = 1 - latest
         :: else

@@ -9,16 +9,16 @@ use common::spawn;
 use sigring_core::range::{Range, RangeTable, RangeTableView};
 use sigring_loom::{explore, explore_within};
 
-fn publish_editions(table: &RangeTableView, editions: u64) {
+fn publish_publications(table: &RangeTableView, publications: u64) {
     let mut publisher = table.publisher().unwrap();
-    for id in 1..=editions {
+    for id in 1..=publications {
         publisher.build(&mut [0, 1].map(|start| Range { start, size: 1, id })).unwrap();
         publisher.publish().unwrap();
     }
 }
 
-/// The edition that a pin sees, whole. The empty table is edition 0.
-fn edition(table: &RangeTableView) -> u64 {
+/// The publication that a pin sees, whole. The empty table is publication 0.
+fn publication(table: &RangeTableView) -> u64 {
     let snapshot = table.pin();
     let [first, second] = [0, 1].map(|at| snapshot.find(at).map_or(0, |range| range.id));
     assert_eq!(first, second);
@@ -26,14 +26,14 @@ fn edition(table: &RangeTableView) -> u64 {
 }
 
 #[test]
-fn a_reader_sees_whole_editions_in_order() {
+fn a_reader_sees_whole_publications_in_order() {
     explore(20, || {
         let table = Rc::new(RangeTable::<2>::new());
-        let publishing = spawn(&table, |table| publish_editions(table, 3));
-        let reading = spawn(&table, |table| [(); 3].map(|()| edition(table)));
+        let publishing = spawn(&table, |table| publish_publications(table, 3));
+        let reading = spawn(&table, |table| [(); 3].map(|()| publication(table)));
         assert!(reading.join().unwrap().is_sorted());
         publishing.join().unwrap();
-        assert_eq!(edition(&table), 3);
+        assert_eq!(publication(&table), 3);
     });
 }
 
@@ -41,8 +41,8 @@ fn a_reader_sees_whole_editions_in_order() {
 fn a_snapshot_waits_for_all_of_its_readers() {
     explore_within(2, 100, || {
         let table = Rc::new(RangeTable::<2>::new());
-        let publishing = spawn(&table, |table| publish_editions(table, 3));
-        let reading = [(); 2].map(|()| spawn(&table, |table| edition(table)));
+        let publishing = spawn(&table, |table| publish_publications(table, 3));
+        let reading = [(); 2].map(|()| spawn(&table, |table| publication(table)));
         reading.into_iter().for_each(|thread| assert!(thread.join().unwrap() <= 3));
         publishing.join().unwrap();
     });
@@ -66,12 +66,12 @@ fn the_draft_passes_between_publishers() {
 }
 
 #[test]
-fn readers_see_whole_editions_across_a_take_over() {
+fn readers_see_whole_publications_across_a_take_over() {
     explore(20, || {
         let table = Rc::new(RangeTable::<2>::new());
-        let reading = spawn(&table, |table| [(); 2].map(|()| edition(table)));
+        let reading = spawn(&table, |table| [(); 2].map(|()| publication(table)));
         let dying = spawn(&table, |table| {
-            publish_editions(table, 1);
+            publish_publications(table, 1);
             let mut publisher = table.publisher().unwrap();
             publisher.remove(0);
             std::mem::forget(publisher);
@@ -81,7 +81,7 @@ fn readers_see_whole_editions_across_a_take_over() {
         let mut publisher = unsafe { table.take_over_publisher() };
         (0..2).for_each(|_| publisher.publish().unwrap());
         assert!(reading.join().unwrap().is_sorted());
-        assert_eq!(edition(&table), 1);
+        assert_eq!(publication(&table), 1);
     });
 }
 
@@ -91,12 +91,12 @@ fn a_snapshot_waits_for_its_readers_while_its_count_of_pins_wraps() {
         let mut table = RangeTable::<2>::new();
         table.skip_pins(usize::MAX);
         let table = Rc::new(table);
-        let publishing = spawn(&table, |table| publish_editions(table, 3));
-        let reading = [(); 2].map(|()| spawn(&table, |table| edition(table)));
+        let publishing = spawn(&table, |table| publish_publications(table, 3));
+        let reading = [(); 2].map(|()| spawn(&table, |table| publication(table)));
         reading.into_iter().for_each(|thread| assert!(thread.join().unwrap() <= 3));
         publishing.join().unwrap();
 
         // No snapshot was lost to the wrap: each of the four can be published and held.
-        let _held = [(); 3].map(|()| (table.pin(), publish_editions(&table, 1)));
+        let _held = [(); 3].map(|()| (table.pin(), publish_publications(&table, 1)));
     });
 }
