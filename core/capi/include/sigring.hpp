@@ -343,7 +343,7 @@ class tally : public detail::structure<sigring_tally> {
         return sigring_tally_add(get(), index, address, weight) == SIGRING_OK;
     }
     // Every key, sorted by address and then by index.
-    std::vector<sigring_entry> read() const {
+    std::vector<sigring_entry> read_all() const {
         return detail::list<sigring_entry>([&](auto... to) { return sigring_tally_read_all(get(), to...); });
     }
     uint64_t dropped() const noexcept { return detail::ask(sigring_tally_dropped, get()); }

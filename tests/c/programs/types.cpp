@@ -103,7 +103,7 @@ static void tables_count_and_find() {
     const uint64_t frames[] = {1, 2, 3};
     sigring::tally tally(64);
     for (uint64_t address = 0; address < 20; address++) CHECK(tally.add(0, address, address + 1));
-    CHECK(tally.read().size() == 20 && tally.read().back().count == 20);
+    CHECK(tally.read_all().size() == 20 && tally.read_all().back().count == 20);
     sigring::stack_table stacks(64);
     CHECK(stacks.add(frames, 3)->is_new && stacks.add(frames, 3, 4)->count == 5);
     CHECK(stacks.read().at(0).frames[2] == 3);
