@@ -13,7 +13,7 @@
 //! Constructors are `const`, so each structure can be a `static`. For a size chosen at run time,
 //! ask its view type for a `layout` and `init` it in memory of your own.
 //!
-//! Items hidden from this reference are there for sigring's tests, and may change.
+//! Items hidden from this reference are there for sigring's own crates and tests, and may change.
 #![no_std]
 #![warn(missing_debug_implementations)]
 

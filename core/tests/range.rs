@@ -182,19 +182,20 @@ fn with_every_snapshot_pinned_publishing_fails_and_finding_works() {
     for capacity in [1, 16, 17, 113, 273, 4625] {
         let mut memory = Memory::new(RangeTableView::layout(capacity).unwrap());
         let table = &*RangeTableView::init(memory.exact(), capacity).unwrap();
-        let edition = |id| (0..capacity as u64).map(|at| range(at * 2, 1, id)).collect::<Vec<_>>();
-        let pin_edition = |id| publish(table, &edition(id)).map(|()| table.pin()).unwrap();
-        let mut pins: Vec<_> = (0..RangeTableView::SNAPSHOTS as u64).map(pin_edition).collect();
+        let publication =
+            |id| (0..capacity as u64).map(|at| range(at * 2, 1, id)).collect::<Vec<_>>();
+        let pin_publication = |id| publish(table, &publication(id)).map(|()| table.pin()).unwrap();
+        let mut pins: Vec<_> = (0..RangeTableView::SNAPSHOTS as u64).map(pin_publication).collect();
 
-        assert_eq!(publish(table, &edition(9)), Err(PublishError));
+        assert_eq!(publish(table, &publication(9)), Err(PublishError));
         for (id, pin) in (0..).zip(&pins) {
-            assert!(edition(id).iter().all(|range| pin.find(range.start) == Some(*range)));
+            assert!(publication(id).iter().all(|range| pin.find(range.start) == Some(*range)));
         }
         assert_eq!(table.pin().find(0), pins.last().unwrap().find(0));
 
         drop(pins.remove(1));
         table.publisher().unwrap().publish().unwrap();
-        assert_eq!(table.pin().iter().collect::<Vec<_>>(), edition(9));
+        assert_eq!(table.pin().iter().collect::<Vec<_>>(), publication(9));
     }
 }
 
@@ -226,10 +227,10 @@ fn a_whole_word_of_forgotten_pins_does_not_free_a_snapshot() {
 }
 
 #[test]
-fn readers_never_see_two_editions_mixed() {
+fn readers_never_see_two_publications_mixed() {
     let (table, done) = (RangeTable::<40>::new(), AtomicBool::new(false));
-    let edition = |id| (0..40).map(|at| range(at * 8, 8, id)).collect::<Vec<_>>();
-    publish(&table, &edition(0)).unwrap();
+    let publication = |id| (0..40).map(|at| range(at * 8, 8, id)).collect::<Vec<_>>();
+    publish(&table, &publication(0)).unwrap();
     let read = || {
         let mut newest = 0;
         while !done.load(Ordering::Relaxed) {
@@ -243,7 +244,7 @@ fn readers_never_see_two_editions_mixed() {
         scope.spawn(read);
         scope.spawn(read);
         // Two readers hold at most two spares.
-        let published = (1..20_000).try_for_each(|id| publish(&table, &edition(id)));
+        let published = (1..20_000).try_for_each(|id| publish(&table, &publication(id)));
         done.store(true, Ordering::Relaxed);
         assert_eq!(published, Ok(()));
     });
@@ -294,4 +295,33 @@ fn a_take_over_keeps_the_draft_only_of_a_publisher_that_let_go() {
     let publisher = unsafe { table.take_over_publisher() };
     assert_eq!(publisher.ranges(), Vec::from_iter((1..40).map(range)));
     assert!(table.publisher().is_err());
+}
+
+#[test]
+fn recovery_frees_every_snapshot_and_the_publisher() {
+    const SNAPSHOTS: u64 = RangeTableView::SNAPSHOTS as u64;
+    for (before_wrap, loses_publisher) in [(0_usize, false), (0, true), (1, false), (3, true)] {
+        let mut memory = Memory::new(RangeTableView::layout(2).unwrap());
+        let table = RangeTableView::init(memory.exact(), 2).unwrap();
+        table.skip_pins(before_wrap.wrapping_neg());
+        let table = &*table;
+        let pin_new = |id| publish(table, &[range(0, 1, id)]).map(|()| table.pin());
+        // At most the first pin gets this thread's hazard slot, and the others are counted.
+        (0..SNAPSHOTS).for_each(|id| mem::forget((pin_new(id).unwrap(), table.pin())));
+        assert_eq!(pin_new(9).err(), Some(PublishError));
+        if loses_publisher {
+            mem::forget(table.publisher().unwrap());
+        }
+
+        // SAFETY: every guard was forgotten.
+        assert_eq!(unsafe { table.recover() }, loses_publisher);
+        assert_eq!(table.pin().find(0), Some(range(0, 1, SNAPSHOTS - 1)));
+        let draft = range(0, 1, if loses_publisher { SNAPSHOTS - 1 } else { 9 });
+        assert_eq!(table.publisher().unwrap().ranges(), [draft]);
+
+        // Each snapshot is there again, and new pins hold.
+        let pins = Vec::from_iter((10..10 + SNAPSHOTS).map(|id| pin_new(id).unwrap()));
+        assert_eq!(pin_new(9).err(), Some(PublishError));
+        assert!((10..).zip(&pins).all(|(id, pin)| pin.find(0) == Some(range(0, 1, id))));
+    }
 }

@@ -2026,6 +2026,18 @@ sigring_status sigring_range_table_init(struct sigring_range_table *table,
 SIGRING_NOEXCEPT;
 
 /**
+ * Ends every pin and frees the publisher's claim, as a forked child has to for the threads that
+ * stayed in its parent. Call it while no other thread uses the table, and neither use nor release
+ * the snapshots and publisher that were open. The optional `had_publisher` says whether there was
+ * one, whose edits since its last publication are then undone.
+ *
+ * **Not for handlers.** It neither allocates nor waits, so a child may call it right after `fork`.
+ */
+sigring_status sigring_range_table_recover(struct sigring_range_table *table,
+                                           bool *had_publisher)
+SIGRING_NOEXCEPT;
+
+/**
  * Opens `publisher`, or gives `BUSY` while the table has one. It goes on from the last one's
  * draft.
  *

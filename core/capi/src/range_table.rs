@@ -5,10 +5,10 @@ use core::ffi::c_void;
 use sigring_core::range::{Range, RangeTableView};
 
 use crate::{
-    argument::same_layout,
+    argument::{optional, same_layout},
     memory::{give_layout, init, sigring_layout},
-    object::{Kind, Object},
-    status::sigring_status,
+    object::{Kind, Object, shared},
+    status::{sigring_status, status},
 };
 
 /// Disjoint address ranges. One publisher edits a draft, while readers search snapshots.
@@ -57,4 +57,24 @@ pub unsafe extern "C" fn sigring_range_table_init(
     let set_up = |memory| Ok(&*RangeTableView::init(memory, capacity)?);
     // SAFETY: the header's rules.
     unsafe { init(table, memory, size, set_up) }
+}
+
+/// Ends every pin and frees the publisher's claim, as a forked child has to for the threads that
+/// stayed in its parent. Call it while no other thread uses the table, and neither use nor release
+/// the snapshots and publisher that were open. The optional `had_publisher` says whether there was
+/// one, whose edits since its last publication are then undone.
+///
+/// **Not for handlers.** It neither allocates nor waits, so a child may call it right after `fork`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sigring_range_table_recover(
+    table: *mut sigring_range_table,
+    had_publisher: *mut bool,
+) -> sigring_status {
+    status(|| {
+        // SAFETY: the header's rules.
+        let (table, had_publisher) = unsafe { (shared(table)?, optional(had_publisher)?) };
+        // SAFETY: this function asks for the same.
+        had_publisher.set(unsafe { table.recover() });
+        Ok(())
+    })
 }

@@ -54,6 +54,13 @@ impl HazardSlots {
         self.0.iter().any(|Hazard(hazard)| hazard.load(Ordering::Acquire) == number + 1)
     }
 
+    /// Ends every pin, once their holders are gone. It leaves free slots unwritten, so that a forked
+    /// child need not copy their page.
+    pub(crate) fn clear_all(&self) {
+        let hazards = self.0.iter().map(|Hazard(hazard)| hazard);
+        hazards.filter(|hazard| hazard.load(Ordering::Relaxed) != FREE).for_each(clear);
+    }
+
     /// Takes every hazard slot for good, with a number that no slot has.
     pub(crate) fn use_up(&mut self) {
         self.0.iter().for_each(|Hazard(hazard)| hazard.store(usize::MAX, Ordering::Relaxed));

@@ -32,7 +32,7 @@
 //!
 //! | Never resumed | Cost |
 //! |---|---|
-//! | A pin | One of the [`SNAPSHOTS`](RangeTableView::SNAPSHOTS) |
+//! | A pin | One of the [`SNAPSHOTS`](RangeTableView::SNAPSHOTS), until the table is [recovered](RangeTableView::recover) |
 //! | The publisher | No more edits until it is [taken over](RangeTableView::take_over_publisher); readers keep the last whole publication. Inside `publish`, at most one snapshot too |
 
 mod error;

@@ -2,7 +2,7 @@
 
 use core::{
     alloc::Layout,
-    cell, fmt,
+    array, cell, fmt,
     mem::MaybeUninit,
     ops::Deref,
     ptr::{self, NonNull},
@@ -20,6 +20,7 @@ use crate::{
     handle::hazard::{self, HazardSlots},
     sync::{
         AtomicUsize, Claim, Ordering, Rotation, Shadow, Storage, UnsafeCell, array_of, const_fn,
+        order_for_a_successor,
         rotation::{self, PIN},
     },
 };
@@ -221,6 +222,58 @@ impl RangeTableView {
                 publisher.restart_from(self.tree(self.latest()).ranges());
             }
             publisher
+        }
+    }
+
+    /// Ends every pin and frees the publisher's claim, as a forked child has to for the threads that
+    /// stayed in its parent. Publications stay, and the draft is treated as by
+    /// [`take_over_publisher`](Self::take_over_publisher). Returns whether there was a publisher.
+    ///
+    /// **Not for handlers:** it tries again if one pins meanwhile. It neither allocates nor waits, so
+    /// a child may call it right after `fork`.
+    ///
+    /// ```
+    /// # use sigring_core::range::{RangeTable, RangeTableView};
+    /// # let table = RangeTable::<4>::new();
+    /// for _ in 1..RangeTableView::SNAPSHOTS {
+    ///     std::mem::forget(table.pin());
+    ///     table.publisher()?.publish()?;
+    /// }
+    /// assert!(table.publisher()?.publish().is_err());
+    ///
+    /// // SAFETY: every snapshot was forgotten, and no other thread has the table.
+    /// unsafe { table.recover() };
+    /// table.publisher()?.publish()?;
+    /// # Ok::<(), Box<dyn core::error::Error>>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// No [`Snapshot`] or [`Publisher`] that exists is used or dropped again, and no other thread uses
+    /// the table during this call. A handler that interrupts it may, if it drops what it takes.
+    pub unsafe fn recover(&self) -> bool {
+        let had_publisher = self.publisher().is_err();
+        // SAFETY: the caller's promise. From here on, a handler can pin only the latest snapshot.
+        let _publisher = unsafe { self.take_over_publisher() };
+        let header = &self.0.header;
+        header.hazards.clear_all();
+        // Relaxed throughout: there is no other thread. The low bits mark a snapshot that was given up.
+        let returned = |number: usize| {
+            header.unpins[number].fetch_and(!(PIN - 1), Ordering::Relaxed) & !(PIN - 1)
+        };
+        // SAFETY: the claim is ours.
+        header.private.with_mut(|private| unsafe { (*private).pins = array::from_fn(returned) });
+        loop {
+            let seen = header.latest.load(Ordering::Relaxed);
+            // A handler that pins after this makes the exchange fail.
+            order_for_a_successor();
+            let unpinned = returned(seen % SNAPSHOTS) | (seen % SNAPSHOTS);
+            order_for_a_successor();
+            let latest = &header.latest;
+            if latest.compare_exchange(seen, unpinned, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+            {
+                return had_publisher;
+            }
         }
     }
 

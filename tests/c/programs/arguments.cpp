@@ -235,6 +235,8 @@ static void ranges() {
     sigring_publisher publisher;
     sigring_range first = {10, 5, 1}, second = {20, 5, 2}, range, other;
     PROBE_INIT(range_table, sigring_range_table_init, &table, 2);
+    bool had_publisher;
+    PROBE(sigring_range_table_recover, Open{&table}, Optional{&had_publisher});
     PROBE(sigring_range_table_publisher, Open{&table}, &publisher);
     PROBE(sigring_range_table_take_over_publisher, Open{&table}, &publisher);
     PROBE(sigring_publisher_build, Open{&publisher}, &first, 1, Optional{&range}, Optional{&other});

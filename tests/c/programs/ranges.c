@@ -91,7 +91,26 @@ static void a_take_over_undoes_what_was_not_published(void) {
     CHECK(removed.start == 100 && removed.size == 10 && removed.id == 1);
 }
 
+static void recovery_frees_what_was_never_released(void) {
+    sigring_range_table table;
+    sigring_publisher lost, publisher;
+    sigring_snapshot pinned[3];
+    bool had_publisher = false;
+    INIT(range_table, &table, 1);
+    OK(sigring_range_table_publisher(&table, &lost));
+    for (int i = 0; i < 3; i++) {
+        OK(sigring_range_table_pin(&table, &pinned[i]));
+        OK(sigring_publisher_publish(&lost));
+    }
+    GIVES(BUSY, sigring_publisher_publish(&lost));
+    OK(sigring_range_table_recover(&table, &had_publisher));
+    CHECK(had_publisher);
+    OK(sigring_range_table_publisher(&table, &publisher));
+    OK(sigring_publisher_publish(&publisher));
+}
+
 int main(void) {
+    recovery_frees_what_was_never_released();
     a_take_over_undoes_what_was_not_published();
     edits_say_what_is_in_their_way();
     snapshots_keep_their_publication();

@@ -123,6 +123,17 @@ impl Ranges {
         }
     }
 
+    /// A handler's pins in the middle of it must leave the counts even.
+    fn recover(&self, caller: Caller) {
+        let table = self.table;
+        if caller == Caller::Main {
+            self.held.take();
+            self.main_edits.set(true);
+            // SAFETY: no guard exists, and a handler drops what it takes.
+            assert!(!stepped(move || unsafe { table.recover() }));
+        }
+    }
+
     /// Edits a draft of two ranges, which readers must never see.
     fn edit(&self, caller: Caller, left: &[u64], call: impl FnOnce(&mut Publisher<'_>)) {
         let Some(mut publisher) = self.publisher(caller) else { return };
@@ -161,6 +172,7 @@ impl World for Ranges {
         Operation::not_for_handlers("publisher, drop, then publish 4 times", Self::publish_often),
         Operation::handler_safe("Publisher::publish", Self::publish),
         Operation::handler_safe("take_over", Self::take_over),
+        Operation::not_for_handlers("recover", Self::recover),
         Operation::handler_safe("Publisher::insert", |world, caller| {
             world.edit(caller, &[1, 2, ADDRESS], |draft| draft.insert(unpublished(2)).unwrap());
         }),
