@@ -3,14 +3,12 @@
 use core::{
     cell::UnsafeCell,
     ffi::CStr,
-    mem::MaybeUninit,
     ops,
     ptr::NonNull,
-    slice,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use sigring_core::range::{Publisher, Range, RangeTable, RangeTableView, Snapshot};
+use sigring_core::range::{Publisher, Range, RangeTable, Snapshot};
 
 use super::{
     super::{
@@ -34,15 +32,15 @@ const MAX_RANGES: usize = 8192;
 const MAX_MODULES: usize = 4096;
 /// Scans that may find nothing new take one part in this many of the time.
 const SCAN_SHARE: u64 = 200;
-const SHORTEST_TERM: u64 = 50_000_000;
+const MIN_LIFETIME: u64 = 50_000_000;
 
 /// All-zero is an empty map.
 struct State {
     /// Until then, expiring ranges hold.
-    term: AtomicU64,
+    expires_at: AtomicU64,
     /// Until then, an address in no range causes no scan, because a scan did not find one. A caller's
     /// address may be garbage, so it has its own entry, before the innermost frame's.
-    patience: [AtomicU64; 2],
+    no_search_until: [AtomicU64; 2],
     slots: [Slot; MAX_MODULES],
     /// Belongs to the holder of the table's publisher.
     scratch: UnsafeCell<Scratch>,
@@ -133,23 +131,23 @@ impl CodeMap {
 
     /// Call after code may have gone away.
     pub fn expire(&self) {
-        self.state().term.store(0, Relaxed);
-        self.state().patience.iter().for_each(|until| until.store(0, Relaxed));
+        self.state().expires_at.store(0, Relaxed);
+        self.state().no_search_until.iter().for_each(|until| until.store(0, Relaxed));
     }
 
     #[inline]
     pub(super) fn has_expired(&self, now: u64) -> bool {
-        now >= self.state().term.load(Relaxed)
+        now >= self.state().expires_at.load(Relaxed)
     }
 
     pub(super) fn may_search(&self, is_innermost: bool) -> bool {
-        sys::now() >= self.state().patience[usize::from(is_innermost)].load(Relaxed)
+        sys::now() >= self.state().no_search_until[usize::from(is_innermost)].load(Relaxed)
     }
 
     /// Call after a scan that did not find the address that it was for.
     pub(super) fn stop_searching(&self, is_innermost: bool) {
-        let State { patience, term, .. } = self.state();
-        patience[usize::from(is_innermost)].store(term.load(Relaxed), Relaxed);
+        let State { no_search_until, expires_at, .. } = self.state();
+        no_search_until[usize::from(is_innermost)].store(expires_at.load(Relaxed), Relaxed);
     }
 
     /// Brings the map up to date, unless another thread is doing so.
@@ -181,28 +179,28 @@ impl CodeMap {
         let _ = scan.publisher.publish();
         let nanos = sys::own_cpu_time().saturating_sub(before);
         if address == u64::MAX {
-            state.term.store(sys::now() + SHORTEST_TERM.max(nanos * SCAN_SHARE), Relaxed);
+            state.expires_at.store(sys::now() + MIN_LIFETIME.max(nanos * SCAN_SHARE), Relaxed);
         }
         Some(nanos)
     }
 
-    /// Starts afresh if the fork came in the middle of another thread's scan.
+    /// Ends the pins of the parent's other threads, and starts afresh if one of them was scanning.
     ///
     /// # Safety
     ///
     /// The process has just been forked: it has one thread, which is not using the map.
     pub unsafe fn recover_from_fork(&self) {
-        if self.state().table.publisher().is_ok() {
-            return;
+        let State { table, slots, .. } = self.state();
+        // SAFETY: the caller's promise.
+        let was_scanning = unsafe { table.recover() };
+        // A scan frees and fills slots before it publishes, so they may not match any publication.
+        if was_scanning && let Ok(mut publisher) = table.publisher() {
+            publisher.remove_overlapping(0, u64::MAX);
+            // No snapshot is pinned.
+            let _ = publisher.publish();
+            slots.iter().filter(|slot| slot.is_used()).for_each(Slot::free);
+            self.expire();
         }
-        self.state().slots.iter().filter(|slot| slot.is_used()).for_each(Slot::free);
-        self.expire();
-        // SAFETY: the caller's promise makes the table's memory ours.
-        let memory = unsafe {
-            let start = (&raw mut (*self.0.as_ptr()).table).cast::<MaybeUninit<u8>>();
-            slice::from_raw_parts_mut(start, size_of::<RangeTable<MAX_RANGES>>())
-        };
-        let _ = RangeTableView::init(memory, MAX_RANGES);
     }
 }
 
@@ -341,4 +339,48 @@ fn c_string<'b>(text: &[u8], buffer: &'b mut [u8]) -> Option<&'b CStr> {
     start.copy_from_slice(text);
     *last = 0;
     CStr::from_bytes_until_nul(buffer).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use core::mem;
+
+    use sigring_core::{
+        range::RangeTableView,
+        stack::{RuleCache, StackTable},
+    };
+
+    use super::*;
+
+    /// Forgotten guards are what a fork leaves of other threads.
+    #[test]
+    fn a_child_finds_new_code_whatever_its_parent_held() {
+        static RULES: RuleCache<64> = RuleCache::new();
+        static DESCRIPTIONS: StackTable<4096> = StackTable::new();
+        let tables = ModuleTables { rules: &RULES, descriptions: &DESCRIPTIONS, channel: None };
+        let own_code = (c_string as *const ()).addr() as u64;
+        let stale = Range { start: 0x1000, size: 1, id: Tag::JIT.to_id() };
+
+        for was_scanning in [false, true] {
+            let map = CodeMap::new().unwrap();
+            let mut publisher = map.state().table.publisher().unwrap();
+            publisher.insert(stale).unwrap();
+            for _ in 1..RangeTableView::SNAPSHOTS {
+                mem::forget(map.pin());
+                publisher.publish().unwrap();
+            }
+            if was_scanning {
+                mem::forget(publisher)
+            } else {
+                drop(publisher)
+            }
+
+            // SAFETY: no other thread has the map.
+            unsafe { map.recover_from_fork() };
+            assert_eq!(map.pin().is_empty(), was_scanning);
+            map.scan_up_to(u64::MAX, &tables, &(), Copied::CALLER).unwrap();
+            assert!(map.pin().find(own_code).is_some());
+            assert_eq!(map.pin().find(stale.start), None);
+        }
+    }
 }
