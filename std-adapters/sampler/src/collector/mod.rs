@@ -180,24 +180,8 @@ impl<'a> Collector<'a> {
             let member = self.processes.writer_of(&header, sink);
             member.sampled += header.nanos;
 
-            let mut last_module = None;
-            self.frames.clear();
-            self.frames.extend(words.iter().map(|word| {
-                let frame = Frame::from_word(u64::from_ne_bytes(*word));
-                if let Frame::Python { function: Some(function), .. } = frame
-                    && !self.modules.name_python(function, sink)
-                {
-                    return Frame::Unknown;
-                }
-                let Frame::Module { module, .. } = frame else { return frame };
-                if last_module != Some(module)
-                    && !self.modules.use_in(member.process.pid, module, sink)
-                {
-                    return Frame::Unknown;
-                }
-                last_module = Some(module);
-                frame
-            }));
+            let frames = words.iter().map(|word| Frame::from_word(u64::from_ne_bytes(*word)));
+            self.modules.resolve(member.process.pid, frames, &mut self.frames, sink);
             self.labels.clear();
             self.labels.extend(labels.iter().copied().map(u64::from_ne_bytes));
             let Header { tid, time, nanos, name: thread_name, .. } = header;

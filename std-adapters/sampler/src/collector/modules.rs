@@ -10,7 +10,7 @@ use sigring_probe::shm::{
 };
 
 use super::{
-    event::{Event, Sink},
+    event::{Event, Frame, Sink},
     files::Files,
     python::Interpreters,
     unmapped_rules,
@@ -50,12 +50,39 @@ impl<'a> Modules<'a> {
     }
 
     /// Notes that a process runs a module. False if there is no such module.
-    pub fn use_in(&mut self, pid: u32, module: u32, sink: &mut dyn Sink) -> bool {
+    fn use_in(&mut self, pid: u32, module: u32, sink: &mut dyn Sink) -> bool {
         self.files.is_open_for(module, pid) || self.open(pid, module, sink).is_some()
     }
 
+    /// Fills `resolved` with a stack of process `pid`, once `sink` knows its modules and Python functions.
+    /// A frame with an id that stands for nothing becomes unknown.
+    #[inline]
+    pub fn resolve(
+        &mut self,
+        pid: u32,
+        frames: impl Iterator<Item = Frame>,
+        resolved: &mut Vec<Frame>,
+        sink: &mut dyn Sink,
+    ) {
+        let mut last_module = None;
+        resolved.clear();
+        resolved.extend(frames.map(|frame| match frame {
+            Frame::Module { module, .. } if last_module != Some(module) => {
+                if !self.use_in(pid, module, sink) {
+                    return Frame::Unknown;
+                }
+                last_module = Some(module);
+                frame
+            }
+            Frame::Python { function: Some(id), .. } if !self.name_python(id, sink) => {
+                Frame::Unknown
+            }
+            _ => frame,
+        }));
+    }
+
     /// See [`Interpreters::name`].
-    pub fn name_python(&mut self, function: u32, sink: &mut dyn Sink) -> bool {
+    fn name_python(&mut self, function: u32, sink: &mut dyn Sink) -> bool {
         self.interpreters.as_mut().is_some_and(|it| it.name(&self.channel, function, sink))
     }
 

@@ -2,7 +2,7 @@
 
 use super::{
     Collector,
-    event::{Event, Frame, Sample, Sink},
+    event::{Event, Sample, Sink},
 };
 use crate::wall::{Span, WallSampler};
 
@@ -20,16 +20,7 @@ impl Collector<'_> {
         let spans = self.wall.as_ref().map(take).unwrap_or_default();
         for Span { pid, tid, name, state, stack, time, nanos, waits, cause } in spans {
             let Some(member) = self.processes.members.get(&pid) else { continue };
-            self.frames.clear();
-            self.frames.extend(stack.frames.iter().map(|frame| match *frame {
-                Frame::Module { module, .. } if !self.modules.use_in(pid, module, sink) => {
-                    Frame::Unknown
-                }
-                Frame::Python { function: Some(id), .. } if !self.modules.name_python(id, sink) => {
-                    Frame::Unknown
-                }
-                frame => frame,
-            }));
+            self.modules.resolve(pid, stack.frames.iter().copied(), &mut self.frames, sink);
             let sample = Sample {
                 process: &member.process,
                 tid,
