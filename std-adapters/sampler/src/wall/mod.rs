@@ -4,8 +4,11 @@
 //! a thread was blocked or waited for a core, and the looks only say where. The same code serves another
 //! process and the collector's own.
 
+mod exit;
 mod kind;
 mod ledger;
+mod name;
+mod observer;
 mod python;
 mod recent;
 mod schedule;
@@ -36,8 +39,10 @@ use crate::{
     signal,
     throttle::CpuThrottle,
 };
+use observer::Observation;
 pub use shortfall::{Cause, Shortfall};
-use threads::Threads;
+use threads::{Look, Threads};
+use walker::Walker;
 
 /// Looking takes at most one part in this many of a core, and listing threads that.
 const LOOKING_SHARE: u32 = 4;
@@ -76,7 +81,10 @@ pub struct Span {
 
 pub struct WallSampler {
     memory: Arc<ChannelMemory>,
+    /// Each sample of a drain needs it, so the thread that looks never holds it over a read that can block.
     threads: Arc<Mutex<Threads>>,
+    /// Held for a round of looks or a flush, and taken before `threads`.
+    walker: Arc<Mutex<Walker>>,
     listings: CpuThrottle,
     /// A message tells of new threads, and hanging up ends it. `None` only while it is dropped.
     looker: Option<(SyncSender<()>, JoinHandle<()>)>,
@@ -95,16 +103,17 @@ impl WallSampler {
         memory.channel().control.wall.store(1, Relaxed);
         let threads = Arc::new(Mutex::new(Threads::new(period)));
         let ((news, inbox), (tell_tid, tid)) = (mpsc::sync_channel(1), mpsc::channel());
-        let shared = (Arc::clone(&memory), Arc::clone(&threads));
+        let walker = Arc::<Mutex<Walker>>::default();
+        let shared = (Arc::clone(&memory), Arc::clone(&threads), Arc::clone(&walker));
         let looker = std::thread::Builder::new().name("sigring-waits".into()).spawn(move || {
             signal::block_all();
             let _ = tell_tid.send(sys::thread_id());
-            keep_looking(&shared.0, &shared.1, &inbox);
+            keep_looking(&shared.0, &shared.1, &shared.2, &inbox);
         })?;
         let tid = tid.recv().map_err(io::Error::other)?;
         lock(&threads).exempt = own_threads.map_or(Vec::new(), |others| [others, &[tid]].concat());
         let listings = CpuThrottle::new(LISTING_SHARE);
-        Ok(Self { memory, threads, listings, looker: Some((news, looker)), tid })
+        Ok(Self { memory, threads, walker, listings, looker: Some((news, looker)), tid })
     }
 
     pub(crate) fn take_notice(&self, process: &Process, header: &Header, words: &[u64]) {
@@ -141,8 +150,9 @@ impl WallSampler {
 
     /// The spans of every thread's time up to now.
     pub(crate) fn flush(&self) -> Vec<Span> {
+        let mut walker = lock(&self.walker);
         let mut threads = lock(&self.threads);
-        threads.flush(&self.memory.channel());
+        threads.flush(&mut walker, &self.memory.channel());
         threads.take_spans()
     }
 }
@@ -157,12 +167,29 @@ impl Drop for WallSampler {
     }
 }
 
-fn lock(threads: &Mutex<Threads>) -> MutexGuard<'_, Threads> {
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     // A panic shows when its thread is joined.
-    threads.lock().unwrap_or_else(PoisonError::into_inner)
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn keep_looking(memory: &ChannelMemory, threads: &Mutex<Threads>, news: &Receiver<()>) {
+/// Looks at the next thread that was due at `round`, and says whether there was one.
+fn look_at_next(
+    threads: &Mutex<Threads>,
+    round: u64,
+    run: impl FnOnce(&mut Look) -> Observation,
+) -> bool {
+    let Some(mut look) = lock(threads).begin_due_look(round) else { return false };
+    let observation = run(&mut look);
+    lock(threads).end_due_look(round, look, observation);
+    true
+}
+
+fn keep_looking(
+    memory: &ChannelMemory,
+    threads: &Mutex<Threads>,
+    walker: &Mutex<Walker>,
+    news: &Receiver<()>,
+) {
     // With slack, this thread would wake together with the program's sleepers.
     // SAFETY: the call takes integers.
     unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1) };
@@ -183,7 +210,8 @@ fn keep_looking(memory: &ChannelMemory, threads: &Mutex<Threads>, news: &Receive
                 let round = sys::now();
                 due = None;
                 throttle.run(|| {
-                    while lock(threads).look_at_next(round, &channel) {}
+                    let mut walker = lock(walker);
+                    while look_at_next(threads, round, |look| look.run(&mut walker, &channel)) {}
                     Duration::ZERO
                 });
             }

@@ -2,16 +2,19 @@
 
 use std::{collections::VecDeque, mem, sync::Arc};
 
-use sigring_probe::{schedstat::SchedStat, shm::Channel, sys};
+use sigring_probe::{schedstat::SchedStat, sys};
 
 use super::{
     Span, Stack,
+    exit::Exit,
     ledger::{Ledger, Reading, Switches},
+    name::ThreadName,
+    observer::{Observation, Observer},
     recent::RecentWaits,
     schedule::Habits,
     shortfall::Cause,
-    task::{State, Task},
-    walker::{AddressSpace, Hints, Outcome, Walker},
+    task::Task,
+    walker::{Hints, Outcome},
 };
 use crate::collector::event::{Sample, ThreadState};
 
@@ -19,16 +22,11 @@ use crate::collector::event::{Sample, ThreadState};
 const WORTH_SPLITTING: u64 = 500_000;
 /// The most CPU time that one sleep is taken to hide from the clocks, which cannot fire while the kernel
 /// switches threads.
-const DEAREST_SLEEP: u64 = 20_000;
+const MAX_CPU_PER_SLEEP: u64 = 20_000;
 /// A shorter wait must give its end to the next, as the last gave its own, or it would gain by being seen.
 const LONG_WAIT: u64 = 64_000_000;
-/// A thread that runs is asked for its name again after this.
-const BETWEEN_NAMES: u64 = 100_000_000;
 /// Looks miss blocked time of so many mean gaps in a row once in 20,000 times.
-const MOST_GAPS_BY_CHANCE: u64 = 10;
-const BEFORE_SECOND_WALK: u64 = 200_000_000;
-/// A sampler in the process finds the end of a thread within twice this time.
-const NOTICE_DELAY: u64 = 100_000_000;
+const MAX_GAPS_BY_CHANCE: u64 = 10;
 /// For a thread that takes no samples.
 const MAX_PREEMPTIONS: usize = 256;
 
@@ -39,27 +37,24 @@ struct Wait {
     hash: u64,
     /// Why it has no stack.
     cause: Option<Cause>,
-    found: Reading,
+    found_at: u64,
     /// It has been charged up to the first time, and went on at least until the second.
     charged_to: u64,
     seen_at: u64,
     is_over: bool,
-    /// How many interpreters the collector had recognised when it was walked.
-    interpreters: usize,
-    /// Whether its stack was cut, and deserves a second walk once the collector knows more of its code.
-    is_provisional: bool,
 }
 
 pub struct Thread {
+    /// It keeps no file open, unlike the observer's.
     pub task: Task,
     /// Its id in its own namespace.
     local_tid: u32,
-    /// With the time at which it was read.
-    name: ([u8; 16], u64),
-    /// Whether it has run since.
-    may_be_renamed: bool,
+    name: ThreadName,
     ledger: Ledger,
-    hints: Hints,
+    /// `None` during a look.
+    pub observer: Option<Observer>,
+    /// Whether it has started another program since a look last began.
+    has_execed: bool,
     /// The last one.
     wait: Option<Wait>,
     recent: RecentWaits,
@@ -76,13 +71,7 @@ pub struct Thread {
     last_sample: Option<Arc<Stack>>,
     /// Times and lengths that wait for the stack of the next sample.
     preemptions: VecDeque<(u64, u64)>,
-    /// What it has said of itself as it ended.
-    last_words: Option<Reading>,
-    /// What was read of it as a zombie.
-    last_account: Option<SchedStat>,
-    /// By then it had ended, and whether that was found by polling for it.
-    pub gone_at: Option<u64>,
-    was_noticed: bool,
+    pub exit: Exit,
 }
 
 impl Thread {
@@ -95,12 +84,12 @@ impl Thread {
         switches: Switches,
     ) -> Self {
         Self {
-            task,
+            task: Task::new(task.pid, task.tid),
             local_tid,
-            name: (name, sys::now()),
-            may_be_renamed: false,
+            name: ThreadName::new(name, sys::now()),
             ledger: Ledger::new(first, switches),
-            hints: Hints::default(),
+            observer: Some(Observer::new(task, local_tid)),
+            has_execed: false,
             wait: None,
             recent: RecentWaits::default(),
             misses: (0, first.time),
@@ -110,10 +99,7 @@ impl Thread {
             flushed_slices: first.stat.slices,
             last_sample: None,
             preemptions: VecDeque::new(),
-            last_words: None,
-            last_account: None,
-            gone_at: None,
-            was_noticed: false,
+            exit: Exit::default(),
         }
     }
 
@@ -126,7 +112,7 @@ impl Thread {
             age: self.ledger.age(),
             present_wait: self
                 .present_wait()
-                .map_or((0, 0), |it| (it.seen_at - it.found.time, it.hash)),
+                .map_or((0, 0), |it| (it.seen_at - it.found_at, it.hash)),
             usual_wait: self.usual_wait.0,
             blocked_share: self.blocked_share,
         }
@@ -144,59 +130,38 @@ impl Thread {
         }
     }
 
-    pub fn look(
-        &mut self,
-        (walker, channel, space): (&mut Walker, &Channel<'_>, &mut AddressSpace),
-        out: &mut Vec<Span>,
-    ) {
-        let Some(mut now) = self.task.reading() else {
-            self.gone_at = self.task.is_gone().then(sys::now);
-            return;
-        };
-        let interpreters = channel.python.builds();
-        let has_rested = now.has_rested_since(&self.ledger.last);
-        if let Some(wait) = self.wait.as_mut().filter(|it| has_rested && !it.is_over) {
-            // Its own stack may be what has shown the collector an interpreter.
-            let has_news = mem::replace(&mut wait.interpreters, interpreters) != interpreters;
-            let is_due = now.time - wait.found.time > BEFORE_SECOND_WALK;
-            if (has_news || is_due && mem::take(&mut wait.is_provisional))
-                && let State::Blocked(entry) = self.task.state()
-                && let thread = (&mut self.task, self.local_tid, &mut self.hints)
-                && let Outcome::Walked(stack) = walker.walk(channel, space, thread, (&now, &entry))
-            {
-                (wait.stack, wait.cause) = (Arc::new(stack), None);
-            }
-            (wait.seen_at, self.misses) = (now.time, (0, now.time));
-            self.ledger.advance(now, true);
-            return self.renew_name(now.time, false);
+    /// Lends its observer, with the argument for [`Observer::look`].
+    pub fn begin_look(&mut self) -> Option<(Observer, Option<Reading>)> {
+        let mut observer = self.observer.take()?;
+        if mem::take(&mut self.has_execed) {
+            observer.hints = Hints::default();
         }
-        let state = self.task.state();
-        let mut is_over = false;
-        let hidden = |error| Some((Arc::new(Stack::unknown()), Some(Cause::Hidden(error))));
-        let found = match state {
-            State::Gone => {
-                // A zombie's account is complete, but does not say when it ended.
-                self.last_account = Some(now.stat);
-                return self.gone_at = Some(now.time);
+        Some((observer, self.present_wait().map(|_| self.ledger.last)))
+    }
+
+    pub fn record(&mut self, observation: Observation, out: &mut Vec<Span>) {
+        let is_blocked = !matches!(observation, Observation::Running(_));
+        let is_over = matches!(observation, Observation::Blocked(_, Outcome::Moved(_)));
+        let (now, found) = match observation {
+            Observation::Unreadable { gone_at } => return self.exit.gone_at = gone_at,
+            Observation::Zombie(now) => {
+                return (self.exit.zombie, self.exit.gone_at) = (Some(now.stat), Some(now.time));
             }
-            State::Running => None,
-            State::Hidden(error) => hidden(error),
-            State::Blocked(_) if now.stat.slices == 0 => hidden(libc::ENOSYS),
-            State::Blocked(entry) => {
-                let thread = (&mut self.task, self.local_tid, &mut self.hints);
-                match walker.walk(channel, space, thread, (&now, &entry)) {
-                    Outcome::Walked(stack) => Some((self.recent.add(stack), None)),
-                    Outcome::Refused(stack, error) => {
-                        Some((Arc::new(stack), Some(Cause::Unreadable(error))))
-                    }
-                    Outcome::Moved(stack) => {
-                        (now, is_over) = (self.task.reading().unwrap_or(now), true);
-                        self.recent.recognize(&stack).map(|stack| (stack, None))
-                    }
-                }
+            Observation::SameWait(now, stack) => return self.extend_wait(now, stack),
+            Observation::Running(now) => (now, None),
+            Observation::Hidden(now, error) => {
+                (now, Some((Arc::new(Stack::unknown()), Some(Cause::Hidden(error)))))
+            }
+            Observation::Blocked(now, Outcome::Walked(stack)) => {
+                (now, Some((self.recent.add(stack), None)))
+            }
+            Observation::Blocked(now, Outcome::Refused(stack, error)) => {
+                (now, Some((Arc::new(stack), Some(Cause::Unreadable(error)))))
+            }
+            Observation::Blocked(now, Outcome::Moved(stack)) => {
+                (now, self.recent.recognize(&stack).map(|stack| (stack, None)))
             }
         };
-        let is_blocked = state != State::Running;
         self.blocked_share += (f32::from(is_blocked) - self.blocked_share) / 16.0;
         // With one turn on a core since, it cannot have been in another wait.
         let is_next_turn = !is_blocked && now.stat.slices == self.ledger.last.stat.slices + 1;
@@ -206,7 +171,7 @@ impl Thread {
             .filter(|_| is_next_turn && is_long)
             .for_each(|it| it.seen_at = now.time);
         self.ledger.advance(now, is_blocked);
-        self.renew_name(now.time, true);
+        self.name.renew(&self.task, now.time, self.ledger.age(), true);
         self.end_wait(out);
         if self.ledger.unsplit_delay() >= WORTH_SPLITTING {
             self.charge_delay(out);
@@ -214,19 +179,16 @@ impl Thread {
         if let Some((stack, cause)) = found {
             self.update_usual_wait(now);
             let time = now.time;
-            let is_provisional = !stack.ending.is_whole();
             let hash =
                 stack.frames.iter().fold(0, |hash: u64, it| hash.rotate_left(7) ^ it.to_word());
             self.wait = Some(Wait {
                 stack,
                 hash,
                 cause,
-                found: now,
+                found_at: time,
                 charged_to: time,
                 seen_at: time,
                 is_over,
-                interpreters,
-                is_provisional,
             });
             self.charge_rest(1, out);
         } else {
@@ -234,19 +196,20 @@ impl Thread {
         }
     }
 
-    /// Another thread may name it while it rests, most likely when it is new.
-    fn renew_name(&mut self, now: u64, has_run: bool) {
-        let age = self.ledger.age();
-        let is_due = now.saturating_sub(self.name.1) > (age / 2).min(BETWEEN_NAMES);
-        self.may_be_renamed |= has_run;
-        if is_due && (mem::take(&mut self.may_be_renamed) || age < 10 * BETWEEN_NAMES) {
-            self.name = (self.task.name().unwrap_or(self.name.0), now);
+    /// `stack` is from a second walk.
+    fn extend_wait(&mut self, now: Reading, stack: Option<Stack>) {
+        let Some(wait) = &mut self.wait else { return };
+        if let Some(stack) = stack {
+            (wait.stack, wait.cause) = (Arc::new(stack), None);
         }
+        (wait.seen_at, self.misses) = (now.time, (0, now.time));
+        self.ledger.advance(now, true);
+        self.name.renew(&self.task, now.time, self.ledger.age(), false);
     }
 
     fn span(&self, state: ThreadState, stack: Option<&Arc<Stack>>, time: u64, nanos: u64) -> Span {
         let stack = stack.map_or_else(|| Arc::new(Stack::unknown()), Arc::clone);
-        let (pid, tid, name) = (self.task.pid, self.local_tid, self.name.0);
+        let (pid, tid, name) = (self.task.pid, self.local_tid, self.name.bytes);
         Span { pid, tid, name, state, stack, time, nanos, waits: 0, cause: None }
     }
 
@@ -274,9 +237,9 @@ impl Thread {
     /// Charges the last wait with the blocked time that no look has seen.
     fn charge_rest(&mut self, waits: u64, out: &mut Vec<Span>) {
         let ((mut blocked, stolen), now) = (self.ledger.take_rest(), self.ledger.last.time);
-        let (misses, since) = std::mem::replace(&mut self.misses, (0, now));
+        let (misses, since) = mem::replace(&mut self.misses, (0, now));
         let gap = now.saturating_sub(since) / (misses + 1);
-        if misses > 0 && blocked > MOST_GAPS_BY_CHANCE * gap {
+        if misses > 0 && blocked > MAX_GAPS_BY_CHANCE * gap {
             // Those waits were shorter than a look, so they were most likely not this one.
             let unseen = self.span(ThreadState::Blocked, None, now - gap, blocked - gap);
             out.push(Span { cause: Some(Cause::Unseen), ..unseen });
@@ -319,39 +282,26 @@ impl Thread {
         let (frames, labels) = (sample.frames.into(), sample.labels.into());
         self.last_sample = Some(Arc::new(Stack { frames, ending: sample.ending, labels }));
         self.sampled += sample.nanos;
-        if sample.time > self.name.1 {
-            self.name = (sample.thread_name, sample.time);
+        if sample.time > self.name.read_at {
+            self.name.set(sample.thread_name, sample.time);
         }
         self.charge_preemptions(sample.time, out);
     }
 
-    pub fn note_end(&mut self, time: u64, last: Option<([u8; 16], SchedStat)>) {
-        // The words come from the program's memory.
-        let age = time.saturating_sub(self.ledger.first.time);
-        let (first, most) = (self.ledger.first.stat, age.saturating_add(NOTICE_DELAY));
-        let is_possible = |it: &SchedStat| {
-            it.run.saturating_sub(first.run) <= most && it.delay.saturating_sub(first.delay) <= most
-        };
-        match last.filter(|(_, stat)| is_possible(stat)) {
-            Some((name, stat)) => {
-                (self.name, self.last_words) = ((name, time), Some(Reading { time, stat }));
-            }
-            // The notice came from another thread, which found it gone.
-            None if self.task.is_gone() => {
-                self.gone_at = self.gone_at.into_iter().chain([time]).min();
-                self.was_noticed = true;
-            }
-            None => {}
+    /// `report` is its name and its statistics, if the notice is its own.
+    pub fn note_end(&mut self, time: u64, report: Option<([u8; 16], SchedStat)>) {
+        if let Some((name, stat)) = report
+            && self.exit.accept(&self.ledger.first, Reading { time, stat })
+        {
+            self.name.set(name, time);
+        } else if self.task.is_gone() {
+            self.exit.notice(time);
         }
     }
 
-    /// After an exec.
-    pub fn start_afresh(&mut self, name: [u8; 16], time: u64) {
-        (self.name, self.hints) = ((name, time), Hints::default());
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.last_words.is_some() || self.gone_at.is_some()
+    pub fn note_exec(&mut self, name: [u8; 16], time: u64) {
+        self.name.set(name, time);
+        self.has_execed = true;
     }
 
     /// Charges all its time up to the last look. `excess` is what samples of threads that have ended stood
@@ -368,8 +318,10 @@ impl Thread {
         (self.sampled, *excess) = (self.sampled + unsampled, *excess - made_up);
         let (time, mut rest) = (self.ledger.last.time, unsampled - made_up);
         let slices = self.ledger.last.stat.slices;
-        let switches = slices.saturating_sub(std::mem::replace(&mut self.flushed_slices, slices));
-        for (stack, nanos) in self.recent.divide(rest.min(switches.saturating_mul(DEAREST_SLEEP))) {
+        let switches = slices.saturating_sub(mem::replace(&mut self.flushed_slices, slices));
+        for (stack, nanos) in
+            self.recent.divide(rest.min(switches.saturating_mul(MAX_CPU_PER_SLEEP)))
+        {
             out.push(self.span(ThreadState::Unsampled, Some(&stack), time, nanos));
             rest -= nanos;
         }
@@ -380,15 +332,8 @@ impl Thread {
     /// that has ended.
     pub fn finish(mut self, process_end: Option<u64>, excess: &mut u64, out: &mut Vec<Span>) {
         let last = self.ledger.last;
-        let noticed =
-            self.gone_at.filter(|_| self.was_noticed).map(|it| it.saturating_sub(NOTICE_DELAY));
-        let midway = self.gone_at.map(|gone| last.time.midpoint(gone)).max(noticed);
-        // A thread that ends its process was there for longer than the last look shows.
-        let process_end = process_end.map(|end| end.max(midway.unwrap_or(0).min(end + 1_000_000)));
-        let end = process_end.or(midway).unwrap_or(0).max(last.time);
-        let last_words =
-            self.last_words.or(self.last_account.map(|stat| Reading { time: end, stat }));
-        match (last_words, self.wait.as_mut().filter(|it| !it.is_over)) {
+        let (end, final_reading) = self.exit.estimate(last.time, process_end);
+        match (final_reading, self.wait.as_mut().filter(|it| !it.is_over)) {
             (Some(reading), _) => self.ledger.advance(reading, false),
             (None, Some(wait)) => {
                 wait.seen_at = end;

@@ -1,6 +1,6 @@
 //! The threads that are watched, by process.
 
-use std::{fs, os::unix::fs::MetadataExt};
+use std::{fs, os::unix::fs::MetadataExt, sync::Arc};
 
 use hashbrown::HashMap;
 use sigring_probe::{
@@ -15,7 +15,8 @@ use sigring_probe::{
 use super::{
     Span,
     ledger::{Reading, Switches},
-    schedule::Schedule,
+    observer::{Observation, Observer},
+    schedule::{Habits, Schedule},
     task::Task,
     thread::Thread,
     walker::{AddressSpace, Walker},
@@ -33,7 +34,7 @@ type Key = (u32, u32, u64);
 
 #[derive(Default)]
 struct Watched {
-    space: AddressSpace,
+    space: Arc<AddressSpace>,
     /// By their ids in its own namespace, each with the last part of its key.
     threads: HashMap<u32, (u64, Thread)>,
     /// Whether its ids differ from ours.
@@ -48,10 +49,23 @@ struct Watched {
     has_had_threads: bool,
 }
 
+/// A look that has begun. It borrows nothing, so that the threads need not stay locked while it runs.
+pub struct Look {
+    key: Key,
+    observer: Observer,
+    in_wait: Option<Reading>,
+    space: Arc<AddressSpace>,
+}
+
+impl Look {
+    pub fn run(&mut self, walker: &mut Walker, channel: &Channel<'_>) -> Observation {
+        self.observer.look(self.in_wait, (walker, channel, &self.space))
+    }
+}
+
 pub struct Threads {
     processes: HashMap<u32, Watched>,
     pub schedule: Schedule<Key>,
-    walker: Walker,
     /// The sampler's own threads.
     pub exempt: Vec<u32>,
     began: u64,
@@ -72,7 +86,6 @@ impl Threads {
         Self {
             processes: HashMap::new(),
             schedule: Schedule::new(period),
-            walker: Walker::default(),
             exempt: Vec::new(),
             began: sys::now(),
             added: 0,
@@ -91,8 +104,10 @@ impl Threads {
         let watched = self.processes.entry(pid).or_default();
         watched.has_namespace = pid != process.local_pid;
         watched.alive_at = watched.alive_at.max(time);
-        let known =
-            watched.threads.get(&tid).map(|(serial, it)| ((pid, tid, *serial), it.has_ended()));
+        let known = watched
+            .threads
+            .get(&tid)
+            .map(|(serial, it)| ((pid, tid, *serial), it.exit.has_ended()));
         let has_namespace = watched.has_namespace;
         match header.kind {
             kind::PROCESS_START => {
@@ -125,9 +140,8 @@ impl Threads {
     /// After a fork or an exec. `labels` is the address of its table of labels.
     fn start_program(&mut self, pid: u32, time: u64, name: [u8; 16], labels: u64) {
         let watched = self.processes.entry(pid).or_default();
-        watched.space = AddressSpace::default();
-        watched.space.labels = labels;
-        watched.threads.values_mut().for_each(|(_, it)| it.start_afresh(name, time));
+        watched.space = Arc::new(AddressSpace::new(labels));
+        watched.threads.values_mut().for_each(|(_, it)| it.note_exec(name, time));
         if std::mem::take(&mut watched.has_had_threads) {
             watched.restarted_at = time;
             self.keys_of(pid).into_iter().for_each(|key| self.finish_thread(key, Some(time)));
@@ -206,34 +220,53 @@ impl Threads {
         has_found
     }
 
-    /// Returns the thread, unless it has gone.
-    fn look(&mut self, key @ (pid, tid, serial): Key, channel: &Channel<'_>) -> Option<&Thread> {
-        let Watched { space, threads, alive_at, .. } = self.processes.get_mut(&pid)?;
+    fn begin_look(&mut self, key @ (pid, tid, serial): Key) -> Option<Look> {
+        let Watched { space, threads, .. } = self.processes.get_mut(&pid)?;
         let (_, thread) =
-            threads.get_mut(&tid).filter(|it| it.0 == serial && it.1.gone_at.is_none())?;
-        self.open_files -= thread.task.open_files();
-        thread.look((&mut self.walker, channel, space), &mut self.spans);
-        // The last eighth of the descriptors are kept for threads that run.
-        let reserve = if thread.habits().present_wait.0 > 0 { self.max_open_files / 8 } else { 0 };
-        if thread.gone_at.is_some() || self.open_files + reserve + 2 > self.max_open_files {
-            thread.task.close_files();
-        }
-        self.open_files += thread.task.open_files();
-        if let Some(at) = thread.gone_at {
+            threads.get_mut(&tid).filter(|it| it.0 == serial && it.1.exit.gone_at.is_none())?;
+        let (observer, in_wait) = thread.begin_look()?;
+        self.open_files -= observer.task.open_files();
+        Some(Look { key, observer, in_wait, space: Arc::clone(space) })
+    }
+
+    /// Returns the thread's habits, unless it has gone. A drain may have found that during the look.
+    fn end_look(&mut self, look: Look, observation: Observation) -> Option<Habits> {
+        let Look { key: key @ (pid, tid, serial), mut observer, .. } = look;
+        let Watched { threads, alive_at, .. } = self.processes.get_mut(&pid)?;
+        let (_, thread) =
+            threads.get_mut(&tid).filter(|it| it.0 == serial && it.1.exit.gone_at.is_none())?;
+        thread.record(observation, &mut self.spans);
+        if let Some(at) = thread.exit.gone_at {
             self.gone.push((key, at));
             return None;
         }
-        *alive_at = sys::now();
-        Some(thread)
+        let habits = thread.habits();
+        // The last eighth of the descriptors are kept for threads that run.
+        let reserve = if habits.present_wait.0 > 0 { self.max_open_files / 8 } else { 0 };
+        if self.open_files + reserve + 2 > self.max_open_files {
+            observer.task.close_files();
+        }
+        self.open_files += observer.task.open_files();
+        (thread.observer, *alive_at) = (Some(observer), sys::now());
+        Some(habits)
     }
 
-    /// Looks at the next thread that was due at `round`, and says whether there was one.
-    pub fn look_at_next(&mut self, round: u64, channel: &Channel<'_>) -> bool {
-        let Some(key) = self.schedule.take_due(round) else { return false };
-        if let Some(habits) = self.look(key, channel).map(Thread::habits) {
+    /// Begins a look at the next thread that was due at `round`, if there is one.
+    pub fn begin_due_look(&mut self, round: u64) -> Option<Look> {
+        loop {
+            let key = self.schedule.take_due(round)?;
+            if let Some(look) = self.begin_look(key) {
+                return Some(look);
+            }
+        }
+    }
+
+    /// Ends such a look, and schedules the thread's next.
+    pub fn end_due_look(&mut self, round: u64, look: Look, observation: Observation) {
+        let key = look.key;
+        if let Some(habits) = self.end_look(look, observation) {
             self.schedule.add(key, Some(&habits), sys::now().max(round + 1));
         }
-        true
     }
 
     pub fn see_sample(&mut self, sample: &Sample<'_>) {
@@ -265,7 +298,7 @@ impl Threads {
             && let Some((_, thread)) = threads.remove(&tid)
         {
             self.schedule.remove(key);
-            self.open_files -= thread.task.open_files();
+            self.open_files -= thread.observer.as_ref().map_or(0, |it| it.task.open_files());
             thread.finish(process_end, &mut self.excess, &mut self.spans);
         }
     }
@@ -282,12 +315,44 @@ impl Threads {
     }
 
     /// Charges every thread's time up to now.
-    pub fn flush(&mut self, channel: &Channel<'_>) {
+    pub fn flush(&mut self, walker: &mut Walker, channel: &Channel<'_>) {
         let keys = Vec::from_iter(self.processes.keys().flat_map(|pid| self.keys_of(*pid)));
-        keys.into_iter().for_each(|key| _ = self.look(key, channel));
+        for key in keys {
+            let Some(mut look) = self.begin_look(key) else { continue };
+            let observation = look.run(walker, channel);
+            self.end_look(look, observation);
+        }
         self.finish_threads(u64::MAX);
         for (_, thread) in self.processes.values_mut().flat_map(|it| it.threads.values_mut()) {
             thread.flush(&mut self.excess, &mut self.spans);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::{super::look_at_next, *};
+
+    #[test]
+    fn a_drain_goes_on_during_a_look() {
+        let (pid, tid, round) = (std::process::id(), sys::thread_id(), u64::MAX / 2);
+        for ends_meanwhile in [false, true] {
+            let mut threads = Threads::new(0);
+            threads.add(Task::new(pid, tid), tid, None);
+            let threads = Mutex::new(threads);
+            assert!(look_at_next(&threads, round, |look| {
+                let mut threads = threads.try_lock().expect("a look holds no lock of a drain's");
+                if ends_meanwhile {
+                    threads.finish_process(pid, 0);
+                }
+                Observation::Running(look.observer.task.reading().unwrap())
+            }));
+
+            let mut threads = threads.into_inner().unwrap();
+            assert_eq!(threads.begin_due_look(u64::MAX).is_none(), ends_meanwhile);
+            assert_eq!(threads.open_files, 0);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Finding out where a blocked thread stands, from outside it.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::{OnceLock, atomic::AtomicU64};
 
 use sigring_core::stack::{Arch, RegisterSet, walk_blocked};
 use sigring_probe::{
@@ -26,10 +26,16 @@ use crate::{collector::event::Frame, labels::encoding};
 #[derive(Default)]
 pub struct AddressSpace {
     /// Made when a thread is first found blocked.
-    code: Option<CodeMap>,
+    code: OnceLock<CodeMap>,
     /// The address of the table of labels, or zero.
-    pub labels: u64,
+    labels: u64,
     last_interpreter: AtomicU64,
+}
+
+impl AddressSpace {
+    pub fn new(labels: u64) -> Self {
+        Self { labels, ..Self::default() }
+    }
 }
 
 /// What a thread's last walk has learnt for the next.
@@ -58,7 +64,7 @@ impl Walker {
     pub fn walk(
         &mut self,
         channel: &Channel<'_>,
-        space: &mut AddressSpace,
+        space: &AddressSpace,
         (task, local_tid, hints): (&mut Task, u32, &mut Hints),
         (before, entry): (&Reading, &Entry),
     ) -> Outcome {
@@ -80,8 +86,8 @@ impl Walker {
         if labels != [labels::OVERFLOW] {
             encoding::encode(&mut labels, WAIT_LABEL, kind::of(task, entry));
         }
-        let code =
-            space.code.take().map_or_else(CodeMap::new, Ok).map(|it| &*space.code.insert(it));
+        let create = || CodeMap::new().map(|it| space.code.get_or_init(|| it));
+        let code = space.code.get().map_or_else(create, Ok);
         let (mut copy, code) = match copy.and_then(|copy| Ok((copy, code?))) {
             Ok(both) => both,
             Err(_) if has_moved => return Outcome::Moved(Stack { labels, ..Stack::unknown() }),
