@@ -5,7 +5,9 @@
 
 use core::{
     ffi::{CStr, c_char, c_int, c_void},
-    mem, ptr,
+    mem,
+    ops::ControlFlow,
+    ptr,
     sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering},
 };
 
@@ -171,16 +173,8 @@ struct Module {
 /// The module around `address`, and how many OpenMP runtimes are loaded, going by their names. Unlike
 /// `dladdr`, this does not wait for a `dlopen` that is running constructors.
 fn survey(address: usize) -> (Option<Module>, usize) {
-    /// The address, the modules so far, the one that was found, and the runtimes.
-    type Search = (usize, usize, Option<Module>, usize);
-    unsafe extern "C" fn visit(
-        module: *mut libc::dl_phdr_info,
-        _: usize,
-        search: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes `module`, and `search` is the one below.
-        let (module, (address, position, found, copies)) =
-            unsafe { (&*module, &mut *search.cast::<Search>()) };
+    let (mut found, mut copies) = (None, 0);
+    for_each_module(&mut |position, module| {
         // SAFETY: the loader passes a string, and that many headers.
         let (name, headers) = unsafe {
             let headers = core::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
@@ -194,18 +188,15 @@ fn survey(address: usize) -> (Option<Module>, usize) {
         let name = name.rsplit(|byte| *byte == b'/').next().unwrap_or(name);
         let is_runtime =
             name.windows(4).take(8).any(|it| matches!(it, [b'o', b'm', b'p', b'.' | b'-' | b'5']));
-        if has(*address) {
+        if has(address) {
             let (start, path) = (module.dlpi_phdr.addr(), module.dlpi_name);
-            let is_ours = has((visit as *const ()).addr());
-            *found = Some(Module { position: *position, start, path, is_runtime, is_ours });
+            let is_ours = has((survey as *const ()).addr());
+            found = Some(Module { position, start, path, is_runtime, is_ours });
         }
-        (*position, *copies) = (*position + 1, *copies + usize::from(is_runtime));
-        0
-    }
-    let mut search: Search = (address, 0, None, 0);
-    // SAFETY: `visit` takes a `Search`, which outlives the call.
-    unsafe { next::dl_iterate_phdr(visit, (&raw mut search).cast()) };
-    (search.2, search.3)
+        copies += usize::from(is_runtime);
+        ControlFlow::Continue(())
+    });
+    (found, copies)
 }
 
 unsafe fn adopt_from(path: *const c_char, names: &[&CStr]) -> Option<usize> {
@@ -249,20 +240,34 @@ fn is_ours(function: *mut c_void) -> bool {
 
 /// One at a time, since `dlopen` must not be called under the lock of the list.
 fn path_of_module(index: usize) -> Option<*const c_char> {
-    type Search = (usize, Option<*const c_char>);
-    unsafe extern "C" fn visit(
+    let mut path = None;
+    for_each_module(&mut |position, module| {
+        if position < index {
+            return ControlFlow::Continue(());
+        }
+        path = Some(module.dlpi_name);
+        ControlFlow::Break(())
+    });
+    path
+}
+
+/// Gets a module's position in the order of loading, and what the loader says of it.
+type Visit<'a> = &'a mut dyn FnMut(usize, &libc::dl_phdr_info) -> ControlFlow<()>;
+
+/// `visit` runs under the lock of the loader's list.
+fn for_each_module(visit: Visit<'_>) {
+    unsafe extern "C" fn call(
         module: *mut libc::dl_phdr_info,
         _: usize,
-        search: *mut c_void,
+        state: *mut c_void,
     ) -> c_int {
-        // SAFETY: the loader passes `module`, and `search` is the one below.
-        let (path, (left, found)) = unsafe { ((*module).dlpi_name, &mut *search.cast::<Search>()) };
-        *found = (*left == 0).then_some(path);
-        *left = left.saturating_sub(1);
-        found.is_some().into()
+        // SAFETY: the loader passes `module`, and `state` is the one below.
+        let (module, (visited, visit)) =
+            unsafe { (&*module, &mut *state.cast::<(usize, Visit<'_>)>()) };
+        *visited += 1;
+        visit(*visited - 1, module).is_break().into()
     }
-    let mut search: Search = (index, None);
-    // SAFETY: `visit` takes a `Search`, which outlives the call.
-    unsafe { next::dl_iterate_phdr(visit, (&raw mut search).cast()) };
-    search.1
+    let mut state: (usize, Visit<'_>) = (0, visit);
+    // SAFETY: `call` takes such a state, which outlives the call.
+    unsafe { next::dl_iterate_phdr(call, (&raw mut state).cast()) };
 }
