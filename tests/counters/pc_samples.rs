@@ -86,7 +86,9 @@ fn csv_and_json_give_the_same_stacks_and_a_folder_has_them_once() {
         assert_eq!(stacks(folder.path(path)), STACKS, "{path}");
     }
     let alone = json(&folder, "report 8_pc_sampling_stochastic.csv");
-    assert!(alone["warnings"][0].as_str().unwrap().contains("4 of 4 PC samples have no kernel"));
+    assert!(
+        alone["warnings"][0].as_str().unwrap().contains("no kernel name for 4 of 4 PC samples")
+    );
 }
 
 #[test]

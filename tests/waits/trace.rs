@@ -89,7 +89,7 @@ fn bad_waves_are_named_and_left_out() {
         assert!(text.contains(expected), "{text}");
     }
     for (file, content, expected) in [
-        ("d", "", "none of the 4 wave files"),
+        ("d", "", "no wave file can be analysed, out of 4"),
         ("code.json", r#"{"code": null}"#, "empty capture: code.json"),
         ("filenames.json", r#"{"wave_filenames": null}"#, "empty capture: filenames.json"),
     ] {

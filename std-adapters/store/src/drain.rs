@@ -76,7 +76,7 @@ pub struct Drain {
 
 /// A drain could not store or flush all that it took from the ring. It carries on after an error.
 #[derive(Debug, thiserror::Error)]
-#[error("the drain stored {stored} records and lost {lost}")]
+#[error("the drain stored {stored} of its records and lost {lost}")]
 #[non_exhaustive]
 pub struct DrainError {
     /// Records appended.

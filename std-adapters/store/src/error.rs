@@ -21,7 +21,7 @@ pub enum Error {
     #[error("no record starts at offset {}", u64::from(*.0))]
     NotARecord(Position),
     /// A stretch of the file fails its checksum. The records around it are readable.
-    #[error("{len} bytes are damaged at offset {offset}")]
+    #[error("the file is damaged at offset {offset}, length {len}")]
     Damaged {
         /// Where it starts.
         offset: u64,

@@ -3,6 +3,7 @@
 use sigring_profile::{
     Clock, Coverage, Profile, ValueType,
     builder::{Builder, Name},
+    counted,
 };
 
 use super::{Error, NO_SAMPLES};
@@ -115,9 +116,10 @@ impl Stacks {
         let mut coverage = Coverage::new(Clock::Unknown, 0);
         coverage.remarks.extend((self.without_kernel > 0).then(|| {
             format!(
-                "{} of {} PC samples have no kernel name; run rocprofv3 with --kernel-trace too, \
+                "no kernel name for {} of {}; run rocprofv3 with --kernel-trace too, \
                  and keep its files together",
-                self.without_kernel, self.samples
+                self.without_kernel,
+                counted(self.samples, "PC sample")
             )
         }));
         Ok(self.builder.finish(coverage))

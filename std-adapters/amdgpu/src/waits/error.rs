@@ -90,7 +90,7 @@ pub enum Error {
     #[error("empty capture: {0}")]
     EmptyCapture(&'static str),
     /// Every wave of a trace had to be left out.
-    #[error("none of the {waves} wave files can be analysed; {first}")]
+    #[error("no wave file can be analysed, out of {waves}; {first}")]
     NoUsableWave {
         /// How many the trace names.
         waves: usize,

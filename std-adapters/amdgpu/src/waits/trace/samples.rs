@@ -46,8 +46,8 @@ pub(super) fn analyze(code: &Code, mut notes: Vec<String>) -> Result<TraceReport
     }
     if !is_stochastic && after_waits > 0 {
         notes.push(format!(
-            "{after_waits} of {total} samples are on an instruction just after a wait, and are not \
-             charged; a host trap may land there once the wait is over"
+            "samples that are not charged, since they are on an instruction just after a wait: \
+             {after_waits} of {total}. A host trap may land there once the wait is over"
         ));
     }
     let states = if is_stochastic { states(&rows) } else { BTreeMap::new() };

@@ -124,7 +124,7 @@ impl Totals {
         );
         if self.partial_waves > 0 {
             notes.push(format!(
-                "in {} of {} waves rocprofv3 matched only part of the instructions to the code",
+                "waves of which rocprofv3 matched only part of the instructions to the code: {} of {}",
                 self.partial_waves, self.waves
             ));
         }
