@@ -88,7 +88,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             continue;
         };
         let id = Vec::from_iter(id.split(", ").filter_map(|byte| byte.parse().ok()));
-        for symbol in symbolizer.in_file(Path::new(path), &id, address.parse()?)? {
+        for symbol in symbolizer.location(Path::new(path), &id, address.parse()?)? {
             has_culprit |= symbol.name.ends_with("::crash");
             println!("at {}", symbol.name);
         }

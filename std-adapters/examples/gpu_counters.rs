@@ -25,7 +25,7 @@ use sigring::{
 };
 
 const DISPATCHES: u64 = 500;
-const MOST_EVENTS: usize = 16;
+const MAX_EVENTS: usize = 16;
 
 /// One pass: what to program into the registers, and the store's ids for the results.
 struct Request {
@@ -55,7 +55,7 @@ extern "C" fn on_dispatch_finished(_signal: libc::c_int) {
         let counter = *request.counters.get(slot.result()?)?;
         Some((counter, simulated_register(slot.event(), id)))
     });
-    let mut values = [(CounterId(0), 0.0); MOST_EVENTS];
+    let mut values = [(CounterId(0), 0.0); MAX_EVENTS];
     let len = values.iter_mut().zip(results).map(|(value, result)| *value = result).count();
     let dispatch = Dispatch::new(id, request.kernel).with(Detail::Handle, handle.get());
     // The ring counts what it refuses.
@@ -72,7 +72,7 @@ fn finish_dispatch(handle: Handle, id: u64) {
 
 fn main() -> Result<(), Box<dyn Error>> {
     // The accumulator brings its base along, and five TCC events are one too many for a pass.
-    let mut events = EventSet::<MOST_EVENTS>::new();
+    let mut events = EventSet::<MAX_EVENTS>::new();
     events.insert(Event::new(Block::SQ, 0, 4))?;
     events.insert(Event::new(Block::SQ, 0, 5).with_flags(1))?;
     events.insert_slice(&[17, 19, 3, 21, 22].map(|id| Event::new(Block::TCC, 0, id)))?;

@@ -26,9 +26,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+#[doc(hidden)]
+pub use sigring_probe::backtrace::from_registers;
 pub use sigring_probe::backtrace::{
-    InitError, Location, SignalContext, Stop, Walk, address, from_registers, here, init,
-    interrupted, locate,
+    InitError, Location, SignalContext, Stop, Walk, address, here, init, interrupted, locate,
 };
 pub use sigring_symbols::Symbol;
 use sigring_symbols::{Symbols, hexadecimal};
@@ -59,7 +60,7 @@ impl Symbolizer {
         let unnamed = |name: String| vec![Symbol { name: name.into(), line: None }];
         let Some(place) = locate(frame) else { return unnamed(format!("{:#x}", address(frame))) };
         let path = Path::new(OsStr::from_bytes(place.path()));
-        self.in_file(path, place.build_id(), place.address()).unwrap_or_else(|_| {
+        self.location(path, place.build_id(), place.address()).unwrap_or_else(|_| {
             unnamed(format!(
                 "{}+{:#x}",
                 path.file_name().unwrap_or_default().display(),
@@ -72,7 +73,7 @@ impl Symbolizer {
     ///
     /// # Errors
     /// If the file cannot be read, or does not have this build id.
-    pub fn in_file(
+    pub fn location(
         &mut self,
         path: &Path,
         build_id: &[u8],

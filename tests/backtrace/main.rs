@@ -129,7 +129,7 @@ fn frames_keep_their_names_after_another_library_takes_their_address() {
     let place = backtrace::locate(stacks[1].1[1]).unwrap();
     fs::copy(folder.path().join("in_a"), folder.path().join("in_b")).unwrap();
     let refusal =
-        Symbolizer::new().in_file(&folder.path().join("in_b"), place.build_id(), place.address());
+        Symbolizer::new().location(&folder.path().join("in_b"), place.build_id(), place.address());
     assert!(refusal.unwrap_err().to_string().contains("in_b has no names: it is not the file"));
 }
 

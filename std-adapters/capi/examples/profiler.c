@@ -50,7 +50,7 @@ __attribute__((destructor)) static void print(void) {
     sigring_stack_table_read(&stacks, entries, WORDS / 8, &len);
     for (sigring_stack_entry *entry = entries; entry < entries + len; entry++) {
         char *line = NULL;
-        sigring_symbolize(&names, entry->frames, entry->len, prepend, &line);
+        sigring_symbolize_stack(&names, entry->frames, entry->len, prepend, &line);
         printf("%s %llu\n", line ? line : "[unknown]", (unsigned long long)entry->count);
         free(line);
     }

@@ -308,11 +308,11 @@ sigring_status sigring_symbolizer_open(struct sigring_symbolizer *symbolizer) SI
  *
  * **Not for handlers.**
  */
-sigring_status sigring_symbolize(struct sigring_symbolizer *symbolizer,
-                                 const uint64_t *frames,
-                                 size_t len,
-                                 sigring_symbol_fn visit,
-                                 void *context)
+sigring_status sigring_symbolize_stack(struct sigring_symbolizer *symbolizer,
+                                       const uint64_t *frames,
+                                       size_t len,
+                                       sigring_symbol_fn visit,
+                                       void *context)
 SIGRING_NOEXCEPT;
 
 /**

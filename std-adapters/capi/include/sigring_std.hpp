@@ -48,13 +48,13 @@ class symbolizer : public detail::boxed<sigring_symbolizer, sigring_symbolizer_c
     // The functions of a backtrace of this process, innermost first, with the inlined ones.
     std::vector<symbol> stack(const uint64_t *frames, size_t len) {
         std::vector<symbol> symbols;
-        detail::check_std(sigring_symbolize(get(), frames, len, append, &symbols));
+        detail::check_std(sigring_symbolize_stack(get(), frames, len, append, &symbols));
         return symbols;
     }
     // Those at a location, which may have come from another process.
-    std::vector<symbol> at(const sigring_location &location) {
+    std::vector<symbol> location(const sigring_location &place) {
         std::vector<symbol> symbols;
-        detail::check_std(sigring_symbolize_location(get(), &location, append, &symbols));
+        detail::check_std(sigring_symbolize_location(get(), &place, append, &symbols));
         return symbols;
     }
 

@@ -101,7 +101,7 @@ pub unsafe extern "C" fn sigring_symbolizer_open(
 ///
 /// **Not for handlers.**
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sigring_symbolize(
+pub unsafe extern "C" fn sigring_symbolize_stack(
     symbolizer: *mut sigring_symbolizer,
     frames: *const u64,
     len: usize,
@@ -177,7 +177,8 @@ pub unsafe extern "C" fn sigring_symbolize_location(
             .zip(location.build_id.get(..location.build_id_len as usize))
             .ok_or(Refusal(SIGRING_ERROR_INVALID, "the location's path or build id is too long"))?;
         // SAFETY: the header's rules.
-        let found = unsafe { lock(symbolizer) }?.in_file(path.as_ref(), build_id, location.address);
+        let found =
+            unsafe { lock(symbolizer) }?.location(path.as_ref(), build_id, location.address);
         let symbols = found.map_err(|error| {
             let is_ours = matches!(error.kind(), ErrorKind::Other | ErrorKind::InvalidData);
             Failure::new(

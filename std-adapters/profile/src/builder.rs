@@ -111,6 +111,7 @@ impl Builder {
     }
 
     /// [`add_segment`](Self::add_segment), to the module that `location` is in.
+    #[doc(hidden)]
     pub fn add_segment_of(&mut self, location: u32, segment: Segment) {
         let module = self.locations.values[location as usize].module;
         self.segments.extend(module.map(|module| (module, segment)));
@@ -204,6 +205,7 @@ impl Builder {
 
     /// Adds time that is only [`wall`](ValueType::wall) time, which must follow the default types.
     /// `waits` count as samples. With the time at which it ended, it goes on the timeline too.
+    #[doc(hidden)]
     pub fn add_wait(
         &mut self,
         thread: u32,

@@ -86,6 +86,7 @@ impl Coverage {
     }
 
     /// Why fewer samples a second were delivered than asked for, if that is by more than 3%.
+    #[doc(hidden)]
     pub fn rate_shortfall(&self) -> Option<&'static str> {
         let shortfall = 1.0 - self.delivered_hz() / f64::from(self.hz);
         let in_kernel = self.system_time.div_duration_f64(self.sampled_time);

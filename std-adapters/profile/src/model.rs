@@ -201,6 +201,7 @@ impl Profile {
     }
 
     /// The coverage, for a producer to complete.
+    #[doc(hidden)]
     pub fn coverage_mut(&mut self) -> &mut Coverage {
         &mut self.coverage
     }

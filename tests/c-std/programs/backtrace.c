@@ -22,7 +22,7 @@ static void append(void *text, const sigring_symbol *symbol) {
 
 static bool names_have(const char *calls) {
     char text[4096] = ";";
-    OK(sigring_symbolize(&symbolizer, frames, walked.len, append, text));
+    OK(sigring_symbolize_stack(&symbolizer, frames, walked.len, append, text));
     if (!strstr(text, calls)) fprintf(stderr, "%s\n", text);
     return strstr(text, calls) != NULL;
 }
@@ -40,7 +40,7 @@ static void *old_thread(void *unused) {
     OK(sigring_backtrace(NULL, frames, 64, &walked));
     CHECK(errno == EDOM && walked.stop == SIGRING_STOP_ROOT && walked.len == (size_t)backtrace(theirs, 64));
     for (size_t depth = 1; depth < walked.len; depth++) CHECK(frames[depth] == (uintptr_t)theirs[depth]);
-    OK(sigring_symbolize(&symbolizer, frames, 1, check_line, &line));
+    OK(sigring_symbolize_stack(&symbolizer, frames, 1, check_line, &line));
     CHECK(line == 0 && names_have(";old_thread;"));
     return unused;
 }
@@ -111,6 +111,6 @@ int main(void) {
     OK(sigring_backtrace(NULL, NULL, 0, &walked));
     CHECK(walked.len == 0);
     OK(sigring_symbolizer_close(&symbolizer));
-    GIVES(CLOSED, sigring_symbolize(&symbolizer, frames, 0, append, NULL));
+    GIVES(CLOSED, sigring_symbolize_stack(&symbolizer, frames, 0, append, NULL));
     puts("passed");
 }

@@ -91,6 +91,9 @@ impl core::error::Error for InitError {}
 /// Maps the tables, 6 MB of which little is touched, and lists the modules that are loaded. Later calls
 /// only list them again: do that before a `chroot` or a sandbox hides `/proc`. **Not for handlers.**
 ///
+/// A forked child goes on with the same tables. If a handler forks, the child must not return into a walk
+/// that the handler has interrupted.
+///
 /// # Errors
 /// If the memory cannot be mapped.
 pub fn init() -> Result<(), InitError> {
@@ -132,7 +135,7 @@ fn create_tables() -> Result<&'static Tables, sys::Errno> {
     }
 }
 
-/// Another thread may have been scanning the mappings, and would never finish in the child.
+/// Another thread may have been walking or scanning the mappings, and would never finish in the child.
 unsafe extern "C" fn after_fork() {
     // SAFETY: this is a new child's one thread, and `fork` is not for a handler that interrupts a walk.
     tables().inspect(|tables| unsafe { tables.code.recover_from_fork() });
@@ -168,7 +171,8 @@ pub fn here(frames: &mut [u64]) -> Walk {
 }
 
 /// As [`here`], from registers of the calling thread's that a function further out has saved.
-/// **Handler-safe.**
+/// **Handler-safe.** For the C library, whose own frame is to be left out.
+#[doc(hidden)]
 #[inline]
 pub fn from_registers(registers: &RegisterSet, frames: &mut [u64]) -> Walk {
     walk(registers, Trust::LibcThread, frames)

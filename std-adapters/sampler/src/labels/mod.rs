@@ -89,12 +89,14 @@ pub struct LabelScope {
 
 impl LabelScope {
     /// Keeps the scope open, for a caller in another language.
+    #[doc(hidden)]
     pub fn into_raw(self) -> usize {
         mem::ManuallyDrop::new(self).token
     }
 
     /// The scope that [`into_raw`](Self::into_raw) kept open on this thread. Any other number can
     /// only end scopes early.
+    #[doc(hidden)]
     #[inline]
     pub fn from_raw(raw: usize) -> Self {
         Self { token: raw, _stays_on_its_thread: PhantomData }
