@@ -4,6 +4,9 @@ use crate::sync::{AtomicUsize, Ordering, array_of, const_fn};
 
 const PARTS: usize = (u64::BITS / usize::BITS) as usize;
 
+/// The words that are compared or copied in one round of a loop.
+const RUN: usize = 8;
+
 /// Where a part lies in a frame, so that C can read the word as a `uint64_t`.
 const fn shift(part: usize) -> usize {
     usize::BITS as usize * if cfg!(target_endian = "little") { part } else { PARTS - 1 - part }
@@ -54,8 +57,41 @@ impl Word {
 pub(super) fn same(words: &[Word], frames: &[u64]) -> bool {
     let mut differences = 0;
     words.len() == frames.len() && {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom)))]
+        if frames.len() >= RUN {
+            return same_by_vectors(words, frames);
+        }
         each_pair(words, frames, |word, frame| differences |= word.frame() ^ frame);
         differences == 0
+    }
+}
+
+/// For slices of one length, of at least a run.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom)))]
+#[inline(always)]
+fn same_by_vectors(words: &[Word], frames: &[u64]) -> bool {
+    use core::arch::{asm, x86_64::*};
+
+    // SAFETY: the target has SSE2, and each load is of a whole pair. The table's are in assembly,
+    // where they count as relaxed atomic loads: a table that was scribbled on can lead here to
+    // words that are being written.
+    unsafe {
+        let mut differences = _mm_setzero_si128();
+        each_run(words, frames, |words, frames| {
+            let stored: [__m128i; RUN / 2];
+            let (a, b, c, d);
+            asm!(
+                "movdqu {0}, [{4}]", "movdqu {1}, [{4} + 16]", "movdqu {2}, [{4} + 32]", "movdqu {3}, [{4} + 48]",
+                out(xmm_reg) a, out(xmm_reg) b, out(xmm_reg) c, out(xmm_reg) d, in(reg) words,
+                options(nostack, readonly, preserves_flags),
+            );
+            stored = [a, b, c, d];
+            for (stored, pair) in stored.into_iter().zip(frames.as_chunks::<2>().0) {
+                let given = _mm_loadu_si128(pair.as_ptr().cast());
+                differences = _mm_or_si128(differences, _mm_xor_si128(stored, given));
+            }
+        });
+        _mm_movemask_epi8(_mm_cmpeq_epi8(differences, _mm_setzero_si128())) == 0xffff
     }
 }
 
@@ -64,20 +100,26 @@ pub(super) fn copy(words: &[Word], frames: &[u64]) {
     each_pair(words, frames, Word::set_frame);
 }
 
-/// Visits slices of one length in runs of eight, of which the last may overlap the one before. A
-/// loop for the rest would cost a second mispredicted branch.
+/// Visits slices of one length.
 #[inline(always)]
 fn each_pair(words: &[Word], frames: &[u64], mut visit: impl FnMut(&Word, u64)) {
-    const RUN: usize = 8;
     let mut run = |words: &[Word], frames: &[u64]| {
         words.iter().zip(frames).for_each(|(word, frame)| visit(word, *frame));
     };
-    let (Some(last_words), Some(last_frames)) =
-        (words.last_chunk::<RUN>(), frames.last_chunk::<RUN>())
-    else {
+    if frames.len() < RUN {
         return run(words, frames);
+    }
+    each_run(words, frames, |words, frames| run(words, frames));
+}
+
+/// Visits slices of one length, of at least a run. The last run may overlap the one before, since a
+/// loop for the rest would cost a second mispredicted branch.
+#[inline(always)]
+fn each_run(words: &[Word], frames: &[u64], mut visit: impl FnMut(&[Word; RUN], &[u64; RUN])) {
+    let (Some(last_words), Some(last_frames)) = (words.last_chunk(), frames.last_chunk()) else {
+        return;
     };
-    let runs = words[..words.len() - 1].as_chunks::<RUN>().0;
-    runs.iter().zip(frames.as_chunks::<RUN>().0).for_each(|(words, frames)| run(words, frames));
-    run(last_words, last_frames);
+    let runs = words[..words.len() - 1].as_chunks().0;
+    runs.iter().zip(frames.as_chunks().0).for_each(|(words, frames)| visit(words, frames));
+    visit(last_words, last_frames);
 }
