@@ -8,7 +8,7 @@ mod schedule;
 mod untracked_threads;
 
 use std::{
-    panic,
+    mem, panic,
     process::{Command, ExitStatus},
     sync::mpsc::{self, Receiver},
     thread,
@@ -114,12 +114,23 @@ pub fn record_with(
             let aggregator =
                 Aggregator::start(launcher.clock.coverage(), options.has_timeline, outbox)
                     .map_err(Error::during("start a thread"))?;
+            stop_preempting(aggregator.symbolizer_tid);
             let courier = spawn(scope, || deliver(deliveries, on_update))?;
             let status = run::run(launcher, aggregator, schedule)?;
             let profile = courier.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
             Ok(Recording { status, profile: profile.expect("a run ends with the whole profile") })
         })
     })
+}
+
+/// Keeps a thread of ours from taking a core from the program as it wakes. It keeps its fair share.
+fn stop_preempting(tid: u32) {
+    // SAFETY: `sched_param` is plain data, which the call only reads.
+    unsafe {
+        if libc::sched_getscheduler(tid as libc::pid_t) == libc::SCHED_OTHER {
+            libc::sched_setscheduler(tid as libc::pid_t, libc::SCHED_BATCH, &mem::zeroed());
+        }
+    }
 }
 
 /// Passes each delivery on, and returns the whole profile.

@@ -1,7 +1,7 @@
 //! Keeping track of the program's processes through `/proc`: which have ended, how much CPU time they
 //! have used, and which run without a clock.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hashbrown::{HashMap, HashSet};
 use sigring_probe::{clock::kernel, shm::Control, sys};
@@ -17,14 +17,19 @@ use super::{
     untracked_threads::UntrackedThreads,
 };
 
-const BETWEEN_BUSY_ROUNDS: Duration = Duration::from_millis(30);
-const BETWEEN_IDLE_ROUNDS: Duration = Duration::from_millis(100);
+/// Rounds come this often while processes are busy, and come, go or lack samples.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(30);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// A pause is one part in this many of the time since such news.
+const BACKOFF: u32 = 10;
 /// The CPU time in a round that makes it a busy one.
 const LEAST_WORK: u64 = 500_000;
 /// A process's threads are listed again once it has used this much CPU time for each.
 const WORK_PER_LISTED_THREAD: u64 = 10_000;
 /// Less time than this goes missing in any process, as it starts and ends.
 const WORTH_NAMING: u64 = 40_000_000;
+/// To lack samples for one part in this many of its time is news.
+const NOTABLE_LOSS: u64 = 20;
 const MAX_NAMES: usize = 256;
 /// Children that have no clock are looked for only under so many threads of a process.
 const MAX_PARENT_THREADS: usize = 16;
@@ -69,6 +74,7 @@ pub struct ProcessTracker {
     ended_time: CpuTime,
     /// CPU time that has no samples. Each name and cause comes once.
     unsampled: Vec<Unsampled>,
+    last_news: Instant,
 }
 
 impl ProcessTracker {
@@ -84,14 +90,16 @@ impl ProcessTracker {
             ended,
             ended_time,
             unsampled,
+            last_news: Instant::now(),
         }
     }
 
     /// Looks at every process, and returns the pause until it should again.
     pub fn take(&mut self, members: &Members, control: &Control) -> Duration {
+        let known = self.entries.len();
         members.keys().for_each(|pid| _ = self.entries.entry(*pid).or_default());
         let (mut children, mut gone) = (Vec::new(), HashSet::new());
-        let mut has_worked = false;
+        let (mut has_worked, mut has_news) = (false, self.entries.len() != known);
         for (&pid, entry) in &mut self.entries {
             let member = members.get(&pid);
             entry.sampled = member.map_or(entry.sampled, |member| member.sampled);
@@ -115,6 +123,7 @@ impl ProcessTracker {
             entry.alive_at = sys::now();
             if is_busy && cpu >= entry.listed.0 + entry.listed.1 * WORK_PER_LISTED_THREAD {
                 let threads = procfs::threads(&format!("/proc/{pid}")).unwrap_or_default();
+                has_news |= threads.len() as u64 != entry.listed.1;
                 entry.listed = (cpu, threads.len() as u64);
                 children.extend(
                     threads.iter().take(MAX_PARENT_THREADS).flat_map(|tid| children_of(pid, *tid)),
@@ -122,11 +131,12 @@ impl ProcessTracker {
                 entry.untracked.look(pid, &threads, member, self.memory, control);
                 let missing = settled.saturating_sub(entry.cpu_before + entry.sampled);
                 if missing >= 2 * self.period && !control.is_waiting() {
+                    has_news |= missing > settled / NOTABLE_LOSS;
                     entry.diagnosis.update((pid, &threads), missing, self.memory);
                 }
             }
         }
-        let has_news = children.iter().any(|pid| !self.entries.contains_key(pid));
+        let has_new_children = children.iter().any(|pid| !self.entries.contains_key(pid));
         let reaped = self.reaped.take();
         let is_counting =
             |parent: &Entry| parent.stat.as_ref().is_none_or(|it| !it.ignores_children);
@@ -151,7 +161,13 @@ impl ProcessTracker {
                 }
             }
         }
-        if has_news || has_worked { BETWEEN_BUSY_ROUNDS } else { BETWEEN_IDLE_ROUNDS }
+        if has_news || has_new_children || !gone.is_empty() {
+            self.last_news = Instant::now();
+        }
+        match has_new_children || has_worked {
+            true => (self.last_news.elapsed() / BACKOFF).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
+            false => LONGEST_PAUSE,
+        }
     }
 
     /// The program has been waited for, and `used` is the kernel's account of it.
