@@ -255,6 +255,14 @@ impl RuleCacheView {
         self.find_at_home(key).or_else(|| self.promote(key))
     }
 
+    /// Like [`get`](Self::get), in the slot that is tried first and no other. It calls nothing, which
+    /// leaves a walk's loop its registers. **Handler-safe.**
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn get_at_home(&self, module: u32, offset: u64) -> Option<Rule> {
+        self.find_at_home(Key::in_module(module, offset))
+    }
+
     /// Keeps a rule, in place of any that the key had. It is refused only if other inserts hold all
     /// the key's slots, up to five. Of inserts that race for one key, either may win. **Handler-safe.**
     #[inline]

@@ -115,6 +115,12 @@ impl RegisterSet {
         }
     }
 
+    /// The architecture that they are of. **Handler-safe.**
+    #[inline]
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
     /// The address whose rule holds for the frame.
     #[inline]
     pub(super) fn rule_address(&self) -> u64 {

@@ -137,6 +137,13 @@ impl Rule {
         if self.kind() == kind::SP { Some(self.offset()) } else { None }
     }
 
+    /// Whether the frame's base is the stack pointer or the frame pointer plus a constant, as nearly
+    /// every frame's is.
+    #[inline]
+    pub const fn is_by_register(self) -> bool {
+        matches!(self.kind(), kind::SP | kind::FP)
+    }
+
     /// Whether the caller may be on another stack than this frame.
     #[inline]
     pub const fn may_switch_stack(self) -> bool {

@@ -310,7 +310,7 @@ impl<'a> Probe<'a> {
         let mut stack = StackMemory::new(registers.registers().sp, trust, kernel, &walk_state);
         let mut words = sample.frames.iter_mut();
         let write =
-            |frame: Frame, _| words.next().into_iter().for_each(|word| *word = frame.to_word());
+            |frame: Frame| words.next().into_iter().for_each(|word| *word = frame.to_word());
         let mut code = Lookup::new(&self.code, &tables, &(), (&walk_state, kernel), write);
         let stack_pointers = scratch.as_mut().map_or(&mut [][..], |it| &mut it.stack_pointers);
         let tracker =

@@ -142,6 +142,7 @@ impl<'a> StackMemory<'a> {
         Self { own, state, kernel, block_start: 0, block: None }
     }
 
+    #[cold]
     #[inline(never)]
     fn word_elsewhere(&mut self, address: u64) -> Option<u64> {
         self.state.met_null.set(address == 0);
@@ -166,7 +167,10 @@ impl Memory for StackMemory<'_> {
 
     #[inline(always)]
     fn word(&mut self, address: u64) -> Option<u64> {
-        self.own.word(address).or_else(|| self.word_elsewhere(address))
+        Some(match self.own.word(address) {
+            Some(word) => word,
+            None => self.word_elsewhere(address)?,
+        })
     }
 }
 

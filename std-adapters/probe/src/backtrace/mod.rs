@@ -43,7 +43,6 @@ pub use sigring_core::stack::{Stop, Walk};
 use crate::{
     code::{CodeMap, Lookup, ModuleTables},
     memory::Copied,
-    shm::record::Frame,
     signal::context::Context,
     stack::{StackMemory, Trust, WalkState},
     sys,
@@ -207,20 +206,16 @@ pub fn own_registers() -> RegisterSet {
 fn walk(registers: &RegisterSet, trust: Trust, frames: &mut [u64]) -> Walk {
     let (state, kernel) = (WalkState::default(), Copied::CALLER);
     let stack = &mut StackMemory::new(registers.registers().sp, trust, kernel, &state);
-    let Some(tables) = tables() else { return walk_from(registers, stack, &mut |_| None, frames) };
-    let (by_module, mut needs_marks, mut unknown_at) = (tables.by_module(), false, None);
-    let mut depth = 0;
-    let note = |frame, mark| {
-        if mark != 0 || !matches!(frame, Frame::Module { .. }) {
-            needs_marks = true;
-            unknown_at = unknown_at.or(matches!(frame, Frame::Unknown).then_some(depth));
-        }
-        depth += 1;
+    // The compiler then leaves the other architecture out of the loop.
+    let Some(tables) = tables().filter(|_| registers.arch() == Arch::NATIVE) else {
+        return walk_from(registers, stack, &mut |_| None, frames);
     };
-    let mut code = Lookup::new(&tables.code, &by_module, &tables.history, (&state, kernel), note);
+    let by_module = tables.by_module();
+    let mut code = Lookup::new(&tables.code, &by_module, &tables.history, (&state, kernel), drop);
     let walk = walk_from(registers, stack, &mut code, frames);
+    let (has_marks, unknown_at) = (code.has_marks, code.first_unknown);
     drop(code);
-    if needs_marks {
+    if has_marks || unknown_at.is_some() {
         add_marks(tables, frames.get_mut(..walk.len).unwrap_or_default(), unknown_at);
     }
     walk

@@ -2,7 +2,7 @@
 
 use sigring_core::{
     range::{Range, Snapshot},
-    stack::{Arch, Code, EhFrame, Memory, Rule, Stop, Walk},
+    stack::{Arch, Code, EhFrame, Memory, Rule, RuleCacheView, Stop, Walk},
 };
 
 use super::{
@@ -23,14 +23,18 @@ struct Current<'a> {
     range: Range,
     /// `None` for generated code.
     slot: Option<&'a Slot>,
+    /// The range's size, or zero for generated code.
+    size_in_module: u64,
     module: u32,
     bias: u64,
 }
 
-/// `F` gets each frame, and the mark that its module was given.
+/// `F` gets each frame.
 pub struct Lookup<'a, F> {
     map: &'a CodeMap,
     tables: &'a ModuleTables<'a>,
+    /// Those of `tables`, one load nearer.
+    rules: &'a RuleCacheView,
     observer: &'a dyn ModuleObserver,
     state: &'a WalkState,
     snapshot: Snapshot<'a>,
@@ -44,17 +48,21 @@ pub struct Lookup<'a, F> {
     scanned_to: u64,
     /// Whether generated code and modules with no build id are due to be looked for again.
     has_expired: Option<bool>,
-    /// That of the last frame, unless it fitted a word and was in the cache.
-    pub last_rule: Option<Rule>,
+    /// That of the last frame, unless it was a usual one.
+    last_rule: Option<Rule>,
     /// Whether Go's frame pointers were followed.
-    pub has_met_go: bool,
+    has_met_go: bool,
     /// Whether a frame is in a module whose file the collector does not have open.
     pub needs_collector: bool,
+    /// Whether a frame may be in generated code, or in a module that was given a mark.
+    pub has_marks: bool,
+    /// The depth of the first frame that is in no mapping.
+    pub first_unknown: Option<usize>,
     /// The CPU time that went into reading the mappings.
     pub scan_nanos: u64,
 }
 
-impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
+impl<'a, F: FnMut(Frame)> Lookup<'a, F> {
     #[inline]
     pub fn new(
         map: &'a CodeMap,
@@ -66,6 +74,7 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
         Self {
             map,
             tables,
+            rules: tables.rules,
             observer,
             state,
             snapshot: map.pin(),
@@ -79,6 +88,8 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
             last_rule: None,
             has_met_go: false,
             needs_collector: false,
+            has_marks: false,
+            first_unknown: None,
             scan_nanos: 0,
         }
     }
@@ -116,7 +127,9 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
         };
         let slot = Tag::from_id(range.id).slot.map(|slot| self.map.slot(slot));
         let (module, bias) = slot.map_or((0, 0), |slot| (slot.module(), slot.bias()));
-        self.current = Current { range, slot, module, bias };
+        let size_in_module = slot.map_or(0, |_| range.size);
+        self.current = Current { range, slot, size_in_module, module, bias };
+        self.has_marks |= slot.is_none_or(|slot| slot.mark() != 0);
         self.needs_collector |= slot.is_some() && !self.tables.is_open(module);
         Some(())
     }
@@ -159,40 +172,45 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
         found
     }
 
+    #[cold]
+    #[inline(never)]
+    fn unusual_frame(&mut self, address: u64) -> Option<Rule> {
+        let rule = self.find(address, true);
+        let Current { slot, module, bias, .. } = self.current;
+        let frame = match (rule, slot) {
+            (None, _) => {
+                self.first_unknown.get_or_insert(self.frames);
+                Frame::Unknown
+            }
+            (_, None) => Frame::Jit { address },
+            _ => in_module(module, address.wrapping_sub(bias)),
+        };
+        self.pass_on(frame);
+        self.has_met_go |= rule == Some(Rule::SWITCHES_STACK);
+        self.last_rule = rule.or(self.last_rule);
+        rule
+    }
+
     #[inline(always)]
+    fn pass_on(&mut self, frame: Frame) {
+        (self.on_frame)(frame);
+        self.frames += 1;
+    }
+
     fn find(&mut self, address: u64, is_frame: bool) -> Option<Rule> {
         if !self.current.range.contains(address) {
             self.enter(address, is_frame)?;
         }
-        let Current { slot, module, bias, .. } = self.current;
-        let cached = slot
-            .and_then(|_| self.tables.rules.get_and_promote(module, address.wrapping_sub(bias)));
-        Some(match cached {
-            Some(rule) if rule != Rule::UNKNOWN && !rule.may_switch_stack() => {
-                self.last_rule = self.last_rule.filter(|_| !is_frame);
-                rule
-            }
-            _ => self.find_unusual(address, cached, is_frame),
-        })
-    }
-
-    #[inline(never)]
-    fn find_unusual(&mut self, address: u64, cached: Option<Rule>, is_frame: bool) -> Rule {
-        let rule =
-            self.current.slot.map_or(Rule::UNKNOWN, |slot| self.rule_in(slot, address, cached));
+        let rule = self.current.slot.map_or(Rule::UNKNOWN, |slot| self.rule_in(slot, address));
         if rule.may_switch_stack() {
             self.state.may_leave_stack.set(true);
         }
-        if is_frame {
-            self.has_met_go |= rule == Rule::SWITCHES_STACK;
-            self.last_rule = Some(rule);
-        }
-        rule
+        Some(rule)
     }
 
-    fn rule_in(&self, slot: &Slot, address: u64, cached: Option<Rule>) -> Rule {
+    fn rule_in(&self, slot: &Slot, address: u64) -> Rule {
         let (module, own) = (slot.module(), address.wrapping_sub(slot.bias()));
-        let rule = cached.unwrap_or_else(|| {
+        let rule = self.rules.get_and_promote(module, own).unwrap_or_else(|| {
             let rules = EhFrame::new(slot.eh_frame_header());
             let rule = rules.rule(
                 Arch::NATIVE,
@@ -200,7 +218,7 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
                 own.wrapping_add(slot.rules_bias()),
             );
             if rule != Rule::UNREADABLE {
-                self.tables.rules.insert(module, own, rule);
+                self.rules.insert(module, own, rule);
             }
             rule
         });
@@ -225,22 +243,25 @@ impl<'a, F: FnMut(Frame, u16)> Lookup<'a, F> {
     }
 }
 
-impl<F: FnMut(Frame, u16)> Code for Lookup<'_, F> {
+#[inline(always)]
+fn in_module(module: u32, own_address: u64) -> Frame {
+    Frame::Module { module, address: own_address % (1 << Frame::ADDRESS_BITS) }
+}
+
+impl<F: FnMut(Frame)> Code for Lookup<'_, F> {
     #[inline(always)]
     fn rule(&mut self, address: u64) -> Option<Rule> {
-        let rule = self.find(address, true);
-        let Current { slot, module, bias, .. } = self.current;
-        let frame = match (rule, slot) {
-            (None, _) => Frame::Unknown,
-            (_, None) => Frame::Jit { address },
-            _ => Frame::Module {
-                module,
-                address: address.wrapping_sub(bias) % (1 << Frame::ADDRESS_BITS),
-            },
-        };
-        (self.on_frame)(frame, slot.map_or(0, Slot::mark));
-        self.frames += 1;
-        rule
+        let Current { range, size_in_module, module, bias, .. } = self.current;
+        let own = address.wrapping_sub(bias);
+        if address.wrapping_sub(range.start) < size_in_module
+            && let Some(rule) = self.rules.get_at_home(module, own)
+            && rule.is_by_register()
+        {
+            self.last_rule = None;
+            self.pass_on(in_module(module, own));
+            return Some(rule);
+        }
+        self.unusual_frame(address)
     }
 
     fn peek(&mut self, address: u64) -> Option<Rule> {

@@ -99,7 +99,7 @@ impl Walker {
         // It may be a coroutine's, but that cannot be told from here.
         state.is_on_own_stack.set(true);
         let mut code =
-            Lookup::new(code, &tables, &(), (&state, kernel), |frame, _| frames.push(frame));
+            Lookup::new(code, &tables, &(), (&state, kernel), |frame| frames.push(frame));
         let arguments = entry.call.map(|(_, arguments)| arguments);
         let registers = RegisterSet::blocked(Arch::NATIVE, entry.pc, entry.sp, arguments);
         let (Arrays { addresses, stack_pointers, .. }, has_python) =
