@@ -114,3 +114,27 @@ fn a_stopped_recorder_holds_no_fork_up() {
     // Each wait for the recorder would time out, and leave that child unsampled.
     run.expect("no wait", ["0\n", "1\n"].contains(&&*run.stdout));
 }
+
+#[test]
+fn a_usual_sample_makes_no_system_call() {
+    let fixture = Fixture::with(&["trace_samples.c"]);
+    for setup in fixture.each_clock().into_iter().filter(|it| it.clock == "perf") {
+        let run = setup.record(&["./trace_samples"]);
+        run.expect("most of 200", run.stdout.parse::<u32>().is_ok_and(|count| count > 100));
+    }
+}
+
+#[test]
+fn a_sample_has_the_name_that_its_thread_had_then() {
+    let fixture = Fixture::with(&["renames.c"]);
+    for setup in fixture.each_clock() {
+        let run = setup.record(&["./renames"]);
+        for name in ["by_prctl", "by_syscall", "by_pthread", "by_other", "by_proc"] {
+            let named = run.seconds(|it| it.has_calls(&["main", name]) && it.names[0] == name);
+            run.expect(
+                name,
+                named > 0.0 && named == run.seconds(|it| it.has_calls(&["main", name])),
+            );
+        }
+    }
+}

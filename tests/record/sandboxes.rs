@@ -31,3 +31,10 @@ fn a_tight_address_space_is_left_to_the_program() {
     let run = fixture.plain().record(&["sh", "-c", script]);
     run.expect("room for its buffer", run.stdout == "0\n");
 }
+
+#[test]
+fn it_may_make_the_time_stamp_counter_fault() {
+    for setup in Fixture::with(&["no_counter.c"]).each_clock() {
+        unchanged(setup, &["./no_counter"]).expect_about("main", 0.07);
+    }
+}

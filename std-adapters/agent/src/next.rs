@@ -135,6 +135,7 @@ next! {
     resolve_all:
     fn pthread_create(thread: *mut libc::pthread_t, attributes: *const libc::pthread_attr_t, routine: Routine<*mut c_void>, argument: *mut c_void) -> c_int;
     fn thrd_create(thread: *mut libc::pthread_t, routine: Routine<c_int>, argument: *mut c_void) -> c_int;
+    fn pthread_setname_np(thread: libc::pthread_t, name: *const c_char) -> c_int;
     fn pthread_sigmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int;
     fn sigprocmask(how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int;
     fn sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
@@ -155,7 +156,6 @@ next! {
     fn dlclose(library: *mut c_void) -> c_int;
     fn sigset(signal: c_int, disposition: sighandler_t) -> sighandler_t;
     fn siginterrupt(signal: c_int, interrupts: c_int) -> c_int;
-    fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int;
     fn _exit(status: c_int) -> !;
     fn mlockall(flags: c_int) -> c_int;
     fn execv(path: *const c_char, arguments: Strings) -> c_int;

@@ -14,6 +14,8 @@ use sigring_probe::{
     seccomp,
     shm::Channel,
     sys::{self, Fd, syscall},
+    thread_name::RENAMES,
+    vdso,
 };
 
 use crate::{
@@ -64,6 +66,9 @@ unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
         }
         if ThreadSignalState::prepare(lifecycle::end_thread) && actions::prepare(handler::on_signal)
         {
+            // The wrappers see what these two need to know.
+            vdso::enable();
+            RENAMES.watch();
             // SAFETY: the loader runs this once.
             let attachment = unsafe { state::attach(attachment) };
             attachment.probe.code.scan(&attachment.probe.channel, attachment);

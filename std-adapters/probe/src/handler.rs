@@ -25,6 +25,7 @@ use super::{
     signal::{context::Context, stacks::SignalStack},
     stack::{StackMemory, ThreadMemory, Trust, WalkState},
     sys::{self, Errno},
+    thread_name::RENAMES,
     threads::{Thread, Threads},
 };
 
@@ -302,7 +303,8 @@ impl<'a> Probe<'a> {
             (&mut *sample, has_python.then(|| &mut *sample.add(1).cast::<PythonScratch>()))
         };
         let image = self.threads.image().load(Relaxed);
-        let (tid, name, time) = (thread.tid(), sys::thread_name(), sys::now());
+        let (tid, time) = (thread.tid(), sys::now());
+        let name = thread.name.get(&RENAMES, time, sys::thread_name);
         let (walk_state, kernel, tables) =
             (WalkState::default(), Copied::own(tid), ModuleTables::of(&self.channel));
         let trust =

@@ -54,4 +54,8 @@ pub mod stack;
 #[doc(hidden)]
 pub mod sys;
 #[doc(hidden)]
+pub mod thread_name;
+#[doc(hidden)]
 pub mod threads;
+#[doc(hidden)]
+pub mod vdso;

@@ -8,7 +8,7 @@ use core::{
     ptr::NonNull,
 };
 
-use super::sys;
+use super::{sys, vdso};
 
 pub type Errno = c_int;
 
@@ -234,7 +234,7 @@ pub fn time(clock: libc::clockid_t) -> Result<u64, Errno> {
 /// The time that records carry.
 #[inline]
 pub fn now() -> u64 {
-    time(libc::CLOCK_MONOTONIC).unwrap_or(0)
+    vdso::now().or_else(|| time(libc::CLOCK_MONOTONIC).ok()).unwrap_or(0)
 }
 
 pub fn own_cpu_time() -> u64 {

@@ -9,6 +9,7 @@ use super::{
     clock::ThreadClock,
     signal::stacks::SignalStack,
     sys::{self, Errno, syscall},
+    thread_name::NameCache,
 };
 
 const SLOTS: usize = 1 << 15;
@@ -18,6 +19,7 @@ const PROBES: usize = 256;
 pub struct Thread {
     tid: AtomicU32,
     pub clock: ThreadClock,
+    pub name: NameCache,
     /// Whether it is known to be libc's, so that it has a descriptor and thread-specific data.
     pub is_libcs: AtomicBool,
     /// Null until the thread can be sampled.
@@ -147,6 +149,7 @@ impl Threads {
         if let Some(slot) = self.find(tid) {
             slot.clock.stop();
             slot.clock.forget_io_uring();
+            slot.name.clear();
             slot.signal_stack().inspect(|stack| stack.retire());
             slot.signal_stack.store(ptr::null_mut(), Ordering::Relaxed);
             // Release: pairs with the Acquire in `insert`, handing over the cleared slot.

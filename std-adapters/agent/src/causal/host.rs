@@ -1,6 +1,6 @@
 //! The clocks of the accounting, and pausing a thread for as long as it owes and hardly longer.
 
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 
 use sigring_probe::{
     causal::{Host, Switches},
@@ -19,31 +19,12 @@ const LONGEST_SPIN: u64 = 3_000_000;
 /// Between looks at whether the experiment and the profiler are still there.
 const LONGEST_SLEEP: u64 = 10_000_000;
 
-static IS_COUNTER_FORBIDDEN: AtomicBool = AtomicBool::new(false);
-
-/// The program may be about to make the time stamp counter fault, which the vDSO reads.
-pub fn avoid_time_stamp_counter() {
-    IS_COUNTER_FORBIDDEN.store(true, Relaxed);
-}
-
-/// Through the vDSO, because a wrapper reads it twice.
-#[inline]
-pub fn now() -> u64 {
-    if IS_COUNTER_FORBIDDEN.load(Relaxed) {
-        return sys::now();
-    }
-    let mut time = sys::timespec(0);
-    // SAFETY: `time` is writable.
-    unsafe { crate::next::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
-    sys::nanos(time)
-}
-
 pub struct Kernel(pub &'static Channel<'static>);
 
 impl Host for Kernel {
     #[inline]
     fn now(&self) -> u64 {
-        now()
+        sys::now()
     }
 
     // A wait may outlast the attachment, and a seccomp filter may forbid these two by then.

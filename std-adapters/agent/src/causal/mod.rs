@@ -21,7 +21,6 @@ use sigring_probe::{
 
 use crate::state;
 use host::Kernel;
-pub use host::avoid_time_stamp_counter;
 
 /// Each thread's [`Thread`], in a mapping of its own.
 static KEY: AtomicU32 = AtomicU32::new(0);
@@ -82,14 +81,14 @@ pub fn current() -> Option<&'static Thread> {
 
 /// A thread that inherits no delay owes nothing. `start_sampling` is called first.
 pub fn begin_thread(inherited: Option<InheritedDelay>, start_sampling: impl FnOnce()) {
-    let began = host::now();
+    let began = sys::now();
     start_sampling();
     let Some(entered) = state::enter().filter(|_| current().is_none()) else { return };
     let probe = &entered.0.probe;
     let Ok(memory) = sys::map(size_of::<Thread>(), libc::PROT_READ | libc::PROT_WRITE, None) else {
         return;
     };
-    let overhead = host::now().saturating_sub(began).min(MAX_OVERHEAD);
+    let overhead = sys::now().saturating_sub(began).min(MAX_OVERHEAD);
     let delays = DelayedThread::new(
         probe.channel.causal,
         &SHARES,
@@ -117,9 +116,9 @@ unsafe extern "C" fn end_thread(thread: *mut c_void) {
 
 /// Runs `stop_sampling`, which comes after the thread's last payment. So the next thread makes up for it.
 pub fn time_stop(stop_sampling: impl FnOnce()) {
-    let began = host::now();
+    let began = sys::now();
     stop_sampling();
-    LAST_STOP.store(host::now().saturating_sub(began).min(MAX_OVERHEAD), Relaxed);
+    LAST_STOP.store(sys::now().saturating_sub(began).min(MAX_OVERHEAD), Relaxed);
 }
 
 pub fn before_fork() {

@@ -14,6 +14,7 @@ mod locking;
 mod masks;
 #[cfg(feature = "causal")]
 mod polling;
+mod prctl;
 #[cfg(feature = "causal")]
 mod progress;
 #[cfg(feature = "causal")]

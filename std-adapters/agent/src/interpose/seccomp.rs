@@ -1,7 +1,7 @@
 //! A program that sandboxes itself. Each filter is read before the kernel gets it. If it could kill the
 //! program for a call of ours, the sampler leaves the process first, and that is reported.
 
-use core::{ffi::c_int, slice, sync::atomic::Ordering::Relaxed};
+use core::{slice, sync::atomic::Ordering::Relaxed};
 
 use sigring_probe::{
     memory::{PAGE, is_readable},
@@ -9,11 +9,7 @@ use sigring_probe::{
 };
 
 use super::users::keep_environ_loadable;
-use crate::{
-    errno, lifecycle,
-    next::{self, Word},
-    state,
-};
+use crate::{errno, lifecycle, next::Word, state};
 
 /// Makes a call that installs `program`, or strict mode if that is `None`.
 pub unsafe fn installing<T>(program: Option<Word>, call: impl FnOnce() -> T) -> T {
@@ -53,21 +49,6 @@ unsafe fn filter_at<'a>(program: Word) -> Option<&'a [libc::sock_filter]> {
     }
 }
 
-pub unsafe fn in_prctl<T>(option: c_int, mode: Word, program: Word, call: impl FnOnce() -> T) -> T {
-    #[cfg(feature = "causal")]
-    if option == libc::PR_SET_TSC {
-        crate::causal::avoid_time_stamp_counter();
-    }
-    // SAFETY: the program's own arguments.
-    unsafe {
-        match (option, mode as u32) {
-            (libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_STRICT) => installing(None, call),
-            (libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER) => installing(Some(program), call),
-            _ => call(),
-        }
-    }
-}
-
 pub unsafe fn in_seccomp<T>(
     operation: u32,
     flags: u32,
@@ -82,10 +63,4 @@ pub unsafe fn in_seccomp<T>(
             _ => call(),
         }
     }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn prctl(option: c_int, a: Word, b: Word, c: Word, d: Word) -> c_int {
-    // SAFETY: the program's own arguments.
-    unsafe { in_prctl(option, a, b, || next::prctl(option, a, b, c, d)) }
 }

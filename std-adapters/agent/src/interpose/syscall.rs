@@ -9,7 +9,7 @@ use core::{
 
 use sigring_probe::sys;
 
-use super::{alt_stack, exec, seccomp};
+use super::{alt_stack, exec, prctl, seccomp};
 use crate::{
     errno,
     next::{self, Strings, Word},
@@ -95,7 +95,7 @@ unsafe extern "C" fn wrapped(
             #[cfg(feature = "causal")]
             libc::SYS_futex => super::synchronization::futex(b, call),
             libc::SYS_seccomp => seccomp::in_seccomp(a as u32, b as u32, c, call),
-            libc::SYS_prctl => seccomp::in_prctl(a as c_int, b, c, call),
+            libc::SYS_prctl => prctl::in_prctl(a as c_int, b, c, call),
             libc::SYS_sigaltstack => alt_stack::with_programs_stack(a != 0, call),
             libc::SYS_rt_sigaction => {
                 let result = call();

@@ -1,11 +1,11 @@
-//! `pthread_create` and `thrd_create`: each thread starts its own clock.
+//! Starting and naming threads. Each thread starts its own clock.
 
 use core::{
-    ffi::{c_int, c_void},
+    ffi::{c_char, c_int, c_void},
     ptr,
 };
 
-use sigring_probe::signal::stacks::SignalStack;
+use sigring_probe::{signal::stacks::SignalStack, thread_name::RENAMES};
 
 use crate::{
     errno, lifecycle,
@@ -103,4 +103,10 @@ unsafe extern "C" fn thrd_create(
             unsafe { next::thrd_create(thread, routine, argument) }
         },
     )
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_setname_np(thread: libc::pthread_t, name: *const c_char) -> c_int {
+    // SAFETY: the program's own arguments.
+    RENAMES.during(|| unsafe { next::pthread_setname_np(thread, name) })
 }
