@@ -36,6 +36,16 @@ impl fmt::Display for Color {
     }
 }
 
+/// A part of the whole, to four decimals. Exact rounding of a float is slow.
+struct Percent(f64);
+
+impl fmt::Display for Percent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let millionths = (self.0 * 1e6).round() as u64;
+        write!(f, "{}.{:04}%", millionths / 10_000, millionths % 10_000)
+    }
+}
+
 pub struct Heading {
     pub title: String,
     pub subtitle: String,
@@ -134,10 +144,10 @@ impl Rectangle {
         let (name, note, amount) =
             (escaped(&self.name), escaped(&self.note), escaped(&self.amount));
         let (x, y, width) =
-            (100.0 * self.start, HEADER_HEIGHT + self.row * ROW_HEIGHT, 100.0 * self.width);
+            (Percent(self.start), HEADER_HEIGHT + self.row * ROW_HEIGHT, Percent(self.width));
         write!(
             out,
-            r#"{class}><title>{name}{note} ({amount}{inlined})</title><rect x="{x:.4}%" y="{y}" width="{width:.4}%" height="15" fill="{}"/>"#,
+            r#"{class}><title>{name}{note} ({amount}{inlined})</title><rect x="{x}" y="{y}" width="{width}" height="15" fill="{}"/>"#,
             self.color
         )?;
         let room = ((self.width * frames_width - LABEL_PADDING) / CHARACTER_WIDTH) as usize;
@@ -145,7 +155,7 @@ impl Rectangle {
             let text = escaped(&fitted(&self.label, room));
             write!(
                 out,
-                r#"<text x="{x:.4}%" dx="{LABEL_PADDING}" y="{}">{text}</text>"#,
+                r#"<text x="{x}" dx="{LABEL_PADDING}" y="{}">{text}</text>"#,
                 y + BASELINE
             )?;
         }
@@ -165,7 +175,10 @@ fn fitted(ShortName { owner, own, .. }: &ShortName, room: usize) -> String {
 /// As text in XML, or in an attribute.
 pub fn escaped(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
+    let is_plain = |byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'&' | b'<' | b'>' | b'"');
+    let (plain, rest) = text.split_at(text.bytes().take_while(|it| is_plain(*it)).count());
+    escaped += plain;
+    for c in rest.chars() {
         match c {
             '&' => escaped += "&amp;",
             '<' => escaped += "&lt;",
