@@ -10,7 +10,8 @@ use sigring_benches::{
     quantiles,
 };
 
-const ROUNDS: usize = 21;
+/// Each rate, and its rounds. A small slowdown takes more to tell from noise.
+const RATES: [(u32, usize); 3] = [(100, 61), (1000, 31), (10_000, 11)];
 
 fn alone(profiler: &str, hz: u32, folder: &Path) -> Outcome {
     run(Command::new(workload()).args([profiler, &hz.to_string(), "compute"]), folder)
@@ -35,8 +36,9 @@ fn under_perf(hz: u32, folder: &Path) -> Outcome {
 
 pub fn main() {
     type Profiler = fn(u32, &Path) -> Outcome;
-    let profilers: [(&str, Profiler); 3] = [
+    let profilers: [(&str, Profiler); 4] = [
         ("`sigring record`", |hz, folder| run_recorded(&["compute"], Clock::Perf, hz, folder)),
+        ("`sigring record --clock timer`", |hz, folder| run_recorded(&["compute"], Clock::Timer, hz, folder)),
         ("`perf record --call-graph dwarf`", under_perf),
         ("gperftools", |hz, folder| alone("gperftools", hz, folder)),
     ];
@@ -44,9 +46,9 @@ pub fn main() {
     println!(
         "| Asked, Hz | Profiler | Slowdown | Quartiles | Delivered, Hz |\n|--:|---|--:|--:|--:|"
     );
-    for hz in [100, 1000, 10_000] {
+    for (hz, rounds) in RATES {
         let mut results = profilers.map(|_| (Vec::new(), Vec::new()));
-        for _ in 0..ROUNDS {
+        for _ in 0..rounds {
             let plain = alone("none", 0, folder.path()).nanos as f64;
             for ((_, profiler), (slowdowns, rates)) in profilers.iter().zip(&mut results) {
                 let outcome = profiler(hz, folder.path());
