@@ -1284,10 +1284,10 @@ SIGRING_NOEXCEPT;
  *
  * **Handler-safe.**
  */
-sigring_status sigring_spsc_producer_push_partial(struct sigring_spsc_producer *producer,
-                                                  const void *bytes,
-                                                  size_t len,
-                                                  size_t *count)
+sigring_status sigring_spsc_producer_push_slice(struct sigring_spsc_producer *producer,
+                                                const void *bytes,
+                                                size_t len,
+                                                size_t *count)
 SIGRING_NOEXCEPT;
 
 /**

@@ -99,7 +99,7 @@ pub unsafe extern "C" fn sigring_spsc_producer_push(
 ///
 /// **Handler-safe.**
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sigring_spsc_producer_push_partial(
+pub unsafe extern "C" fn sigring_spsc_producer_push_slice(
     producer: *mut sigring_spsc_producer,
     bytes: *const c_void,
     len: usize,

@@ -139,6 +139,7 @@ impl Rule {
 
     /// Whether the frame's base is the stack pointer or the frame pointer plus a constant, as nearly
     /// every frame's is.
+    #[doc(hidden)]
     #[inline]
     pub const fn is_by_register(self) -> bool {
         matches!(self.kind(), kind::SP | kind::FP)

@@ -86,7 +86,7 @@ static void spsc() {
     PROBE(sigring_spsc_ring_producer, Open{&ring}, &producer);
     PROBE(sigring_spsc_ring_take_over_producer, Open{&ring}, &producer);
     PROBE(sigring_spsc_producer_push, Open{&producer}, "a", 1, Optional{&len});
-    PROBE(sigring_spsc_producer_push_partial, Open{&producer}, "a", 1, &len);
+    PROBE(sigring_spsc_producer_push_slice, Open{&producer}, "a", 1, &len);
     PROBE(sigring_spsc_producer_write_chunk, Open{&producer}, 1, &chunk);
     PROBE(sigring_spsc_producer_commit, Open{&producer}, 1);
     PROBE(sigring_spsc_producer_release, Open{&producer});

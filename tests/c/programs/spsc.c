@@ -16,7 +16,7 @@ static void only_a_partial_push_is_cut_at_the_room(void) {
     OK(sigring_spsc_ring_producer(&ring, &producer));
     GIVES(FULL, sigring_spsc_producer_push(&producer, "fghij", 5, &len));
     CHECK(len == 0);
-    GIVES(FULL, sigring_spsc_producer_push_partial(&producer, "fghij", 5, &len));
+    GIVES(FULL, sigring_spsc_producer_push_slice(&producer, "fghij", 5, &len));
     CHECK(len == 3);
     GIVES(BUSY, sigring_spsc_ring_producer(&ring, &second));
     OK(sigring_spsc_ring_consumer(&ring, &consumer));

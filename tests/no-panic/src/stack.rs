@@ -29,9 +29,10 @@ pub fn link() {
             EhFrame::new(header).rule(arch, memory, at)
         };
         |frame: EhFrame, memory: &mut SliceMemory, at: u64| frame.function(memory, at);
-        |rule: Rule| rule.may_switch_stack();
+        |rule: Rule| (rule.may_switch_stack(), rule.is_by_register());
         |arch: Arch, registers: Registers| RegisterSet::new(arch, registers).in_call();
         |set: &mut RegisterSet, number: u8| (set.set(number, 1), set.get(number), set.registers());
+        |set: &RegisterSet| set.arch();
         |frame: EhFrame, memory: &mut SliceMemory, set: &RegisterSet, stack: &mut SliceMemory| {
             frame.caller(memory, set, stack)
         };
@@ -60,6 +61,7 @@ fn link_on_linux() {
         |cache: &RuleCacheView| (cache.capacity(), cache.dropped());
         |cache: &RuleCacheView, module: u32, at: u64| cache.get(module, at);
         |cache: &RuleCacheView, module: u32, at: u64| cache.get_and_promote(module, at);
+        |cache: &RuleCacheView, module: u32, at: u64| cache.get_at_home(module, at);
         |cache: &RuleCacheView, module: u32, at: u64, rule: Rule| cache.insert(module, at, rule);
         |bias: u64, headers: &[u8]| LoadedCode::ranges(bias, headers).for_each(keep);
         |modules: &RangeTableView, cache: &RuleCacheView, context: *const c_void, stack: &mut LiveMemory| {
