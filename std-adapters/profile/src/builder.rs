@@ -157,6 +157,12 @@ impl Builder {
         self.calls.call(caller, location)
     }
 
+    /// As [`call`](Self::call), if that call is there already.
+    #[doc(hidden)]
+    pub fn find_call(&self, caller: Option<u32>, location: u32) -> Option<u32> {
+        self.calls.find_call(caller, location)
+    }
+
     /// The innermost call of a stack, from its locations, outermost first. An empty one is `[unknown]`.
     pub fn stack(&mut self, locations: impl IntoIterator<Item = u32>) -> u32 {
         let innermost =

@@ -33,10 +33,14 @@ impl<T> Interner<T> {
 }
 
 impl<T: Hash + Eq> Interner<T> {
+    fn find(&self, hash: u64, value: &T) -> Option<u32> {
+        self.ids.find(hash, |id| self.values[*id as usize] == *value).copied()
+    }
+
     pub fn intern(&mut self, value: T) -> u32 {
         let hash = self.hasher.hash_one(&value);
-        if let Some(id) = self.ids.find(hash, |id| self.values[*id as usize] == value) {
-            return *id;
+        if let Some(id) = self.find(hash, &value) {
+            return id;
         }
         let id = self.push(value);
         self.ids.insert_unique(hash, id, |id| self.hasher.hash_one(&self.values[*id as usize]));
@@ -55,5 +59,11 @@ impl Interner<Call> {
             Some(found) if *found == call => next,
             Some(_) => self.intern(call),
         }
+    }
+
+    pub(super) fn find_call(&self, caller: Option<u32>, location: u32) -> Option<u32> {
+        let (call, next) = (Call::new(caller, location), caller.map_or(0, |caller| caller + 1));
+        let is_next = self.values.get(next as usize) == Some(&call);
+        is_next.then_some(next).or_else(|| self.find(self.hasher.hash_one(call), &call))
     }
 }

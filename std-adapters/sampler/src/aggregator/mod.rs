@@ -128,6 +128,8 @@ impl Aggregator {
         if self.has_wall {
             // Each idle thread takes a place, and is known as idle only under its own id.
             limits.threads = limits.threads.max(1 << 14);
+            // Each thread has a set of labels for each kind of wait.
+            limits.label_values = limits.label_values.max(1 << 14);
         }
         let mut partial = PartialProfile::new(limits, self.has_timeline);
         if self.has_wall {

@@ -21,6 +21,8 @@ use crate::{
 
 /// The root of the stacks that found the tree of calls full.
 const OTHER_STACKS: &str = "[other stacks]";
+/// The name of the threads that found no room for theirs.
+const OTHER_THREADS: [u8; 16] = *b"[other threads]\0";
 /// The functions that found the table of names full.
 pub const OTHER_PYTHON: &str = "[other Python functions]";
 /// In wall time, the CPU time that no sample stands for.
@@ -165,21 +167,20 @@ impl PartialProfile {
         let (thread, is_coarse) = self.thread(sample.process, sample.tid, sample.thread_name);
         self.coarse[0] += if is_coarse { count } else { 0 };
         let thread = self.labels.thread(&mut self.builder, thread, sample.labels, count);
-        let is_whole = sample.ending.is_whole();
-        let call = if self.calls < self.limits.calls {
-            self.call(sample, cpu_nanos, is_whole, names)
-        } else {
+        let call = self.call(sample, cpu_nanos, names).unwrap_or_else(|| {
             self.coarse[1] += count;
             let root = self.builder.marker(OTHER_STACKS);
             let is_known = |key| self.locations.get(&key).copied();
             let leaf = is_known(key(sample.process, sample.frames[0]));
             self.builder.stack([root].into_iter().chain(leaf))
-        };
+        });
         (thread, call)
     }
 
-    fn call(&mut self, sample: &Sample<'_>, cpu_nanos: u64, is_whole: bool, names: &Names) -> u32 {
+    /// `None` for a new stack, once the tree of calls is full.
+    fn call(&mut self, sample: &Sample<'_>, cpu_nanos: u64, names: &Names) -> Option<u32> {
         const CUT: (u32, u64) = (u32::MAX, 0);
+        let (is_whole, is_full) = (sample.ending.is_whole(), self.calls >= self.limits.calls);
         let frames = sample.frames.iter().rev().map(|frame| (key(sample.process, *frame), *frame));
         let steps = (!is_whole).then_some((CUT, Frame::Unknown)).into_iter().chain(frames);
         let mut len = 0;
@@ -188,9 +189,14 @@ impl PartialProfile {
                 self.path.truncate(len);
                 let location = match key {
                     CUT => self.builder.marker(TRUNCATED),
+                    _ if is_full => *self.locations.get(&key)?,
                     _ => self.location(key, frame, names),
                 };
-                let call = self.builder.call(self.path.last().map(|(_, call)| *call), location);
+                let caller = self.path.last().map(|(_, call)| *call);
+                let call = match is_full {
+                    true => self.builder.find_call(caller, location)?,
+                    false => self.builder.call(caller, location),
+                };
                 self.calls = self.calls.max(call + 1);
                 self.path.push((key, call));
             }
@@ -201,7 +207,7 @@ impl PartialProfile {
             self.self_nanos.resize(self.self_nanos.len().max(location + 1), 0);
             self.self_nanos[location] += cpu_nanos;
         }
-        call
+        Some(call)
     }
 
     fn location(&mut self, key: (u32, u64), frame: Frame, names: &Names) -> u32 {
@@ -242,9 +248,18 @@ impl PartialProfile {
             self.threads.len() >= self.limits.threads && !self.threads.contains_key(&key);
         if is_coarse {
             (key.pid, key.tid) = (0, 0);
+            // A program may name a thread for each job.
+            if self.threads.len() >= 2 * self.limits.threads && !self.threads.contains_key(&key) {
+                (key.process_name, key.thread_name) = (OTHER_THREADS, OTHER_THREADS);
+            }
         }
         let thread = self.threads.entry(key).or_insert_with(|| {
-            self.builder.thread(&text_of(&name), key.tid, key.pid, &text_of(&process.name))
+            self.builder.thread(
+                &text_of(&key.thread_name),
+                key.tid,
+                key.pid,
+                &text_of(&key.process_name),
+            )
         });
         (*thread, is_coarse)
     }
@@ -287,7 +302,7 @@ impl PartialProfile {
         let Limits { threads, calls, .. } = self.limits;
         let remarks = [
             format!(
-                "came after the first {threads} threads. Those are counted by name, with no ids"
+                "came after the first {threads} threads. Those have no ids, and are counted under their first {threads} names or [other threads]"
             ),
             format!(
                 "came after the first {calls} distinct calls. Those are counted under {OTHER_STACKS}"
@@ -302,3 +317,6 @@ impl PartialProfile {
 fn key(process: &Process, frame: Frame) -> (u32, u64) {
     (if matches!(frame, Frame::Jit { .. }) { process.pid } else { 0 }, frame.to_word())
 }
+
+#[cfg(test)]
+mod tests;

@@ -72,6 +72,7 @@ struct Names {
     missing: Vec<(u32, Option<u32>)>,
     /// A location in each segment of each module.
     segments: HashMap<(u32, Segment), u32>,
+    remarks: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -79,7 +80,8 @@ pub struct Symbolizer {
     modules: HashMap<u32, Symbols>,
     parts: [Names; 2],
     advice: HashMap<u32, String>,
-    remarks: BTreeSet<String>,
+    /// Why a module that is in use has no symbols.
+    failures: HashMap<u32, String>,
 }
 
 impl Symbolizer {
@@ -112,6 +114,7 @@ impl Symbolizer {
             Job::Close { module } => {
                 self.note_troubles(module);
                 self.modules.remove(&module);
+                self.failures.remove(&module);
             }
             Job::Name { part, location, module, address } => {
                 self.name(part, location, module, address);
@@ -135,29 +138,32 @@ impl Symbolizer {
     }
 
     fn open(&mut self, module: u32, path: &Path, build_id: &str, file: io::Result<File>) {
-        match file.and_then(|file| Symbols::open(file, path)) {
+        let cause = match file.and_then(|file| Symbols::open(file, path)) {
             // A handler keeps only the start of a long build id.
             Ok(symbols) if symbols.build_id().starts_with(build_id) => {
                 self.modules.insert(module, symbols);
+                return;
             }
-            Ok(_) => self.remark(format!(
-                "{} has no names: it was rewritten during the run",
-                path.display()
-            )),
-            Err(cause) => self.remark(format!("{} has no names: {cause}", path.display())),
-        }
+            Ok(_) => "it was rewritten during the run".into(),
+            Err(cause) => cause.to_string(),
+        };
+        self.failures.insert(module, format!("{} has no names: {cause}", path.display()));
     }
 
+    /// For the profiles that are under way, and no later ones.
     fn remark(&mut self, remark: String) {
-        if self.remarks.len() < MAX_REMARKS {
-            self.remarks.insert(remark);
+        for names in self.parts.iter_mut().filter(|it| it.remarks.len() < MAX_REMARKS) {
+            names.remarks.insert(remark.clone());
         }
     }
 
     fn note_troubles(&mut self, module: u32) {
-        let Some(symbols) = self.modules.get(&module) else { return };
-        self.advice.extend(symbols.advice().map(|advice| (module, advice)));
-        symbols.remarks().into_iter().for_each(|remark| self.remark(remark));
+        let mut remarks = Vec::from_iter(self.failures.get(&module).cloned());
+        if let Some(symbols) = self.modules.get(&module) {
+            self.advice.extend(symbols.advice().map(|advice| (module, advice)));
+            remarks.extend(symbols.remarks());
+        }
+        remarks.into_iter().for_each(|remark| self.remark(remark));
     }
 
     fn name(&mut self, part: Part, location: u32, module: u32, address: u64) {
@@ -179,10 +185,10 @@ impl Symbolizer {
         self_nanos: &[u64],
         mut coverage: Coverage,
     ) -> Profile {
-        for module in self.modules.keys().copied().collect::<Vec<_>>() {
+        for module in Vec::from_iter(self.modules.keys().chain(self.failures.keys()).copied()) {
             self.note_troubles(module);
         }
-        let Names { found, missing, segments } = mem::take(&mut self.parts[part as usize]);
+        let Names { found, missing, segments, remarks } = mem::take(&mut self.parts[part as usize]);
         segments.into_iter().for_each(|((_, it), location)| builder.add_segment_of(location, it));
         for (location, symbols) in found {
             let names = symbols.iter().map(|symbol| Name {
@@ -191,7 +197,7 @@ impl Symbolizer {
             });
             builder.name_location(location, names);
         }
-        coverage.remarks.extend(self.remarks.iter().cloned());
+        coverage.remarks.extend(remarks);
         coverage.remarks.extend(self.advice_on(&missing, self_nanos));
         builder.finish(coverage)
     }
@@ -211,5 +217,30 @@ impl Symbolizer {
                 None => Some(format!("{JIT} {JIT_ADVICE}")),
             })
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sigring_profile::Clock;
+
+    use super::*;
+
+    #[test]
+    fn a_remark_stays_with_its_interval_and_a_module_without_names_while_it_is_open() {
+        let mut symbolizer = Symbolizer::default();
+        let mut remarks_after = |job, part| {
+            symbolizer.work(job);
+            let coverage = Coverage::new(Clock::Unknown, 0);
+            symbolizer.finish(part, Builder::default(), &[], coverage).coverage().remarks.join("; ")
+        };
+        let (path, file) = (Path::new("m").into(), Err(io::Error::other("gone")));
+        let open = Job::Open { module: 1, path, build_id: String::new(), file };
+        let [a, b, c] = ["a", "b", "c"].map(|text| Job::Remark(text.into()));
+        assert_eq!(remarks_after(a, Part::Interval), "a");
+        assert_eq!(remarks_after(open, Part::Interval), "m has no names: gone");
+        assert_eq!(remarks_after(Job::Close { module: 1 }, Part::Interval), "m has no names: gone");
+        assert_eq!(remarks_after(b, Part::Interval), "b");
+        assert_eq!(remarks_after(c, Part::Whole), "a; b; c; m has no names: gone");
     }
 }
