@@ -80,8 +80,8 @@ fn the_manuals_first_example_builds_and_is_measured_at_its_progress_point() {
     let source = after("```c\n").split("```").next().unwrap();
     assert!(source.contains("job < 10000;"));
     fs::write(fixture.path("jobs.c"), source.replace("job < 10000;", "job < 1000;")).unwrap();
-    std::os::unix::fs::symlink(root().join("core"), fixture.path("core")).unwrap();
-    fixture.shell(&format!("cc {}", after("\n$ cc ").lines().next().unwrap()));
+    let arguments = after("\n$ cc ").lines().next().unwrap();
+    fixture.shell(&format!("cc {}", arguments.replace("core/capi/include", "\"$H\"")));
     let arguments = after("\n$ sigring causal ").lines().next().unwrap();
     let run = fixture.causal(&Vec::from_iter(arguments.split(' ')));
     assert_eq!((run.code, &run.json["progress"]), (Some(0), &"job".into()));

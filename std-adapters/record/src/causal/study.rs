@@ -18,6 +18,9 @@ use super::{
     verdict::{MIN_TRIES, judge},
 };
 
+/// A block is planned by this many of the latest trials, so that a long run does not slow down.
+const PLANNED_BY: usize = 20_000;
+
 /// How many of the busiest candidates each review takes up.
 const MAX_CANDIDATES: usize = 12;
 /// How many of those may be picked for their sleeps, if there are busy ones too.
@@ -113,9 +116,10 @@ impl Study {
     /// Empty while no target has been sampled. `is_windowed` if an experiment is a window and not a run.
     pub fn next_block(&mut self, is_windowed: bool) -> Vec<Option<Experiment>> {
         let sampled = (0..).zip(&self.is_sampled).filter(|(_, is_sampled)| **is_sampled);
+        let recent = &self.trials[self.trials.len().saturating_sub(PLANNED_BY)..];
         let all_stats: Vec<_> = sampled
             .map(|(target, _)| {
-                let gains = gains(&self.trials, Experiment { target, speedup: RANKING_SPEEDUP });
+                let gains = gains(recent, Experiment { target, speedup: RANKING_SPEEDUP });
                 let gains = Vec::from_iter(gains.into_iter().map(|(gain, _)| gain));
                 TargetStats { target, tries: gains.len(), estimate: estimate(gains) }
             })

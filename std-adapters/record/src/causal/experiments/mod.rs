@@ -162,7 +162,7 @@ fn remarks(
     outlives: bool,
 ) -> Vec<String> {
     let mut remarks = std::mem::take(&mut runner.launcher.remarks);
-    remarks.append(&mut runner.samples.remarks);
+    remarks.extend(std::mem::take(&mut runner.samples.remarks));
     if outlives {
         remarks.push("some of its processes outlived the program, and the experiments ended with it. --follow waits for them".into());
     }
@@ -188,6 +188,5 @@ fn remarks(
         remarks
             .push("the program never loaded the sampler, or could not reach the profiler".into());
     }
-    remarks.dedup();
     remarks
 }

@@ -89,7 +89,7 @@ pub fn run(
             study.add(experiment, Measurement { visits: 1, was_cut_short, ..last.since(&first) });
         }
     };
-    runner.samples.remarks.push(format!(
+    runner.samples.remarks.insert(format!(
         "the program was not run again, because {obstacle}. Make it repeatable, or give it a progress point"
     ));
     Ok(())

@@ -113,7 +113,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Lets time pass, up to `deadline`, and says whether the program still runs. It may return early.
-    pub fn pass_time(&mut self, deadline: Instant) -> Result<bool, Error> {
+    fn pass_time(&mut self, deadline: Instant) -> Result<bool, Error> {
         if !self.is_running {
             return Ok(false);
         }
@@ -200,7 +200,7 @@ impl<'a> Runner<'a> {
         let changed = self.samples.changed_rows(targets);
         for (module, rows) in &changed {
             if !self.launcher.collector.publish_targets(*module, rows) {
-                self.samples.remarks.push(
+                self.samples.remarks.insert(
                     "the table of the targets' addresses is full, so some gains are too low".into(),
                 );
             }

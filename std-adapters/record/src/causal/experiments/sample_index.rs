@@ -1,6 +1,9 @@
 //! The sink of a causal run: what was sampled, what it is called, and which addresses are in a target.
 
-use std::{collections::BTreeMap, ops::Range, rc::Rc, sync::atomic::Ordering::Relaxed};
+use std::{
+    collections::BTreeMap, collections::BTreeSet, ops::Range, rc::Rc,
+    sync::atomic::Ordering::Relaxed,
+};
 
 use hashbrown::{HashMap, HashSet};
 use sigring_probe::shm::causal::Causal;
@@ -42,7 +45,7 @@ pub struct SampleIndex {
     /// The stacks that threads have slept with. The threads add up those times themselves.
     sleeps: HashSet<Box<[Frame]>>,
     unnamed: HashSet<(u32, u64)>,
-    pub remarks: Vec<String>,
+    pub remarks: BTreeSet<String>,
 }
 
 impl Sink for SampleIndex {
@@ -67,7 +70,7 @@ impl Sink for SampleIndex {
                 let is_ours = launch::is_library(path);
                 let symbols = file.and_then(|file| Symbols::open(file, path));
                 if let Err(cause) = &symbols {
-                    self.remarks.push(format!("{} has no names: {cause}", path.display()));
+                    self.remarks.insert(format!("{} has no names: {cause}", path.display()));
                 }
                 self.modules.entry(module).or_default().symbols = symbols.ok().filter(|_| !is_ours);
             }
