@@ -1,6 +1,6 @@
 //! Why a process has few or no samples, found out while it still runs.
 
-use std::fs;
+use std::{fs, mem};
 
 use sigring_probe::{
     config::VARIABLE,
@@ -28,6 +28,8 @@ const SLEEPS: &str = "its threads sleep very often, and no clock sees the kernel
 #[derive(Default)]
 pub struct Diagnosis {
     examined_at: u64,
+    /// The threads that held a signal of ours back at the last examination.
+    suspects: Vec<u32>,
     /// Whether it runs a program that has not loaded the sampler.
     pub lacks_sampler: bool,
     /// With what to do about it.
@@ -37,14 +39,16 @@ pub struct Diagnosis {
 impl Diagnosis {
     /// `missing` is the CPU time that has no samples, and `memory` the inode of the shared memory.
     pub fn update(&mut self, (pid, threads): (u32, &[u32]), missing: u64, memory: u64) {
-        if missing < FIRST_EXAMINATION.max(2 * self.examined_at) {
+        let is_unconfirmed =
+            !self.suspects.is_empty() && self.cause.as_ref().is_none_or(|it| it == SLEEPS);
+        if missing < FIRST_EXAMINATION.max(2 * self.examined_at) && !is_unconfirmed {
             return;
         }
         self.examined_at = missing;
         let has_sampler = procfs::has_mapped(pid, memory);
         self.lacks_sampler |= has_sampler == Some(false);
         let cause = match has_sampler {
-            Some(true) => in_threads(pid, threads, missing),
+            Some(true) => in_threads(pid, threads, missing, &mut self.suspects),
             Some(false) => without_sampler(pid),
             None => hidden(pid),
         };
@@ -81,15 +85,17 @@ fn hidden(pid: u32) -> Option<String> {
     })
 }
 
-fn in_threads(pid: u32, threads: &[u32], missing: u64) -> Option<String> {
-    let mut sleeps = 0;
+fn in_threads(pid: u32, threads: &[u32], missing: u64, suspects: &mut Vec<u32>) -> Option<String> {
+    let (mut sleeps, earlier) = (0, mem::take(suspects));
     for tid in threads.iter().take(MAX_THREADS) {
         let Some(status) = Status::read(pid, *tid) else { continue };
         for (signal, name) in [(SIGNAL, "SIGURG"), (SPARE_SIGNAL, "SIGWINCH")] {
-            let holds_back =
-                |it: &Status| it.has_signal("SigBlk:", signal) && it.has_signal("SigPnd:", signal);
-            // Twice, since our own handler blocks it for a moment.
-            if holds_back(&status) && Status::read(pid, *tid).is_some_and(|it| holds_back(&it)) {
+            if !status.has_signal("SigBlk:", signal) || !status.has_signal("SigPnd:", signal) {
+                continue;
+            }
+            // libc and our own handler block it too, for a moment in which the thread may be preempted.
+            suspects.push(*tid);
+            if earlier.contains(tid) {
                 return Some(format!(
                     "a thread keeps {name} blocked by a raw system call, and the sampler needs that signal. \
                      Block signals with pthread_sigmask, or use `perf record`"
