@@ -3,7 +3,10 @@
 use std::{
     ffi::{c_int, c_void},
     mem, process, ptr,
-    sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering::SeqCst},
+    sync::atomic::{
+        AtomicPtr, AtomicU32, AtomicUsize,
+        Ordering::{Relaxed, SeqCst},
+    },
     thread,
 };
 
@@ -70,12 +73,12 @@ pub fn while_handling<T>(probe: &Probe<'_>, signal: c_int, work: impl FnOnce() -
     }
 
     // A fork may have copied the count of another thread, which does not exist here.
-    let inherited_from = PID.swap(process::id(), SeqCst);
+    let inherited_from = PID.swap(process::id(), Relaxed);
     if ![0, process::id()].contains(&inherited_from) {
         IN_HANDLER.store(0, SeqCst);
     }
-    CLOCK_SIGNALS.store(bit(signal), SeqCst);
-    delivery::STACKS_ARE_VISIBLE.store(true, SeqCst);
+    CLOCK_SIGNALS.store(bit(signal), Relaxed);
+    delivery::STACKS_ARE_VISIBLE.store(true, Relaxed);
     add_trampolines();
     let (_installed, _withdraw) = (Installed::for_signal(signal), Withdraw);
     PROBE.store(ptr::from_ref(probe).cast_mut().cast(), SeqCst);
@@ -95,6 +98,7 @@ impl Installed {
         let mut theirs = found;
         trampolines::unwrap(&mut theirs);
         let kept = has_handler(&theirs).then(|| Box::into_raw(Box::new(theirs)));
+        // SeqCst: pairs with the load in `on_signal`, which then sees the action.
         previous(signal).store(kept.unwrap_or_default(), SeqCst);
         let restarts = kept.map_or(libc::SA_RESTART, |_| theirs.sa_flags & libc::SA_RESTART);
         // With libc's own signals blocked too, not even cancellation can abandon the handler.

@@ -1,17 +1,17 @@
-//! Chores that come round, and in the long run take no more than a set share of a core.
+//! Tasks that repeat, and in the long run take no more than a set share of a core.
 
 use std::time::{Duration, Instant};
 
 use sigring_probe::sys;
 
-/// How far ahead of its share a chore may get. One dear turn, such as the first, then delays nothing.
+/// How far ahead of its share a task may get. One expensive run, such as the first, then delays nothing.
 const CREDIT: Duration = Duration::from_secs(1);
 
 pub struct CpuThrottle {
     due: Instant,
-    /// When its turns so far will have been within its share.
+    /// When its runs so far will have been within its share.
     repaid: Instant,
-    /// The chore takes at most one part in this many of the time.
+    /// The task takes at most one part in this many of the time.
     share: u32,
 }
 
@@ -26,13 +26,13 @@ impl CpuThrottle {
         self.due
     }
 
-    /// Does the chore if it is due, and says whether it was. The chore returns the least pause.
-    pub fn run(&mut self, chore: impl FnOnce() -> Duration) -> bool {
+    /// Does the task if it is due, and says whether it was. The task returns the least pause.
+    pub fn run(&mut self, task: impl FnOnce() -> Duration) -> bool {
         if Instant::now() < self.due {
             return false;
         }
         let before = sys::own_cpu_time();
-        let pause = chore();
+        let pause = task();
         let cost = Duration::from_nanos(sys::own_cpu_time().saturating_sub(before));
         self.rest(Instant::now(), cost, pause);
         true
@@ -49,7 +49,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_dear_turn_delays_nothing_and_many_keep_to_the_share() {
+    fn one_expensive_run_delays_nothing_and_many_keep_to_the_share() {
         let (cost, pause) = (Duration::from_millis(5), Duration::from_millis(30));
         let mut throttle = CpuThrottle::new(100);
         let start = throttle.repaid;

@@ -57,7 +57,7 @@ impl Word {
 pub(super) fn same(words: &[Word], frames: &[u64]) -> bool {
     let mut differences = 0;
     words.len() == frames.len() && {
-        #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom)))]
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom), not(miri)))]
         if frames.len() >= RUN {
             return same_by_vectors(words, frames);
         }
@@ -67,7 +67,7 @@ pub(super) fn same(words: &[Word], frames: &[u64]) -> bool {
 }
 
 /// For slices of one length, of at least a run.
-#[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom)))]
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom), not(miri)))]
 #[inline(always)]
 fn same_by_vectors(words: &[Word], frames: &[u64]) -> bool {
     use core::arch::{asm, x86_64::*};
@@ -78,14 +78,13 @@ fn same_by_vectors(words: &[Word], frames: &[u64]) -> bool {
     unsafe {
         let mut differences = _mm_setzero_si128();
         each_run(words, frames, |words, frames| {
-            let stored: [__m128i; RUN / 2];
             let (a, b, c, d);
             asm!(
                 "movdqu {0}, [{4}]", "movdqu {1}, [{4} + 16]", "movdqu {2}, [{4} + 32]", "movdqu {3}, [{4} + 48]",
                 out(xmm_reg) a, out(xmm_reg) b, out(xmm_reg) c, out(xmm_reg) d, in(reg) words,
                 options(nostack, readonly, preserves_flags),
             );
-            stored = [a, b, c, d];
+            let stored: [__m128i; RUN / 2] = [a, b, c, d];
             for (stored, pair) in stored.into_iter().zip(frames.as_chunks::<2>().0) {
                 let given = _mm_loadu_si128(pair.as_ptr().cast());
                 differences = _mm_or_si128(differences, _mm_xor_si128(stored, given));

@@ -102,7 +102,7 @@ unsafe extern "C" fn synchronize(argument: Word, caller: usize, index: usize) ->
     let call = || unsafe { mem::transmute::<*mut c_void, Real>(function)(argument) };
     match causal::current() {
         Some(_) if index < WAITS && !HAS_UNWRAPPED_TASKS.load(Relaxed) => waiting(caller, call),
-        Some(thread) if !thread.delays.may_hurry() => {
+        Some(thread) if !thread.delays.may_skip_timing() => {
             thread.delays.settle_at(causal::site(caller as u64));
             call()
         }
@@ -206,7 +206,7 @@ unsafe fn in_task_creation(
     if !matches!(function, Function::GOMP_task) {
         return waiting(body, create);
     }
-    if !thread.delays.may_hurry() {
+    if !thread.delays.may_skip_timing() {
         thread.delays.settle_at(causal::site(body as u64));
     }
     create()

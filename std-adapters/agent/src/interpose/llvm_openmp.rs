@@ -85,7 +85,7 @@ extern "C" fn end_wait() {
 }
 
 extern "C" fn wake() {
-    if let Some(thread) = causal::current().filter(|thread| !thread.delays.may_hurry()) {
+    if let Some(thread) = causal::current().filter(|thread| !thread.delays.may_skip_timing()) {
         thread.delays.settle_at(causal::site(0));
     }
 }

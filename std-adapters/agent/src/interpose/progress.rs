@@ -22,7 +22,7 @@ unsafe extern "C" fn _coz_get_counter(kind: c_int, name: *const c_char) -> *cons
 /// Before a wake-up that no wrapper sees.
 #[unsafe(no_mangle)]
 extern "C" fn _coz_add_delays() {
-    if let Some(thread) = causal::current().filter(|thread| !thread.delays.may_hurry()) {
+    if let Some(thread) = causal::current().filter(|thread| !thread.delays.may_skip_timing()) {
         thread.delays.settle_at(causal::site(2));
     }
 }

@@ -12,7 +12,7 @@ use crate::{
 wrap!(
     wakes -> i32: pthread_mutex_unlock pthread_rwlock_unlock pthread_cond_signal pthread_cond_broadcast sem_post
     mtx_unlock cnd_signal cnd_broadcast
-    => |thread, kind, call, _| if thread.delays.may_hurry() { call() } else { thread.hand_over(kind, call, |_| Outcome::Woken) }
+    => |thread, kind, call, _| if thread.delays.may_skip_timing() { call() } else { thread.hand_over(kind, call, |_| Outcome::Woken) }
 );
 wrap!(
     waits -> i32: pthread_mutex_timedlock pthread_mutex_clocklock pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock
@@ -66,7 +66,7 @@ macro_rules! locks {
             // SAFETY: the program's own argument.
             let call = |function: Real<c_int>| unsafe { function(lock, 0, 0, 0, 0, 0) };
             let Some(thread) = causal::current() else { return call(real) };
-            match thread.delays.may_hurry().then(|| call(attempt)) {
+            match thread.delays.may_skip_timing().then(|| call(attempt)) {
                 None | Some(libc::EBUSY) => thread.hand_over(real as usize as u64, || call(real), |_| Outcome::Woken),
                 Some(result) => result,
             }

@@ -25,13 +25,13 @@ use crate::shm::causal::Causal;
 const SMALLEST_DEBT: u64 = 2_000;
 /// From this length on, a stretch's length tells it from others. A sample itself lengthens a shorter
 /// one too much for that.
-const TELLING: u64 = 300_000;
+const MIN_CLASSIFIED_STRETCH: u64 = 300_000;
 /// A stretch is cut at a sample once it is this long and has this many.
 const CUT: (u64, u8) = (5_000_000, 3);
 const CUT_SITE: u64 = 1;
 const FORK_SITE: u64 = 2;
 /// After so many stretches this short in a row, as many calls that do not block go untimed.
-const HURRY: (u32, u64) = (32, 2_000);
+const UNTIMED: (u32, u64) = (32, 2_000);
 /// A thread with fewer samples shares its classes with the threads that were started like it.
 const SAMPLES_TO_MATURE: u32 = 32;
 
@@ -168,7 +168,7 @@ impl<'a, H: Host> DelayedThread<'a, H> {
 
     /// Whether a call that does not block may go untimed, as in a loop around an uncontended lock.
     #[inline]
-    pub fn may_hurry(&self) -> bool {
+    pub fn may_skip_timing(&self) -> bool {
         let left = self.untimed_calls.get();
         self.untimed_calls.set(left.saturating_sub(1));
         left > 0 && !self.may_owe()
@@ -462,14 +462,14 @@ impl<'a, H: Host> DelayedThread<'a, H> {
             self.causal.busy.fetch_add(mem::take(&mut state.unreported), Relaxed);
         }
         state.short_stretches =
-            if busy < HURRY.1 { state.short_stretches.saturating_add(1) } else { 0 };
-        self.untimed_calls.set(if state.short_stretches >= HURRY.0 { HURRY.0 } else { 0 });
+            if busy < UNTIMED.1 { state.short_stretches.saturating_add(1) } else { 0 };
+        self.untimed_calls.set(if state.short_stretches >= UNTIMED.0 { UNTIMED.0 } else { 0 });
 
         let [thread, from] = self.first_keys(state);
         let narrower = |key: u64, detail| mix(key, detail) & !0xff | key & 0xff;
         let between = narrower(from, site);
         let keys = [thread, from, between, narrower(between, busy.max(1).ilog2().into())];
-        let keys = &keys[..if busy >= TELLING { 4 } else { 3 }];
+        let keys = &keys[..if busy >= MIN_CLASSIFIED_STRETCH { 4 } else { 3 }];
         self.shares.learn(keys, &state.evidence);
         self.shares.learn_length(from, busy);
         if let Some(experiment) = self.causal.account.experiment() {

@@ -191,9 +191,10 @@ impl SignalStack {
 
     pub fn program_stack(&self) -> AltStack {
         AltStack {
+            // Acquire: pairs with the last store in `set_program_stack`.
+            size: self.program_size.load(Ordering::Acquire),
             start: self.program_start.load(Ordering::Relaxed),
             flags: self.program_flags.load(Ordering::Relaxed),
-            size: self.program_size.load(Ordering::Relaxed),
         }
     }
 

@@ -38,11 +38,11 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// `looker` is the thread that samples waits, whose time is not the program's.
-    pub fn now(looker: Option<u32>) -> Self {
+    /// `poller` is the thread that samples waits, whose time is not the program's.
+    pub fn now(poller: Option<u32>) -> Self {
         let threads = fs::metadata("/proc/self/task").map_or(0, |it| it.nlink());
         let all = sys::time(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0);
-        let all = all.saturating_sub(looker.map_or(0, |tid| KernelThread(tid).exact()));
+        let all = all.saturating_sub(poller.map_or(0, |tid| KernelThread(tid).exact()));
         let own = sys::own_cpu_time();
         let [own, others] = [own, all.saturating_sub(own)].map(Duration::from_nanos);
         Self { at: Instant::now(), own, others, threads }

@@ -59,8 +59,8 @@ pub fn run(
         || WallSampler::start(Arc::clone(&memory), clock.settings.period, Some(&own_threads));
     collector.wall =
         options.has_wall.then(wall).transpose().map_err(Error::during("start a thread"))?;
-    let looker = collector.wall.as_ref().map(|wall| wall.tid);
-    own_threads.extend(looker);
+    let poller = collector.wall.as_ref().map(|wall| wall.tid);
+    own_threads.extend(poller);
     aggregator.has_wall = options.has_wall;
     let clock_signal = signal::choose();
     let mut watcher = ThreadWatcher::new(&probe, clock_signal, &own_threads);
@@ -75,7 +75,7 @@ pub fn run(
     aggregator.begin(Part::Whole, account(&collector));
     let wants_profile = signal::while_handling(&probe, clock_signal, || {
         watcher.watch(true).map_err(Error::during("list the threads in /proc/self/task"))?;
-        let mut activity = Activity::new(Reading::now(looker));
+        let mut activity = Activity::new(Reading::now(poller));
         collector.drain(&[], &mut aggregator);
         let _ = started.send(Arc::clone(&memory));
         loop {
@@ -88,7 +88,7 @@ pub fn run(
                 watcher.look_for_blockers();
                 return Ok(request.is_ok());
             }
-            let lists = activity.update(Reading::now(looker));
+            let lists = activity.update(Reading::now(poller));
             if !(lists || was_woken || request.is_ok() || watcher.is_behind() || options.has_wall) {
                 continue;
             }

@@ -49,7 +49,7 @@ fn prepare_process() {
     if IS_PREPARED.load(Ordering::Acquire) {
         return;
     }
-    // SAFETY: only the preload library defines the function, so, and it is never unloaded.
+    // SAFETY: only the preload library defines the function, with this signature, and it is never unloaded.
     let recorders = unsafe {
         let function = libc::dlsym(libc::RTLD_DEFAULT, c"sigring_label_table_v1".as_ptr());
         // The program's next `dlerror` must not report our failure.

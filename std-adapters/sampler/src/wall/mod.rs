@@ -87,7 +87,7 @@ pub struct WallSampler {
     walker: Arc<Mutex<Walker>>,
     listings: CpuThrottle,
     /// A message tells of new threads, and hanging up ends it. `None` only while it is dropped.
-    looker: Option<(SyncSender<()>, JoinHandle<()>)>,
+    poller: Option<(SyncSender<()>, JoinHandle<()>)>,
     /// The thread that looks.
     pub tid: u32,
 }
@@ -105,7 +105,7 @@ impl WallSampler {
         let ((news, inbox), (tell_tid, tid)) = (mpsc::sync_channel(1), mpsc::channel());
         let walker = Arc::<Mutex<Walker>>::default();
         let shared = (Arc::clone(&memory), Arc::clone(&threads), Arc::clone(&walker));
-        let looker = std::thread::Builder::new().name("sigring-waits".into()).spawn(move || {
+        let poller = std::thread::Builder::new().name("sigring-waits".into()).spawn(move || {
             signal::block_all();
             let _ = tell_tid.send(sys::thread_id());
             keep_looking(&shared.0, &shared.1, &shared.2, &inbox);
@@ -113,7 +113,7 @@ impl WallSampler {
         let tid = tid.recv().map_err(io::Error::other)?;
         lock(&threads).exempt = own_threads.map_or(Vec::new(), |others| [others, &[tid]].concat());
         let listings = CpuThrottle::new(LISTING_SHARE);
-        Ok(Self { memory, threads, walker, listings, looker: Some((news, looker)), tid })
+        Ok(Self { memory, threads, walker, listings, poller: Some((news, poller)), tid })
     }
 
     pub(crate) fn take_notice(&self, process: &Process, header: &Header, words: &[u64]) {
@@ -130,7 +130,7 @@ impl WallSampler {
             has_news |= threads.list(true);
             BETWEEN_LISTINGS
         });
-        if let Some((news, _)) = self.looker.as_ref().filter(|_| has_news) {
+        if let Some((news, _)) = self.poller.as_ref().filter(|_| has_news) {
             // A message that waits says the same.
             let _ = news.try_send(());
         }
@@ -159,9 +159,9 @@ impl WallSampler {
 
 impl Drop for WallSampler {
     fn drop(&mut self) {
-        let Some((news, looker)) = self.looker.take() else { return };
+        let Some((news, poller)) = self.poller.take() else { return };
         drop(news);
-        if let (Err(cause), false) = (looker.join(), std::thread::panicking()) {
+        if let (Err(cause), false) = (poller.join(), std::thread::panicking()) {
             std::panic::resume_unwind(cause);
         }
     }

@@ -22,7 +22,7 @@ const GAPS_PER_USUAL_WAIT: u64 = 5;
 const GAPS_PER_LIFE: u64 = 200;
 
 /// What decides a thread's gaps. Times are in nanoseconds.
-pub struct Habits {
+pub struct WaitStats {
     pub age: u64,
     /// For how long it has been seen in the wait that it is in, and a hash of that one's stack.
     pub present_wait: (u64, u64),
@@ -61,9 +61,9 @@ impl<K: Ord + Hash + Copy> Schedule<K> {
         Self { shortest: period.max(SHORTEST_GAP), queue, threads, members, gaps: [0; 64], random }
     }
 
-    /// `habits` are `None` for a thread that has not been looked at.
-    pub fn add(&mut self, key: K, habits: Option<&Habits>, now: u64) {
-        let (group, gap) = habits.map_or((Group::New, SHORTEST_GAP), |it| self.classify(it));
+    /// `wait_stats` are `None` for a thread that has not been looked at.
+    pub fn add(&mut self, key: K, wait_stats: Option<&WaitStats>, now: u64) {
+        let (group, gap) = wait_stats.map_or((Group::New, SHORTEST_GAP), |it| self.classify(it));
         let groups = self.members.len() as u64;
         let members = self.members.entry(group).or_default();
         *members += 1;
@@ -78,15 +78,16 @@ impl<K: Ord + Hash + Copy> Schedule<K> {
         self.threads.insert(key, (group, gap));
     }
 
-    fn classify(&self, habits: &Habits) -> (Group, u64) {
-        let (in_wait, stack) = habits.present_wait;
+    fn classify(&self, wait_stats: &WaitStats) -> (Group, u64) {
+        let (in_wait, stack) = wait_stats.present_wait;
         let by_wait = in_wait / GAPS_PER_WAIT;
-        let by_habit = (habits.usual_wait / GAPS_PER_USUAL_WAIT).min(habits.age / GAPS_PER_LIFE);
-        let by_share = SHORTEST_GAP as f32 * (0.35 / habits.blocked_share).min(8.0);
-        let gap = by_wait.max(by_habit).max(by_share as u64);
+        let by_usual_wait =
+            (wait_stats.usual_wait / GAPS_PER_USUAL_WAIT).min(wait_stats.age / GAPS_PER_LIFE);
+        let by_share = SHORTEST_GAP as f32 * (0.35 / wait_stats.blocked_share).min(8.0);
+        let gap = by_wait.max(by_usual_wait).max(by_share as u64);
         let group = if by_wait > self.shortest { Group::Resting(stack) } else { Group::Active };
         // A short life has several looks, whatever the rate.
-        let least = self.shortest.min(habits.age / 8).max(SHORTEST_GAP);
+        let least = self.shortest.min(wait_stats.age / 8).max(SHORTEST_GAP);
         (group, gap.min(MAX_STRETCH * SHORTEST_GAP).max(least))
     }
 
@@ -138,8 +139,9 @@ mod tests {
             for key in Vec::from_iter(std::iter::from_fn(|| schedule.take_due(now))) {
                 counts[usize::from(key != 0)] += step;
                 let present_wait = (if key == 0 && is_busy { 0 } else { now }, (key != 0).into());
-                let habits = Habits { age: now, present_wait, usual_wait: 0, blocked_share: 1.0 };
-                schedule.add(key, Some(&habits), now);
+                let wait_stats =
+                    WaitStats { age: now, present_wait, usual_wait: 0, blocked_share: 1.0 };
+                schedule.add(key, Some(&wait_stats), now);
             }
         }
         counts

@@ -11,7 +11,7 @@ use super::{
     name::ThreadName,
     observer::{Observation, Observer},
     recent::RecentWaits,
-    schedule::Habits,
+    schedule::WaitStats,
     shortfall::Cause,
     task::Task,
     walker::{Hints, Outcome},
@@ -107,8 +107,8 @@ impl Thread {
         self.wait.as_ref().filter(|it| !it.is_over)
     }
 
-    pub fn habits(&self) -> Habits {
-        Habits {
+    pub fn wait_stats(&self) -> WaitStats {
+        WaitStats {
             age: self.ledger.age(),
             present_wait: self
                 .present_wait()
@@ -165,7 +165,7 @@ impl Thread {
         self.blocked_share += (f32::from(is_blocked) - self.blocked_share) / 16.0;
         // With one turn on a core since, it cannot have been in another wait.
         let is_next_turn = !is_blocked && now.stat.slices == self.ledger.last.stat.slices + 1;
-        let is_long = self.habits().present_wait.0 >= LONG_WAIT;
+        let is_long = self.wait_stats().present_wait.0 >= LONG_WAIT;
         self.wait
             .iter_mut()
             .filter(|_| is_next_turn && is_long)

@@ -16,7 +16,7 @@ use super::{
     Span,
     ledger::{Reading, Switches},
     observer::{Observation, Observer},
-    schedule::{Habits, Schedule},
+    schedule::{Schedule, WaitStats},
     task::Task,
     thread::Thread,
     walker::{AddressSpace, Walker},
@@ -229,8 +229,8 @@ impl Threads {
         Some(Look { key, observer, in_wait, space: Arc::clone(space) })
     }
 
-    /// Returns the thread's habits, unless it has gone. A drain may have found that during the look.
-    fn end_look(&mut self, look: Look, observation: Observation) -> Option<Habits> {
+    /// Returns the thread's statistics, unless it has gone. A drain may have found that during the look.
+    fn end_look(&mut self, look: Look, observation: Observation) -> Option<WaitStats> {
         let Look { key: key @ (pid, tid, serial), mut observer, .. } = look;
         let Watched { threads, alive_at, .. } = self.processes.get_mut(&pid)?;
         let (_, thread) =
@@ -240,15 +240,15 @@ impl Threads {
             self.gone.push((key, at));
             return None;
         }
-        let habits = thread.habits();
+        let wait_stats = thread.wait_stats();
         // The last eighth of the descriptors are kept for threads that run.
-        let reserve = if habits.present_wait.0 > 0 { self.max_open_files / 8 } else { 0 };
+        let reserve = if wait_stats.present_wait.0 > 0 { self.max_open_files / 8 } else { 0 };
         if self.open_files + reserve + 2 > self.max_open_files {
             observer.task.close_files();
         }
         self.open_files += observer.task.open_files();
         (thread.observer, *alive_at) = (Some(observer), sys::now());
-        Some(habits)
+        Some(wait_stats)
     }
 
     /// Begins a look at the next thread that was due at `round`, if there is one.
@@ -264,8 +264,8 @@ impl Threads {
     /// Ends such a look, and schedules the thread's next.
     pub fn end_due_look(&mut self, round: u64, look: Look, observation: Observation) {
         let key = look.key;
-        if let Some(habits) = self.end_look(look, observation) {
-            self.schedule.add(key, Some(&habits), sys::now().max(round + 1));
+        if let Some(wait_stats) = self.end_look(look, observation) {
+            self.schedule.add(key, Some(&wait_stats), sys::now().max(round + 1));
         }
     }
 
