@@ -38,3 +38,11 @@ fn it_may_make_the_time_stamp_counter_fault() {
         unchanged(setup, &["./no_counter"]).expect_about("main", 0.07);
     }
 }
+
+#[test]
+fn a_harmless_filter_in_one_process_vouches_for_no_other_process() {
+    let fixture = Fixture::with(&["sandboxed.c"]);
+    let script = "./sandboxed harmless && ./sandboxed inline";
+    let run = unchanged(fixture.plain(), &["sh", "-c", script]);
+    run.expect("both to end", run.stdout == "done\ndone\n");
+}

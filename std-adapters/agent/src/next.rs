@@ -64,6 +64,10 @@ pub fn dlopen_address() -> *mut c_void {
 }
 
 /// Before glibc 2.34 it is in librt, which few programs start with.
+///
+/// # Safety
+///
+/// That of libc's function.
 pub unsafe fn timer_create(
     clock: libc::clockid_t,
     event: *mut libc::sigevent,

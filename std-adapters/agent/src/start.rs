@@ -25,7 +25,7 @@ use crate::{
     lifecycle,
     next::{self, Strings},
     signals::{actions, thread_state::ThreadSignalState},
-    state::{self, Attachment, LOCAL_PID, OWNER},
+    state::{self, Attachment, HARMLESS_FILTERS, LOCAL_PID, OWNER},
 };
 
 /// Under a limit on its address space, a program is sampled only if we take under one part in this many.
@@ -66,8 +66,10 @@ unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
         }
         if ThreadSignalState::prepare(lifecycle::end_thread) && actions::prepare(handler::on_signal)
         {
-            // The wrappers see what these two need to know.
             vdso::enable();
+            // The wrappers of causal profiling read the exact time twice for each call.
+            #[cfg(feature = "causal")]
+            vdso::allow_counter();
             RENAMES.watch();
             // SAFETY: the loader runs this once.
             let attachment = unsafe { state::attach(attachment) };
@@ -115,9 +117,8 @@ fn accept(config: AgentConfig<'_>) -> Option<(u32, Attachment)> {
     let (filters, mut file) = (seccomp::filter_count(), open_through_proc(&config, size));
     let mut attached = file.as_ref().and_then(|file| map(file, config.lanes));
     let control = attached.map(|(_, channel)| channel.control);
-    if filters
-        > control.map_or(0, |it| it.harmless_filters.load(Relaxed)).max(config.seccomp_filters)
-    {
+    HARMLESS_FILTERS.store(filters, Relaxed);
+    if filters > config.seccomp_filters {
         control.map(|it| it.sandboxed_processes.fetch_add(1, Relaxed));
         attached.inspect(|(memory, _)| unmap(*memory));
         state::stay_detached();

@@ -37,6 +37,10 @@ static ENTERED: AtomicU32 = AtomicU32::new(0);
 static HAS_DETACHED: AtomicBool = AtomicBool::new(false);
 /// Whether threads may have alternate stacks of ours. It can outlast the attachment.
 pub static WRAPS_STACKS: AtomicBool = AtomicBool::new(false);
+/// How many seccomp filters are known to be harmless, and whether this program installed any of them.
+/// Only the calling thread's own count is trusted, so they order nothing.
+pub static HARMLESS_FILTERS: AtomicU32 = AtomicU32::new(0);
+pub static HAS_ADDED_FILTER: AtomicBool = AtomicBool::new(false);
 pub static OWNER: Owner = Owner::new(NonZeroU32::MAX);
 /// What `getpid` says in the process that owns this memory. It changes only while that has one thread.
 pub static LOCAL_PID: AtomicU32 = AtomicU32::new(0);

@@ -17,7 +17,8 @@ pub struct AgentConfig<'a> {
     pub period: u64,
     pub source: Source,
     pub safety: TimerSafety,
-    /// How many seccomp filters the recorder is under itself.
+    /// How many of the process's seccomp filters are known to be harmless: the recorder's own, and those
+    /// that an ancestor was seen to install.
     pub seccomp_filters: u32,
     /// The recorder's socket, beside the preload library, or empty. It takes the files of modules,
     /// and hands the memory to a process whose `/proc` does not show the recorder.
@@ -53,6 +54,12 @@ impl<'a> AgentConfig<'a> {
             seccomp_filters,
             socket: fields.next()?,
         })
+    }
+
+    /// What stands before and after `FILTERS`, in the variable's text or in its whole entry.
+    pub fn around_filters(text: &[u8]) -> Option<(&[u8], &[u8])> {
+        let mut commas = text.iter().enumerate().filter(|(_, byte)| **byte == b',').skip(5);
+        Some((text.get(..=commas.next()?.0)?, text.get(commas.next()?.0..)?))
     }
 
     /// The path as a C string in `buffer`, which starts out zeroed.

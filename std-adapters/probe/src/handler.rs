@@ -130,6 +130,7 @@ impl<'a> Probe<'a> {
         let tid = sys::thread_id();
         if let Some(thread) = self.threads.find(tid) {
             thread.clock.settle(&self.settings, &self.carry);
+            thread.name.check(&RENAMES, sys::thread_name);
             // Nobody can read it once the thread has gone.
             match self.channel.control.is_wall().then(SchedStat::own).flatten() {
                 Some(last) => {
@@ -303,7 +304,8 @@ impl<'a> Probe<'a> {
             (&mut *sample, has_python.then(|| &mut *sample.add(1).cast::<PythonScratch>()))
         };
         let image = self.threads.image().load(Relaxed);
-        let (tid, time) = (thread.tid(), sys::now());
+        let (tid, is_coarse) = (thread.tid(), self.channel.control.coarse_times.load(Relaxed) != 0);
+        let time = if is_coarse { sys::coarse_now() } else { sys::now() };
         let name = thread.name.get(&RENAMES, time, sys::thread_name);
         let (walk_state, kernel, tables) =
             (WalkState::default(), Copied::own(tid), ModuleTables::of(&self.channel));
@@ -320,6 +322,8 @@ impl<'a> Probe<'a> {
         let walk = walk_from(registers, &mut stack, tracker, &mut sample.addresses);
         let ending = code.ending(&walk);
         let needs_collector = code.needs_collector;
+        // The time tells generated code from what replaces it.
+        let time = if is_coarse && code.has_marks { sys::now() } else { time };
         if code.scan_nanos != 0 {
             thread.clock.weights.discount(code.scan_nanos, &self.settings);
         }

@@ -237,6 +237,12 @@ pub fn now() -> u64 {
     vdso::now().or_else(|| time(libc::CLOCK_MONOTONIC).ok()).unwrap_or(0)
 }
 
+/// As [`now`], and up to a scheduler tick or so behind it.
+#[inline]
+pub fn coarse_now() -> u64 {
+    vdso::coarse_now().unwrap_or_else(now)
+}
+
 pub fn own_cpu_time() -> u64 {
     time(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0)
 }

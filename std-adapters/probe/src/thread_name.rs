@@ -2,8 +2,8 @@
 
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-/// A program can also rename a thread by a raw system call, or through `/proc`. The first such rename
-/// shows within this many nanoseconds, and from then on no name is kept.
+/// A program can also rename a thread by a raw system call, or through `/proc`. Such a rename shows
+/// within this many nanoseconds, and once one has been noticed no name is kept.
 const MAX_AGE: u64 = 50_000_000;
 
 /// A process's renames. A name is only a sample's label, so these order nothing.
@@ -47,6 +47,13 @@ impl NameCache {
     /// For a new thread.
     pub fn clear(&self) {
         self.expires.store(0, Relaxed);
+    }
+
+    /// For a thread that ends, perhaps too soon for its name to have expired.
+    pub fn check(&self, renames: &Renames, ask: impl FnOnce() -> [u8; 16]) {
+        if let expires @ 1.. = self.expires.load(Relaxed) {
+            self.get(renames, expires, ask);
+        }
     }
 
     /// The name at the time `now`. `ask` has it from the kernel.
@@ -103,6 +110,13 @@ mod tests {
         let (renames, cache) = watched();
         assert_eq!(cache.get(&renames, 1 + MAX_AGE, || [2; 16]), [2; 16]);
         assert_eq!(cache.get(&renames, 2 + MAX_AGE, || [3; 16]), [3; 16]);
+    }
+
+    #[test]
+    fn such_a_rename_is_noticed_in_a_short_thread_too() {
+        let (renames, cache) = watched();
+        cache.check(&renames, || [2; 16]);
+        assert_eq!(cache.get(&renames, 2, || [3; 16]), [3; 16]);
     }
 
     #[test]

@@ -1,18 +1,17 @@
-//! The monotonic clock with no system call.
+//! The monotonic clocks with no system call.
 //!
-//! The kernel's own function is called, because another library may replace libc's. It reads the time
-//! stamp counter, which a program can make fault, so only a caller that would learn of that may
-//! [`enable`] it.
+//! The kernel's own function is called, because another library may replace libc's. For the exact clock
+//! it reads the time stamp counter, which a program can make fault. The coarse clock is always safe.
 
 use core::{
     ffi::{CStr, c_int},
     mem, ptr, slice,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed},
 };
 
 use libc::{Elf64_Ehdr, Elf64_Shdr, Elf64_Sym};
 
-use crate::sys;
+use crate::sys::{self, syscall};
 
 type ClockGettime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
 
@@ -20,30 +19,52 @@ const NAME: &CStr =
     if cfg!(target_arch = "x86_64") { c"__vdso_clock_gettime" } else { c"__kernel_clock_gettime" };
 const SHT_DYNSYM: u32 = 11;
 
-const UNSET: usize = 0;
-const DISABLED: usize = 1;
-/// One of those two, or the function's address. A thread that makes the counter fault does so only for
-/// itself and the threads that it starts later, so this orders nothing.
-static FUNCTION: AtomicUsize = AtomicUsize::new(UNSET);
+/// The function's address, or zero. The vDSO is there from the start, so this orders nothing.
+static FUNCTION: AtomicUsize = AtomicUsize::new(0);
 
-/// Has [`sys::now`] use the vDSO, unless [`disable`] was called.
+const UNKNOWN: u8 = 0;
+const ALLOWED: u8 = 1;
+const FORBIDDEN: u8 = 2;
+/// Whether the time stamp counter may be read. A thread forbids it only for itself and the threads that
+/// it starts later, so this orders nothing.
+static COUNTER: AtomicU8 = AtomicU8::new(UNKNOWN);
+
+/// Has [`sys::coarse_now`] use the vDSO.
 pub fn enable() {
-    let _ = FUNCTION.compare_exchange(UNSET, find().unwrap_or(UNSET), Relaxed, Relaxed);
+    FUNCTION.store(find().unwrap_or(0), Relaxed);
+}
+
+/// Has [`sys::now`] use it too, until [`forbid_counter`]. For a caller that sees the program's `prctl`.
+pub fn allow_counter() {
+    let mut mode: c_int = 0;
+    // SAFETY: the call only fills `mode`. It fails with `EINVAL` where the counter cannot be forbidden.
+    let asked = unsafe { syscall!(SYS_prctl, libc::PR_GET_TSC, &raw mut mode) };
+    if mode == libc::PR_TSC_ENABLE || asked == Err(libc::EINVAL) {
+        let _ = COUNTER.compare_exchange(UNKNOWN, ALLOWED, Relaxed, Relaxed);
+    }
 }
 
 /// For good. Call it before the time stamp counter is made to fault.
-pub fn disable() {
-    FUNCTION.store(DISABLED, Relaxed);
+pub fn forbid_counter() {
+    COUNTER.store(FORBIDDEN, Relaxed);
 }
 
 #[inline]
 pub(crate) fn now() -> Option<u64> {
-    let function = Some(FUNCTION.load(Relaxed)).filter(|it| *it > DISABLED)?;
-    let mut time = sys::timespec(0);
+    (COUNTER.load(Relaxed) == ALLOWED).then(|| read(libc::CLOCK_MONOTONIC))?
+}
+
+#[inline]
+pub(crate) fn coarse_now() -> Option<u64> {
+    read(libc::CLOCK_MONOTONIC_COARSE)
+}
+
+#[inline]
+fn read(clock: libc::clockid_t) -> Option<u64> {
+    let (function, mut time) = (FUNCTION.load(Relaxed), sys::timespec(0));
     // SAFETY: `find` gave the address of a function with this signature, and `time` is writable.
-    let result = unsafe {
-        mem::transmute::<usize, ClockGettime>(function)(libc::CLOCK_MONOTONIC, &raw mut time)
-    };
+    let result =
+        unsafe { mem::transmute::<usize, Option<ClockGettime>>(function)?(clock, &raw mut time) };
     (result == 0).then(|| sys::nanos(time))
 }
 
@@ -71,12 +92,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_gives_the_system_calls_time_until_it_is_disabled() {
+    fn it_gives_the_system_calls_times_and_the_exact_one_only_while_that_is_allowed() {
         enable();
-        let by_call = || sys::time(libc::CLOCK_MONOTONIC).ok();
-        assert!([by_call(), now(), by_call()].is_sorted());
-        disable();
-        enable();
+        let by_call = |clock| sys::time(clock).ok();
+        let (exact, coarse) = (libc::CLOCK_MONOTONIC, libc::CLOCK_MONOTONIC_COARSE);
+        assert!([by_call(coarse), coarse_now(), by_call(coarse)].is_sorted());
+        assert_eq!(now(), None);
+        allow_counter();
+        assert!([by_call(exact), now(), by_call(exact)].is_sorted());
+        forbid_counter();
+        allow_counter();
         assert_eq!(now(), None);
     }
 }

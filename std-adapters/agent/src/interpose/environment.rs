@@ -1,6 +1,7 @@
 //! Fitting `LD_PRELOAD` to the next program. One that could not load this library goes without it, or
 //! the loader would complain on its standard error, and so does one under a seccomp filter that forbids
-//! sampling. One with its own glibc gets [`own_glibc`]'s addition.
+//! sampling. One with its own glibc gets [`own_glibc`]'s addition. The next program is also told of the
+//! harmless filters that this one has installed, since it cannot read them.
 
 use core::{
     ffi::{CStr, c_char},
@@ -10,11 +11,15 @@ use core::{
 };
 
 use sigring_probe::{
-    own_glibc,
+    config::{AgentConfig, VARIABLE},
+    own_glibc, seccomp,
     sys::{self, syscall},
 };
 
-use crate::{next::Strings, state};
+use crate::{
+    next::Strings,
+    state::{self, HARMLESS_FILTERS, HAS_ADDED_FILTER},
+};
 
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
@@ -49,11 +54,40 @@ pub unsafe fn entries<'a>(strings: Strings) -> impl Iterator<Item = &'a CStr> {
 /// As for [`entries`].
 pub unsafe fn value<'a>(environment: Strings, name: &str) -> Option<&'a [u8]> {
     // SAFETY: the caller's promise.
-    unsafe { entries(environment) }
-        .find_map(|entry| entry.to_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+    unsafe { entries(environment) }.find_map(|entry| value_in(entry, name))
 }
 
-/// A change to an environment's `LD_PRELOAD`. It is made without `malloc`, which is not safe after a fork.
+fn value_in<'a>(entry: &'a CStr, name: &str) -> Option<&'a [u8]> {
+    entry.to_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")
+}
+
+/// The recorder's variable, with a new count of harmless filters.
+#[derive(Clone, Copy)]
+struct NewConfig<'a> {
+    entry: &'a CStr,
+    around: (&'a [u8], &'a [u8]),
+    digits: [u8; 5],
+}
+
+impl<'a> NewConfig<'a> {
+    #[inline(never)]
+    fn needed(mut entries: impl Iterator<Item = &'a CStr>) -> Option<Self> {
+        (HAS_ADDED_FILTER.load(Relaxed) && !state::has_detached()).then_some(())?;
+        let entry = entries.find(|entry| value_in(entry, VARIABLE).is_some())?;
+        // A filter may be another thread's alone.
+        let count = HARMLESS_FILTERS.load(Relaxed).min(seccomp::filter_count());
+        let old = AgentConfig::parse(value_in(entry, VARIABLE)?)?.seccomp_filters;
+        let digits = [10_000, 1000, 100, 10, 1].map(|unit| b'0' + (count / unit % 10) as u8);
+        let around = AgentConfig::around_filters(entry.to_bytes_with_nul())?;
+        (count != old).then_some(Self { entry, around, digits })
+    }
+
+    fn bytes(&self) -> impl Iterator<Item = &u8> {
+        self.around.0.iter().chain(&self.digits).chain(self.around.1)
+    }
+}
+
+/// A change to an environment's `LD_PRELOAD`, and to the recorder's variable. It is made without `malloc`, which is not safe after a fork.
 pub struct Edit<'a> {
     environment: Strings,
     /// Counted once, since another thread may add to it.
@@ -63,6 +97,7 @@ pub struct Edit<'a> {
     listed: &'a [u8],
     removed: Option<&'a [u8]>,
     addition: &'a [u8],
+    config: Option<NewConfig<'a>>,
 }
 
 fn libraries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -94,13 +129,15 @@ impl Edit<'_> {
         let addition = (!state::has_detached() && is_readable()).then(addition).flatten();
         let (removed, addition) =
             (addition.is_none().then_some(own), addition.unwrap_or("").as_bytes());
-        (removed.is_some() || old[listed.len()..] != *addition).then(|| Self {
+        let config = NewConfig::needed(entries());
+        (removed.is_some() || old[listed.len()..] != *addition || config.is_some()).then(|| Self {
             environment,
             count: entries().count(),
             entry,
             listed,
             removed,
             addition,
+            config,
         })
     }
 
@@ -130,14 +167,19 @@ impl Edit<'_> {
         (self.count + 1) * size_of::<*const c_char>()
     }
 
-    fn size(&self) -> usize {
+    /// Where the new `LD_PRELOAD` may end.
+    fn preload_end(&self) -> usize {
         self.array_bytes() + PRELOAD.len() + self.listed.len() + self.addition.len() + 1
+    }
+
+    fn size(&self) -> usize {
+        self.preload_end() + self.config.map_or(0, |it| it.bytes().count())
     }
 
     /// # Safety
     ///
     /// `memory` is aligned for pointers, and has [`size`](Self::size) zeros. They end both the array
-    /// and the one new string.
+    /// and the new `LD_PRELOAD`.
     unsafe fn write(&self, memory: *mut u8) -> Strings {
         let staying = libraries(self.listed).filter(|library| Some(*library) != self.removed);
         let value = staying.flat_map(|library| b":".iter().chain(library)).skip(1);
@@ -148,9 +190,15 @@ impl Edit<'_> {
             let bytes = PRELOAD.iter().chain(value).chain(self.addition).enumerate();
             let len = bytes.inspect(|(index, byte)| text.add(*index).write(**byte)).count();
             let replacement = (len > PRELOAD.len()).then_some(text.cast_const().cast());
-            let kept = entries(self.environment).take(self.count).filter_map(|entry| {
-                if ptr::eq(entry, self.entry) { replacement } else { Some(entry.as_ptr()) }
-            });
+            let config = memory.add(self.preload_end());
+            let bytes = self.config.iter().flat_map(NewConfig::bytes).enumerate();
+            bytes.for_each(|(index, byte)| config.add(index).write(*byte));
+            let kept =
+                entries(self.environment).take(self.count).filter_map(|entry| match self.config {
+                    _ if ptr::eq(entry, self.entry) => replacement,
+                    Some(new) if ptr::eq(entry, new.entry) => Some(config.cast_const().cast()),
+                    _ => Some(entry.as_ptr()),
+                });
             let array = memory.cast::<*const c_char>();
             kept.enumerate().for_each(|(index, entry)| array.add(index).write(entry));
             array

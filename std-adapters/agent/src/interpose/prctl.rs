@@ -7,13 +7,16 @@ use sigring_probe::{thread_name::RENAMES, vdso};
 use super::seccomp::installing;
 use crate::next::{self, Word};
 
+/// # Safety
+///
+/// As for [`installing`].
 pub unsafe fn in_prctl<T>(option: c_int, mode: Word, program: Word, call: impl FnOnce() -> T) -> T {
     // SAFETY: the program's own arguments.
     unsafe {
         match (option, mode as u32) {
             (libc::PR_SET_NAME, _) => RENAMES.during(call),
             (libc::PR_SET_TSC, _) => {
-                vdso::disable();
+                vdso::forbid_counter();
                 call()
             }
             (libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_STRICT) => installing(None, call),

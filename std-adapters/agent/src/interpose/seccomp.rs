@@ -9,9 +9,17 @@ use sigring_probe::{
 };
 
 use super::users::keep_environ_loadable;
-use crate::{errno, lifecycle, next::Word, state};
+use crate::{
+    errno, lifecycle,
+    next::Word,
+    state::{self, HARMLESS_FILTERS, HAS_ADDED_FILTER},
+};
 
 /// Makes a call that installs `program`, or strict mode if that is `None`.
+///
+/// # Safety
+///
+/// The filter stays as it is until this returns.
 pub unsafe fn installing<T>(program: Option<Word>, call: impl FnOnce() -> T) -> T {
     // libseccomp passes null, to learn what the kernel has.
     if program == Some(0) || state::has_detached() || !state::is_own_process() {
@@ -25,10 +33,14 @@ pub unsafe fn installing<T>(program: Option<Word>, call: impl FnOnce() -> T) -> 
     if !is_harmless {
         errno::keeping(lifecycle::leave_process);
         keep_environ_loadable();
+        return call();
     }
+    let are_all_known = seccomp::filter_count() <= HARMLESS_FILTERS.load(Relaxed);
     let result = call();
-    if let Some(probe) = state::probe() {
-        probe.channel.control.harmless_filters.fetch_max(seccomp::filter_count(), Relaxed);
+    if are_all_known {
+        HARMLESS_FILTERS.fetch_max(seccomp::filter_count(), Relaxed);
+        HAS_ADDED_FILTER.store(true, Relaxed);
+        keep_environ_loadable();
     }
     result
 }
@@ -49,6 +61,9 @@ unsafe fn filter_at<'a>(program: Word) -> Option<&'a [libc::sock_filter]> {
     }
 }
 
+/// # Safety
+///
+/// As for [`installing`].
 pub unsafe fn in_seccomp<T>(
     operation: u32,
     flags: u32,

@@ -108,7 +108,7 @@ impl<'a, F: FnMut(Frame)> Lookup<'a, F> {
     }
 
     /// Go ends each chain of frame pointers with a null.
-    pub fn ended_at_go_root(&self) -> bool {
+    fn ended_at_go_root(&self) -> bool {
         self.last_rule == Some(Rule::SWITCHES_STACK) && self.state.met_null.get()
     }
 
@@ -153,7 +153,7 @@ impl<'a, F: FnMut(Frame)> Lookup<'a, F> {
     }
 
     fn has_expired(&mut self) -> bool {
-        *self.has_expired.get_or_insert_with(|| self.map.has_expired(sys::now()))
+        *self.has_expired.get_or_insert_with(|| self.map.has_expired(sys::coarse_now()))
     }
 
     #[cold]

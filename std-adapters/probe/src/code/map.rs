@@ -141,7 +141,7 @@ impl CodeMap {
     }
 
     pub(super) fn may_search(&self, is_innermost: bool) -> bool {
-        sys::now() >= self.state().no_search_until[usize::from(is_innermost)].load(Relaxed)
+        sys::coarse_now() >= self.state().no_search_until[usize::from(is_innermost)].load(Relaxed)
     }
 
     /// Call after a scan that did not find the address that it was for.
@@ -179,7 +179,9 @@ impl CodeMap {
         let _ = scan.publisher.publish();
         let nanos = sys::own_cpu_time().saturating_sub(before);
         if address == u64::MAX {
-            state.expires_at.store(sys::now() + MIN_LIFETIME.max(nanos * SCAN_SHARE), Relaxed);
+            state
+                .expires_at
+                .store(sys::coarse_now() + MIN_LIFETIME.max(nanos * SCAN_SHARE), Relaxed);
         }
         Some(nanos)
     }

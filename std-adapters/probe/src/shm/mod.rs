@@ -46,6 +46,8 @@ pub struct Control {
     pub waiting: AtomicU32,
     /// Nonzero if waiting time is sampled too, so that the collector wants each new thread at once.
     pub wall: AtomicU32,
+    /// Nonzero if only samples in generated code need their exact time.
+    pub coarse_times: AtomicU32,
     /// Counts the threads that were started, to stagger their first samples.
     pub threads: AtomicU32,
     /// Threads that perf refused, which use the timer.
@@ -56,8 +58,6 @@ pub struct Control {
     pub threads_without_signal: AtomicU32,
     /// Processes that went unsampled from some point on, because of a seccomp filter.
     pub sandboxed_processes: AtomicU32,
-    /// The most seccomp filters that a process has been under, with each known to be harmless.
-    pub harmless_filters: AtomicU32,
     /// Nanoseconds of system time in threads whose timers must not fire in the kernel.
     pub unattributed_system_time: AtomicU64,
     /// Counts the programs that have started, by process id.

@@ -27,7 +27,7 @@ pub struct Header {
     pub image: u32,
     pub tid: u32,
     pub detail: u32,
-    /// Nanoseconds of the monotonic clock.
+    /// Nanoseconds of the monotonic clock. See [`coarse_times`](super::Control::coarse_times).
     pub time: u64,
     /// The CPU time that a sample stands for. In a notice, the process's
     /// [`InheritedMap`](crate::perf_map::InheritedMap).

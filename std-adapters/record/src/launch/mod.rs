@@ -107,8 +107,6 @@ pub fn with_launcher<T>(
     // Without a socket, what would have come through it is reported as missing.
     let socket = socket_path::prepare(&library.with_file_name(""), inode);
     let socket = ControlSocket::open(socket, path.clone()).ok();
-    let seccomp_filters = seccomp::filter_count();
-    channel.control.harmless_filters.store(seccomp_filters, Relaxed);
     let config = AgentConfig {
         path: &path,
         inode,
@@ -116,7 +114,7 @@ pub fn with_launcher<T>(
         period: clock.settings.period,
         source: clock.settings.source,
         safety: clock.settings.safety,
-        seccomp_filters,
+        seccomp_filters: seccomp::filter_count(),
         socket: socket.as_ref().and_then(|socket| socket.path.to_str()).unwrap_or_default(),
     };
     let mut preload = library.into_os_string();
@@ -134,7 +132,7 @@ pub fn with_launcher<T>(
 
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
-        let _dismissal = OnDrop(|| {
+        let _shutdown = OnDrop(|| {
             socket.iter().for_each(ControlSocket::shut);
             is_over.store(true, Relaxed);
             signals::end_wait();

@@ -10,10 +10,14 @@ mod untracked_threads;
 use std::{
     mem, panic,
     process::{Command, ExitStatus},
-    sync::mpsc::{self, Receiver},
+    sync::{
+        atomic::Ordering::Relaxed,
+        mpsc::{self, Receiver},
+    },
     thread,
 };
 
+use sigring_probe::seccomp;
 use sigring_profile::Profile;
 use sigring_sampler::{
     Error, Options,
@@ -109,15 +113,18 @@ pub fn record_with(
 ) -> Result<Recording, Error> {
     with_launcher(command, options, LIBRARY, |mut launcher| {
         launcher.collector.read_python(options.keeps_native_frames);
+        let needs_times = options.has_timeline || launcher.collector.wall.is_some();
+        launcher.channel.control.coarse_times.store((!needs_times).into(), Relaxed);
         thread::scope(|scope| {
             let (outbox, deliveries) = mpsc::sync_channel(1);
             let aggregator =
                 Aggregator::start(launcher.clock.coverage(), options.has_timeline, outbox)
                     .map_err(Error::during("start a thread"))?;
             stop_preempting(aggregator.symbolizer_tid);
-            let courier = spawn(scope, || deliver(deliveries, on_update))?;
+            let delivery_thread = spawn(scope, || deliver(deliveries, on_update))?;
             let status = run::run(launcher, aggregator, schedule)?;
-            let profile = courier.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+            let profile =
+                delivery_thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
             Ok(Recording { status, profile: profile.expect("a run ends with the whole profile") })
         })
     })
@@ -125,6 +132,10 @@ pub fn record_with(
 
 /// Keeps a thread of ours from taking a core from the program as it wakes. It keeps its fair share.
 fn stop_preempting(tid: u32) {
+    // A service's filter may kill for a change of policy.
+    if seccomp::filter_count() != 0 {
+        return;
+    }
     // SAFETY: `sched_param` is plain data, which the call only reads.
     unsafe {
         if libc::sched_getscheduler(tid as libc::pid_t) == libc::SCHED_OTHER {

@@ -128,7 +128,7 @@ impl ProcessTracker {
                 children.extend(
                     threads.iter().take(MAX_PARENT_THREADS).flat_map(|tid| children_of(pid, *tid)),
                 );
-                entry.untracked.look(pid, &threads, member, self.memory, control);
+                entry.untracked.look(pid, &threads, member, self.memory);
                 let missing = settled.saturating_sub(entry.cpu_before + entry.sampled);
                 if missing >= 2 * self.period && !control.is_waiting() {
                     has_news |= missing > settled / NOTABLE_LOSS;

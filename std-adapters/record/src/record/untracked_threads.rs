@@ -4,10 +4,8 @@
 //! That signal's frame lies on the stack in use, so a thread that no libc made, whose stack may be tiny,
 //! gets none.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use hashbrown::{HashMap, HashSet};
-use sigring_probe::{perf::Alarm, shm::Control, signal::SIGNAL};
+use sigring_probe::{perf::Alarm, seccomp, signal::SIGNAL};
 use sigring_sampler::{
     collector::TrackedProcess,
     procfs::{self, Stat, Status},
@@ -39,7 +37,6 @@ impl UntrackedThreads {
         threads: &[u32],
         member: Option<&TrackedProcess>,
         memory: u64,
-        control: &Control,
     ) {
         let has_clock = |tid: &u32| member.is_some_and(|member| member.threads.contains(tid));
         let shares_ids = member.is_none_or(|member| member.process.local_pid == pid);
@@ -51,6 +48,12 @@ impl UntrackedThreads {
                 *self.missed.entry(name).or_default() += nanos;
             }
         }
+        // Ours are harmless, and so are those of a main thread that is being sampled.
+        let harmless_filters = || {
+            let is_sampled = member.is_some_and(|it| has_clock(&it.process.local_pid));
+            let main = Status::read(pid, pid).filter(|_| is_sampled);
+            main.map_or_else(seccomp::filter_count, |it| seccomp_filters(&it))
+        };
         let mut is_attached = None;
         for tid in unknown {
             if let Some(thread) = self.living.get_mut(&tid).filter(|it| has_clock(&it.local_tid)) {
@@ -68,7 +71,7 @@ impl UntrackedThreads {
                     && status.is_some_and(|it| {
                         it.has_signal("SigCgt:", SIGNAL)
                             && !it.has_signal("SigBlk:", SIGNAL)
-                            && seccomp_filters(&it) <= control.harmless_filters.load(Relaxed)
+                            && seccomp_filters(&it) <= harmless_filters()
                     })
                     && (tid == pid || is_libcs(tid))
                     && *is_attached
