@@ -105,3 +105,17 @@ fn a_bad_baseline_is_named_and_nothing_is_overwritten() {
     }
     assert_eq!(check(&folder, "k.s --baseline known").0, 0);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_failed_or_partial_run_leaves_the_accepted_findings() {
+    let folder = accepted("global_load_dword v0, v[2:3], off|v_mov_b32 v1, v0");
+    let known = || fs::read_to_string(folder.path().join("known")).unwrap();
+    let before = known();
+    assert_eq!(check(&folder, ". --kernel k --write-baseline known").0, 2);
+    let script = "ulimit -f 0; \"$0\" waits --check . --write-baseline known";
+    let mut shell = std::process::Command::new("sh");
+    shell.current_dir(&folder).args(["-c", script, env!("CARGO_BIN_EXE_sigring")]);
+    assert!(!shell.output().unwrap().status.success());
+    assert_eq!(known(), before);
+}

@@ -5,12 +5,14 @@
 //! mnemonics. Each entry accepts one finding, so a second one that looks the same is new.
 
 use std::{
-    fs, io,
+    fs,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use super::{Check, Error, Line, ListingReport, Missing, file, listing::lexer};
 
@@ -35,7 +37,7 @@ struct Entry {
 
 /// How closely an entry has to match a finding.
 #[derive(Clone, Copy, PartialEq)]
-enum Likeness {
+enum MatchBy {
     Text,
     Mnemonics,
 }
@@ -54,10 +56,10 @@ impl Entry {
         }
     }
 
-    fn key(&self, likeness: Likeness) -> [&str; 5] {
+    fn key(&self, likeness: MatchBy) -> [&str; 5] {
         let [operation, user] = [&self.operation, &self.user].map(|text| match likeness {
-            Likeness::Text => text.as_str(),
-            Likeness::Mnemonics => mnemonic(text),
+            MatchBy::Text => text.as_str(),
+            MatchBy::Mnemonics => mnemonic(text),
         });
         [&self.kernel, &self.hazard, &self.counter, operation, user]
     }
@@ -118,11 +120,7 @@ impl Baseline {
     }
 
     /// As [`read`](Self::read), from the file's text.
-    ///
-    /// # Errors
-    ///
-    /// If the text is no baseline, or is of a newer format.
-    pub fn parse(text: &str, root: &Path) -> Result<Self, Error> {
+    fn parse(text: &str, root: &Path) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Document<F> {
             sigring_waits_baseline: u32,
@@ -165,7 +163,17 @@ impl Baseline {
         let write = || -> io::Result<()> {
             let lines = entries.iter().map(serde_json::to_string);
             let lines = lines.collect::<Result<Vec<_>, _>>()?.join(",\n");
-            fs::write(path, format!("{{\"{MARKER}\":{VERSION},\"findings\":[\n{lines}\n]}}\n"))
+            let text = format!("{{\"{MARKER}\":{VERSION},\"findings\":[\n{lines}\n]}}\n");
+            if !has_content {
+                return fs::write(path, text);
+            }
+            // A failed write must leave the old findings.
+            let path = fs::canonicalize(path)?;
+            let mut new = NamedTempFile::new_in(path.with_file_name(""))?;
+            new.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
+            new.write_all(text.as_bytes())?;
+            new.as_file().sync_all()?;
+            new.persist(path).map(drop).map_err(io::Error::from)
         };
         write().map_err(|error| Error::from(error).within(path))
     }
@@ -211,16 +219,16 @@ impl Baseline {
     fn remove_known(&mut self, path: &Path, check: &mut Check, awaited: HashSet<(&str, String)>) {
         let file = self.name_of(path);
         let found = Vec::from_iter(check.missing.iter().map(|it| Entry::new(&file, it)));
-        // An operation that is still there and has no finding was mended, not given new registers.
-        let mut mended = HashSet::<_>::from_iter(awaited.iter().map(|(it, text)| (*it, &**text)));
-        found.iter().for_each(|it| _ = mended.remove(&(&*it.kernel, &*it.operation)));
+        // An operation that is still there and has no finding was fixed, not given new registers.
+        let mut fixed = HashSet::<_>::from_iter(awaited.iter().map(|(it, text)| (*it, &**text)));
+        found.iter().for_each(|it| _ = fixed.remove(&(&*it.kernel, &*it.operation)));
         let mut is_new = vec![true; found.len()];
-        for likeness in [Likeness::Text, Likeness::Mnemonics] {
+        for likeness in [MatchBy::Text, MatchBy::Mnemonics] {
             for owner in [Some(file.clone()), None] {
                 let Some(entries) = self.entries.get_mut(&owner) else { continue };
                 let may_match = |entry: &Entry| {
-                    likeness == Likeness::Text
-                        || !mended.contains(&(&*entry.kernel, &*entry.operation))
+                    likeness == MatchBy::Text
+                        || !fixed.contains(&(&*entry.kernel, &*entry.operation))
                 };
                 pair_off(entries, may_match, &found, &mut is_new, likeness);
             }
@@ -244,7 +252,7 @@ fn pair_off(
     may_match: impl Fn(&Entry) -> bool,
     found: &[Entry],
     is_new: &mut [bool],
-    likeness: Likeness,
+    likeness: MatchBy,
 ) {
     if !is_new.contains(&true) {
         return;

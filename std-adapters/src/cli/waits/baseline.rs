@@ -43,7 +43,7 @@ impl Mode {
         certain == 0 || matches!(self, Self::Write(..))
     }
 
-    /// A run that could not read all its input leaves the file as it was.
+    /// A run in which a file failed leaves the baseline as it was.
     pub fn finish(self, has_passed: bool) -> Result<(), Error> {
         let findings = |baseline: &Baseline| counted(baseline.len() as u64, "finding");
         match self {

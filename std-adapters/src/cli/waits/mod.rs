@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "check")]
     baseline: Option<PathBuf>,
     /// Save the findings in FILE, and pass
-    #[arg(long, value_name = "FILE", requires = "check", conflicts_with = "baseline")]
+    #[arg(long, value_name = "FILE", requires = "check", conflicts_with_all = ["baseline", "kernel"])]
     write_baseline: Option<PathBuf>,
     /// The GPU, such as gfx942 or gfx1201 [default: each one that PATH names]
     #[arg(long, value_name = "gfxNNN", value_parser = known_target)]
