@@ -90,6 +90,10 @@ fn the_repair_keeps_what_is_readable() {
     folder.run("check clean.counters");
     let kept = values_in(folder.run("export clean.counters"));
     assert!(kept.len() >= 9 && kept == values_in(folder.fail("export damaged.counters").0));
+
+    let (_, closed) = std::io::pipe().unwrap();
+    let status = folder.command("export damaged.counters").stdout(closed).output().unwrap().status;
+    assert_eq!(status.code(), Some(1), "a reader that has gone must not hide the damage");
 }
 
 #[test]

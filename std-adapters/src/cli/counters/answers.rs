@@ -14,7 +14,7 @@ use sigring::{
 };
 
 use super::{
-    condition::{explain_nothing, open, status, warn},
+    condition::{explain_nothing, open, status, unless_pipe_closed, warn},
     layout::Layout,
     table::{self, number},
 };
@@ -93,12 +93,12 @@ pub fn diff(
     warn(paths[0], old.condition());
     warn(paths[1], new.condition());
     let diff = counters::diff(&old, &new, filter)?;
-    layout.print(&diff, |out, width| {
+    unless_pipe_closed(layout.print(&diff, |out, width| {
         diff.kernels.iter().enumerate().try_for_each(|(index, kernel)| {
             table::write_title(out, index, &kernel.name, width)?;
             write_change(out, kernel, if all { usize::MAX } else { COUNTERS_SHOWN }, width)
         })
-    })?;
+    }))?;
     if diff.kernels.is_empty() {
         explain_nothing(if old.condition().values > 0 { &old } else { &new });
     }
@@ -108,7 +108,7 @@ pub fn diff(
 fn write_change(
     out: &mut dyn Write,
     kernel: &KernelChange,
-    most: usize,
+    max_rows: usize,
     width: usize,
 ) -> io::Result<()> {
     let (old, new) = match (&kernel.old, &kernel.new) {
@@ -127,14 +127,14 @@ fn write_change(
     ];
     let changed = resources(old).into_iter().zip(resources(new)).filter(|(old, new)| old != new);
     rows.extend(changed.map(|(old, new)| (old.0, change(amount(old.1), amount(new.1), number))));
-    let counters = kernel.counters.iter().take(most);
+    let counters = kernel.counters.iter().take(max_rows);
     rows.extend(counters.map(|it| (it.name.as_str(), change(it.old, it.new, number))));
     rows.push((
         "(dispatches)",
         change(Some(old.dispatches as f64), Some(new.dispatches as f64), number),
     ));
     table::write_rows(out, &rows, table::GAP, width)?;
-    match kernel.counters.len().saturating_sub(most) {
+    match kernel.counters.len().saturating_sub(max_rows) {
         0 => Ok(()),
         more => writeln!(out, "  and {}, which --all shows", counted(more as u64, "more counter")),
     }

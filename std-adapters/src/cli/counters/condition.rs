@@ -18,8 +18,15 @@ pub fn with_store(
 ) -> anyhow::Result<ExitCode> {
     let store = open(path)?;
     warn(path, store.condition());
-    print(&store).with_context(|| path.display().to_string())?;
+    unless_pipe_closed(print(&store)).with_context(|| path.display().to_string())?;
     Ok(status(store.condition()))
+}
+
+/// A reader that stops early, such as `head`, must not hide the store's status.
+pub fn unless_pipe_closed(printed: Result<(), impl Into<anyhow::Error>>) -> anyhow::Result<()> {
+    printed
+        .map_err(Into::into)
+        .or_else(|error| if crate::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
 pub fn explain_nothing(store: &Store) {

@@ -12,7 +12,7 @@ use anyhow::{Context, anyhow};
 use sigring::counters::{self, Definitions, Device, Error, Filter, MetricValue, Metrics};
 
 use super::{
-    condition::{explain_nothing, open, shown, status, warn},
+    condition::{explain_nothing, open, shown, status, unless_pipe_closed, warn},
     layout::Layout,
     table,
 };
@@ -70,7 +70,7 @@ pub fn metrics(
         (Error::Store(_), _) => anyhow::Error::new(error).context(shown(path)),
         _ => error.into(),
     })?;
-    layout.print(&found, |out, width| write_metrics(out, &found, width))?;
+    unless_pipe_closed(layout.print(&found, |out, width| write_metrics(out, &found, width)))?;
     if found.kernels.is_empty() {
         explain_nothing(store);
     }
