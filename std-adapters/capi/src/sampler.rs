@@ -6,13 +6,13 @@ use std::{
 };
 
 use sigring::{
-    profile::{Output, OutputError},
+    profile::{Format, Output, OutputError},
     sampler::{Error, Options, Sampler},
 };
 
 use crate::{
     argument::path,
-    error::{Failure, report, sigring_status, sigring_status::*},
+    error::{Failure, Refusal, report, sigring_status, sigring_status::*},
     object::{Kind, Object, close, shared, vacant},
 };
 
@@ -58,6 +58,10 @@ impl From<OutputError> for Failure {
 unsafe fn writable(file: *const c_char) -> Result<Output, Failure> {
     // SAFETY: the header's rules.
     let output = Output::new(unsafe { path(file) }?)?;
+    if output.format() == Format::Timeline {
+        let cause = "this sampler records no timeline: end the name in .svg, .pb.gz or .folded";
+        return Err(Refusal(SIGRING_ERROR_INVALID, cause).into());
+    }
     output.check()?;
     Ok(output)
 }

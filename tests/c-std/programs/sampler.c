@@ -68,6 +68,7 @@ int main(void) {
 
     /* A wrong path costs no profile. */
     GIVES(INVALID, sigring_sampler_stop(&sampler, "second.txt"));
+    GIVES(INVALID, sigring_sampler_stop(&sampler, "second.json.gz"));
     GIVES(SYSTEM, sigring_sampler_stop(&sampler, "no/such/folder.svg"));
     CHECK(strstr(sigring_last_error(), "no/such/folder.svg: No such file") != NULL);
     OK(sigring_sampler_stop(&sampler, "second.folded"));
