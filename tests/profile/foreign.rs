@@ -109,3 +109,23 @@ fn a_format_that_is_not_read_is_named() {
         assert!(Reader::new().read(stacks.as_bytes()).is_ok(), "{stacks}");
     }
 }
+
+#[test]
+fn a_unit_for_another_tools_file_leaves_a_recording_beside_it_alone() {
+    let (ours, theirs) = ("app;_start;main;parse 3000\n", "<module> (a.py:9);run (a.py:3) 2\n");
+    let reader = || Reader::new().unit(Duration::from_millis(10));
+    let millis = |reader: Reader| reader.finish().coverage().sampled_time.as_millis();
+    let both = reader().except_recordings().read(ours.as_bytes()).unwrap();
+    assert_eq!(millis(both.read(theirs.as_bytes()).unwrap()), 23);
+    assert_eq!(millis(reader().read(ours.as_bytes()).unwrap()), 30_000);
+}
+
+#[test]
+fn a_function_is_picked_by_its_own_name_in_python_and_go() {
+    let names =
+        ["parse (job.py)", "parse_args (job.py)", "main.main", "main.coldStart", "lex.cold"];
+    let profile = read(names.map(|name| format!("{name} 1\n")).concat());
+    for (text, name) in [("parse", names[0]), ("main", names[2]), ("lex", names[4])] {
+        assert_eq!(profile.calls(text).functions, [name]);
+    }
+}

@@ -17,7 +17,8 @@ pub fn ends_with(text: &str, end: &str, separators: &[&str]) -> bool {
 
 /// A compiler's copies and cold parts of a function are that function.
 pub fn without_clone(function: &str) -> &str {
-    let marks = [" [clone ", ".cold", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm."];
+    let function = function.strip_suffix(".cold").unwrap_or(function);
+    let marks = [" [clone ", ".cold.", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm."];
     marks
         .iter()
         .filter_map(|mark| function.find(mark))

@@ -89,7 +89,9 @@ impl Profile {
                 || name.match_indices(text).any(|(at, _)| {
                     let (before, after) = (&name[..at], &name[at + text.len()..]);
                     (before.is_empty() || before.ends_with([':', '.', '/', ' ']))
-                        && (after.is_empty() || after.starts_with(['(', '[']))
+                        && (after.is_empty()
+                            || after.starts_with(['(', '['])
+                            || after.starts_with(" ("))
                 })
         };
         let is_part = |name: &str| name.contains(text);

@@ -37,7 +37,7 @@ const SHORT_RUN: u64 = 60_000_000;
 pub enum Weights {
     /// It is a recording of ours.
     Microseconds,
-    /// They fit our clock, but the stacks are not a recording's. A `ProfileBuilder` writes such files.
+    /// They fit our clock, but the stacks are not a recording's. Release 0.1 saved built profiles so.
     ProbablyMicroseconds,
     Unknown,
 }

@@ -28,7 +28,11 @@ const MIN_PERIOD: u64 = 20 * MICROSECOND;
 /// Fractions of an unknown unit are multiplied by this, since values are whole numbers.
 const FRACTION_SCALE: u64 = 1_000_000;
 
-pub(super) fn read(input: impl Read, given: Option<&Weight>) -> Result<Profile, ReadError> {
+pub(super) fn read(
+    input: impl Read,
+    given: Option<&Weight>,
+    spares_recordings: bool,
+) -> Result<Profile, ReadError> {
     let mut input = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(input));
     let (mut file, mut bytes, mut line) = (File::default(), Vec::new(), 0);
     while input.by_ref().take(MAX_LINE + 1).read_until(b'\n', &mut bytes)? > 0 {
@@ -44,7 +48,7 @@ pub(super) fn read(input: impl Read, given: Option<&Weight>) -> Result<Profile, 
         bytes.clear();
     }
     file.check_skipped(0)?;
-    file.finish(given)
+    file.finish(given, spares_recordings)
 }
 
 #[derive(Clone, Copy)]
@@ -194,10 +198,15 @@ impl File {
         Ok(())
     }
 
-    fn finish(mut self, given: Option<&Weight>) -> Result<Profile, ReadError> {
+    fn finish(
+        mut self,
+        given: Option<&Weight>,
+        spares_recordings: bool,
+    ) -> Result<Profile, ReadError> {
         let mut coverage = Coverage::new(Clock::Unknown, 0);
         coverage.remarks = self.remarks_on_odd_lines()?;
-        let Weight { value_type, scale } = self.weight(given, &mut coverage.remarks);
+        let Weight { value_type, scale } =
+            self.weight(given, spares_recordings, &mut coverage.remarks);
         let is_cpu = value_type == ValueType::cpu();
         let mut builder = Builder::with_values([value_type]);
         for (thread, call, weight) in self.move_stacks_to(&mut builder) {
@@ -234,15 +243,29 @@ impl File {
     }
 
     /// What the file declares, or else what the user says, or else what can be told.
-    fn weight(&mut self, given: Option<&Weight>, remarks: &mut Vec<String>) -> Weight {
+    fn weight(
+        &mut self,
+        given: Option<&Weight>,
+        spares_recordings: bool,
+        remarks: &mut Vec<String>,
+    ) -> Weight {
         let declared = self.declared.as_ref().filter(|it| it.value_type.unit != Unit::Unknown);
-        if let Some(weight) = declared.or(given) {
+        if let Some(weight) = declared {
             return weight.clone();
         }
         let microseconds = Weight { value_type: ValueType::cpu(), scale: MICROSECOND };
         let has_fractions = self.stacks.iter().any(|it| matches!(it.weight, Number::Fraction(_)));
         let is_foreign = has_fractions || self.declared.is_some();
-        match if is_foreign { Weights::Unknown } else { self.evidence.weights() } {
+        let weights = if is_foreign { Weights::Unknown } else { self.evidence.weights() };
+        match given {
+            Some(_) if spares_recordings && weights == Weights::Microseconds => remarks.push(
+                "it reads as a sigring recording in microseconds, so `--unit` is not applied to it. If it is \
+                 not one, convert it first: `sigring report FILE --unit UNIT -o NEW.folded`".into(),
+            ),
+            Some(given) => return given.clone(),
+            None => {}
+        }
+        match weights {
             _ if self.stacks.is_empty() => microseconds,
             Weights::Microseconds => microseconds,
             Weights::ProbablyMicroseconds => {

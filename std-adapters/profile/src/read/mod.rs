@@ -41,6 +41,8 @@ const BINARY_WITHIN: usize = 64;
 #[derive(Debug, Default)]
 pub struct Reader {
     weight: Option<Weight>,
+    /// Whether `weight` is not for folded stacks that are recognised as a recording.
+    spares_recordings: bool,
     sum: Sum,
 }
 
@@ -68,6 +70,13 @@ impl Reader {
     #[must_use]
     pub fn weights(self, value_type: ValueType, scale: u64) -> Self {
         Self { weight: Some(Weight { value_type, scale: scale.max(1) }), ..self }
+    }
+
+    /// Keeps [`unit`](Self::unit) and [`weights`](Self::weights) from applying to folded stacks that are
+    /// recognised as a sigring recording. Use it where those may stand beside another tool's files.
+    #[must_use]
+    pub fn except_recordings(self) -> Self {
+        Self { spares_recordings: true, ..self }
     }
 
     /// Adds a file. Errors and remarks name it.
@@ -135,7 +144,7 @@ impl Reader {
         }
         #[cfg(feature = "read-folded")]
         if !is_binary {
-            return folded::read(input, self.weight.as_ref());
+            return folded::read(input, self.weight.as_ref(), self.spares_recordings);
         }
         let feature = if is_binary { "read-pprof" } else { "read-folded" };
         Err(ReadError::Format(format!("it needs the feature `{feature}` of sigring-profile")))

@@ -54,7 +54,8 @@ fn flame_graph(path: PathBuf) -> Result<Output, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (mut old, mut new) = (args.reading.sum(&[args.old])?, args.reading.sum(&[args.new])?);
+    let (mut old, mut new) =
+        (args.reading.sum(&[args.old], true)?, args.reading.sum(&[args.new], true)?);
     // Go's `heap` and `allocs` profiles differ only in the value that they select.
     if new.select(&old.value_type().name).is_err() {
         // If this fails too, the mismatch says why.

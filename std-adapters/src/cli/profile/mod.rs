@@ -31,10 +31,14 @@ struct Reading {
 }
 
 impl Reading {
-    fn sum(&self, files: &[PathBuf]) -> anyhow::Result<Profile> {
+    /// `has_others` if the result is compared with another file.
+    fn sum(&self, files: &[PathBuf], has_others: bool) -> anyhow::Result<Profile> {
         let mut reader = Reader::new();
         if let Some((value_type, scale)) = self.unit.clone() {
             reader = reader.weights(value_type, scale);
+        }
+        if has_others || files.len() > 1 {
+            reader = reader.except_recordings();
         }
         for file in files {
             reader = match pc_samples::recognizes(file) {

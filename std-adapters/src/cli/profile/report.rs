@@ -68,7 +68,7 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let profile = args.reading.sum(&args.files)?;
+    let profile = args.reading.sum(&args.files, false)?;
     let whole = Whole { total: profile.total(), cpu: profile.total_of(&ValueType::cpu()) };
     let profile = args.narrowing.apply(profile)?;
     let (profile, emptied) = args.filters.apply(profile);
