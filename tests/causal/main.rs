@@ -42,10 +42,9 @@ fn a_function_and_a_line_get_their_points_in_every_output() {
     assert!(run.speedups("kye").is_empty() && run.stderr.contains("kye was never sampled"));
 
     let manual = include_str!("../../docs/causal.md");
-    for line in [
-        "What a faster target gains of the time per visit to ",
-        "   25% faster   50% faster  CPU time  Target",
-    ] {
+    for line in
+        ["Predicted cut in the time per visit to ", "   25% faster   50% faster  CPU time  Target"]
+    {
         assert!(manual.contains(line) && run.stderr.contains(line), "{line}");
     }
     let key = run.target("key");

@@ -92,8 +92,7 @@ fn idle_threads_are_one_line_and_a_deadlock_is_shown() {
     let fixture = Fixture::with(&["idle_pool.c"]);
     let options = ["--every", "0.4", "-o", "out.pb.gz", "-o", "out.json.gz"];
     let run = record(fixture.plain(), &options, &["./idle_pool", "20", "1500"]);
-    let (table, rest) =
-        run.stderr.split_once("Not counted above: 20 threads that never ran").unwrap();
+    let (table, rest) = run.stderr.split_once("Not counted above: 20 idle threads").unwrap();
     for words in ["take_both (idle_pool.c:", "← deposit", "← withdraw", "ask_backend"] {
         run.expect(words, table.contains(words));
     }
@@ -169,7 +168,7 @@ fn short_threads_and_an_exec_from_a_thread_count_once() {
     let run = record(fixture.plain(), &[], &["./request_threads"]);
     run.expect(
         "a row",
-        run.stderr.contains("sleep       ask_backend") && !run.stderr.contains("never ran"),
+        run.stderr.contains("sleep       ask_backend") && !run.stderr.contains("idle threads"),
     );
     // One at a time, they sleep for 0.5 s, and for moments that a slow machine uses up.
     let is_request =

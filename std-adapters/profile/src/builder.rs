@@ -135,6 +135,7 @@ impl Builder {
     }
 
     /// A location whose names may come later, from [`name_location`](Self::name_location).
+    #[doc(hidden)]
     pub fn unnamed_location(&mut self, module: Option<u32>, address: u64) -> u32 {
         let new = || self.locations.push(Location { module, address, frames: Vec::new() });
         *self.by_address.entry((module, address)).or_insert_with(new)
@@ -142,11 +143,13 @@ impl Builder {
 
     /// Like [`unnamed_location`](Self::unnamed_location), but always a new one: generated code at one
     /// address differs from process to process.
+    #[doc(hidden)]
     pub fn private_location(&mut self, module: Option<u32>, address: u64) -> u32 {
         self.locations.push(Location { module, address, frames: Vec::new() })
     }
 
     /// Names, or names again, what [`unnamed_location`](Self::unnamed_location) returned.
+    #[doc(hidden)]
     pub fn name_location<'a>(&mut self, location: u32, names: impl IntoIterator<Item = Name<'a>>) {
         let Location { module, address, .. } = self.locations.values[location as usize];
         self.locations.values[location as usize].frames = self.frames(module, address, names);
@@ -400,6 +403,7 @@ fn sorted(mut labels: Vec<Label>) -> Box<[Label]> {
 }
 
 /// `time` in nanoseconds, saturating.
+#[doc(hidden)]
 pub fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }

@@ -73,7 +73,7 @@ impl Coverage {
         let obstacles = Vec::from_iter(self.evidence.obstacles.iter().cloned().chain(lost));
         let unnoticed = Vec::from_iter(all.iter().copied().filter(|it| !it.is_mostly_sampled));
         let time = if is_large(left) { left } else { total(&unnoticed) };
-        // Name the processes only if they are most of the story.
+        // Name the processes only if they account for most of the missing time.
         let who = if !is_large(left) || total(&all) < left / 2.0 { &unnoticed } else { &all };
         match &obstacles[..] {
             _ if time == 0.0 => warnings.extend(obstacles),

@@ -85,7 +85,7 @@ fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     if let Some(best) = measured.first() {
         writeln!(
             out,
-            "\nWhat a faster target gains of {saved}, from {}",
+            "\nPredicted cut in {saved} if a target were faster, from {}",
             terminal::counted(report.experiments(), "experiment")
         )?;
         writeln!(out, "   25% faster   50% faster  CPU time  Target")?;

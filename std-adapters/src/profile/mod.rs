@@ -1,4 +1,4 @@
-//! CPU time by thread and stack: its tables, its files, and the difference between two.
+//! Values, such as CPU time or bytes, by thread and stack: their tables, their files, and the difference between two.
 //!
 //! This is [`sigring_profile`], and a [`ProfileBuilder`] that also names addresses in this process.
 

@@ -66,7 +66,7 @@ pub fn push_record_to_lane(
 /// A thread that moves records from a ring into a store, and flushes after each batch. Dropping it
 /// is [`Drain::finish`] without the result.
 ///
-/// `examples/gpu_counters.rs` shows one at work.
+/// The `sigring` crate's example `gpu_counters` shows one at work.
 #[derive(Debug)]
 pub struct Drain {
     stop: Arc<AtomicBool>,

@@ -61,7 +61,7 @@ pub enum Outcome {
 /// ```
 #[derive(Debug)]
 pub struct Import {
-    draft: Transaction,
+    transaction: Transaction,
     sources: Vec<Source>,
     highest_dispatch_id: Option<u64>,
     /// The GPUs that ran what has been added.
@@ -91,15 +91,15 @@ impl Import {
     ///
     /// [`Error::Store`] if the file is no store, another writer has it, or its folder is not writable.
     pub fn begin(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let draft = Transaction::begin(path.as_ref())?;
-        let highest_dispatch_id = draft.store.condition().highest_dispatch_id;
-        let (sources, agents) = (sources(&draft.store), HashSet::new());
-        Ok(Self { sources, highest_dispatch_id, draft, agents, changed: false })
+        let transaction = Transaction::begin(path.as_ref())?;
+        let highest_dispatch_id = transaction.store.condition().highest_dispatch_id;
+        let (sources, agents) = (sources(&transaction.store), HashSet::new());
+        Ok(Self { sources, highest_dispatch_id, transaction, agents, changed: false })
     }
 
     /// What the store held before this import.
     pub fn condition(&self) -> &Condition {
-        self.draft.store.condition()
+        self.transaction.store.condition()
     }
 
     /// Reads a file or a pipe, and tells `progress` how many more bytes have been read.
@@ -150,7 +150,7 @@ impl Import {
         // With its counter files unread, nothing tells which of a file's GPUs they were about.
         let is_repeat = !outcomes.is_empty()
             && !self.changed
-            && device::noted(&self.draft.store).next().is_some();
+            && device::noted(&self.transaction.store).next().is_some();
         for path in inputs.devices {
             let outcome = if is_repeat {
                 let why = "its counter files were imported before; name it alone to add it";
@@ -174,7 +174,7 @@ impl Import {
     /// [`Error::Store`], as when the disk is full. The store is then as it was.
     pub fn commit(self) -> Result<(), Error> {
         if self.changed {
-            self.draft.commit()?;
+            self.transaction.commit()?;
         }
         Ok(())
     }
@@ -203,7 +203,7 @@ impl Import {
         let files = run
             .iter()
             .map(|input| survey(input).map_err(|error: Error| error.in_file(&input.path)));
-        Ok(joined::copies(&self.draft.store, &files.collect::<Result<Vec<_>, _>>()?))
+        Ok(joined::copies(&self.transaction.store, &files.collect::<Result<Vec<_>, _>>()?))
     }
 
     /// Reads a file for a `filter` that keeps no values.
@@ -214,7 +214,7 @@ impl Import {
         filter: Filter<'_>,
     ) -> Result<Contents, Error> {
         let name = runs::file_name(&input.path);
-        let mut appender = Appender::new(&self.draft.store, &name, 0, processes, filter);
+        let mut appender = Appender::new(&self.transaction.store, &name, 0, processes, filter);
         source::read(&input.path, &mut appender, &mut drop)?;
         Ok(appender.finish())
     }
@@ -290,7 +290,7 @@ impl Import {
             (None, Some(highest)) => highest.checked_add(1).ok_or(Error::NoDispatchIdsLeft)?,
         };
         run.dispatch_offset = Some(dispatch_offset);
-        let (name, store) = (runs::file_name(path), &self.draft.store);
+        let (name, store) = (runs::file_name(path), &self.transaction.store);
         let filter: Filter<'_> = &mut |dispatch, values| {
             self.agents.extend(dispatch.get(Detail::Agent));
             match duplicates.processes.get(&dispatch.get(Detail::Process)) {
@@ -320,8 +320,8 @@ impl Import {
 
     /// Unless the store has it.
     fn add_note(&mut self, note: &str) -> Result<(), Error> {
-        if !self.draft.store.notes().iter().any(|old| **old == *note) {
-            self.draft.store.add_note(note)?;
+        if !self.transaction.store.notes().iter().any(|old| **old == *note) {
+            self.transaction.store.add_note(note)?;
             self.changed = true;
         }
         Ok(())

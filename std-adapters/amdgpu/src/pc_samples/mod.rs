@@ -76,7 +76,8 @@ impl Error {
 const NOT_SAMPLES: &str = "not PC samples: no header near its start has the columns \
                            Sample_Timestamp and Instruction, and it is not rocprofv3's JSON";
 const NO_SAMPLES: &str = "it holds no PC samples; rocprofv3 takes them with --pc-sampling-method, \
-                          and writes them with --output-format json or csv";
+                          and writes them with --output-format json or csv. \
+                          For other profiles, name the files and not their folder";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {

@@ -11,9 +11,9 @@ const DRIFT: f64 = 1.25;
 /// parts, so this bar need not rise with the number of parts.
 const SCALE_THRESHOLD: f64 = 2.0;
 /// One sample can stand for a whole system call. Where samples are not counted, that cannot be seen,
-/// so any time is in doubt by this many periods, up to `MAX_DOUBT` nanoseconds.
-const DOUBT: f64 = 12.0;
-const MAX_DOUBT: f64 = 12e6;
+/// so any time may be off by this many periods, up to `MAX_ERROR_NANOS` nanoseconds.
+const ERROR_PERIODS: f64 = 12.0;
+const MAX_ERROR_NANOS: f64 = 12e6;
 
 /// How many samples each stack of a profile has.
 pub enum Counts<'a> {
@@ -80,7 +80,7 @@ pub struct Test {
 }
 
 impl Test {
-    /// The more parts are tested, the further the worst of them strays by chance.
+    /// The more parts are tested, the further the worst of them deviates by chance.
     pub fn new(
         wholes: [Measure; 2],
         parts: usize,
@@ -92,7 +92,7 @@ impl Test {
         // A slow machine allocates no more.
         let drift = if value_type.unit == Unit::Bytes { 1.0 } else { DRIFT };
         let doubt = if has_estimated_counts && value_type.is_time() {
-            (DOUBT * period).min(MAX_DOUBT)
+            (ERROR_PERIODS * period).min(MAX_ERROR_NANOS)
         } else {
             0.0
         };
@@ -106,7 +106,7 @@ impl Test {
         let periods = periods.map(|it| if it > 0.0 { it } else { periods[0] + periods[1] });
         let direction = (new - old).signum();
         // Whether `new` is too far from `scale` times `old`, where `scale` has an error of its own.
-        let strays = |scale: f64, relative_variance: f64| {
+        let deviates = |scale: f64, relative_variance: f64| {
             let expected = (old + new) / (1.0 + scale) * scale;
             let variance = expected * (periods[1] + scale * periods[0]) + self.doubt.powi(2);
             let with_scale = variance + expected.powi(2) * relative_variance;
@@ -115,12 +115,12 @@ impl Test {
         };
         let rest =
             [0, 1].map(|side| self.wholes[side].value.saturating_sub(part[side].value) as f64);
-        let strays_from_rest = rest[0] > 0.0
+        let deviates_from_rest = rest[0] > 0.0
             && rest[1] > 0.0
-            && strays(
+            && deviates(
                 rest[1] / rest[0],
                 self.wholes[0].period() / rest[0] + self.wholes[1].period() / rest[1],
             );
-        strays(1.0, 0.0) && (strays_from_rest || strays(self.drift.powf(direction), 0.0))
+        deviates(1.0, 0.0) && (deviates_from_rest || deviates(self.drift.powf(direction), 0.0))
     }
 }

@@ -77,7 +77,7 @@ pub fn title(profile: &Profile, measure: &ValueType) -> String {
     }
 }
 
-/// The picture travels without the report, so it carries its own account.
+/// The SVG is shared without the report, so it states its own coverage.
 fn subtitle(profile: &Profile) -> String {
     let coverage = &profile.coverage;
     let unit = &profile.value_type().unit;

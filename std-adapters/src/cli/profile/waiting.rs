@@ -63,7 +63,7 @@ pub fn write_table(waiting: &Waiting<'_>, out: &mut impl Write) -> io::Result<()
         let (seconds, site) = (sum(&waiting.idle).as_secs_f64(), site(most, room));
         writeln!(
             out,
-            "Not counted above: {threads} threads that never ran, for {seconds:.3} s, mostly in {site}"
+            "Not counted above: {threads} idle threads, for {seconds:.3} s, mostly in {site}"
         )?;
     }
     Ok(())

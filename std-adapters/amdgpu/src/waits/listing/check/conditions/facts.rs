@@ -171,8 +171,7 @@ fn apply(operator: Operator, left: &Values, right: &Values) -> Values {
             boolean(a.is_none() || a != b, !left.intersection(right).is_empty())
         }
         (Operator::Less, ..) => boolean(left.max() >= right.min(), left.min() < right.max()),
-        // A mask does bound its result. That removes no false warning from Tensile's kernels, and
-        // leaves unchecked the code that they keep for larger values.
+        // The bound that a mask gives is ignored, so that code kept for larger values is still checked.
         _ => Values::any(),
     }
 }
