@@ -26,15 +26,21 @@ fn a_stripped_program_is_named_from_its_debug_file() {
     assert_eq!(run(&fixture, block(page, "sh")), block(page, "text"));
 }
 
-#[inline(never)]
-fn log_in() {
-    (0..200_000_000).for_each(|step| _ = black_box(step));
+/// With operators alone, so that the time is the function's own and the report's first rows name it.
+macro_rules! working {
+    ($($name:ident($steps:literal)),*) => {$(
+        #[inline(never)]
+        fn $name() {
+            let (mut left, mut state) = (black_box($steps), 1u64);
+            while left > 0u64 {
+                (left, state) = (left - 1, (state * 31 + left) % 1_000_003);
+            }
+            black_box(state);
+        }
+    )*};
 }
 
-#[inline(never)]
-fn log_out() {
-    (0..200_000_001).for_each(|step| _ = black_box(step));
-}
+working!(log_in(50_000_000), log_out(50_000_001));
 
 #[test]
 fn each_command_on_labels_shows_only_the_labelled_samples() {

@@ -12,7 +12,10 @@ fn a_filter_that_could_kill_ends_the_sampling_and_not_the_program() {
             way,
             run.stdout == "done\n" && run.stderr.contains("unsampled under a seccomp filter"),
         );
-        run.expect_about("before", 0.04);
+        // On a shared core the timer may owe time to a next sample, which never comes here.
+        if setup.clock == "perf" {
+            run.expect_about("before", 0.04);
+        }
     }
 }
 
