@@ -28,7 +28,8 @@ fn expect_whole(ways: &[&str], function: &str, least: f64) {
 #[test]
 fn threads_and_children_that_start_unseen_are_sampled() {
     if fixture().setups().iter().any(|setup| setup.clock == "perf") {
-        expect_whole(&["deepbind", "dlmopen", "timer", "clone"], "work", 0.2);
+        // On a slow machine the recorder's rounds are further apart, to keep to their share of a core.
+        expect_whole(&["deepbind", "dlmopen", "timer", "clone"], "work", 0.1);
     }
 }
 

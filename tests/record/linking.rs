@@ -20,10 +20,12 @@ fn preload_library(fixture: &Fixture) -> &'static str {
 #[test]
 fn each_wrapper_stands_for_the_version_that_programs_are_linked_to_today() {
     let fixture = Fixture::with(&[]);
-    let libc = support::succeed(fixture.command("cc").arg("-print-file-name=libc.so.6"));
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let libc =
+        maps.split_whitespace().find(|it| it.ends_with("/libc.so.6") || it.contains("/libc-2."));
     let ours = exports(&fixture, preload_library(&fixture));
     assert!(ours.len() > 50, "{ours:?}");
-    for (name, version) in exports(&fixture, libc.trim()) {
+    for (name, version) in exports(&fixture, libc.unwrap()) {
         let Some(default) = version.strip_prefix('@') else { continue };
         let mut versions = ours.iter().filter(|it| it.0 == name).peekable();
         let is_wrapped = versions.peek().is_some();
@@ -43,7 +45,7 @@ fn a_librarys_variables_keep_their_names() {
     fs::write(fixture.path("data.c"), format!("{variables}int sum(void) {{ return 0{sum}; }}"))
         .unwrap();
     fs::write(fixture.path("main.c"), "int sum(void); int main(void) { return sum(); }").unwrap();
-    let build = "cc -w -fno-builtin -shared -fPIC data.c -o libdata.so && cc main.c -L. -ldata -Wl,-rpath,$PWD";
+    let build = "cc -w -fno-builtin -shared -fPIC data.c -o libdata.so && cc main.c libdata.so -Wl,-rpath,$PWD";
     support::succeed(fixture.command("sh").args(["-c", build]));
     let run = fixture.plain().record(&["./a.out"]);
     run.expect("their sum", run.code == Some(names.len() as i32));
