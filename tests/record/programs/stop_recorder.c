@@ -36,8 +36,8 @@ int main(void) {
     sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = find_stack, .sa_flags = SA_SIGINFO}, NULL);
     raise(SIGUSR1);
     kill(getppid(), SIGSTOP);
-    // A lane holds 31 such samples.
-    while_stopped(2000, 1.5 * 31 * lanes);
+    // A lane holds 31 such samples. The rest are well over the 25 ms from which missing time is reported.
+    while_stopped(2000, 31 * lanes + 750);
     kill(getppid(), SIGCONT);
     usleep(300000);
     afterwards();
