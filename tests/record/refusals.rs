@@ -100,7 +100,10 @@ fn a_static_program_or_interpreter() {
         "a warning about the child",
         run.stderr.contains("in fixed: it is statically linked"),
     );
-    run.expect("no other", run.stderr.matches("\nWarning ").count() == 1);
+    // On a slow machine the recorder's rounds are far apart, and the time after the last has no cause.
+    let is_slow = run.figure("s (") < 0.9 * run.covered_seconds();
+    let unexplained = usize::from(is_slow && run.stderr.contains("no cause was found"));
+    run.expect("no other", run.stderr.matches("\nWarning ").count() == 1 + unexplained);
 }
 
 #[test]

@@ -36,11 +36,19 @@ fn each_function_gets_the_time_that_it_measured_itself() {
             lines.map(|(name, time)| (name, time.parse().unwrap())).collect();
         let (_, whole) = times[6];
         run.expect_within("all states", run.seconds(|_| true) / whole, 0.97..=1.05);
-        for (name, seconds) in &times[..6] {
+        let error = |index: usize| (run.seconds_in(times[index].0) - times[index].1) / whole;
+        // With one core, a look holds the program up, so these two neighbours are right only together.
+        let has_one_core = std::thread::available_parallelism().is_ok_and(|it| it.get() == 1);
+        for (index, (name, _)) in times[..6].iter().enumerate() {
+            let error = if has_one_core && matches!(index, 1 | 2) {
+                error(1) + error(2)
+            } else {
+                error(index)
+            };
             // On a slow machine the shortest waits are over before a look is, and have no stack.
             let least = -0.08 - run.seconds(|it| it.has_calls(&["[unknown]", "[blocked]"])) / whole;
             let most = if name.starts_with("tiny") { 0.08 } else { 0.15 };
-            run.expect_within(name, (run.seconds_in(name) - seconds) / whole, least..=most);
+            run.expect_within(name, error, least..=most);
         }
     }
 }
