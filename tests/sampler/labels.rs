@@ -5,6 +5,7 @@ use std::{
     pin::pin,
     task::{Context, Poll, Waker},
     thread,
+    time::Duration,
 };
 
 use sigring::{
@@ -24,6 +25,12 @@ macro_rules! phases {
 }
 // The lengths differ, so that the linker does not fold them into one.
 phases!(first 50 second 51 third 52 fourth 53);
+
+/// For a new thread, which the sampler may take 250 ms to find.
+fn once_found<T>(work: impl FnOnce() -> T) -> T {
+    thread::sleep(Duration::from_millis(300));
+    work()
+}
 
 /// Each distinct set of labels in the samples of `function`.
 fn labels_in(profile: &Profile, function: &str) -> Vec<String> {
@@ -50,9 +57,9 @@ fn scopes_nest_and_are_handed_to_threads() {
         let sampler = Sampler::start_with(options).unwrap();
         Labels::new([("path", "/b")]).scope(|| {
             let current = Labels::current();
-            thread::spawn(move || current.scope(first)).join().unwrap();
+            thread::spawn(move || once_found(|| current.scope(first))).join().unwrap();
         });
-        thread::spawn(second).join().unwrap();
+        thread::spawn(|| once_found(second)).join().unwrap();
         third();
         drop(outer);
         fourth();
@@ -90,7 +97,7 @@ fn a_future_has_its_labels_only_while_it_is_polled() {
         let mut poll = || task.as_mut().poll(&mut Context::from_waker(Waker::noop()));
         assert!(poll().is_pending());
         second();
-        assert!(thread::scope(|scope| scope.spawn(poll).join().unwrap().is_ready()));
+        assert!(thread::scope(|scope| scope.spawn(|| once_found(poll)).join().unwrap().is_ready()));
         fourth();
         expect(&sampler.stop().unwrap(), ["task=1", "", "task=1", ""]);
     });
