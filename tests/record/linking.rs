@@ -45,7 +45,7 @@ fn a_librarys_variables_keep_their_names() {
     fs::write(fixture.path("data.c"), format!("{variables}int sum(void) {{ return 0{sum}; }}"))
         .unwrap();
     fs::write(fixture.path("main.c"), "int sum(void); int main(void) { return sum(); }").unwrap();
-    let build = "cc -w -fno-builtin -shared -fPIC data.c -o libdata.so && cc main.c libdata.so -Wl,-rpath,$PWD";
+    let build = "cc -w -fno-builtin -shared -fPIC data.c -o libdata.so && cc main.c libdata.so -o a.out -Wl,-rpath,$PWD";
     support::succeed(fixture.command("sh").args(["-c", build]));
     let run = fixture.plain().record(&["./a.out"]);
     run.expect("their sum", run.code == Some(names.len() as i32));
