@@ -48,11 +48,12 @@ fn raise(signal: c_int) {
 fn errno_is_kept_and_no_sleep_is_interrupted() {
     on_each_clock(|options| {
         let sampler = Sampler::start_with(options.hz(10_000)).unwrap();
-        for _ in 0..200 {
+        // The rounds differ in length, or they could keep step with the scheduler tick and dodge the timer.
+        for sleeps in (1..20).cycle().take(200) {
             let pause = libc::timespec { tv_sec: 0, tv_nsec: 20_000 };
             // SAFETY: `pause` is valid, and closing -1 only sets errno.
             unsafe {
-                assert!((0..10).all(|_| libc::nanosleep(&pause, ptr::null_mut()) == 0));
+                assert!((0..sleeps).all(|_| libc::nanosleep(&pause, ptr::null_mut()) == 0));
                 libc::close(-1);
             }
             burn(1);
