@@ -259,7 +259,8 @@ fn an_embedded_python_keeps_its_hosts_frames() {
     let (shared, archive) = (format!("{library}.so"), format!("{library}.a"));
     for flags in [&[&*shared][..], &[&archive, "-no-pie", "-lm", "-lz", "-lexpat"]] {
         fixture.compile("embeds_python.c", "host", &[&[&*include], flags].concat());
-        let run = fixture.plain().record(&["./host"]);
+        // perf, if there is one: on a shared core the timer can miss all of a short function.
+        let run = fixture.setups()[0].record(&["./host"]);
         for function in ["first", "inner", "again"] {
             let calls =
                 ["main", "<module> (<string>)", &format!("{function} (<string>)"), "host_function"];
