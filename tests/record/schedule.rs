@@ -121,7 +121,8 @@ fn a_killed_recorder_leaves_its_intervals_and_a_program_with_no_clock() {
     let mut command = fixture.plain().recorder();
     let mut recorder =
         command.args(["--every", "0.1", "./phases"]).stdout(Stdio::piped()).spawn().unwrap();
-    while !fixture.path("out.0001.folded").exists() {
+    // The check that the path can be written leaves an empty file there for a moment.
+    while !fs::metadata(fixture.path("out.0001.folded")).is_ok_and(|it| it.len() > 0) {
         assert!(recorder.try_wait().unwrap().is_none());
         thread::sleep(Duration::from_millis(5));
     }
