@@ -167,6 +167,7 @@ impl Memory for StackMemory<'_> {
 
     #[inline(always)]
     fn word(&mut self, address: u64) -> Option<u64> {
+        // Not `or_else`, after which the walk's loop tests the result a second time.
         Some(match self.own.word(address) {
             Some(word) => word,
             None => self.word_elsewhere(address)?,

@@ -1,7 +1,9 @@
 //! The sink of a causal run: what was sampled, what it is called, and which addresses are in a target.
 
 use std::{
-    collections::BTreeMap, collections::BTreeSet, ops::Range, rc::Rc,
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    rc::Rc,
     sync::atomic::Ordering::Relaxed,
 };
 
