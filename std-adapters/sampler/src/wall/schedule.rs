@@ -4,13 +4,10 @@
 //! unbiased if the gaps between looks are exponential, since a gap's length then says nothing about where
 //! it ends. A thread of which little is to be learnt has longer gaps.
 
-use std::{
-    cmp::Reverse,
-    collections::BinaryHeap,
-    hash::{BuildHasher, Hash},
-};
+use std::{cmp::Reverse, collections::BinaryHeap, hash::Hash};
 
-use hashbrown::{DefaultHashBuilder, HashMap};
+use fastrand::Rng;
+use hashbrown::HashMap;
 
 /// The mean gap is at least this, and at most so many times the shortest, unless there is a crowd.
 const SHORTEST_GAP: u64 = 1_000_000;
@@ -51,13 +48,13 @@ pub struct Schedule<K> {
     members: HashMap<Group, u64>,
     /// How many threads have a gap of each power of two.
     gaps: [u32; 64],
-    random: (DefaultHashBuilder, u64),
+    random: Rng,
 }
 
 impl<K: Ord + Hash + Copy> Schedule<K> {
     /// `period` is the nanoseconds between samples that were asked for.
-    pub fn new(period: u64) -> Self {
-        let (queue, threads, members, random) = Default::default();
+    pub fn new(period: u64, random: Rng) -> Self {
+        let (queue, threads, members) = Default::default();
         Self { shortest: period.max(SHORTEST_GAP), queue, threads, members, gaps: [0; 64], random }
     }
 
@@ -93,8 +90,7 @@ impl<K: Ord + Hash + Copy> Schedule<K> {
 
     /// Above zero, and at most one.
     fn uniform(&mut self) -> f64 {
-        self.random.1 += 1;
-        ((self.random.0.hash_one(self.random.1) >> 11) + 1) as f64 / (1_u64 << 53) as f64
+        1.0 - self.random.f64()
     }
 
     pub fn take_due(&mut self, now: u64) -> Option<K> {
@@ -130,7 +126,7 @@ mod tests {
 
     /// Looks at thread 0, at the pool, and rounds, in the ten seconds after the first ten.
     fn run(pool: u32, is_busy: bool) -> [u32; 3] {
-        let (mut schedule, mut now, mut counts) = (Schedule::new(0), 0, [0; 3]);
+        let (mut schedule, mut now, mut counts) = (Schedule::new(0, Rng::with_seed(1)), 0, [0; 3]);
         (0..=pool).for_each(|key| schedule.add(key, None, 0));
         while now < 20_000_000_000 {
             now = schedule.next_round(now).unwrap();
@@ -145,6 +141,24 @@ mod tests {
             }
         }
         counts
+    }
+
+    #[test]
+    fn the_gaps_between_rounds_are_exponential_whatever_the_seed() {
+        for seed in 0..200 {
+            let mut schedule = Schedule::new(0, Rng::with_seed(seed));
+            schedule.add(0, None, 0);
+            let gaps = Vec::from_iter((0..10_000).map(|_| schedule.next_round(0).unwrap()));
+            for means in [0.25, 1.0, 3.0] {
+                let is_longer = |gap: u64| gap as f64 > means * SHORTEST_GAP as f64;
+                let share = |count: usize| count as f64 / gaps.len() as f64;
+                let longer = share(gaps.iter().filter(|gap| is_longer(**gap)).count());
+                let twice = share(gaps.windows(2).filter(|it| is_longer(it[0].min(it[1]))).count());
+                assert!((longer - f64::exp(-means)).abs() < 0.025, "{seed}: {longer}");
+                // One gap says nothing about the next.
+                assert!((twice - longer * longer).abs() < 0.025, "{seed}: {twice}");
+            }
+        }
     }
 
     #[test]

@@ -85,7 +85,7 @@ impl Threads {
     pub fn new(period: u64) -> Self {
         Self {
             processes: HashMap::new(),
-            schedule: Schedule::new(period),
+            schedule: Schedule::new(period, fastrand::Rng::new()),
             exempt: Vec::new(),
             began: sys::now(),
             added: 0,
