@@ -8,14 +8,14 @@ use sigring_symbols::PerfMap;
 
 fuzz_target!(|text: &[u8]| {
     let mut file = tempfile::NamedTempFile::new().unwrap();
-    let mut growing = PerfMap::read(file.reopen().unwrap()).unwrap();
+    let mut growing = PerfMap::read(file.reopen().unwrap(), u64::MAX).unwrap();
     for piece in text.chunks(text.len() / 5 + 1) {
         file.write_all(piece).unwrap();
-        growing.read_more().unwrap();
+        growing.read_changes(false, drop).unwrap();
     }
-    let mut whole = PerfMap::read(file.reopen().unwrap()).unwrap();
-    growing.read_to_end().unwrap();
-    whole.read_to_end().unwrap();
+    let mut whole = PerfMap::read(file.reopen().unwrap(), u64::MAX).unwrap();
+    growing.read_changes(true, drop).unwrap();
+    whole.read_changes(true, drop).unwrap();
 
     let text = String::from_utf8_lossy(text);
     let numbers =

@@ -10,7 +10,7 @@ use crate::{support, symbols::PerfMap};
 fn map_of(text: impl AsRef<[u8]>) -> (PerfMap, NamedTempFile) {
     let mut file = NamedTempFile::new().unwrap();
     file.write_all(text.as_ref()).unwrap();
-    (PerfMap::read(file.reopen().unwrap()).unwrap(), file)
+    (PerfMap::read(file.reopen().unwrap(), u64::MAX).unwrap(), file)
 }
 
 #[test]
@@ -32,10 +32,10 @@ fn a_half_written_line_waits_for_its_end_or_the_writers() {
     let (mut map, mut file) = map_of(format!("10 1 {long}"));
     assert_eq!(map.find(0x10), None);
     file.write_all(b"30 1 still the name\n20 1 wo").unwrap();
-    map.read_more().unwrap();
+    map.read_changes(false, drop).unwrap();
     assert_eq!([0x10, 0x20, 0x30].map(|it| map.find(it)), [Some(&long[..4091]), None, None]);
     file.write_all(b"rk").unwrap();
-    map.read_to_end().unwrap();
+    map.read_changes(true, drop).unwrap();
     assert_eq!(map.find(0x20), Some("work"));
 }
 
@@ -44,17 +44,17 @@ fn a_file_that_is_written_anew_is_read_anew() {
     let (mut map, file) = map_of("10 1 first\n");
     for (text, name) in [("10 1 second one\n20 1 more\n", "second one"), ("10 1 3rd\n", "3rd")] {
         std::fs::write(&file, text).unwrap();
-        map.read_more().unwrap();
+        map.read_changes(false, drop).unwrap();
         assert_eq!(map.find(0x10), Some(name));
     }
 }
 
 #[test]
 fn an_endless_file_is_read_only_to_the_limit() {
-    assert!(PerfMap::read(File::open("/dev/zero").unwrap()).is_err());
+    assert!(PerfMap::read(File::open("/dev/zero").unwrap(), u64::MAX).is_err());
     let (mut map, file) = map_of("10 1 first\n");
     file.as_file().set_len(1 << 40).unwrap();
-    assert!(map.read_to_end().unwrap_err().to_string().contains("256 MiB"));
+    assert!(map.read_changes(true, drop).unwrap_err().to_string().contains("256 MiB"));
     assert_eq!(map.find(0x10), Some("first"));
 }
 
@@ -70,7 +70,7 @@ proptest! {
         let (mut map, mut file) = map_of("");
         for piece in text.collect::<String>().as_bytes().chunks(piece) {
             file.write_all(piece).unwrap();
-            map.read_more().unwrap();
+            map.read_changes(false, drop).unwrap();
         }
         for address in 0..80 {
             let last = lines.iter().rposition(|(start, size)| (*start..start + size).contains(&address));

@@ -37,21 +37,12 @@ pub struct PerfMap {
 }
 
 impl PerfMap {
-    /// Reads the whole lines in the first 256 MiB.
+    /// Reads the whole lines in the first `len` bytes, and at most 256 MiB.
     ///
     /// # Errors
     ///
     /// If the file cannot be read.
-    pub fn read(file: File) -> io::Result<Self> {
-        Self::read_start(file, MAX_FILE_BYTES)
-    }
-
-    /// Like [`read`](Self::read), but only within the first `len` bytes.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be read.
-    pub fn read_start(file: File, len: u64) -> io::Result<Self> {
+    pub fn read(file: File, len: u64) -> io::Result<Self> {
         if !file.metadata()?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
@@ -61,31 +52,13 @@ impl PerfMap {
         Ok(map)
     }
 
-    /// Reads the lines that were added or completed since.
+    /// Reads the lines that were added or completed since, and calls `on_line` with the addresses of
+    /// each. If the writer `has_ended`, the last line needs no line end.
     ///
     /// # Errors
     ///
-    /// If the file cannot be read.
-    pub fn read_more(&mut self) -> io::Result<()> {
-        self.read_changes(false, drop)
-    }
-
-    /// Like [`read_more`](Self::read_more), for a file whose writer has ended: its last line needs no
-    /// line end.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be read, or goes on past the limit. What lies before that is kept.
-    pub fn read_to_end(&mut self) -> io::Result<()> {
-        self.read_changes(true, drop)
-    }
-
-    /// [`read_more`](Self::read_more), or [`read_to_end`](Self::read_to_end) if the writer `has_ended`,
-    /// with a call for the addresses of each line.
-    ///
-    /// # Errors
-    ///
-    /// As for those.
+    /// If the file cannot be read, or its writer has ended and it goes on past the limit. What lies
+    /// before that is kept.
     pub fn read_changes(
         &mut self,
         has_ended: bool,

@@ -59,7 +59,7 @@ impl InheritedMaps {
             return Ok(Arc::clone(map));
         }
         self.maps.retain(|_, map| Arc::strong_count(map) > 1);
-        let map = Arc::new(PerfMap::read_start(folder.open(key.pid, self.since)?, key.len.into())?);
+        let map = Arc::new(PerfMap::read(folder.open(key.pid, self.since)?, key.len.into())?);
         self.maps.insert(key, Arc::clone(&map));
         Ok(map)
     }
@@ -146,10 +146,10 @@ impl JitNames {
     pub fn read(&mut self, has_ended: bool) -> Vec<u64> {
         self.written_at = None;
         let mut touched = Vec::new();
-        let opened = self.own.take().map_or_else(
-            || PerfMap::read_start(self.folder.open(self.local_pid, self.started)?, 0),
-            Ok,
-        );
+        let opened = self
+            .own
+            .take()
+            .map_or_else(|| PerfMap::read(self.folder.open(self.local_pid, self.started)?, 0), Ok);
         let read = opened.and_then(|map| {
             self.own.insert(map).read_changes(has_ended, |addresses| {
                 touched.extend(self.sites.range(addresses).map(|(address, _)| *address));
