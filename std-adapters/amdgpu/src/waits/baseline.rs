@@ -6,13 +6,12 @@
 
 use std::{
     fs,
-    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+use sigring_profile::replace;
 
 use super::{Check, Error, Line, ListingReport, Missing, file, listing::lexer};
 
@@ -160,22 +159,12 @@ impl Baseline {
         }
         let mut entries = Vec::from_iter(self.entries.values().flatten());
         entries.sort();
-        let write = || -> io::Result<()> {
+        replace::write(path, &|out| {
             let lines = entries.iter().map(serde_json::to_string);
             let lines = lines.collect::<Result<Vec<_>, _>>()?.join(",\n");
-            let text = format!("{{\"{MARKER}\":{VERSION},\"findings\":[\n{lines}\n]}}\n");
-            if !has_content {
-                return fs::write(path, text);
-            }
-            // A failed write must leave the old findings.
-            let path = fs::canonicalize(path)?;
-            let mut new = NamedTempFile::new_in(path.with_file_name(""))?;
-            new.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
-            new.write_all(text.as_bytes())?;
-            new.as_file().sync_all()?;
-            new.persist(path).map(drop).map_err(io::Error::from)
-        };
-        write().map_err(|error| Error::from(error).within(path))
+            writeln!(out, "{{\"{MARKER}\":{VERSION},\"findings\":[\n{lines}\n]}}")
+        })
+        .map_err(|error| Error::from(error).within(path))
     }
 
     /// How many findings it holds that [`suppress`](Self::suppress) has not met.
