@@ -337,6 +337,35 @@ mod tests {
     }
 
     #[test]
+    fn a_long_run_is_planned_by_its_latest_trials() {
+        let frame = |function| SourceFrame { function, line: None, is_inlined: false };
+        let busy = Vec::from_iter(FUNCTIONS.map(|it| (vec![frame(it)], 10)));
+        // Only that target gains, first for long, and then for as long as the plan looks back.
+        let plan = |phases: [u16; 2]| {
+            let mut study = Study::new(&Setup::default());
+            study.review(&Samples { busy: busy.clone(), asleep: Vec::new() });
+            for (gaining, trials) in phases.into_iter().zip([3 * PLANNED_BY, PLANNED_BY]) {
+                for _ in 0..trials / 10 {
+                    study.blocks += 1;
+                    for target in 0..5 {
+                        let experiment = Experiment { target, speedup: RANKING_SPEEDUP };
+                        for experiment in [None, Some(experiment)] {
+                            let gains = experiment.is_some() && target == gaining;
+                            let nanos = if gains { 500.0 } else { 1000.0 };
+                            let measurement =
+                                Measurement { nanos, visits: 10, ..Default::default() };
+                            study.add(experiment, measurement);
+                        }
+                    }
+                }
+            }
+            study.next_block(true)
+        };
+        assert_eq!(plan([0, 1]), plan([1, 1]));
+        assert_ne!(plan([0, 0]), plan([1, 1]));
+    }
+
+    #[test]
     fn an_empty_result_has_its_reason() {
         let report = simulate(&Setup::default().target("hot").target("hoot"), 1, 4);
         assert!(

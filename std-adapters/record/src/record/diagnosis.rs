@@ -107,3 +107,39 @@ fn in_threads(pid: u32, threads: &[u32], missing: u64, suspects: &mut Vec<u32>) 
     }
     (missing <= sleeps.saturating_mul(MAX_NANOS_PER_SLEEP)).then(|| SLEEPS.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{process, ptr, thread};
+
+    use sigring_probe::sys;
+
+    use super::*;
+
+    /// Blocks the signal and raises it, or unblocks it, upon which it is ignored.
+    fn hold_back(holds: bool) {
+        // SAFETY: the set is plain data, and the calls change only this thread's signals.
+        unsafe {
+            let mut set = mem::zeroed();
+            libc::sigaddset(&raw mut set, SIGNAL);
+            let how = if holds { libc::SIG_BLOCK } else { libc::SIG_UNBLOCK };
+            libc::pthread_sigmask(how, &raw const set, ptr::null_mut());
+            libc::raise(SIGNAL);
+        }
+    }
+
+    #[test]
+    fn a_blocked_signal_is_blamed_only_in_two_rounds_in_a_row() {
+        let rounds = thread::spawn(|| {
+            let mut suspects = Vec::new();
+            [true, false, true, true].map(|holds| {
+                hold_back(holds);
+                in_threads(process::id(), &[sys::thread_id()], u64::MAX, &mut suspects)
+            })
+        });
+        let [None, None, None, Some(cause)] = rounds.join().unwrap() else {
+            panic!("in another round")
+        };
+        assert!(cause.contains("keeps SIGURG blocked"), "{cause}");
+    }
+}

@@ -97,6 +97,18 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn the_sum_of_intervals_keeps_the_kinds_of_wait_of_each_thread() {
+        let limits = super::super::limits(true, true);
+        let (mut sets, mut builder) = (LabelSets::new(limits.label_values), Builder::default());
+        for (tid, kind) in (0..10_000).flat_map(|tid| ["lock", "sleep", "io"].map(|it| (tid, it))) {
+            let (thread, mut words) = (builder.thread("", 1, tid, ""), Vec::new());
+            encoding::encode(&mut words, "wait", kind);
+            sets.thread(&mut builder, thread, &words, 1);
+        }
+        assert_eq!(Vec::from_iter(sets.remarks()), [""; 0]);
+    }
+
     /// The samples of each label, and the remarks, with room for ten values of a key.
     fn count(labels_of: impl Fn(u32) -> [(String, String); 2]) -> (BTreeMap<String, u64>, String) {
         let (mut sets, mut builder) = (LabelSets::new(10), Builder::default());

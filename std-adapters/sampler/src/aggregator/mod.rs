@@ -50,6 +50,17 @@ const PROMPT_NAMES: u64 = 1024;
 
 const PARTS: [Part; 2] = [Part::Whole, Part::Interval];
 
+fn limits(is_a_sum: bool, has_wall: bool) -> Limits {
+    let mut limits = if is_a_sum { LIMITS_BESIDE_INTERVALS } else { LIMITS };
+    if has_wall {
+        // Each idle thread takes a place, and is known as idle only under its own id.
+        limits.threads = limits.threads.max(1 << 14);
+        // Each thread has a set of labels for each kind of wait.
+        limits.label_values = limits.label_values.max(1 << 14);
+    }
+    limits
+}
+
 pub struct Aggregator {
     /// By [`Part`], each with the account at its start.
     partials: [Option<(PartialProfile, Account)>; 2],
@@ -124,14 +135,7 @@ impl Aggregator {
             self.interval_counts.get_or_insert_with(|| Box::new(IntervalCounts::new()));
         }
         let is_a_sum = part == Part::Whole && self.interval_counts.is_some();
-        let mut limits = if is_a_sum { LIMITS_BESIDE_INTERVALS } else { LIMITS };
-        if self.has_wall {
-            // Each idle thread takes a place, and is known as idle only under its own id.
-            limits.threads = limits.threads.max(1 << 14);
-            // Each thread has a set of labels for each kind of wait.
-            limits.label_values = limits.label_values.max(1 << 14);
-        }
-        let mut partial = PartialProfile::new(limits, self.has_timeline);
+        let mut partial = PartialProfile::new(limits(is_a_sum, self.has_wall), self.has_timeline);
         if self.has_wall {
             partial.builder.add_value_type(ValueType::wall());
         }
