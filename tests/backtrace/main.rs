@@ -94,7 +94,7 @@ fn a_thread_older_than_the_call_gets_what_libgcc_gets_and_keeps_errno() {
         assert_eq!((walk.stop, walk.len, walk.frame_pointer_steps), (Stop::Root, len as usize, 0));
         assert_eq!(ours[1..walk.len], theirs.map(|it| it as u64)[1..walk.len]);
     }
-    let (go, wait) = mpsc::channel();
+    let (_alone, (go, wait)) = (support::alone(), mpsc::channel());
     let old = thread::Builder::new().stack_size(8 << 20).spawn(move || wait.recv().map(descend));
     backtrace::init().unwrap();
     go.send(40).unwrap();
@@ -118,8 +118,9 @@ fn frames_keep_their_names_after_another_library_takes_their_address() {
         const char changes_the_build_id[] = \"NAME\";";
     let paths = ["in_a", "in_b"]
         .map(|name| library(folder.path(), name, &source.replace("NAME", name), &[]));
-    let stacks = [0, 1, 0].map(|turn| (run_in(&paths[turn]), taken().1));
-    assert_eq!(stacks[0].0, stacks[1].0, "both were loaded at one address");
+    // Another test's thread may map memory in between.
+    let mut tries = (0..20).map(|_| [0, 1, 0].map(|turn| (run_in(&paths[turn]), taken().1)));
+    let stacks = tries.find(|it| it[0].0 == it[1].0).expect("both are loaded at one address");
     for ((_, frames), name) in
         stacks.iter().zip(["run;in_a;take", "run;in_b;take", "run;in_a;take"])
     {

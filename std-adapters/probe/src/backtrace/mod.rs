@@ -97,7 +97,7 @@ impl core::error::Error for InitError {}
 /// If the memory cannot be mapped.
 pub fn init() -> Result<(), InitError> {
     let tables = tables().map_or_else(create_tables, Ok).map_err(|errno| InitError { errno })?;
-    tables.code.scan_up_to(u64::MAX, &tables.by_module(), &tables.history, Copied::CALLER);
+    tables.code.scan_in_turn(&tables.by_module(), &tables.history);
     Ok(())
 }
 

@@ -155,7 +155,22 @@ impl CodeMap {
         self.scan_up_to(u64::MAX, &ModuleTables::of(channel), observer, Copied::CALLER);
     }
 
-    /// The same as far as `address`, in the process that `kernel` reads. Returns the CPU time that it took.
+    /// The same, but it waits for that thread, whose scan may be of a part only. **Not for handlers.**
+    pub fn scan_in_turn(&self, tables: &ModuleTables<'_>, observer: &dyn ModuleObserver) {
+        /// A handler may have jumped out of a scan.
+        const LONGEST_WAIT: u64 = sys::NANOS_PER_SECOND;
+        let (start, pause) = (sys::now(), sys::timespec(100_000));
+        self.expire();
+        while self.scan_up_to(u64::MAX, tables, observer, Copied::CALLER).is_none()
+            && sys::now() - start < LONGEST_WAIT
+        {
+            // SAFETY: the time is only read.
+            let _ = unsafe { sys::syscall!(SYS_nanosleep, &raw const pause, 0) };
+        }
+    }
+
+    /// Like [`scan`](Self::scan), as far as `address`, in the process that `kernel` reads. Returns the
+    /// CPU time that it took.
     #[cold]
     #[inline(never)]
     pub fn scan_up_to(
@@ -354,12 +369,33 @@ mod tests {
 
     use super::*;
 
+    static RULES: RuleCache<64> = RuleCache::new();
+    static DESCRIPTIONS: StackTable<4096> = StackTable::new();
+
+    fn tables() -> ModuleTables<'static> {
+        ModuleTables { rules: &RULES, descriptions: &DESCRIPTIONS, channel: None }
+    }
+
+    #[test]
+    fn a_scan_in_turn_outwaits_another_and_ends_the_pause_in_searching() {
+        let map = CodeMap::new().unwrap();
+        map.state().expires_at.store(u64::MAX, Relaxed);
+        map.stop_searching(false);
+        let other_scan = map.state().table.publisher().unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| map.scan_in_turn(&tables(), &()));
+            while !map.may_search(false) {
+                std::thread::yield_now();
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            drop(other_scan);
+        });
+        assert!(map.pin().find((c_string as *const ()).addr() as u64).is_some());
+    }
+
     /// Forgotten guards are what a fork leaves of other threads.
     #[test]
     fn a_child_finds_new_code_whatever_its_parent_held() {
-        static RULES: RuleCache<64> = RuleCache::new();
-        static DESCRIPTIONS: StackTable<4096> = StackTable::new();
-        let tables = ModuleTables { rules: &RULES, descriptions: &DESCRIPTIONS, channel: None };
         let own_code = (c_string as *const ()).addr() as u64;
         let stale = Range { start: 0x1000, size: 1, id: Tag::JIT.to_id() };
 
@@ -380,7 +416,7 @@ mod tests {
             // SAFETY: no other thread has the map.
             unsafe { map.recover_from_fork() };
             assert_eq!(map.pin().is_empty(), was_scanning);
-            map.scan_up_to(u64::MAX, &tables, &(), Copied::CALLER).unwrap();
+            map.scan_up_to(u64::MAX, &tables(), &(), Copied::CALLER).unwrap();
             assert!(map.pin().find(own_code).is_some());
             assert_eq!(map.pin().find(stale.start), None);
         }
