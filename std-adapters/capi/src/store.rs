@@ -31,6 +31,7 @@ pub(crate) fn status_of(error: &Error) -> sigring_status {
     match error {
         Error::Locked => SIGRING_ERROR_BUSY,
         Error::NotAStore | Error::NewerVersion(_) | Error::Damaged { .. } => SIGRING_ERROR_BAD_FILE,
+        Error::Forked => SIGRING_ERROR_CLOSED,
         Error::NotARecord(_) => SIGRING_ERROR_NOT_FOUND,
         Error::DiskFull(_) | Error::TooManyNames => SIGRING_ERROR_FULL,
         Error::ReadOnly | Error::UnknownId | Error::ForeignRecord => SIGRING_ERROR_INVALID,

@@ -35,6 +35,9 @@ pub enum Error {
     /// The store was opened with [`Store::open_read_only`](super::Store::open_read_only).
     #[error("the store is open for reading only")]
     ReadOnly,
+    /// This is a forked child of the process that opened the store. Both would write to one place.
+    #[error("the store belongs to the process that opened it. Open a store after the fork")]
+    Forked,
     /// A counter or kernel id did not come from this store.
     #[error("the record has a counter or kernel id that the store did not give out")]
     UnknownId,

@@ -55,11 +55,16 @@ pub use transaction::Transaction;
 /// A file of counter records, temporary or kept.
 ///
 /// Dropping a store flushes it, and has no way to report a failure: call [`Store::flush`] first.
+///
+/// Only the process that opened a store writes to its file. In a forked child a flush fails with
+/// [`Error::Forked`], and dropping the store leaves the file and its lock to the parent.
 pub struct Store {
     file: File,
     /// The offset that the file's first byte stands for: 0, except in a transaction, which is never read.
     origin: u64,
     writable: bool,
+    /// Of the process that opened it, which alone may write.
+    pid: u32,
     /// A kept store's writer holds it until after its last flush.
     _lock: Option<open::Lock>,
     condition: Condition,

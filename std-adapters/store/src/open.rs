@@ -7,6 +7,7 @@ use std::{
     ops::Range,
     os::unix::fs::{FileExt, MetadataExt},
     path::Path,
+    process,
 };
 
 use crossbeam_utils::CachePadded;
@@ -154,6 +155,7 @@ impl Store {
             file,
             origin: 0,
             writable,
+            pid: process::id(),
             _lock: lock,
             condition,
             tail: CachePadded::new(Tail::new(catalog.id_bounds()).into()),
@@ -230,11 +232,17 @@ fn open_regular(path: &Path, write: bool) -> Result<File, Error> {
 /// A writer's lock. It is let go by name, because closing the file is not enough while a child that
 /// is being spawned shares the descriptor.
 #[derive(Debug)]
-pub(super) struct Lock(File);
+pub(super) struct Lock {
+    file: File,
+    /// A forked child shares the lock, and must leave it to this process.
+    pid: u32,
+}
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let _ = self.0.unlock();
+        if self.pid == process::id() {
+            let _ = self.file.unlock();
+        }
     }
 }
 
@@ -245,7 +253,7 @@ pub(super) fn open_locked(path: &Path) -> Result<(File, Lock), Error> {
 }
 
 fn lock(file: &File, path: &Path) -> Result<Lock, Error> {
-    let lock = Lock(file.try_clone()?);
+    let lock = Lock { file: file.try_clone()?, pid: process::id() };
     file.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Error::Locked,
         TryLockError::Error(error) => error.into(),

@@ -19,7 +19,7 @@ use super::{
 #[derive(Debug)]
 #[doc(hidden)]
 pub struct Transaction {
-    /// It has the original's names, notes and condition, and takes appends. It cannot be read.
+    /// It has the original's names, notes and condition, and takes appends. It must not be read or synced.
     pub store: Store,
     path: PathBuf,
     original: Option<File>,

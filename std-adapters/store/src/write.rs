@@ -3,6 +3,7 @@
 use std::{
     io,
     os::unix::fs::FileExt,
+    process,
     sync::{MutexGuard, PoisonError, atomic::Ordering},
 };
 
@@ -77,7 +78,7 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// [`Error::DiskFull`] or [`Error::Io`]. The records stay in the buffer, for the next flush.
+    /// [`Error::DiskFull`], [`Error::Io`] or [`Error::Forked`]. The records stay in the buffer, for the next flush.
     pub fn flush(&self) -> Result<(), Error> {
         self.write_out(&mut self.tail())
     }
@@ -137,6 +138,9 @@ impl Store {
 
     /// A failure keeps the buffer, and the next attempt writes the same bytes to the same place.
     fn write_out(&self, tail: &mut Tail) -> Result<(), Error> {
+        if self.writable && self.pid != process::id() {
+            return Err(Error::Forked);
+        }
         let offset = self.written();
         self.file.write_all_at(tail.bytes(), offset - self.origin)?;
         // Release: pairs with the load in `written`, whose caller goes on to read these bytes.
