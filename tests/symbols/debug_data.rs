@@ -114,6 +114,10 @@ fn what_dwz_moved_to_a_shared_file() {
         fixture.expect("a", spot, WITH_LINES);
         fs::remove_file(fixture.path("shared/common")).unwrap();
         fixture.expect_remark("a", spot, &["shared/common", "missing"]);
+        // A file that only links to it is no stand-in, whatever its name.
+        fixture.sh("cp a common");
+        fixture.expect_remark("common", spot, &["shared/common", "missing"]);
+        fs::remove_file(fixture.path("common")).unwrap();
     }
 }
 

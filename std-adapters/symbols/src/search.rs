@@ -75,7 +75,11 @@ pub fn shared_file(debug: &Elf, path: &Path, remarks: &mut Remarks) -> Option<El
     let beside = name.file_name().map(|name| path.with_file_name(name));
     let paths: Vec<_> = [named.clone()].into_iter().chain(by_build_id(&id)).chain(beside).collect();
     let found = first(paths, remarks, |elf, _| {
-        let belongs = elf.build_id == id || shared_link(&elf).is_some_and(|(_, own)| own == id);
+        // In DWARF 5 the shared file has the same section as those that link to it, but for a flag.
+        let own_link = elf.section(".debug_sup").and_then(|it| elf.contents(it).ok());
+        let is_shared = own_link.is_some_and(|it| it.get(2) == Some(&1));
+        let belongs =
+            elf.build_id == id || is_shared && shared_link(&elf).is_some_and(|(_, own)| own == id);
         if belongs { Ok(elf) } else { Err(io::Error::other(OTHER_BUILD)) }
     });
     if found.is_none() && !named.exists() {
