@@ -179,6 +179,7 @@ impl<'a> Operands<'a> {
         };
         let first = match operation::classify(name, self.operands) {
             Some(_) => self.late_write.map(LateWrite::registers),
+            None if matches!(operand_form(name, self.operands), OperandForm::Sources) => None,
             None => first_of(self.operands).filter(|_| writes_its_first_operand(name)),
         };
         let second_half = text::after_first(self.operands, "::");
