@@ -208,8 +208,10 @@ fn a_handler_that_replaces_ours_stops_the_clocks() {
     }
     on_each_clock(|options| {
         let sampler = Sampler::start_with(options).unwrap();
+        // By then the sampler has found the program idle.
+        thread::sleep(Duration::from_millis(100));
         set_handler(libc::SIGURG, Some(count), libc::SA_RESTART);
-        thread::sleep(Duration::from_millis(300));
+        thread::sleep(Duration::from_millis(500));
         SEEN.store(0, Relaxed);
         burn(40);
         let gaps = sampler.stop().unwrap().coverage().gaps().join("\n");
@@ -263,20 +265,23 @@ fn two_libraries_at_one_address_each_get_their_half() {
             [folder.path().join(name).to_str().unwrap(), name]
                 .map(|text| CString::new(text).unwrap())
         });
-        let sampler = Sampler::start_with(options).unwrap();
-        // SAFETY: each library defines that one function, which takes and returns nothing.
-        let addresses = libraries.map(|[path, name]| unsafe {
-            let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
-            let function = libc::dlsym(library, name.as_ptr());
-            let end = cpu_time() + Duration::from_millis(250);
-            while cpu_time() < end {
-                mem::transmute::<*mut libc::c_void, extern "C" fn()>(function)();
-            }
-            libc::dlclose(library);
-            function
-        });
-        let profile = sampler.stop().unwrap();
-        assert_eq!(addresses[0], addresses[1]);
+        let profile_at_one_address = |_| {
+            let sampler = Sampler::start_with(options).unwrap();
+            // SAFETY: each library defines that one function, which takes and returns nothing.
+            let addresses = libraries.each_ref().map(|[path, name]| unsafe {
+                let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
+                let function = libc::dlsym(library, name.as_ptr());
+                let end = cpu_time() + Duration::from_millis(250);
+                while cpu_time() < end {
+                    mem::transmute::<*mut libc::c_void, extern "C" fn()>(function)();
+                }
+                libc::dlclose(library);
+                function
+            });
+            Some(sampler.stop().unwrap()).filter(|_| addresses[0] == addresses[1])
+        };
+        // The sampler's own threads may map memory between the two.
+        let profile = (0..5).find_map(profile_at_one_address).unwrap();
         for name in ["in_a", "in_b"] {
             let seconds = seconds_in(&profile, name);
             assert!((0.2..0.3).contains(&seconds), "{name}: {seconds} s");

@@ -90,6 +90,7 @@ pub fn run(
             }
             let lists = activity.update(Reading::now(poller));
             if !(lists || was_woken || request.is_ok() || watcher.is_behind() || options.has_wall) {
+                watcher.check_handler();
                 continue;
             }
             // With descriptors short for a moment, the next round finds the new threads.

@@ -83,7 +83,7 @@ impl<'a> ThreadWatcher<'a> {
     }
 
     /// Stops the clocks if their signals would go to a handler of the program's.
-    fn check_handler(&mut self) {
+    pub fn check_handler(&mut self) {
         if self.is_displaced || !signal::is_installed(self.signal) {
             self.is_displaced = true;
             let threads = self.threads.iter().filter_map(|tid| self.probe.threads.find(*tid));
