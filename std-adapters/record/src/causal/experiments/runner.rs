@@ -149,13 +149,17 @@ impl<'a> Runner<'a> {
         Ok(self.ended.take().map_or_else(|| self.read(), |(_, counters)| counters))
     }
 
-    /// Whether the last process has ended, a while ago.
-    fn have_all_ended(&mut self) -> bool {
+    fn has_processes(&mut self) -> bool {
         self.forget_ended();
         let memory = self.launcher.memory.0;
         // Each process holds a lock on it, even a fork that has yet to run.
-        let is_empty = self.launcher.collector.members().is_empty()
-            && memory.try_lock().is_ok_and(|()| memory.unlock().is_ok());
+        !(self.launcher.collector.members().is_empty()
+            && memory.try_lock().is_ok_and(|()| memory.unlock().is_ok()))
+    }
+
+    /// Whether the last process has ended, a while ago.
+    fn have_all_ended(&mut self) -> bool {
+        let is_empty = !self.has_processes();
         let ended = self.ended.take().filter(|_| is_empty);
         self.ended = ended.or_else(|| is_empty.then(|| (Instant::now(), self.read())));
         self.ended.as_ref().is_some_and(|(since, _)| since.elapsed() >= GRACE)
@@ -164,13 +168,13 @@ impl<'a> Runner<'a> {
     /// Whether some process of the program's outlives the first by more than a moment.
     pub fn has_left_processes(&mut self) -> bool {
         let deadline = Instant::now() + MAX_SLEEP;
-        loop {
-            self.forget_ended();
-            if self.launcher.collector.members().is_empty() || Instant::now() > deadline {
-                return !self.launcher.collector.members().is_empty();
+        while self.has_processes() {
+            if Instant::now() > deadline {
+                return true;
             }
             thread::sleep(MAX_SLEEP / 20);
         }
+        false
     }
 
     fn forget_ended(&mut self) {
