@@ -316,7 +316,7 @@ enum sigring_stop
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
     /**
-     * The stack is whole: the last frame's return address is undefined or null.
+     * The stack is whole: the last frame's return address is undefined, or in `sigring_walk` null.
      */
     SIGRING_STOP_ROOT = 0,
     /**
@@ -750,7 +750,8 @@ typedef struct sigring_walked {
     size_t len;
     sigring_stop stop;
     /**
-     * How many steps had only the frame pointer to go by. Each may have passed over a caller.
+     * How many steps had no rule to go by, but the frame pointer or a return address near the top of
+     * the stack. Each may have passed over a caller.
      */
     size_t frame_pointer_steps;
 } sigring_walked;
@@ -875,7 +876,8 @@ typedef void (*sigring_retire_fn)(void *context, const struct sigring_retired *r
 #define SIGRING_RULE_SWITCHES_STACK 3
 
 /**
- * A rule that is malformed or does not fit a word. A walk stops there.
+ * A rule that is malformed or does not fit a word. `sigring_walk` stops there, and
+ * `sigring_loaded_code_walk` reads the rule in full.
  */
 #define SIGRING_RULE_UNSUPPORTED 4
 

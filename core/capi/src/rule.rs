@@ -23,7 +23,8 @@ pub const SIGRING_RULE_ROOT: sigring_rule = 1;
 pub const SIGRING_RULE_SIGNAL_FRAME: sigring_rule = 2;
 /// A frame with a frame pointer, whose caller may be on another stack, even a lower one.
 pub const SIGRING_RULE_SWITCHES_STACK: sigring_rule = 3;
-/// A rule that is malformed or does not fit a word. A walk stops there.
+/// A rule that is malformed or does not fit a word. `sigring_walk` stops there, and
+/// `sigring_loaded_code_walk` reads the rule in full.
 pub const SIGRING_RULE_UNSUPPORTED: sigring_rule = 4;
 /// The memory with the rule could not be read. A walk stops there. Do not cache it.
 pub const SIGRING_RULE_UNREADABLE: sigring_rule = 5;

@@ -94,7 +94,7 @@ pub type sigring_code_fn = Option<
 /// Why a walk ended. All but the first mean that the stack is cut. Later versions may add more.
 #[repr(i32)]
 pub enum sigring_stop {
-    /// The stack is whole: the last frame's return address is undefined or null.
+    /// The stack is whole: the last frame's return address is undefined, or in `sigring_walk` null.
     SIGRING_STOP_ROOT = 0,
     /// There are more frames than room for them.
     SIGRING_STOP_FULL = 1,
@@ -114,7 +114,8 @@ pub struct sigring_walked {
     /// How many frames it wrote.
     pub len: usize,
     pub stop: sigring_stop,
-    /// How many steps had only the frame pointer to go by. Each may have passed over a caller.
+    /// How many steps had no rule to go by, but the frame pointer or a return address near the top of
+    /// the stack. Each may have passed over a caller.
     pub frame_pointer_steps: usize,
 }
 

@@ -4,7 +4,7 @@
 //! wake-up every millisecond.
 //!
 //! ```
-//! use sigring_core::ring::{record::RecordRing, wakeup::Wakeup};
+//! use sigring_core::ring::{record::{RecordRing, record_size}, wakeup::Wakeup};
 //! use sigring_futex as futex;
 //!
 //! static RING: RecordRing<4, 1024> = RecordRing::new();
@@ -13,7 +13,7 @@
 //! std::thread::spawn(|| {
 //!     // This could be a signal handler.
 //!     if RING.push(b"sample").is_ok() {
-//!         futex::notify(&WAKEUP, 6);
+//!         futex::notify(&WAKEUP, record_size(6));
 //!     }
 //! });
 //!

@@ -63,7 +63,8 @@ impl Geometry {
     }
 }
 
-/// Why a record was refused. Each refusal is counted in `dropped`.
+/// Why a record was refused. Each refusal is counted in `dropped`, except while a flight recorder
+/// holds garbage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PushError {
