@@ -120,7 +120,8 @@ fn a_child_on_an_older_glibc_runs_unsampled() {
 
 #[test]
 fn the_users_cargo_settings_change_nothing() {
-    let folder = tempfile::tempdir().unwrap();
+    // A build beside another test would take the cores that its timer has to see.
+    let (_alone, folder) = (support::alone(), tempfile::tempdir().unwrap());
     let settings = "lto = false\npanic = 'unwind'\nrpath = true\nstrip = true\ndebug = true
         [profile.release.package.'*']
         opt-level = 0\ndebug-assertions = true\noverflow-checks = true\ncodegen-units = 9\nincremental = true
