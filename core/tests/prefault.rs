@@ -5,7 +5,7 @@
 use std::{
     fs::File,
     os::unix::fs::FileExt,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     thread,
 };
 
@@ -66,10 +66,12 @@ fn filling_takes_no_faults() {
 #[test]
 fn it_changes_nothing_under_a_writer() {
     let (ring, is_done) = (Box::new(SpscRing::<u8, 8192>::new()), AtomicBool::new(false));
+    let passes = AtomicU32::new(0);
     let spoiled = thread::scope(|scope| {
         scope.spawn(|| {
             while !is_done.load(Relaxed) {
                 ring.prefault();
+                passes.fetch_add(1, Relaxed);
             }
         });
         let (mut consumer, mut buffer) = (ring.consumer().unwrap(), [0; 8192]);
@@ -77,7 +79,8 @@ fn it_changes_nothing_under_a_writer() {
             ring.push_slice(&[*round as u8; 8192]);
             consumer.pop_slice(&mut buffer) != 8192 || buffer != [*round as u8; 8192]
         };
-        let spoiled = (0..2000).filter(is_spoiled).count();
+        let rounds = (0..).take_while(|round| *round < 2000 || passes.load(Relaxed) < 100);
+        let spoiled = rounds.filter(is_spoiled).count();
         is_done.store(true, Relaxed);
         spoiled
     });

@@ -107,7 +107,8 @@ impl Installed {
     /// Like [`build`](Self::build), with more options for the compiler.
     pub fn build_with(&self, relative: &str, options: &[&str]) -> PathBuf {
         let file = source(relative);
-        let program = self.prefix.join("bin").join(file.file_stem().unwrap());
+        // Files in different folders share names, and their tests run at once.
+        let program = self.prefix.join("bin").join(relative.replace(['/', '.'], "-"));
         succeed(
             compiler(&file)
                 .args(options)

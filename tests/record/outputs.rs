@@ -122,7 +122,7 @@ fn a_run_without_samples_says_so_and_still_writes_its_files() {
     let output = fixture
         .plain()
         .command(env!("CARGO_BIN_EXE_sigring"))
-        .args(["record", "--hz=1", "-o", "a.svg", "-o", "a.pb.gz", "true"])
+        .args(["record", "--hz=1", "--clock=timer", "-o", "a.svg", "-o", "a.pb.gz", "true"])
         .output()
         .unwrap();
     assert!(output.status.success() && support::stderr(&output).contains("no samples were taken"));

@@ -79,8 +79,12 @@ fn node_and_java_name_their_code_with_the_manuals_options() {
         let (_, rest) = manual.split_once(&format!("For {runtime}, pass `")).unwrap();
         let options = rest.split('`').next().unwrap().split_whitespace();
         let mut recorder = fixture.plain().recorder();
-        recorder.args(["--", runtime]).args(options).arg(source(program));
+        recorder.args(["--", "sh", "-c", "echo $$ > pid; exec \"$@\"", "-", runtime]);
+        recorder.args(options).arg(source(program));
         let run = fixture.plain().result(recorder.output().unwrap());
+        // Another user's program with that pid could not replace it.
+        let pid = fs::read_to_string(fixture.path("pid")).unwrap();
+        fs::remove_file(format!("/tmp/perf-{}.map", pid.trim())).unwrap();
         let is_hot = |name: &str| name.contains("Hot.") || name.contains("hot.js");
         run.expect_within(runtime, run.seconds(|stack| is_hot(stack.leaf())), 0.2..=0.6);
     }

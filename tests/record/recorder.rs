@@ -136,22 +136,11 @@ fn memory_does_not_grow_with_run_time() {
     }
     for setup in fixture.each_clock() {
         let [short, long] = ["10", "100"].map(|rounds| {
-            #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
-            let child = setup
-                .recorder()
-                .args([PYTHON, "job.py", rounds])
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap();
-            // SAFETY: `rusage` is plain data, and both pointers are writable.
-            let (status, usage) = unsafe {
-                let (mut status, mut usage) = (-1, std::mem::zeroed::<libc::rusage>());
-                libc::wait4(child.id() as i32, &raw mut status, 0, &raw mut usage);
-                (status, usage)
-            };
-            assert_eq!(status, 0);
-            usage.ru_maxrss >> 10
+            // The peak that `wait4` gives may be Python's.
+            let job =
+                format!("{PYTHON} job.py {rounds} >/dev/null && grep VmHWM /proc/$PPID/status");
+            let run = setup.record(&["sh", "-c", &job]);
+            run.stdout.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() >> 10
         });
         println!("{} clock: {short} MB, and {long} MB for ten times the work", setup.clock);
         assert!(long < 200 && long < short + short / 4, "{short} MB, then {long} MB");

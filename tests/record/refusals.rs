@@ -101,7 +101,7 @@ fn a_static_program_or_interpreter() {
         run.stderr.contains("in fixed: it is statically linked"),
     );
     // On a slow machine the recorder's rounds are far apart, and the time after the last has no cause.
-    let is_slow = run.figure("s (") < 0.9 * run.covered_seconds();
+    let is_slow = run.covered_seconds() - run.figure("s (") > 0.09;
     let unexplained = usize::from(is_slow && run.stderr.contains("no cause was found"));
     run.expect("no other", run.stderr.matches("\nWarning ").count() == 1 + unexplained);
 }

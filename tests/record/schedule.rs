@@ -119,6 +119,7 @@ fn a_daemon_is_followed_to_its_end() {
 fn a_killed_recorder_leaves_its_intervals_and_a_program_with_no_clock() {
     let fixture = Fixture::with(&["phases.c"]);
     let mut command = fixture.plain().recorder();
+    command.env("ORPHANED", "1");
     let mut recorder =
         command.args(["--every", "0.1", "./phases"]).stdout(Stdio::piped()).spawn().unwrap();
     // The check that the path can be written leaves an empty file there for a moment.

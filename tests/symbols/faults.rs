@@ -73,7 +73,7 @@ fn a_pipe_in_place_of_a_debug_file_is_not_waited_for() {
 #[test]
 fn no_damage_makes_it_panic() {
     let Some(fixture) = Fixture::with(&[]) else { return };
-    fixture.sh("cc -O1 -g calls.c -Wl,-z,noseparate-code -o a");
+    fixture.sh("cc -O1 -g -ffile-prefix-map=$PWD=. calls.c -Wl,-z,noseparate-code -o a");
     let (intact, path) = (fs::read(fixture.path("a")).unwrap(), fixture.path("damaged"));
     let main = fixture.address("a", "main");
     proptest!(support::seeded(1000), |(changes in vec((any::<Index>(), any::<u8>()), 1..40))| {

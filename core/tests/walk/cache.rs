@@ -1,6 +1,6 @@
 //! The rule cache.
 
-use std::{collections::HashMap, ptr::NonNull, thread};
+use std::{collections::HashMap, ptr::NonNull, sync::Barrier, thread};
 
 use proptest::{collection::vec, prelude::*};
 use sigring_core::{
@@ -45,11 +45,11 @@ fn a_full_cache_learns_a_new_working_set() {
 
 #[test]
 fn threads_never_see_another_keys_rule() {
-    let cache = RuleCache::<4>::new();
+    let (cache, start) = (&RuleCache::<4>::new(), &Barrier::new(3));
     thread::scope(|scope| {
         for module in 0..3 {
-            let cache = &cache;
             scope.spawn(move || {
+                start.wait();
                 for at in (0..20_000).map(|n| n % 5) {
                     cache.insert(module, at, rule_of(module, at));
                     assert!(cache.get(0, at).is_none_or(|rule| rule == rule_of(0, at)));
@@ -57,6 +57,7 @@ fn threads_never_see_another_keys_rule() {
             });
         }
     });
+    assert!(cache.insert(3, 0, rule_of(3, 0)) && cache.get(3, 0) == Some(rule_of(3, 0)));
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 __attribute__((noinline)) static void spin(void) {
     for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 5;)
-        for (volatile int step = 0; step < 100000; step++) {}
+        for (volatile int step = 0; step < 5000000; step++) {}
 }
 
 int main(int argc, char **argv) {

@@ -7,7 +7,7 @@
 
 static void burn() {
     for (const auto end = std::clock() + CLOCKS_PER_SEC / 10; std::clock() < end;)
-        for (volatile int step = 0; step < 100000; step++) {}
+        for (volatile int step = 0; step < 5000000; step++) {}
 }
 
 static void labelled() { burn(); }

@@ -10,13 +10,14 @@
 
 static pthread_barrier_t started;
 
+/* It outlasts the sampler's longest pause in looking for new threads. */
 static void burn(void) {
     struct timespec start, now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
     do {
-        for (volatile int step = 0; step < 100000; step++) {}
+        for (volatile int step = 0; step < 5000000; step++) {}
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    } while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec < 150000000);
+    } while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec < 400000000);
 }
 
 static void *old_thread(void *unused) {

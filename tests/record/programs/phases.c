@@ -19,10 +19,12 @@ static int lines_with(const char *path, const char *word) {
 
 int main(int argc, char **) {
     double start = wall_ms();
+    pid_t recorder = getppid();
     if (argc > 1) CHECK(daemon(1, 1) == 0);
     warming_up(start + 300);
     serving(start + 1200);
     winding_down(start + 1500);
+    while (getenv("ORPHANED") && getppid() == recorder) burn(1);
     burn(20);
     printf("clocks %d\n", lines_with("/proc/self/timers", "ID:") + lines_with("/proc/self/maps", "perf_event"));
     // The recorder writes while the program runs on, and takes its time on a busy machine.

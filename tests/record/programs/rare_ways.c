@@ -12,7 +12,7 @@ static long megabytes_mapped(void) {
 }
 
 int main(void) {
-    burn(20);
+    burn(100);
     long before = megabytes_mapped();
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, idle, NULL) == 0 && pthread_join(thread, NULL) == 0);

@@ -6,12 +6,13 @@
 int main(int, char **argv) {
     double ms = atof(argv[1]), burned = 0;
     void *first = NULL;
-    for (int turn = 0; turn < 600 / ms; turn++) {
+    for (int turn = 0; turn < (ms < 1 ? 1500 : 600) / ms; turn++) {
         void *library = dlopen(turn % 2 ? "./libb.so" : "./liba.so", RTLD_NOW);
         double (*run)(double) = dlsym(library, "run");
         if (!first) first = run;
         CHECK(first == run);
-        burned += run(ms);
+        // Short turns of one length could keep step with the tick.
+        burned += run(ms < 1 ? ms * (0.5 + drand48()) : ms);
         dlclose(library);
     }
     printf("%f\n", burned / 1e3);

@@ -24,5 +24,5 @@ int main(void) {
         pthread_create(&other, NULL, rename_it, &self), pthread_join(other, NULL), by_other(15);
     }
     write_name("unseen"), unseen(120);
-    write_name("by_proc"), by_proc(45);
+    write_name("by_proc"), by_proc(120);
 }

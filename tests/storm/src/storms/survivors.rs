@@ -99,7 +99,9 @@ fn recorders(kills: usize) {
         });
         let summary = summary.unwrap();
         let pushed = summary.overwritten + summary.records as u64;
-        assert!((before..=finished.load(SeqCst) + 1).contains(&pushed), "unaccounted for");
+        // A lapped snapshot goes by the lane's count, which a killed writer may have left one behind.
+        let least = before.saturating_sub((summary.records == 0).into());
+        assert!((least..=finished.load(SeqCst) + 1).contains(&pushed), "unaccounted for");
         snapshots += 1;
         (summary.records, pushed)
     };
