@@ -88,7 +88,8 @@ impl fmt::Display for InitError {
 impl core::error::Error for InitError {}
 
 /// Maps the tables, 6 MB of which little is touched, and lists the modules that are loaded. Later calls
-/// only list them again: do that before a `chroot` or a sandbox hides `/proc`. **Not for handlers.**
+/// only list them again: do that before a `chroot` or a sandbox hides `/proc`. It waits up to a second
+/// for another thread that is listing them. **Not for handlers.**
 ///
 /// A forked child goes on with the same tables. If a handler forks, the child must not return into a walk
 /// that the handler has interrupted.

@@ -159,13 +159,15 @@ impl CodeMap {
     pub fn scan_in_turn(&self, tables: &ModuleTables<'_>, observer: &dyn ModuleObserver) {
         /// A handler may have jumped out of a scan.
         const LONGEST_WAIT: u64 = sys::NANOS_PER_SECOND;
-        let (start, pause) = (sys::now(), sys::timespec(100_000));
+        let (start, pause, word) = (sys::now(), sys::timespec(100_000), 0_u32);
         self.expire();
         while self.scan_up_to(u64::MAX, tables, observer, Copied::CALLER).is_none()
             && sys::now() - start < LONGEST_WAIT
         {
-            // SAFETY: the time is only read.
-            let _ = unsafe { sys::syscall!(SYS_nanosleep, &raw const pause, 0) };
+            // A sandbox that allows threads allows this way to sleep.
+            const WAIT: i32 = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+            // SAFETY: the word and the time are only read.
+            let _ = unsafe { sys::syscall!(SYS_futex, &raw const word, WAIT, 0, &raw const pause) };
         }
     }
 
