@@ -8,7 +8,8 @@ use std::{
         unix::{fs::MetadataExt, process::CommandExt},
     },
     process::{Child, Command, Stdio},
-    ptr,
+    ptr, thread,
+    time::Duration,
 };
 
 use crate::fixture::{Fixture, PYTHON};
@@ -136,11 +137,19 @@ fn memory_does_not_grow_with_run_time() {
     }
     for setup in fixture.each_clock() {
         let [short, long] = ["10", "100"].map(|rounds| {
+            let mut recorder = setup.recorder();
+            recorder.args([PYTHON, "job.py", rounds]).stdout(Stdio::null()).stderr(Stdio::null());
+            let (mut recorder, mut peak) = (recorder.spawn().unwrap(), 0);
             // The peak that `wait4` gives may be Python's.
-            let job =
-                format!("{PYTHON} job.py {rounds} >/dev/null && grep VmHWM /proc/$PPID/status");
-            let run = setup.record(&["sh", "-c", &job]);
-            run.stdout.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() >> 10
+            while recorder.try_wait().unwrap().is_none() {
+                let status = fs::read_to_string(format!("/proc/{}/status", recorder.id())).unwrap();
+                let kilobytes =
+                    status.split("VmHWM:").nth(1).and_then(|it| it.split_whitespace().next());
+                peak = kilobytes.map_or(peak, |it| it.parse::<u64>().unwrap() >> 10);
+                thread::sleep(Duration::from_millis(2));
+            }
+            assert!(recorder.wait().unwrap().success());
+            peak
         });
         println!("{} clock: {short} MB, and {long} MB for ten times the work", setup.clock);
         assert!(long < 200 && long < short + short / 4, "{short} MB, then {long} MB");
