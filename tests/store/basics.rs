@@ -108,28 +108,6 @@ fn a_second_writer_is_refused_and_a_reader_is_not() {
 }
 
 #[test]
-fn a_forked_child_neither_writes_nor_unlocks() {
-    let (path, _folder) = scratch();
-    let store = Store::create(&path).unwrap();
-    append_sample(&store, 0).unwrap();
-    let before = fs::read(&path).unwrap();
-    // SAFETY: no other thread holds the store's locks, and the child goes no further than this.
-    unsafe {
-        let (child, mut status) = (libc::fork(), -1);
-        if child == 0 {
-            let outcomes = [append_sample(&store, 7).and_then(|_| store.flush()), store.sync()];
-            drop(store);
-            libc::_exit(outcomes.iter().any(|it| !matches!(it, Err(Error::Forked))).into());
-        }
-        assert_eq!((libc::waitpid(child, &raw mut status, 0), status), (child, 0));
-    }
-    assert!(matches!(Store::open(&path), Err(Error::Locked)));
-    assert_eq!(fs::read(&path).unwrap(), before);
-    drop(store);
-    assert_eq!(Store::open(&path).unwrap().condition().records, 1);
-}
-
-#[test]
 fn a_foreign_file_and_a_newer_version_are_refused_untouched() {
     let (path, folder) = scratch();
     let mut newer = sample_file(2).0;

@@ -4,6 +4,7 @@ mod basics;
 mod crashes;
 mod damage;
 mod drain;
+mod forks;
 mod format;
 
 use sigring_test_support as support;

@@ -591,7 +591,8 @@ sigring_status sigring_store_sync(struct sigring_store *store) SIGRING_NOEXCEPT;
 
 /**
  * Flushes and closes the store, which is closed even if the flush fails. A drain that still runs keeps
- * the file open until it finishes.
+ * the file open until it finishes. In a forked child it is `CLOSED`, as an append, a flush and a sync
+ * are, and leaves the file alone.
  *
  * **Not for handlers.**
  */
@@ -615,7 +616,8 @@ SIGRING_NOEXCEPT;
 
 /**
  * Puts a record in the ring, and wakes the drain's thread. The ids are its store's, asked for outside
- * the handler. A record that is refused as `TOO_LONG`, `FULL` or `BUSY` is counted as dropped.
+ * the handler. A record that is refused as `TOO_LONG`, `FULL` or `BUSY` is counted as dropped. In a
+ * forked child it is `CLOSED`.
  *
  * **Async-signal-safe.** It calls `futex` if the thread sleeps.
  */

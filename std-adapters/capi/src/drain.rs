@@ -85,7 +85,8 @@ pub unsafe extern "C" fn sigring_drain_start(
 }
 
 /// Puts a record in the ring, and wakes the drain's thread. The ids are its store's, asked for outside
-/// the handler. A record that is refused as `TOO_LONG`, `FULL` or `BUSY` is counted as dropped.
+/// the handler. A record that is refused as `TOO_LONG`, `FULL` or `BUSY` is counted as dropped. In a
+/// forked child it is `CLOSED`.
 ///
 /// **Async-signal-safe.** It calls `futex` if the thread sleeps.
 #[unsafe(no_mangle)]
@@ -99,6 +100,9 @@ pub unsafe extern "C" fn sigring_drain_push(
         // SAFETY: the header's rules.
         let (drain, dispatch, values) =
             unsafe { (shared(drain)?, input(dispatch)?, array(values, len)?) };
+        if drain.thread.is_inherited() {
+            return Err(Refusal(SIGRING_ERROR_CLOSED, "the drain stayed in the parent process"));
+        }
         let pushed = push_record(drain.ring, &dispatch.to_rust()?, pairs(values));
         futex::notify(&drain.wakeup, 1);
         pushed.map_err(|error| match error {

@@ -283,7 +283,8 @@ pub unsafe extern "C" fn sigring_store_sync(store: *mut sigring_store) -> sigrin
 }
 
 /// Flushes and closes the store, which is closed even if the flush fails. A drain that still runs keeps
-/// the file open until it finishes.
+/// the file open until it finishes. In a forked child it is `CLOSED`, as an append, a flush and a sync
+/// are, and leaves the file alone.
 ///
 /// **Not for handlers.**
 #[unsafe(no_mangle)]

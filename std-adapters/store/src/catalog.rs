@@ -129,9 +129,10 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// [`Error::NameTooLong`] or [`Error::TooManyNames`] past a limit, [`Error::ReadOnly`], and
-    /// those of [`flush`](Self::flush) if the buffer is full.
+    /// [`Error::NameTooLong`] or [`Error::TooManyNames`] past a limit, [`Error::ReadOnly`],
+    /// [`Error::Forked`], and those of [`flush`](Self::flush) if the buffer is full.
     pub fn add_note(&self, text: &str) -> Result<(), Error> {
+        self.check_process()?;
         self.add_text(&mut self.catalog_mut(), frame::NOTE, 0, text)
     }
 
@@ -144,6 +145,7 @@ impl Store {
         if let Some(&id) = self.catalog().names(kind).ids.get(name) {
             return Ok(id);
         }
+        self.check_process()?;
         let mut catalog = self.catalog_mut();
         // Another thread may have added it between the two locks.
         if let Some(&id) = catalog.names(kind).ids.get(name) {

@@ -1,7 +1,7 @@
 //! From a signal handler, through a record ring, into a store.
 
 use std::{
-    io, panic,
+    io, mem, panic,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -17,7 +17,7 @@ use sigring_core::ring::{
 };
 use sigring_futex as futex;
 
-use super::{CounterId, Dispatch, Error, Position, Record, Store, record};
+use super::{CounterId, Dispatch, Error, Position, Record, Store, process::Process, record};
 
 /// How often the thread looks for itself, where no writer wakes it.
 const IDLE_WAIT: Duration = Duration::from_millis(1);
@@ -72,6 +72,7 @@ pub struct Drain {
     stop: Arc<AtomicBool>,
     wakeup: Option<&'static Wakeup>,
     thread: Option<JoinHandle<Result<u64, DrainError>>>,
+    starter: Process,
 }
 
 /// A drain could not store or flush all that it took from the ring. It carries on after an error.
@@ -124,11 +125,17 @@ impl Drain {
         on_stored: impl FnMut(Position, &Record) + Send + 'static,
     ) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
-        let stop_seen = stop.clone();
+        let (stop_seen, starter) = (stop.clone(), Process::current()?);
         let thread = thread::Builder::new()
             .name("sigring-drain".into())
             .spawn(move || run(consumer, wakeup, &store, &stop_seen, on_stored))?;
-        Ok(Self { stop, wakeup, thread: Some(thread) })
+        Ok(Self { stop, wakeup, thread: Some(thread), starter })
+    }
+
+    /// Whether this is a forked child's copy, which has no thread. **Handler-safe.**
+    #[doc(hidden)]
+    pub fn is_inherited(&self) -> bool {
+        !self.starter.is_current()
     }
 
     /// Stores what was pushed before this call, flushes, and returns how many records were stored in
@@ -136,7 +143,8 @@ impl Drain {
     ///
     /// # Errors
     ///
-    /// If the store refused a record, or the last flush failed.
+    /// If the store refused a record, or the last flush failed. In a forked child, which has no such
+    /// thread, the cause is [`Error::Forked`].
     ///
     /// # Panics
     ///
@@ -147,6 +155,10 @@ impl Drain {
 
     fn join(&mut self) -> thread::Result<Result<u64, DrainError>> {
         let Some(thread) = self.thread.take() else { return Ok(Ok(0)) };
+        if self.is_inherited() {
+            mem::forget(thread);
+            return Ok(Err(DrainError { stored: 0, lost: 0, source: Error::Forked }));
+        }
         // Release: pairs with the load in `run`, so that its last round sees every earlier push.
         self.stop.store(true, Ordering::Release);
         match self.wakeup {

@@ -29,6 +29,7 @@ mod header;
 mod limits;
 mod mapping;
 mod open;
+mod process;
 mod read;
 mod record;
 mod transaction;
@@ -56,15 +57,15 @@ pub use transaction::Transaction;
 ///
 /// Dropping a store flushes it, and has no way to report a failure: call [`Store::flush`] first.
 ///
-/// Only the process that opened a store writes to its file. In a forked child a flush fails with
+/// Only the process that opened a store writes to it. In a forked child an append or a flush fails with
 /// [`Error::Forked`], and dropping the store leaves the file and its lock to the parent.
 pub struct Store {
     file: File,
     /// The offset that the file's first byte stands for: 0, except in a transaction, which is never read.
     origin: u64,
     writable: bool,
-    /// Of the process that opened it, which alone may write.
-    pid: u32,
+    /// It alone may write.
+    opener: process::Process,
     /// A kept store's writer holds it until after its last flush.
     _lock: Option<open::Lock>,
     condition: Condition,

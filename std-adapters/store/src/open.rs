@@ -7,7 +7,6 @@ use std::{
     ops::Range,
     os::unix::fs::{FileExt, MetadataExt},
     path::Path,
-    process,
 };
 
 use crossbeam_utils::CachePadded;
@@ -18,6 +17,7 @@ use super::{
     frame,
     header::{self, Header},
     mapping::Mapping,
+    process::Process,
     record,
     walk::{Step, Walk},
     write::{SyncState, Tail},
@@ -155,7 +155,7 @@ impl Store {
             file,
             origin: 0,
             writable,
-            pid: process::id(),
+            opener: Process::current()?,
             _lock: lock,
             condition,
             tail: CachePadded::new(Tail::new(catalog.id_bounds()).into()),
@@ -235,12 +235,12 @@ fn open_regular(path: &Path, write: bool) -> Result<File, Error> {
 pub(super) struct Lock {
     file: File,
     /// A forked child shares the lock, and must leave it to this process.
-    pid: u32,
+    holder: Process,
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if self.pid == process::id() {
+        if self.holder.is_current() {
             let _ = self.file.unlock();
         }
     }
@@ -253,7 +253,7 @@ pub(super) fn open_locked(path: &Path) -> Result<(File, Lock), Error> {
 }
 
 fn lock(file: &File, path: &Path) -> Result<Lock, Error> {
-    let lock = Lock { file: file.try_clone()?, pid: process::id() };
+    let lock = Lock { file: file.try_clone()?, holder: Process::current()? };
     file.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Error::Locked,
         TryLockError::Error(error) => error.into(),

@@ -3,7 +3,6 @@
 use std::{
     io,
     os::unix::fs::FileExt,
-    process,
     sync::{MutexGuard, PoisonError, atomic::Ordering},
 };
 
@@ -48,8 +47,8 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// [`Error::TooManyValues`], [`Error::UnknownId`], [`Error::ReadOnly`], and those of
-    /// [`flush`](Self::flush) if the buffer is full. The store is then unchanged.
+    /// [`Error::TooManyValues`], [`Error::UnknownId`], [`Error::ReadOnly`], [`Error::Forked`], and
+    /// those of [`flush`](Self::flush) if the buffer is full. The store is then unchanged.
     pub fn append(
         &self,
         dispatch: &Dispatch,
@@ -62,6 +61,7 @@ impl Store {
             return Err(Error::TooManyValues);
         }
         let body_len = record::encoded_len(dispatch, values.len());
+        self.check_process()?;
         let mut tail = self.tail();
         let ids = tail.ids;
         self.append_frame(&mut tail, frame::RECORD, body_len, |body| {
@@ -80,6 +80,7 @@ impl Store {
     ///
     /// [`Error::DiskFull`], [`Error::Io`] or [`Error::Forked`]. The records stay in the buffer, for the next flush.
     pub fn flush(&self) -> Result<(), Error> {
+        self.check_process()?;
         self.write_out(&mut self.tail())
     }
 
@@ -93,6 +94,7 @@ impl Store {
         if !self.writable {
             return Err(Error::ReadOnly);
         }
+        self.check_process()?;
         let mut state = self.sync.lock().unwrap_or_else(PoisonError::into_inner);
         if state.failed {
             return Err(io::Error::other("an earlier sync of the store failed").into());
@@ -102,6 +104,12 @@ impl Store {
         self.file.sync_data().inspect_err(|_| state.failed = true)?;
         // Written after the data is safe, the length is never too high, so it needs no sync itself.
         Ok(self.file.write_all_at(&header::with_synced(state.header, written), 0)?)
+    }
+
+    /// Call it before taking a lock, which a thread that stayed in the parent may hold.
+    #[inline]
+    pub(super) fn check_process(&self) -> Result<(), Error> {
+        if self.opener.is_current() || !self.writable { Ok(()) } else { Err(Error::Forked) }
     }
 
     #[inline]
@@ -138,9 +146,6 @@ impl Store {
 
     /// A failure keeps the buffer, and the next attempt writes the same bytes to the same place.
     fn write_out(&self, tail: &mut Tail) -> Result<(), Error> {
-        if self.writable && self.pid != process::id() {
-            return Err(Error::Forked);
-        }
         let offset = self.written();
         self.file.write_all_at(tail.bytes(), offset - self.origin)?;
         // Release: pairs with the load in `written`, whose caller goes on to read these bytes.

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sigring_std.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -75,6 +76,14 @@ static void a_handlers_records_are_stored_or_counted(void) {
     OK(sigring_drain_start(&drain, &store, 1, 1024, add_up, &sum));
     GIVES(CLOSED, sigring_store_flush((sigring_store *)&drain));
     GIVES(TOO_LONG, sigring_drain_push(&drain, &dispatch, many, 50));
+    if (fork() == 0) {
+        GIVES(CLOSED, sigring_drain_push(&drain, &dispatch, values, 2));
+        GIVES(CLOSED, sigring_drain_finish(&drain, NULL, NULL));
+        GIVES(CLOSED, sigring_store_close(&store));
+        _exit(0);
+    }
+    int status;
+    CHECK(wait(&status) > 0 && status == 0);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     for (int sent = 0; sent < 1000; sent++) raise(SIGUSR1);
     OK(sigring_drain_finish(&drain, &stored, &dropped));
