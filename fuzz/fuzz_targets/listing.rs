@@ -21,7 +21,7 @@ fn check(text: &str, target: Option<Target>) {
     for wait in report.functions.iter().flat_map(|function| &function.waits) {
         assert!((1..=text.lines().count()).contains(&(wait.line.number as usize)));
         assert!(wait.waits_for.is_sorted());
-        assert!(wait.operation_lines().iter().all(|&line| report.operation(line).is_some()));
+        assert!(wait.waits_for.iter().all(|it| report.operation_of(it).unwrap().number == it.line));
     }
     if !text.contains('\r') {
         assert_eq!(analyze_text(&text.replace('\n', "\r\n"), &options).unwrap(), report);

@@ -34,10 +34,8 @@ fn the_oracle_passes_on_every_target() {
         let report = crate::analyze(&fs::read_to_string(&listing).unwrap(), None).unwrap();
         let kernel = report.functions.iter().find(|f| f.name == "prefetch_loop").unwrap();
         let lists_a_later_load = |wait: &waits::Wait| {
-            let later = wait.operation_lines().into_iter().filter(|line| *line > wait.line.number);
-            later
-                .filter_map(|line| report.operation(line))
-                .any(|op| op.instruction.contains("load"))
+            let later = wait.waits_for.iter().filter(|it| it.line > wait.line.number);
+            later.filter_map(|it| report.operation_of(it)).any(|op| op.instruction.contains("load"))
         };
         // For gfx9 clang waits for the load before the iteration ends, so none is carried over.
         let is_carried = !target.starts_with("gfx9");

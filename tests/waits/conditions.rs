@@ -78,6 +78,15 @@ fn dead_code_is_checked_on_its_own() {
     assert_eq!(Vec::from_iter(found), [(6, 4)]);
 }
 
+#[test]
+fn dead_code_is_checked_at_any_depth() {
+    for depth in 1..9 {
+        let code = "s_cmp_eq_u32 0, 0|s_cbranch_scc1 a|".repeat(depth)
+            + "global_load_dword v1, v0, off|s_cbranch_execz a|v_mov_b32 v2, v1|a: s_endpgm";
+        assert_eq!(missing(&checked(&code.replace('|', "\n"), "gfx942")).len(), 1, "{depth}");
+    }
+}
+
 const VALUES: [u32; 5] = [0, 1, 2, 0x8000_0000, u32::MAX];
 
 /// Runs `code` from these values of s0 and s1, for the lines of each early use and its load.

@@ -299,7 +299,10 @@ fn a_bad_file_does_not_stop_a_folder() {
     assemble(&folder, "k.txt", "gfx942", "all/z.co");
     let whole = fs::read(folder.path().join("all/z.co")).unwrap();
     fs::write(folder.path().join("all/cut.co"), &whole[..whole.len() / 2]).unwrap();
-    refuses(&mut waits(&folder, "all"), "all/cut.co: damaged or cut off");
+    refuses(
+        &mut waits(&folder, "all"),
+        "all/cut.co: the gfx942 code object at byte 0: damaged or cut off",
+    );
     let found = report(&folder, "all --check");
     assert_eq!(
         columns(&found["files"], &["path"]),
@@ -313,6 +316,72 @@ fn a_bad_file_does_not_stop_a_folder() {
     fs::write(folder.path().join("all/cut.co"), [&whole, &whole[..whole.len() / 2]].concat())
         .unwrap();
     assert_eq!(report(&folder, "all --check")["summary"]["partly_read"], 1);
+}
+
+#[test]
+fn what_is_asked_for_is_not_absent_if_it_may_be_in_a_damaged_part() {
+    let files = [("k.txt", FAULTY), ("fine.txt", ".globl fine\nfine: s_endpgm"), ("all/notes", "")];
+    let Some(folder) = folder(&files) else { return };
+    let [other, faulty, _] =
+        [("fine", "gfx90a"), ("k", "gfx942"), ("fine", "gfx942")].map(|(source, target)| {
+            assemble(&folder, &format!("{source}.txt"), target, "all/fine.co");
+            fs::read(folder.path().join("all/fine.co")).unwrap()
+        });
+    let id = "hipv4-amdgcn-amd-amdhsa--gfx942";
+    let entry = [1, 87 + other.len(), faulty.len(), id.len()].map(|it| (it as u64).to_le_bytes());
+    let start = [b"__CLANG_OFFLOAD_BUNDLE__", entry.as_flattened(), id.as_bytes(), &other].concat();
+    let damaged = format!("fat: the gfx942 code object at byte {}: damaged", start.len());
+    for (kept, message) in [(faulty.len() - 40, &*damaged), (0, "gfx942` is past the end")] {
+        fs::write(folder.path().join("all/fat"), [&start, &faulty[..kept]].concat()).unwrap();
+        for path in ["all", "all/fat"] {
+            for choice in ["--target gfx942", "--kernel goof"] {
+                refuses(&mut waits(&folder, &format!("{path} --check {choice}")), message);
+            }
+        }
+        assert_eq!(report(&folder, "all/fat --target gfx90a")["complete"], true);
+    }
+}
+
+#[test]
+fn a_folder_is_searched_through_links_and_names_what_it_cannot_read() {
+    let files = [("all/own/k.s", FAULTY), ("real/k.s", FAULTY), ("beside.s", FAULTY)];
+    let Some(folder) = folder(&files) else { return };
+    let links = [("sub", "../real"), ("alias", "own"), ("up", ".."), ("libx.so", "libx.so")];
+    for (link, to) in links.into_iter().chain([("broken", "absent")]) {
+        symlink(to, folder.path().join("all").join(link)).unwrap();
+    }
+    let found = report(&folder, "all --check --target gfx942");
+    assert_eq!(
+        columns(&found["files"], &["path"]),
+        json!([["all/libx.so"], ["all/own/k.s"], ["all/sub/k.s"]])
+    );
+    assert_eq!(json!([found["summary"]["failed"], found["summary"]["certain"]]), json!([1, 2]));
+}
+
+#[test]
+fn a_finding_in_a_disassembly_belongs_to_its_own_kernel() {
+    let source = FAULTY.replace("_Z4goofPf", "label_pixels");
+    let Some(folder) = folder(&[("k.s", &source)]) else { return };
+    assemble(&folder, "k.s", "gfx942", "k.co");
+    let listing = run(&folder, "llvm-objdump -d k.co");
+    for text in [listing.replacen("v_mov_b32_e32 v2, v1", ".long 0x7e040301", 1), listing] {
+        fs::write(folder.path().join("k.dis"), text).unwrap();
+        let kernels = |choice| {
+            let found = report(&folder, &format!("k.dis --target gfx942 --check{choice}"));
+            json!([columns(&found["missing"], &["kernel"]), found["complete"]])
+        };
+        assert_eq!(kernels(""), json!([[["label_pixels"]], true]));
+        assert_eq!(kernels(" --kernel good"), json!([[], true]));
+    }
+}
+
+#[test]
+fn a_source_may_name_a_processor_that_is_not_listed() {
+    let source = |name| format!("{}\n.rept 2\ns_waitcnt 0\n.endr", TARGET.replace("gfx90a", name));
+    let files = [("new.s", &*source("gfx1154")), ("far.s", &source("gfx2000"))];
+    let Some(folder) = folder(&files) else { return };
+    assert_eq!(report(&folder, "new.s")["waits"].as_array().unwrap().len(), 2);
+    refuses(&mut waits(&folder, "far.s"), "unsupported target `gfx2000`");
 }
 
 #[test]

@@ -30,6 +30,11 @@ pub(crate) fn stall_reason(number: usize) -> String {
     STALL_REASONS.get(number).map_or_else(|| format!("reason {number}"), |&name| name.into())
 }
 
+/// What is wrong with one of the folder's files.
+pub(crate) fn describe(error: &serde_json::Error) -> String {
+    format!("{}: {error}", if error.is_eof() { "cut off" } else { "malformed" })
+}
+
 /// `code.json`.
 #[derive(Deserialize)]
 pub(crate) struct CodeFile {

@@ -1,10 +1,11 @@
 //! Every kernel file under a folder.
 
 use std::{
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
+use hashbrown::HashSet;
 use serde::Serialize;
 
 use super::{
@@ -91,8 +92,8 @@ impl Summary {
 
 impl Batch {
     /// Finds the sources and listings (`.s`, `.asm`, `.amdgcn`, `.dis`), the code objects and the
-    /// other binaries in and below `folder`. `None` if there are none, or if the folder is a thread
-    /// trace or holds one.
+    /// other binaries in and below `folder`, through symbolic links too. `None` if there are none,
+    /// or if the folder is a thread trace or holds one.
     ///
     /// # Errors
     ///
@@ -101,26 +102,34 @@ impl Batch {
         if trace::is_or_holds_a_trace(folder).map_err(|error| error.within(folder))? {
             return Ok(None);
         }
-        let (mut files, mut open) = (Vec::new(), vec![folder.to_owned()]);
-        while let Some(folder) = open.pop() {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let mut seen: HashSet<_> = real(folder).ancestors().skip(1).map(Path::to_owned).collect();
+        // Links come last, so that a folder is found under its own name.
+        let (mut files, mut open, mut links) = (Vec::new(), vec![folder.to_owned()], Vec::new());
+        while let Some(folder) = open.pop().or_else(|| links.pop()) {
+            if !seen.insert(real(&folder)) {
+                continue;
+            }
+            let entries = fs::read_dir(&folder)
+                .and_then(|all| all.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
             // Reading it as a file will say what is wrong, in its turn.
-            let Ok(entries) = fs::read_dir(&folder) else {
+            let Ok(mut entries) = entries else {
                 files.push(folder);
                 continue;
             };
-            for entry in entries.flatten() {
-                let path = entry.path();
-                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    open.push(path);
-                } else if is_named_as_kernel(&path) || object::is_binary(&path).unwrap_or(false) {
-                    files.extend((path.is_file() || !path.exists()).then_some(path));
+            entries.sort();
+            for path in entries {
+                match path.is_dir() {
+                    true if path.is_symlink() => links.push(path),
+                    true => open.push(path),
+                    false => files.extend(may_hold_kernels(&path).then_some(path)),
                 }
             }
         }
         // A library has several names. Its own comes first.
         files.sort_by_cached_key(|path| (path.is_symlink(), path.clone()));
-        let mut seen = hashbrown::HashSet::new();
-        files.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+        seen.clear();
+        files.retain(|path| seen.insert(real(path)));
         files.sort();
         Ok((!files.is_empty()).then_some(Self { files }))
     }
@@ -176,6 +185,17 @@ impl Batch {
             each(path, result)
         })?;
         Ok(summary)
+    }
+}
+
+/// A file that cannot be read may, and must not pass a check unseen.
+fn may_hold_kernels(path: &Path) -> bool {
+    match object::is_binary(path) {
+        Ok(is_binary) => is_binary || is_named_as_kernel(path) && path.is_file(),
+        Err(Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
+            is_named_as_kernel(path)
+        }
+        Err(_) => true,
     }
 }
 

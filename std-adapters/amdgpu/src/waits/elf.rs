@@ -54,16 +54,17 @@ pub(super) fn length(bytes: &[u8]) -> Result<usize, Error> {
     end.filter(|end| *end <= bytes.len()).ok_or_else(|| damaged("a section is past the end"))
 }
 
+/// It needs only the header, which a damaged code object may still have.
+pub(super) fn processor_in(bytes: &[u8]) -> Result<Option<&'static str>, Error> {
+    let Some([number @ 1..=u8::MAX]) = field(bytes, 48) else { return Ok(None) };
+    let unknown = || Error::UnsupportedTarget(format!("number {number:#x}"));
+    processor::by_number(number).map(Some).ok_or_else(unknown)
+}
+
 impl CodeObject {
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let elf = object::File::parse(bytes).map_err(damaged)?;
-        let processor = match field(bytes, 48) {
-            None | Some([0]) => None,
-            Some([number]) => Some(
-                processor::by_number(number)
-                    .ok_or_else(|| Error::UnsupportedTarget(format!("number {number:#x}")))?,
-            ),
-        };
+        let processor = processor_in(bytes)?;
         let is_code = |section: &object::Section| section.kind() == SectionKind::Text;
         let (mut functions, mut seen, mut wave32) = (Vec::new(), HashSet::new(), Vec::new());
         for symbol in elf.symbols().chain(elf.dynamic_symbols()) {

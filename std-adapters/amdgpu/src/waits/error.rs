@@ -16,6 +16,14 @@ pub enum Error {
         /// What is wrong with it.
         cause: Box<Error>,
     },
+    /// Another error, and the code object in a binary file that it is about.
+    #[error("{name}: {cause}")]
+    InCodeObject {
+        /// Its processor and its place in the file, in words.
+        name: String,
+        /// What is wrong with it.
+        cause: Box<Error>,
+    },
     /// A file cannot be read.
     #[error(transparent)]
     Io(#[from] io::Error),

@@ -49,8 +49,8 @@ pub(super) fn analyze_with(
     let mut notes = Notes::default();
     let plain = listing::analyze(&text, options.request()?, &mut notes);
     if let (Ok(first), true) = (&plain, notes.wants_disassembler) {
-        let again = llvm::analyze_again(llvm, path, &text, first, options);
-        return again.ok().filter(|again| again.notes.len() < first.notes.len()).map_or(plain, Ok);
+        let again = llvm::analyze_again(llvm, path, &text, &notes.functions, options);
+        return again.filter(|again| again.notes.len() < first.notes.len()).map_or(plain, Ok);
     } else if !notes.wants_assembler {
         return plain;
     }

@@ -2,14 +2,14 @@
 
 use std::{
     cell::Cell,
-    collections::BTreeMap,
+    collections::VecDeque,
     num::NonZero,
-    sync::{
-        atomic::{AtomicUsize, Ordering::Relaxed},
-        mpsc,
-    },
+    sync::{Arc, Mutex, mpsc},
     thread,
 };
+
+/// Bounds the results that pile up behind a slow item.
+const AHEAD_PER_CORE: usize = 16;
 
 thread_local! {
     /// Work that a worker starts stays on its thread, or a folder of libraries would take cores².
@@ -23,31 +23,53 @@ pub(super) fn in_order<I: Sync, T: Send, E>(
     mut take: impl FnMut(&I, T) -> Result<(), E>,
 ) -> Result<(), E> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get).min(items.len());
-    // Only hands out distinct indices, so it orders nothing.
-    let next = AtomicUsize::new(0);
     thread::scope(|scope| {
-        let (sender, results) = mpsc::sync_channel(0);
+        let (queue, jobs) = mpsc::channel::<(&I, mpsc::SyncSender<T>)>();
+        let jobs = Arc::new(Mutex::new(jobs));
         for _ in (0..cores).filter(|_| cores > 1 && !IS_WORKER.get()) {
-            let (sender, next, work) = (sender.clone(), &next, &work);
+            let (jobs, work) = (jobs.clone(), &work);
             // If a thread cannot be had, the others or the caller do its share.
             let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 IS_WORKER.set(true);
-                loop {
-                    let index = next.fetch_add(1, Relaxed);
-                    let sent = items.get(index).map(|item| sender.send((index, work(item))));
-                    let Some(Ok(())) = sent else { return };
-                }
+                let next = || jobs.lock().ok()?.recv().ok();
+                while next().is_some_and(|(item, result)| result.send(work(item)).is_ok()) {}
             });
         }
-        drop(sender);
-        let mut early = BTreeMap::new();
-        items.iter().enumerate().try_for_each(|(index, item)| {
-            while !early.contains_key(&index)
-                && let Ok((done, result)) = results.recv()
-            {
-                early.insert(done, result);
-            }
-            take(item, early.remove(&index).unwrap_or_else(|| work(item)))
-        })
+        drop(jobs);
+        let mut results = items.iter().map(|item| {
+            let (sender, result) = mpsc::sync_channel(1);
+            // With no worker the job is dropped, which its receiver sees.
+            let _ = queue.send((item, sender));
+            (item, result)
+        });
+        let mut ahead: VecDeque<_> = results.by_ref().take(cores * AHEAD_PER_CORE).collect();
+        while let Some((item, result)) = ahead.pop_front() {
+            take(item, result.recv().unwrap_or_else(|_| work(item)))?;
+            ahead.extend(results.next());
+        }
+        Ok(())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+
+    #[test]
+    fn work_stays_near_what_has_been_taken() {
+        let ahead = thread::available_parallelism().unwrap().get() * AHEAD_PER_CORE;
+        let (items, started) = (Vec::from_iter(0..8 * ahead), AtomicUsize::new(0));
+        let work = |&item: &usize| {
+            thread::sleep(std::time::Duration::from_millis(if item == 0 { 50 } else { 0 }));
+            started.fetch_add(1, Relaxed);
+            item
+        };
+        let stopped = in_order(&items, work, |&item, result| {
+            assert!(item == result && started.load(Relaxed) <= item + ahead);
+            if item == 4 * ahead { Err(item) } else { Ok(()) }
+        });
+        assert_eq!(stopped, Err(4 * ahead));
+    }
 }

@@ -75,16 +75,7 @@ pub struct ListingReport {
 }
 
 impl ListingReport {
-    /// The memory operation on a line, or the first one if a source has several there.
-    pub fn operation(&self, line: u32) -> Option<&Line> {
-        if self.is_expanded {
-            return self.operations.iter().find(|operation| operation.number == line);
-        }
-        let found = self.operations.binary_search_by_key(&line, |operation| operation.number);
-        self.operations.get(found.ok()?)
-    }
-
-    /// The very operation that one of this report's dependencies is on.
+    /// The operation that one of this report's dependencies is on.
     pub fn operation_of(&self, dependency: &Dependency) -> Option<&Line> {
         self.operations.get(dependency.operation as usize)
     }

@@ -23,7 +23,15 @@ pub(super) struct Span<'a> {
 /// declares nothing, so there code may also run into a function.
 pub(super) fn split<'a>(scan: &Scan<'a>, flows: &Flows, notes: &mut Notes) -> Vec<Span<'a>> {
     let count = scan.statements.len();
-    let is_from_tensile = scan.labels.iter().any(|label| label.name.starts_with("label_"));
+    let (passed_over, run_into) = (passed_over(flows), run_into(scan, flows));
+    let ahead =
+        flows.jumps.iter().filter(|(from, it)| it.reach != Reach::Anywhere && it.to > *from);
+    let ahead: HashSet<_> = ahead.map(|(_, jump)| jump.to).collect();
+    let is_inside =
+        |at| 0 < at && at < count && (run_into[at] || passed_over[at] || ahead.contains(&at));
+    let is_from_tensile = scan.labels.iter().any(|label| {
+        label.is_named_as_by_tensile() && (!label.is_disassembled || is_inside(label.statement))
+    });
     let is_bare = scan.declared.is_empty() && !is_from_tensile;
     let (mut named, mut entered) = (HashSet::new(), HashSet::new());
     let taken = flows.taken.iter().map(|taken| (taken.statement, taken.jump));
@@ -35,10 +43,8 @@ pub(super) fn split<'a>(scan: &Scan<'a>, flows: &Flows, notes: &mut Notes) -> Ve
             (None, _) => _ = entered.insert(jump.to),
         }
     }
-    let passed_over = passed_over(flows);
-    let run_into = run_into(scan, flows);
     let may_start = |label: &&Label| match label.statement {
-        _ if label.is_local() => false,
+        _ if label.is_local() && (is_from_tensile || !label.is_named_as_by_tensile()) => false,
         0 => true,
         at if named.contains(label.name) || entered.contains(&at) => false,
         at => (label.is_disassembled && is_bare) || !run_into[at],

@@ -42,7 +42,7 @@ pub(super) struct Graph {
     pub own: usize,
     /// The points that a wave can start at.
     pub entries: Vec<u32>,
-    /// Whether it starts as LLVM's convention has a called function start.
+    /// Whether it is a function that is called under LLVM's convention.
     pub is_callable: bool,
     /// For each statement, its own point.
     pub point_of: Vec<u32>,

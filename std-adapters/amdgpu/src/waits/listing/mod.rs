@@ -60,6 +60,7 @@ pub(super) fn analyze(
     let describer = Describer { scan: &scan, object: request.object };
     let flows = Flows::new(&scan);
     let mut spans = functions::split(&scan, &flows, notes);
+    notes.functions = spans.iter().map(|span| span.name.into()).collect();
     if let Some(name) = request.kernel {
         kernel::pick(name, &mut spans, |span| vec![span.name])?;
     }

@@ -14,6 +14,8 @@ pub(in crate::waits) struct Notes {
     pub wants_assembler: bool,
     /// Whether a disassembly has words that its disassembler did not know.
     pub wants_disassembler: bool,
+    /// The name of every function, whichever were asked for.
+    pub functions: Vec<String>,
 }
 
 impl Notes {

@@ -83,8 +83,13 @@ impl Label<'_> {
             rest.is_some_and(|rest| rest.bytes().all(|c| c.is_ascii_digit() || c == b'_'))
         };
         self.name.starts_with('.')
-            || self.name.starts_with("label_")
+            || self.is_named_as_by_tensile()
             || ["", "L", "BB"].into_iter().any(numbered)
+    }
+
+    /// Tensile names its branch targets so, but a kernel may have such a name too.
+    pub fn is_named_as_by_tensile(&self) -> bool {
+        self.name.starts_with("label_")
     }
 }
 

@@ -19,7 +19,6 @@ use crate::waits::{
     file,
     listing::origins::Mark,
     listing::{Notes, directives, lexer},
-    processor,
 };
 
 pub(super) const SECTION: &str = ".sigring.marks";
@@ -229,10 +228,10 @@ impl Marked {
     }
 
     fn add_target(&mut self, name: Option<&str>) {
-        let name = name.and_then(processor::by_name);
-        self.targets.extend(
-            name.filter(|name| !self.targets.iter().any(|known| known == name)).map(String::from),
-        );
+        let name = name.and_then(|name| name.split([':', '+']).next()).map(str::to_ascii_lowercase);
+        // One that is newer than this release is still of a known family, or refused by its name.
+        let name = name.filter(|name| name.starts_with("gfx") && !name.contains('\\'));
+        self.targets.extend(name.filter(|name| !self.targets.contains(name)));
     }
 
     fn location(&self, position: usize, line: u32) -> String {

@@ -37,11 +37,11 @@ pub(super) fn analyze_object(
     notes: &mut Notes,
 ) -> Result<ListingReport, Error> {
     let name = object.processor.or(options.target.as_deref()).ok_or(Error::NoTarget)?;
-    let kernel = options.kernel.as_deref();
+    let (target, kernel) = (parse_target(name)?, options.kernel.as_deref());
     let mut text = disassemble(llvm, path, object, name, kernel)?;
     // A word that the disassembler took for an operand of a misread one shows only on the next try.
     for _ in 0..MAX_REWRITES {
-        if parse_target(name)? != Target::Gfx1250 || !unused_fields::has_raw_words(&text) {
+        if target != Target::Gfx1250 || !unused_fields::has_raw_words(&text) {
             break;
         }
         let mut bytes = fs::read(path)?;
@@ -52,8 +52,7 @@ pub(super) fn analyze_object(
         text = disassemble(llvm, path, object, name, kernel)?;
     }
     let known = Object { functions: object.names(), origins };
-    let request =
-        Request { target: Some(parse_target(name)?), object: Some(&known), ..options.request()? };
+    let request = Request { target: Some(target), object: Some(&known), ..options.request()? };
     let mut report = listing::analyze(&text, request, notes)?;
     if origins.is_none() {
         report.functions.iter_mut().for_each(|function| function.processor = object.processor);

@@ -5,18 +5,21 @@ use std::{fmt::Write, path::Path};
 use hashbrown::{HashMap, HashSet};
 
 use super::{Llvm, analyze_source};
-use crate::waits::{Error, ListingReport, Options, listing::lexer};
+use crate::waits::{ListingReport, Options, listing::lexer};
 
-/// `first` is the report of `text` as it stands, and knows its functions and source lines.
+/// `functions` names all of those in `text`. `None` if it cannot be assembled.
 pub(in crate::waits) fn analyze_again(
     llvm: &Llvm,
     path: &Path,
     text: &str,
-    first: &ListingReport,
+    functions: &[String],
     options: &Options,
-) -> Result<ListingReport, Error> {
-    let mut functions: HashSet<_> =
-        first.functions.iter().map(|function| &*function.name).collect();
+) -> Option<ListingReport> {
+    let mut names = HashSet::new();
+    // An assembler cannot give two functions one name.
+    if !functions.iter().all(|name| names.insert(name.as_str())) {
+        return None;
+    }
     let (mut source, mut sources, mut current) = (String::new(), HashMap::new(), None);
     let addresses: Vec<_> =
         text.lines().map(|line| lexer::encoding(lexer::split_comment(line).1)).collect();
@@ -29,7 +32,7 @@ pub(in crate::waits) fn analyze_again(
             sources.extend(current.map(|current| (index as u32 + 1, current)));
             end = Some(next);
         } else if let Some(name) =
-            lexer::disassembled_symbol(line).filter(|name| functions.remove(name))
+            lexer::disassembled_symbol(line).filter(|name| names.remove(name))
         {
             let _cannot_fail = write!(source, "{name:?}: .type {name:?},@function");
             current = None;
@@ -45,9 +48,9 @@ pub(in crate::waits) fn analyze_again(
         }
         source.push('\n');
     }
-    let mut report = analyze_source(llvm, path, &source, options)?;
+    let mut report = analyze_source(llvm, path, &source, options).ok()?;
     report.for_each_line(|line| {
         line.source = sources.get(&line.number).map(|place| place.to_string())
     });
-    Ok(report)
+    Some(report)
 }

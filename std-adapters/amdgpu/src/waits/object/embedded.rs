@@ -13,11 +13,13 @@ use crate::waits::{
     error::within_limit,
 };
 
+pub(super) const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 pub(super) const COMPRESSED: &[u8] = b"CCOB";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 const MAX_BUNDLE_BYTES: usize = u32::MAX as usize;
 
-/// Calls `found` with each code object or with what is wrong with it, and with its place in `bytes`.
+/// Calls `found` with each code object, or with what is wrong with its bundle, and with its place in
+/// `bytes`. A code object whose end cannot be found comes with all that follows it.
 pub(super) fn each(
     bytes: &[u8],
     found: &mut impl FnMut(usize, Result<&[u8], Error>) -> Result<(), Error>,
@@ -44,12 +46,30 @@ fn each_plain(
     for start in memmem::find_iter(bytes, elf::MAGIC) {
         let rest = &bytes[start..];
         if start >= end && elf::is_for_amdgpu(rest) {
-            let object = elf::length(rest).map(|length| &rest[..length]);
-            end = start + object.as_ref().map_or(0, |object| object.len());
-            found(start, object)?;
+            let length = elf::length(rest).ok();
+            end = start + length.unwrap_or(0);
+            found(start, Ok(&rest[..length.unwrap_or(rest.len())]))?;
         }
     }
     Ok(())
+}
+
+/// Fails if the file's own header shows that it is cut off, which may have taken code objects.
+pub(super) fn check_length(bytes: &[u8]) -> Result<(), Error> {
+    if bytes.starts_with(elf::MAGIC) {
+        return elf::length(bytes).map(drop);
+    }
+    let number = |bytes, offset| field(bytes, offset).map(u64::from_le_bytes);
+    let header = bytes.strip_prefix(BUNDLE).unwrap_or_default();
+    let mut rest = header.get(8..).unwrap_or_default();
+    let entries = (0..number(header, 0).unwrap_or(0)).map_while(|_| {
+        let end = number(rest, 0)?.saturating_add(number(rest, 8)?);
+        let id;
+        (id, rest) = rest.get(24..)?.split_at_checked(number(rest, 16)?.try_into().ok()?)?;
+        Some((String::from_utf8_lossy(id), end))
+    });
+    let mut lost = entries.filter(|(id, end)| id.contains("amdgcn") && *end > bytes.len() as u64);
+    lost.next().map_or(Ok(()), |(id, _)| Err(damaged(format!("`{id:.80}` is past the end"))))
 }
 
 /// `None` if `bytes` do not start a compressed bundle.

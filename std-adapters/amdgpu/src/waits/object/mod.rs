@@ -17,7 +17,7 @@ use super::{
     listing::Notes,
     llvm,
     llvm::Llvm,
-    parallel, parse_target, processor,
+    parallel, processor,
 };
 
 const MAX_OPERATIONS: usize = 20_000_000;
@@ -26,7 +26,7 @@ const MAX_OPERATIONS: usize = 20_000_000;
 pub(super) fn is_binary(path: &Path) -> Result<bool, Error> {
     const STARTS: [&[u8]; 6] = [
         b"\x7fELF",
-        b"__CLANG_OFFLOAD_BUNDLE__",
+        embedded::BUNDLE,
         embedded::COMPRESSED,
         b"\x10\xff\x10\xad",
         b"!<arch>\n",
@@ -55,12 +55,29 @@ pub(super) fn analyze(
     mut progress: impl FnMut(usize, usize),
 ) -> Result<ListingReport, Error> {
     options.request()?;
+    // SAFETY: the mapping is only read. As for any tool that maps its input, the file must not be
+    // changed meanwhile. A library can be larger than memory.
+    let bytes = unsafe { memmap2::Mmap::map(&File::open(path)?)? };
     let folder = tempfile::tempdir()?;
-    let (mut objects, mut failures) = extract(path, folder.path(), options.target.as_deref())?;
+    let Contents { mut objects, mut failures, other_targets } =
+        extract(&bytes, folder.path(), options.target.as_deref())?;
+    // What was asked for is absent only if it cannot be in a part that could not be read.
+    let not_found = |failures: Failures, absent: Error| match failures.into_iter().next() {
+        Some((name, cause)) => Error::InCodeObject { name, cause: cause.into() },
+        None => embedded::check_length(&bytes).err().unwrap_or(absent),
+    };
+    if let Some(wanted) = options.target.clone()
+        && objects.is_empty()
+        && !other_targets.is_empty()
+    {
+        let found = other_targets.into_iter().collect();
+        return Err(not_found(failures, Error::NoSuchTarget { wanted, found }));
+    }
     if let Some(wanted) = options.kernel.as_deref()
         && objects.iter().any(|extracted| !extracted.object.functions.is_empty())
+        && let Err(absent) = kernel::pick(wanted, &mut objects, |it| it.object.names())
     {
-        kernel::pick(wanted, &mut objects, |extracted| extracted.object.names())?;
+        return Err(not_found(failures, absent));
     }
 
     let mut report =
@@ -68,7 +85,7 @@ pub(super) fn analyze(
     let analyze = |Extracted { object, path, .. }: &Extracted| {
         llvm::analyze_object(llvm, path, object, None, options, &mut Notes::default())
     };
-    let mut done = 0;
+    let (mut done, mut absent) = (0, Error::NoCodeObject);
     parallel::in_order(&objects, analyze, |extracted, part| {
         match part {
             Ok(mut part) => {
@@ -80,6 +97,7 @@ pub(super) fn analyze(
             }
             Err(error @ Error::NoTool(_)) => return Err(error),
             Err(Error::NoCode) => {}
+            Err(error @ Error::NoKernel { .. }) => absent = error,
             Err(error) => {
                 failures.push((describe(extracted.object.processor, extracted.offset), error))
             }
@@ -90,7 +108,7 @@ pub(super) fn analyze(
         within_limit(report.operations.len(), MAX_OPERATIONS, what)
     })?;
     if report.functions.is_empty() {
-        return Err(failures.into_iter().next().map_or(Error::NoCodeObject, |(_, error)| error));
+        return Err(not_found(failures, absent));
     }
     report.check.iter_mut().for_each(Check::rank);
     report.has_left_out = !failures.is_empty();
@@ -106,50 +124,42 @@ fn describe(processor: Option<&str>, offset: usize) -> String {
 
 type Failures = Vec<(String, Error)>;
 
+#[derive(Default)]
+struct Contents {
+    objects: Vec<Extracted>,
+    failures: Failures,
+    other_targets: BTreeSet<String>,
+}
+
 /// Copies the code objects for `wanted` into `folder`.
-fn extract(
-    path: &Path,
-    folder: &Path,
-    wanted: Option<&str>,
-) -> Result<(Vec<Extracted>, Failures), Error> {
-    // SAFETY: the mapping is only read. As for any tool that maps its input, the file must not be
-    // changed meanwhile. A library can be larger than memory.
-    let bytes = unsafe { memmap2::Mmap::map(&File::open(path)?)? };
-    let (mut objects, mut failures, mut others) = (Vec::new(), Vec::new(), BTreeSet::new());
-    embedded::each(&bytes, &mut |offset, found| {
-        let (bytes, object) = match found.and_then(|bytes| Ok((bytes, CodeObject::parse(bytes)?))) {
-            Ok(found) => found,
-            Err(error) => {
-                failures.push((describe(None, offset), error));
-                return Ok(());
+fn extract(file: &[u8], folder: &Path, wanted: Option<&str>) -> Result<Contents, Error> {
+    let mut contents = Contents::default();
+    embedded::each(file, &mut |offset, found| {
+        let stated = found.as_ref().map_or(Ok(None), |bytes| elf::processor_in(bytes));
+        let other = match (&stated, wanted) {
+            (Ok(Some(name)), Some(wanted)) if !processor::is_wanted(name, wanted) => Some(*name),
+            (Err(_), Some(wanted)) if processor::by_name(wanted).is_some() => {
+                Some("an unknown processor")
             }
+            _ => None,
         };
-        match (object.processor, wanted) {
-            _ if !object.has_code => {}
-            (Some(name), Some(wanted)) if !processor::is_wanted(name, wanted) => {
-                _ = others.insert(name)
+        let parsed = found.and_then(|bytes| {
+            elf::length(bytes)?;
+            Ok((bytes, CodeObject::parse(bytes)?))
+        });
+        match (parsed, other) {
+            (Ok((_, object)), _) if !object.has_code => {}
+            (_, Some(name)) => _ = contents.other_targets.insert(name.into()),
+            (Err(error), None) => {
+                contents.failures.push((describe(stated.unwrap_or(None), offset), error));
             }
-            (Some(name), None) if parse_target(name).is_err() => {
-                failures
-                    .push((describe(Some(name), offset), Error::UnsupportedTarget(name.into())));
-            }
-            _ => {
-                let path = folder.join(format!("{}.co", objects.len()));
+            (Ok((bytes, object)), None) => {
+                let path = folder.join(format!("{}.co", contents.objects.len()));
                 fs::write(&path, bytes)?;
-                objects.push(Extracted { object, path, offset });
+                contents.objects.push(Extracted { object, path, offset });
             }
         }
         Ok(())
     })?;
-    match wanted {
-        Some(wanted) if objects.is_empty() && !others.is_empty() => Err(Error::NoSuchTarget {
-            wanted: wanted.into(),
-            found: others.into_iter().map(String::from).collect(),
-        }),
-        _ if objects.is_empty() && failures.is_empty() && bytes.starts_with(elf::MAGIC) => {
-            // It may be cut off before its code objects.
-            elf::length(&bytes).map(|_| (objects, failures))
-        }
-        _ => Ok((objects, failures)),
-    }
+    Ok(contents)
 }

@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::waits::Error;
+use crate::{viewer, waits::Error};
 
 pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Error> {
-    serde_json::from_str(json).map_err(|error| {
-        let cause = if error.is_eof() { "cut off" } else { "malformed" };
-        Error::Format(format!("{cause}: {error}"))
-    })
+    serde_json::from_str(json).map_err(|error| Error::Format(viewer::describe(&error)))
 }
 
 type ByNumber<T> = BTreeMap<String, Option<T>>;

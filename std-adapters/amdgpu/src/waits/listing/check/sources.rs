@@ -1,7 +1,7 @@
 //! On gfx1250 a memory operation may be replayed, so it holds its sources until xcnt falls.
 //!
-//! The hardware waits by itself at a branch and between vector and scalar memory, so this needs no
-//! more than one pass over straight code.
+//! A change between vector and scalar memory releases them. Nothing is followed across a branch, so
+//! this is one pass over straight code.
 
 use std::collections::VecDeque;
 

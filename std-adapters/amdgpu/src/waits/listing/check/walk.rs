@@ -26,7 +26,7 @@ use crate::{
 const MAX_STATES: usize = 8;
 /// How often a branch back may loosen a state's facts before they are widened.
 const WIDEN_AFTER: u8 = 2;
-/// How many levels of dead code inside dead code are walked, counting the live code as one.
+/// How many levels of dead code inside dead code are pruned, counting the live code as one.
 const MAX_DEAD_CODE_DEPTH: usize = 4;
 
 /// What a point adds to the pending writes, or takes from them other than by a wait.
@@ -55,10 +55,11 @@ pub(super) fn walk(
 ) -> Result<(), Error> {
     // Code that the conditions rule out on every path is walked on its own, as unreached code is.
     let mut scope = vec![true; graph.points.len()];
-    for _ in 0..MAX_DEAD_CODE_DEPTH {
+    for depth in 0..=MAX_DEAD_CODE_DEPTH {
         if scope.contains(&true) {
-            let walker = Walker::new(graph, events, conditions.as_deref_mut(), &scope);
-            scope = walker.run(&mut visit)?;
+            // The last round prunes nothing, and so leaves nothing out.
+            let conditions = conditions.as_deref_mut().filter(|_| depth < MAX_DEAD_CODE_DEPTH);
+            scope = Walker::new(graph, events, conditions, &scope).run(&mut visit)?;
         }
     }
     Ok(())
