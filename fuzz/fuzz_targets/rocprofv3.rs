@@ -6,7 +6,7 @@ use std::fs;
 
 use libfuzzer_sys::fuzz_target;
 use sigring::{
-    counters::{self, Filter, Import, Outcome},
+    counters::{self, Filter, Import, Inputs, Outcome},
     pc_samples,
     store::Store,
 };
@@ -20,8 +20,10 @@ fuzz_target!(|bytes: &[u8]| {
     let folder = tempfile::tempdir().unwrap();
     let (file, path) = (folder.path().join("input"), folder.path().join("store"));
     fs::write(&file, bytes).unwrap();
-    let added = Import::begin(&path).unwrap().add(&file, drop);
-    let Ok((import, Outcome::Added { counts, .. })) = added else { return };
+    let Ok(inputs) = Inputs::find([&file]) else { return };
+    let added = Import::begin(&path).unwrap().add_all(inputs, |_, _| ());
+    let Ok((import, outcomes)) = added else { return };
+    let [(_, Outcome::Added { counts, .. })] = &outcomes[..] else { return };
     import.commit().unwrap();
     let store = Store::open_read_only(&path).unwrap();
     assert_eq!(store.condition().values, counts.values);

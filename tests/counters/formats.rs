@@ -72,6 +72,7 @@ fn bad_json_is_refused_with_its_place() {
         (whole.replace("1000", "\"soon\""), "expected u64 at line 1 column"),
         (whole.replace("\"dispatch_id\"", "\"other\""), "missing field `dispatch_id`"),
         (whole.replace("\"id\":{\"handle\":9}", "\"id\":8"), "does not name counter 9"),
+        (whole.replace("copy.kd", &"k".repeat(1 << 20)), "a: dispatch 2: "),
         (r#"{"rocprofiler-sdk-tool": {}}"#.into(), "expected a list of processes"),
         (r#"{"traceEvents": []}"#.into(), "nor is it rocprofv3's database or JSON"),
     ] {
@@ -129,8 +130,59 @@ fn a_run_in_every_format_counts_once_in_any_order() {
 }
 
 #[test]
+fn a_piped_run_counts_once_too() {
+    let folder = every_format(["d", "j", "c", "t"]);
+    for order in ["Jc", "cJ", "Tj", "jT", "dC", "CJT"] {
+        for file in order.chars() {
+            let pipe = if file.is_uppercase() {
+                "cat $1 | $0 counters import -"
+            } else {
+                "$0 counters import $1"
+            };
+            let mut shell = std::process::Command::new("sh");
+            shell.args(["-c", &format!("{pipe} -o {order}"), env!("CARGO_BIN_EXE_sigring")]);
+            support::succeed(
+                shell.arg(file.to_lowercase().to_string()).current_dir(folder.path("")),
+            );
+        }
+        assert_once(&folder, order);
+    }
+}
+
+#[test]
+fn every_format_has_the_same_summary_and_instances_have_their_places() {
+    let folder = every_format(["d", "j", "c", "t"]);
+    for (file, second) in [("d", json!(4.0)), ("j", json!(4.0)), ("c", json!(null))] {
+        folder.run(&format!("import {file} -o {file}.s"));
+        let found = &folder.json(&format!("summary {file}.s -k gemm"))["kernels"][0]["counters"][0];
+        assert_eq!(json!([found["count"], found["mean"], found["max"]]), json!([2, 24.0, 32.0]));
+        let found = folder.json(&format!("metrics {file}.s -k gemm A A[1] A[2]"));
+        assert_eq!(
+            found["kernels"][0]["metrics"],
+            json!({"A": 24.0, "A[1]": second, "A[2]": null})
+        );
+    }
+}
+
+#[test]
+fn values_that_json_cannot_spell_are_kept() {
+    let nan = f64::NAN;
+    for (word, value) in
+        [("NaN", nan), ("null", nan), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)]
+    {
+        let text = results(1).replace("\"value\":10", &format!("\"value\":{word}"));
+        let folder = Folder::imported(&text.replace("\"gemm\"", r#""\"NaN\\""#));
+        let first = values(&Store::open_read_only(folder.path("s")).unwrap()).remove(0);
+        assert_eq!((&*first.kernel, first.bits), (r#""NaN\"#, value.to_bits()));
+        // The other dispatch alone has a sum.
+        let found = folder.json("metrics s -k nan A A[1]");
+        assert_eq!(found["kernels"][0]["metrics"], json!({"A": 32.0, "A[1]": 2.0}));
+    }
+}
+
+#[test]
 fn times_come_from_a_trace_of_another_execution() {
-    let slow = COUNTERS.replace("1000,4000", "100000,900000");
+    let slow = COUNTERS.replace("1000,4000", "100000,400000").replace("7000,9000", "700000,900000");
     for names in
         [["o/slow.csv", "o/trace.csv"], ["o/a_counter_collection.csv", "o/a_kernel_trace.csv"]]
     {

@@ -80,12 +80,6 @@ fn a_join_that_comes_later_adds_nothing_or_is_warned_of() {
     folder.run("import w/pmc_perf.csv -o t");
     let output = folder.command("import w/pmc_perf_0.csv -o t").output().unwrap();
     assert!(support::stderr(&output).contains("values count twice"));
-
-    let import = counters::Import::begin(folder.path("u")).unwrap();
-    let (import, _) = import.add(folder.path("w/pmc_perf.csv"), drop).unwrap();
-    let (_, outcome) = import.add(folder.path("w/pmc_perf_0.csv"), drop).unwrap();
-    let counters::Outcome::Added { overlap, .. } = outcome else { panic!("{outcome:?}") };
-    assert_eq!(overlap.as_deref(), Some("pmc_perf.csv"));
 }
 
 #[test]
@@ -133,6 +127,29 @@ fn a_rocprofv3_folder_has_a_run_for_each_process_and_a_line_for_each_file() {
 }
 
 #[test]
+fn a_file_that_has_grown_adds_its_new_rows_or_is_refused() {
+    let rows = ["1,k,1,11,A,1\n", "1,k,1,11,B,2\n2,k,11,31,A,4\n", "2,k,11,31,B,8", "0\n"];
+    let folder = Folder::with(&[("b.csv", &wide("C", &["1"]))]);
+    let grow = |parts: usize| {
+        let header = "Index,KernelName,BeginNs,EndNs,Counter_Name,Counter_Value\n";
+        fs::write(folder.path("a.csv"), header.to_owned() + &rows[..parts].concat()).unwrap();
+    };
+    for parts in [0, 1, 2, 2, 3] {
+        grow(parts);
+        folder.run("import a.csv -o s");
+    }
+    assert_eq!([sums(&folder), folder.times("s")], ["A 2:5, B 2:10", "k:2:30"]);
+    grow(4);
+    assert!(
+        folder.fail("import a.csv -o s").1.contains("a.csv: it has grown since it was imported")
+    );
+    grow(1);
+    folder.run("import a.csv b.csv -o t");
+    grow(2);
+    assert!(folder.fail("import a.csv -o t").1.contains("later files have taken the dispatch ids"));
+}
+
+#[test]
 fn gzip_is_read_whole_or_refused() {
     let csv = wide("A", &["1", "2"]);
     let (start, end) = csv.split_at(30);
@@ -142,6 +159,7 @@ fn gzip_is_read_whole_or_refused() {
     fs::write(folder.path("w/a.csv.gz"), &packed).unwrap();
     fs::write(folder.path("cut.csv.gz"), &packed[..packed.len() - 4]).unwrap();
     assert!(folder.run("import w -o s").contains("a.csv.gz: skipped"));
+    assert!(folder.run("import w/a.csv w/a.csv.gz -o t").contains("a.csv.gz: skipped"));
     assert!(
         folder.fail("import cut.csv.gz -o s").1.contains("cut.csv.gz: the gzip data is damaged")
     );

@@ -39,6 +39,79 @@ fn a_replayed_dispatch_counts_once_and_another_processes_does_not() {
 }
 
 #[test]
+fn a_dispatch_whose_values_are_all_blank_keeps_its_time() {
+    let wide = "Index,KernelName,BeginNs,EndNs,A,B\n1,fast,10,20,4,4\n2,slow,30,930,,NA\n";
+    assert_eq!(Folder::imported(wide).times("s"), "slow:1:900 fast:1:10");
+    assert_eq!(totals(&["1,k,7,1,11,A,0 2,k,7,11,31,A, 2,k,7,11,31,B,"]), (2, 30));
+    // A blank first row does not make a process look like another's pass.
+    assert_eq!(totals(&["1,k,7,1,11,A, 1,k,8,1,21,A,0 2,k,7,1,41,A,0 2,k,8,1,81,A,0"]), (4, 150));
+}
+
+/// Each word is a dispatch id, a start and an end.
+fn trace(rows: &str) -> String {
+    let rows = rows.split(' ').map(|row| format!("k,{row}\n"));
+    format!("Kernel_Name,Dispatch_Id,BeginNs,EndNs\n{}", rows.collect::<String>())
+}
+
+#[test]
+fn an_id_that_recurs_in_a_trace_is_another_processes() {
+    for rows in [
+        "1,1,2 2,1,3 1,1,5 2,1,9 1,1,17",
+        "1,1,2 1,1,3 2,1,5 2,1,9 3,1,17",
+        "1,1,2 1,1,3 1,1,5 1,1,9 1,1,17",
+    ] {
+        assert_eq!(Folder::imported(&trace(rows)).times("s"), "k:5:31", "{rows}");
+    }
+}
+
+#[test]
+fn a_trace_stands_for_its_replays_and_not_for_processes_beside_it() {
+    let counters = |start: u32| format!("{HEADER}1,k,{start},{start},{},A,0\n", start + 1000);
+    for (files, expected) in [
+        (vec![counters(1000), trace("1,1100,4100")], "k:2:4000"),
+        (vec![counters(5000), trace("1,1100,4100")], "k:1:3000"),
+        // The same execution, with counters for one of its dispatches.
+        (vec![trace("2,900,910 1,1000,2000"), counters(1000)], "k:2:1010"),
+        // Two processes side by side, and a trace of one or of both.
+        (vec![counters(5000), counters(5001), trace("1,10,20")], "k:2:1010"),
+        (vec![counters(5000), counters(5001), trace("1,10,20"), trace("1,11,31")], "k:2:30"),
+    ] {
+        let folder = Folder::with(&[]);
+        for (name, text) in files.iter().enumerate() {
+            std::fs::write(folder.path(&name.to_string()), text).unwrap();
+            folder.run(&format!("import {name} -o s"));
+        }
+        assert_eq!(folder.times("s"), expected, "{files:?}");
+    }
+    let folder = Folder::with(&[
+        ("o/7_counter_collection.csv", &counters(1000)),
+        ("o/7_kernel_trace.csv", &trace("1,1000,2000")),
+        ("o/8_kernel_trace.csv", &trace("1,1100,4100")),
+    ]);
+    folder.run("import o -o s");
+    assert_eq!(folder.times("s"), "k:2:4000");
+}
+
+#[test]
+fn metrics_use_the_time_that_kernels_gives() {
+    let folder = Folder::with(&[
+        ("a", &format!("{HEADER}1,k,7,10000,20000,A,1000\n")),
+        ("b", &format!("{HEADER}1,k,8,30000,70000,B,3000\n")),
+        ("trace", &trace("1,1000,2000")),
+        ("longer", &trace("1,1000,2000 2,3000,3002")),
+    ]);
+    let metrics = |files: &str, store: &str| {
+        folder.run(&format!("import {files} -o {store}"));
+        let requests = "t=duration_ns a=A/duration_ns b=B/duration_ns ab=(A+B)/duration_ns";
+        folder.json(&format!("metrics {store} {requests}"))["kernels"][0]["metrics"].clone()
+    };
+    assert_eq!(metrics("a b trace", "s"), json!({"t": 1000.0, "a": 1.0, "b": 3.0, "ab": 4.0}));
+    assert_eq!(metrics("a b", "t"), json!({"t": 10000.0, "a": 0.1, "b": 0.3, "ab": 0.4}));
+    // The counters are of the first dispatch alone.
+    assert_eq!(metrics("a b longer", "u"), json!({"t": 501.0, "a": 0.1, "b": 0.075, "ab": 0.16}));
+}
+
+#[test]
 fn kernels_come_longest_first_with_their_share_and_resources() {
     let folder = Folder::imported(
         "Index,KernelName,BeginNs,EndNs,arch_vgpr,lds,A\n\

@@ -66,9 +66,24 @@ fn a_file_saved_another_way_gives_the_same_values() {
 fn blanks_are_left_out_and_other_oddities_kept() {
     let csv = "Index,KernelName,A,B,C\n0,k,,nan,-inf\n1,k,N/A, ,\n2,k,9007199254740993,9007199254740994,1e300\n";
     let (store, counts) = read(csv).unwrap();
-    assert_eq!((counts.records, counts.values, counts.blank, counts.rounded), (2, 5, 4, 1));
-    let expected = [f64::NAN, f64::NEG_INFINITY, 9007199254740992.0, 9007199254740994.0, 1e300];
+    assert_eq!((counts.records, counts.values, counts.blank, counts.rounded), (3, 6, 4, 1));
+    // The second NaN is the unknown duration of the dispatch that has no values.
+    let (nan, large) = (f64::NAN, 9007199254740992.0);
+    let expected = [nan, f64::NEG_INFINITY, nan, large, 9007199254740994.0, 1e300];
     assert!(values(&store).iter().map(|value| value.bits).eq(expected.map(f64::to_bits)));
+}
+
+#[test]
+fn a_timestamp_that_has_lost_its_digits_gives_no_time() {
+    let folder = Folder::with(&[(
+        "a.csv",
+        "Index,KernelName,BeginNs,EndNs,A\n0,rounded,8.1097E+14,8.1098E+14,1\n\
+         1,half,8.1097E+14,810975000000000,1\n2,float,1.338674223469189e+16,1.33867422346939e+16,1\n\
+         3,whole,1.5e1,2.5e1,1\n",
+    )]);
+    let output = folder.command("import a.csv -o s").output().unwrap();
+    assert!(support::stderr(&output).contains("3 timestamps left out, too rounded"), "{output:?}");
+    assert_eq!(folder.times("s"), "float:1:2010 whole:1:10 half:1:null rounded:1:null");
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! What every reader does with a dispatch on its way into a store.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
 
 use hashbrown::HashMap;
 
@@ -9,6 +12,7 @@ use super::{
     accumulators::Renamer,
     duration::{DURATION, duration},
     fingerprint::Fingerprint,
+    format::Format,
 };
 use crate::store::{self, CounterId, Detail, Dispatch, Store};
 
@@ -26,11 +30,14 @@ pub struct Counts {
     pub blank: u64,
     /// Whole numbers above 2^53 that became the nearest `f64`.
     pub rounded: u64,
+    /// Timestamps such as `8.1097E+14`, which are left out because they have lost their last digits.
+    pub rounded_timestamps: u64,
     /// Columns of a wide file that have words and no numbers, and so are not counters.
     pub text_columns: Vec<String>,
     /// The highest dispatch id, with the offset added.
     pub highest_dispatch_id: Option<u64>,
-    /// Values that were left out, because another file of the same run has them.
+    /// Values that were left out, because another file of the same run has them, or because this
+    /// one had them when it was imported before.
     pub copies: u64,
     /// A database's values that were left out, because they were streamed or are of no dispatch.
     pub without_dispatch: u64,
@@ -68,6 +75,42 @@ pub(super) fn numbered(pid: Option<u64>, earlier: u64) -> Process {
     if earlier == 0 { pid } else { Some(pid.unwrap_or(0).wrapping_add(earlier << 32)) }
 }
 
+/// The processes of a kernel trace that has no GUIDs. A trace has no replays, so a dispatch id that
+/// recurs is another process's.
+#[derive(Default)]
+pub(super) struct TraceProcesses {
+    /// A bit for each dispatch of each process, 64 ids to an entry.
+    seen: HashMap<(Process, u64), u64>,
+    /// For a pid and an id that has recurred: no process before this one lacks it.
+    first_free: HashMap<(Option<u64>, u64), u64>,
+    /// That of the last row, and the highest so far.
+    current: u64,
+    highest: u64,
+}
+
+impl TraceProcesses {
+    /// At a repeated header, where `cat` has joined two files.
+    pub fn start_another(&mut self) {
+        self.current = self.highest + 1;
+    }
+
+    pub fn id(&mut self, pid: Option<u64>, dispatch: u64) -> Process {
+        let mut claim = |earlier| {
+            let bits = self.seen.entry((numbered(pid, earlier), dispatch / 64)).or_default();
+            mem::replace(bits, *bits | 1 << (dispatch % 64)) != *bits
+        };
+        if !claim(self.current) {
+            let free = self.first_free.entry((pid, dispatch)).or_default();
+            while !claim(*free) {
+                *free += 1;
+            }
+            self.current = *free;
+        }
+        self.highest = self.highest.max(self.current);
+        numbered(pid, self.current)
+    }
+}
+
 /// What becomes of a record.
 pub(super) enum Verdict {
     /// It is appended with the values that are left, unless none is.
@@ -77,10 +120,11 @@ pub(super) enum Verdict {
 }
 
 /// Sees each record before it is appended, and takes out the values that are not to be.
-pub(super) type Filter<'a> = &'a mut dyn FnMut(&Dispatch, &mut Vec<(CounterId, f64)>) -> Verdict;
+pub(super) type OnRecord<'a> = &'a mut dyn FnMut(&Dispatch, &mut Vec<(CounterId, f64)>) -> Verdict;
 
 /// What a reader has found, besides the records.
 pub(super) struct Contents {
+    pub format: Format,
     pub counts: Counts,
     pub fingerprints: BTreeMap<Process, Fingerprint>,
     /// The GPUs and the definitions, as a store's notes.
@@ -94,7 +138,7 @@ pub(super) struct Appender<'a> {
     pub contents: Contents,
     pub accumulators: Renamer<'a>,
     dispatch_offset: u64,
-    filter: Filter<'a>,
+    on_record: OnRecord<'a>,
     duration: Option<CounterId>,
 }
 
@@ -104,17 +148,17 @@ impl<'a> Appender<'a> {
         file_name: &'a str,
         dispatch_offset: u64,
         processes: &'a mut Processes,
-        filter: Filter<'a>,
+        on_record: OnRecord<'a>,
     ) -> Self {
         let (counts, fingerprints, notes) = Default::default();
         Self {
             store,
             file_name,
             processes,
-            contents: Contents { counts, fingerprints, notes },
+            contents: Contents { format: Format::CounterCsv, counts, fingerprints, notes },
             accumulators: Renamer::new(file_name),
             dispatch_offset,
-            filter,
+            on_record,
             duration: None,
         }
     }
@@ -155,7 +199,7 @@ impl<'a> Appender<'a> {
         fingerprint.or_default().add(dispatch.id - self.dispatch_offset, dispatch, counters);
 
         let (found, had_counters) = (values.len(), !counters.is_empty());
-        match (self.filter)(dispatch, values) {
+        match (self.on_record)(dispatch, values) {
             Verdict::DropCounters if had_counters => {
                 self.contents.counts.copies += found as u64;
                 self.set_to_duration(dispatch, values)?;

@@ -5,8 +5,12 @@ use std::{collections::BTreeMap, panic, sync::Arc, thread};
 use serde::Serialize;
 
 use super::{
-    Error, Filter, KernelTime, duration::DURATION, kernels::Times, means::Means,
-    names::channel_order, records::Records,
+    Error, Filter, KernelTime,
+    duration::DURATION,
+    kernels::Times,
+    means::{Means, keep_finite},
+    names::channel_order,
+    records::Records,
 };
 use crate::store::Store;
 
@@ -105,7 +109,7 @@ fn side(store: &Store, filter: &Filter) -> Result<Vec<Side>, Error> {
     while let Some(kernel) = records.next()? {
         times.add(kernel, &records.record)?;
         means.resize_with(records.kernels.len(), Means::default);
-        records.record.values.retain(|value| value.1.is_finite());
+        keep_finite(&mut records.record.values);
         means[kernel].add(&records.record.values);
     }
     let kernels = times.finish(&records.kernels)?.into_iter().zip(means);

@@ -30,6 +30,9 @@ pub enum Error {
     /// The store has used the highest dispatch id, so no file's ids can follow.
     #[error("the store has no dispatch ids left; import into a new one")]
     NoDispatchIdsLeft,
+    /// A file has grown since it was imported, and its new rows cannot be added to the old.
+    #[error("it has grown since it was imported, and {0}; import it into a new store")]
+    Grown(&'static str),
     /// One of the [`Inputs`](super::Inputs) is at fault.
     #[error("{}", path.display())]
     #[non_exhaustive]

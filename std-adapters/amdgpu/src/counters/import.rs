@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -9,12 +10,14 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{
     Counts, Error, Inputs, Source,
-    appender::{Appender, Contents, Filter, Process, Processes, Verdict},
+    appender::{Appender, Contents, OnRecord, Process, Processes, Verdict},
     device,
     fingerprint::Known,
     format::Format,
+    inputs::can_reread,
     joined::{self, Digests},
     lines::unpacked,
+    reader,
     rocprofv3::rocpd,
     runs::{self, Input},
     source, sources,
@@ -82,6 +85,8 @@ struct Run {
 struct Duplicates {
     counters: HashSet<CounterId>,
     processes: HashMap<Process, Known>,
+    /// How many values of each process and counter the file had before it grew.
+    imported: HashMap<(Process, CounterId), u64>,
 }
 
 impl Import {
@@ -100,24 +105,6 @@ impl Import {
     /// What the store held before this import.
     pub fn condition(&self) -> &Condition {
         self.transaction.store.condition()
-    }
-
-    /// Reads a file or a pipe, and tells `progress` how many more bytes have been read.
-    ///
-    /// # Errors
-    ///
-    /// What is wrong with the file, or [`Error::Store`]. An error ends the import, so half a file
-    /// can never be committed.
-    pub fn add(
-        mut self,
-        file: impl AsRef<Path>,
-        mut progress: impl FnMut(u64),
-    ) -> Result<(Self, Outcome), Error> {
-        let (input, earlier) = (Input::named(file.as_ref()), self.sources.len());
-        let mut outcome =
-            self.add_pass(&input, &mut Run::default(), Default::default(), &mut progress)?;
-        self.note_overlap(&mut outcome, earlier);
-        Ok((self, outcome))
     }
 
     /// Adds files and folders, each value once, and says what became of each file. `progress` is
@@ -206,15 +193,15 @@ impl Import {
         Ok(joined::copies(&self.transaction.store, &files.collect::<Result<Vec<_>, _>>()?))
     }
 
-    /// Reads a file for a `filter` that keeps no values.
+    /// Reads a file for an `on_record` that keeps no values.
     fn survey(
         &self,
         input: &Input,
         processes: &mut Processes,
-        filter: Filter<'_>,
+        on_record: OnRecord<'_>,
     ) -> Result<Contents, Error> {
         let name = runs::file_name(&input.path);
-        let mut appender = Appender::new(&self.transaction.store, &name, 0, processes, filter);
+        let mut appender = Appender::new(&self.transaction.store, &name, 0, processes, on_record);
         source::read(&input.path, &mut appender, &mut drop)?;
         Ok(appender.finish())
     }
@@ -226,17 +213,80 @@ impl Import {
         copies: joined::Copies,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, Error> {
-        let mut duplicates = Duplicates { counters: copies.counters, ..Duplicates::default() };
         let outcome = match (self.held_as(input)?, copies.whole) {
             (Some(outcome), _) => outcome,
             (None, Some(reason)) => Outcome::PassedOver(reason.into()),
-            (None, None) => match self.find_processes(input, run, &mut duplicates.processes)? {
-                Some(name) => Outcome::PassedOver(format!("its dispatches are in {name}")),
-                None => return self.read(input, run, &duplicates, progress),
-            },
+            (None, None) => {
+                let mut duplicates = Duplicates { counters: copies.counters, ..Default::default() };
+                if can_reread(&input.path) {
+                    duplicates.imported = self.find_imported_rows(input, run)?;
+                } else if self.sources.iter().any(|old| !old.processes.is_empty()) {
+                    // Whether the store has a process shows only once all of it has been read.
+                    let folder = tempfile::tempdir().map_err(Error::Scratch)?;
+                    let saved = folder.path().join(runs::file_name(&input.path));
+                    source::save(&input.path, &saved, progress)?;
+                    return self.add_new(&Input::named(&saved), run, duplicates, &mut drop);
+                }
+                return self.add_new(input, run, duplicates, progress);
+            }
         };
         progress(fs::metadata(&input.path).map_or(0, |file| file.len()));
         Ok(outcome)
+    }
+
+    /// Adds what the store does not have from files of other formats.
+    fn add_new(
+        &mut self,
+        input: &Input,
+        run: &mut Run,
+        mut duplicates: Duplicates,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Outcome, Error> {
+        let Some(name) = self.find_processes(input, run, &mut duplicates.processes)? else {
+            return self.read(&input.path, run, duplicates, progress);
+        };
+        progress(fs::metadata(&input.path).map_or(0, |file| file.len()));
+        Ok(Outcome::PassedOver(format!("its dispatches are in {name}")))
+    }
+
+    /// Counts the values that the store has of a CSV file that has grown, and has `run` go on with
+    /// their dispatch ids.
+    fn find_imported_rows(
+        &self,
+        Input { path, format, .. }: &Input,
+        run: &mut Run,
+    ) -> Result<HashMap<(Process, CounterId), u64>, Error> {
+        let (name, mut imported) = (runs::file_name(path), HashMap::new());
+        let plain_name = runs::plain_name(&name);
+        let alike = self.sources.iter().filter(|old| runs::plain_name(&old.name) == plain_name);
+        let is_csv = matches!(format, Some(Format::CounterCsv | Format::TraceCsv));
+        let Some((old, ends_line)) =
+            source::longest_prefix(path, alike.filter(|_| is_csv).collect())?
+        else {
+            return Ok(imported);
+        };
+        let on_record: OnRecord<'_> = &mut |dispatch, values| {
+            for (counter, _) in values.drain(..) {
+                *imported.entry((dispatch.get(Detail::Process), counter)).or_default() += 1;
+            }
+            Verdict::Keep
+        };
+        let store = &self.transaction.store;
+        let mut rows = unpacked(File::open(path).map_err(Error::Input)?)?.take(old.bytes);
+        reader::read(
+            &mut rows,
+            &mut Appender::new(store, &name, 0, &mut run.processes, on_record),
+        )?;
+        // A header alone is the start of any file of its kind.
+        if imported.is_empty() {
+            return Ok(imported);
+        } else if !ends_line {
+            return Err(Error::Grown("the store has only part of what was then its last row"));
+        } else if self.sources.iter().any(|it| it.dispatch_offset > old.dispatch_offset) {
+            return Err(Error::Grown("later files have taken the dispatch ids of its new rows"));
+        }
+        run.dispatch_offset = Some(old.dispatch_offset);
+        Ok(imported)
     }
 
     /// Finds the processes of a file that the store has from other files, and names one of those
@@ -279,9 +329,9 @@ impl Import {
 
     fn read(
         &mut self,
-        Input { path, format, .. }: &Input,
+        path: &Path,
         run: &mut Run,
-        duplicates: &Duplicates,
+        mut duplicates: Duplicates,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, Error> {
         let dispatch_offset = match (run.dispatch_offset, self.highest_dispatch_id) {
@@ -291,22 +341,29 @@ impl Import {
         };
         run.dispatch_offset = Some(dispatch_offset);
         let (name, store) = (runs::file_name(path), &self.transaction.store);
-        let filter: Filter<'_> = &mut |dispatch, values| {
+        let on_record: OnRecord<'_> = &mut |dispatch, values| {
             self.agents.extend(dispatch.get(Detail::Agent));
-            match duplicates.processes.get(&dispatch.get(Detail::Process)) {
+            let process = dispatch.get(Detail::Process);
+            if !duplicates.imported.is_empty() {
+                values.retain(|&(counter, _)| {
+                    let left = duplicates.imported.get_mut(&(process, counter));
+                    left.filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+                });
+            }
+            match duplicates.processes.get(&process) {
                 Some(Known::Counters) => return Verdict::DropCounters,
                 Some(Known::Everything) => values.clear(),
                 None => values.retain(|(counter, _)| !duplicates.counters.contains(counter)),
             }
             Verdict::Keep
         };
-        let mut appender = Appender::new(store, &name, dispatch_offset, &mut run.processes, filter);
+        let mut appender =
+            Appender::new(store, &name, dispatch_offset, &mut run.processes, on_record);
         let (bytes, crc32) = source::read(path, &mut appender, progress)?;
-        let Contents { counts, fingerprints, notes } = appender.finish();
+        let Contents { format, counts, fingerprints, notes } = appender.finish();
 
         let mut processes: Vec<_> = fingerprints.into_values().take(MAX_FINGERPRINTS).collect();
-        let format = format.unwrap_or(Format::CounterCsv).name();
-        processes.iter_mut().for_each(|process| process.format = format.into());
+        processes.iter_mut().for_each(|process| process.format = format.name().into());
         let twin = self.sources.iter().find(|old| (old.bytes, old.crc32) == (bytes, crc32));
         let twin = twin.map(|old| old.name.clone());
         let source = Source { name, bytes, crc32, dispatch_offset, processes };

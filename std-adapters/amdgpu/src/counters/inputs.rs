@@ -41,7 +41,7 @@ impl Input {
 }
 
 /// Off Linux, opening standard input again shares its position in the file.
-fn can_reread(path: &Path) -> bool {
+pub(super) fn can_reread(path: &Path) -> bool {
     path.is_file() && path != "/dev/stdin"
 }
 
@@ -52,7 +52,8 @@ enum Content {
 }
 
 impl Inputs {
-    /// Looks at each path, and at everything below a folder. It reads only the starts of files.
+    /// Looks at each path, and at everything below a folder. It tells formats by the starts of
+    /// files, but reads whole those that it has to pair with others.
     ///
     /// # Errors
     ///

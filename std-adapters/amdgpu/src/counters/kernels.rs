@@ -1,6 +1,6 @@
 //! Where the time went, kernel by kernel.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use hashbrown::{HashMap, HashSet};
 use serde::Serialize;
@@ -9,10 +9,10 @@ use super::{
     Error, Filter,
     dispatches::{Dispatches, FirstSeen, Occurrence, UNTIMED, mix},
     duration::{DURATION, duration},
-    records::Records,
+    records::{Readable, Records},
     sources,
 };
-use crate::store::{CounterId, Detail, Record, Store};
+use crate::store::{CounterId, Detail, Dispatch, Record, Store};
 
 /// Passes repeat a few counters, such as the clock. Files that share more are runs of their own.
 const MAX_SHARED_COUNTERS: usize = 8;
@@ -91,6 +91,27 @@ struct Run {
     /// Equal for runs that have the same dispatch ids, kernels and grids.
     fingerprint: u64,
     timed: u64,
+    /// From the earliest start to the latest end.
+    span: Option<Span>,
+    /// That of the first timed record, by which a trace of the same execution is recognized.
+    first: Option<Span>,
+}
+
+/// A start and an end.
+type Span = (u64, u64);
+
+fn span(dispatch: &Dispatch) -> Option<Span> {
+    duration(dispatch).and(dispatch.get(Detail::Start).zip(dispatch.get(Detail::End)))
+}
+
+impl Run {
+    fn overlaps(&self, other: &Self) -> bool {
+        self.span.zip(other.span).is_some_and(|(a, b)| a.0 < b.1 && b.0 < a.1)
+    }
+}
+
+fn run_of(runs: &[Run], dispatch: &Dispatch) -> usize {
+    runs.partition_point(|run| run.offset <= dispatch.id) - 1
 }
 
 /// One kernel in one run.
@@ -104,7 +125,8 @@ struct Tally {
     resources: [Option<u64>; RESOURCES.len()],
 }
 
-pub(super) struct Times {
+pub(super) struct Times<'a> {
+    store: &'a Store,
     runs: Vec<Run>,
     tallies: Vec<Tally>,
     tally_indices: HashMap<(usize, usize), usize>,
@@ -112,14 +134,15 @@ pub(super) struct Times {
     duration: Option<CounterId>,
 }
 
-impl Times {
-    pub fn new(store: &Store) -> Self {
+impl<'a> Times<'a> {
+    pub fn new(store: &'a Store) -> Self {
         let mut offsets: Vec<_> = sources(store).iter().map(|it| it.dispatch_offset).collect();
         offsets.push(0);
         offsets.sort_unstable();
         offsets.dedup();
         let runs = offsets.into_iter().map(|offset| Run { offset, ..Run::default() }).collect();
         Self {
+            store,
             runs,
             tallies: Vec::new(),
             tally_indices: HashMap::new(),
@@ -133,7 +156,7 @@ impl Times {
         kernel: usize,
         Record { dispatch, values, .. }: &Record,
     ) -> Result<(), Error> {
-        let number = self.runs.partition_point(|run| run.offset <= dispatch.id) - 1;
+        let number = run_of(&self.runs, dispatch);
         let is_alone = self.runs.len() == 1;
         let run = &mut self.runs[number];
         let counters = || values.iter().map(|value| value.0);
@@ -141,6 +164,11 @@ impl Times {
             run.last_counters.clear();
             run.last_counters.extend(counters());
             run.counters.extend(counters().filter(|&id| Some(id) != self.duration));
+        }
+        if let Some((start, end)) = span(dispatch) {
+            let (earliest, latest) = run.span.unwrap_or((start, end));
+            run.span = Some((earliest.min(start), latest.max(end)));
+            run.first.get_or_insert((start, end));
         }
         let rank = *run.ranks.entry(dispatch.get(Detail::Process)).or_insert_with(|| {
             let set = counters().fold(0u64, |sum, counter| sum.wrapping_add(mix(counter.0.into())));
@@ -169,7 +197,7 @@ impl Times {
         let mut count = counting(&mut self.runs, &mut self.tallies);
         self.dispatches.finish(&mut count).map_err(Error::Scratch)?;
         drop(count);
-        let counted = without_replays(&self.runs, &self.tallies);
+        let counted = without_replays(self.store, &self.runs, &self.tallies)?;
 
         let mut totals: Vec<_> = names.iter().map(|_| Tally::default()).collect();
         for tally in &self.tallies {
@@ -225,25 +253,19 @@ fn counting(runs: &mut [Run], tallies: &mut [Tally]) -> impl FnMut(Occurrence, F
 
 /// The runs that count. Files that were imported one by one have ids of their own, but are passes
 /// all the same if they have the same dispatches and other counters.
-///
-/// Counters are collected one kernel at a time, and often for some kernels only. So where a trace
-/// has timed all the kernels of a run with counters, and as often, the trace counts in its place.
-fn without_replays(runs: &[Run], tallies: &[Tally]) -> HashSet<usize> {
-    let mut kernels: Vec<HashMap<usize, &Tally>> = vec![HashMap::new(); runs.len()];
-    tallies.iter().for_each(|tally| _ = kernels[tally.run].insert(tally.kernel, tally));
-    let (traces, with_counters): (Vec<_>, Vec<_>) =
+fn without_replays(
+    store: &Store,
+    runs: &[Run],
+    tallies: &[Tally],
+) -> Result<HashSet<usize>, Error> {
+    let (traces, mut untraced): (Vec<_>, Vec<_>) =
         (0..runs.len()).partition(|&number| runs[number].counters.is_empty());
-    let covers = |trace: usize, run: usize| {
-        kernels[run].iter().all(|(kernel, tally)| {
-            kernels[trace].get(kernel).is_some_and(|traced| traced.timed >= tally.dispatches)
-        })
-    };
-    let untraced =
-        with_counters.into_iter().filter(|&run| !traces.iter().any(|&it| covers(it, run)));
+    let traced = traced(store, runs, tallies, &traces, &untraced)?;
+    untraced.retain(|run| !traced.contains(run));
 
     // For each fingerprint: the run that stands for a set of passes, and the counters of them all.
     let mut sets: HashMap<u64, Vec<(usize, HashSet<CounterId>)>> = HashMap::new();
-    for (number, run) in untraced.map(|number| (number, &runs[number])) {
+    for (number, run) in untraced.into_iter().map(|number| (number, &runs[number])) {
         let alike = sets.entry(run.fingerprint).or_default();
         let replayed = alike.iter_mut().find(|(_, counters)| {
             let shared = run.counters.intersection(counters).take(MAX_SHARED_COUNTERS + 1).count();
@@ -257,5 +279,60 @@ fn without_replays(runs: &[Run], tallies: &[Tally]) -> HashSet<usize> {
             None => alike.push((number, run.counters.clone())),
         }
     }
-    sets.into_values().flatten().map(|(first, _)| first).chain(traces).collect()
+    Ok(sets.into_values().flatten().map(|(first, _)| first).chain(traces).collect())
+}
+
+/// The runs with counters that a trace counts in place of.
+///
+/// Counters are collected one kernel at a time, and often for some kernels only. So it is enough that
+/// the trace has timed all the run's kernels, and as often. But processes that ran at the same time
+/// are not replays of each other, nor of the same dispatches.
+fn traced(
+    store: &Store,
+    runs: &[Run],
+    tallies: &[Tally],
+    traces: &[usize],
+    with_counters: &[usize],
+) -> Result<HashSet<usize>, Error> {
+    let mut kernels: Vec<HashMap<usize, &Tally>> = vec![HashMap::new(); runs.len()];
+    tallies.iter().for_each(|tally| _ = kernels[tally.run].insert(tally.kernel, tally));
+    let is_concurrent = |run: &usize| traces.iter().any(|&it| runs[it].overlaps(&runs[*run]));
+    let concurrent = with_counters.iter().copied().filter(is_concurrent);
+    let shared = runs_with(store, runs, concurrent.filter_map(|run| runs[run].first).collect())?;
+
+    // The longest run chooses first, and takes the shortest trace that will do.
+    let mut with_counters = with_counters.to_vec();
+    with_counters.sort_by_key(|&run| Reverse(runs[run].timed));
+    let mut replays: Vec<_> = traces.iter().map(|&trace| (trace, Vec::<usize>::new())).collect();
+    replays.sort_by_key(|&(trace, _)| runs[trace].timed);
+    for number in with_counters {
+        let run = &runs[number];
+        let found = replays.iter_mut().find(|(trace, others)| {
+            let is_own = run.first.is_some_and(|first| shared.contains(&(*trace, first)));
+            let beside = others.iter().filter(|&&other| runs[other].overlaps(run));
+            (is_own || !runs[*trace].overlaps(run))
+                && kernels[number].iter().all(|(kernel, tally)| {
+                    let taken = beside.clone().filter_map(|&other| kernels[other].get(kernel));
+                    let needed = taken.chain([tally]).map(|it| it.dispatches).sum();
+                    kernels[*trace].get(kernel).is_some_and(|traced| traced.timed >= needed)
+                })
+        });
+        found.into_iter().for_each(|(_, others)| others.push(number));
+    }
+    Ok(replays.into_iter().flat_map(|(_, runs)| runs).collect())
+}
+
+/// Each run that has a dispatch with one of these spans, and that span.
+fn runs_with(
+    store: &Store,
+    runs: &[Run],
+    spans: HashSet<Span>,
+) -> Result<HashSet<(usize, Span)>, Error> {
+    let (mut records, mut record) = (Readable::new(store), Record::default());
+    let mut found = HashSet::new();
+    while !spans.is_empty() && records.read(&mut record)? {
+        let span = span(&record.dispatch).filter(|span| spans.contains(span));
+        found.extend(span.map(|span| (run_of(runs, &record.dispatch), span)));
+    }
+    Ok(found)
 }

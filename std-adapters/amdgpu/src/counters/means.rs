@@ -47,6 +47,12 @@ impl Sums {
         Some(instances.iter().map(|sum| sum / *records as f64).collect())
     }
 
+    /// Replaces a counter's mean.
+    pub fn set(&mut self, counter: CounterId, mean: Option<f64>) {
+        self.0.remove(&counter);
+        self.0.extend(mean.map(|mean| (counter, Sum { instances: vec![mean], records: 1 })));
+    }
+
     pub fn count(&self, counter: CounterId) -> u64 {
         self.0.get(&counter).map_or(0, |sum| sum.records)
     }
@@ -54,6 +60,16 @@ impl Sums {
     /// Each counter's mean, with its instances added up.
     pub fn totals(&self) -> impl Iterator<Item = (CounterId, f64)> {
         self.0.keys().filter_map(|&counter| Some((counter, self.means(counter)?.iter().sum())))
+    }
+}
+
+/// Takes out NaN and infinite values, and with each the other instances of its counter, which would
+/// give too small a sum and move up a place.
+pub(super) fn keep_finite(values: &mut Vec<(CounterId, f64)>) {
+    if values.iter().any(|value| !value.1.is_finite()) {
+        let counters = values.chunk_by(|a, b| a.0 == b.0);
+        let finite = counters.filter(|instances| instances.iter().all(|it| it.1.is_finite()));
+        *values = finite.flatten().copied().collect();
     }
 }
 

@@ -32,6 +32,17 @@ pub(crate) fn integer(cell: &str) -> Option<(u64, bool)> {
     Some((value, digits.all(|digit| digit == b'0')))
 }
 
+/// Whether `value` is written with an exponent in place of its last digits, as spreadsheets save
+/// long numbers. A 64-bit float that is printed in full drops only a few zeros in that way.
+pub(super) fn is_rounded(cell: &str, value: u64) -> bool {
+    const FULL_DIGITS: usize = 13;
+    cell.split_once(['e', 'E']).is_some_and(|(mantissa, _)| {
+        let digits = mantissa.bytes().filter(u8::is_ascii_digit).count();
+        let places = value.checked_ilog10().map_or(0, |log| log as usize + 1);
+        !cell.contains(['x', 'X']) && digits < places.min(FULL_DIGITS)
+    })
+}
+
 /// `1,234` and `1.234`, but not `0,234`, `1,23` or `1234,567`.
 fn may_be_thousands(cell: &str) -> bool {
     cell.trim_start_matches(['-', '+']).split_once(['.', ',']).is_some_and(|(before, after)| {

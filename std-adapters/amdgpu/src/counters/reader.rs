@@ -1,14 +1,16 @@
 //! One CSV file into a store.
 
-use std::{io::Read, mem};
+use std::{collections::BTreeMap, io::Read, mem};
 
 use csv::StringRecord;
+use hashbrown::HashSet;
 
 use super::{
     Counts, Error, accumulators,
-    appender::{Appender, Processes, Verdict, numbered},
+    appender::{Appender, Process, Processes, TraceProcesses, Verdict},
     columns::{self, Columns, Shape},
     error::excerpt,
+    format::Format,
     lines::{self, Rows, unpacked},
     names,
     number::{self, Values},
@@ -39,23 +41,30 @@ pub(super) fn read(csv: &mut dyn Read, appender: &mut Appender<'_>) -> Result<()
         Shape::Long { .. } | Shape::Trace => Vec::new(),
         Shape::Wide { counters } => wide_columns(&header, counters, appender.file_name),
     };
+    if let Shape::Trace = columns.shape {
+        appender.contents.format = Format::TraceCsv;
+    }
     let mut reader = Reader {
         appender,
         header: &header,
         columns: &columns,
         line,
         numbers: Values::new(rows.separator),
-        dispatch: Dispatch::default(),
+        dispatch: None,
         values: Vec::new(),
         gathered: 0,
-        repeated_headers: 0,
+        trace_processes: TraceProcesses::default(),
+        with_values: HashSet::new(),
+        waiting: BTreeMap::new(),
     };
 
     let (mut row, mut previous) = (StringRecord::new(), StringRecord::new());
     while let Some(line) = rows.next(&mut row)? {
         reader.line = line;
         let is_header = lines::repeats(&header, &row);
-        reader.repeated_headers += u64::from(is_header);
+        if is_header {
+            reader.trace_processes.start_another();
+        }
         if is_header || !lines::is_data(&row, columns.named, line)? {
             continue;
         }
@@ -72,15 +81,15 @@ pub(super) fn read(csv: &mut dyn Read, appender: &mut Appender<'_>) -> Result<()
         } else {
             reader.start_record(&row)?;
             wide_columns.iter_mut().try_for_each(|wide| reader.wide_cell(&row, wide))?;
-            if let Shape::Trace = columns.shape {
-                reader.appender.append(&reader.dispatch, &mut reader.values)?;
-            }
         }
     }
     if let Some((line, cause)) = reader.numbers.unsettled() {
         return Err(Error::Row { line, cause });
     }
     reader.end_record()?;
+    for dispatch in mem::take(&mut reader.waiting).into_values().flatten() {
+        reader.appender.append(&dispatch, &mut reader.values)?;
+    }
     let counts = &mut reader.appender.contents.counts;
     counts.rounded = reader.numbers.rounded;
     for WideColumn { column, holds, .. } in wide_columns {
@@ -129,11 +138,15 @@ struct Reader<'a, 'b> {
     line: u64,
     numbers: Values,
     /// The record that is being gathered.
-    dispatch: Dispatch,
+    dispatch: Option<Dispatch>,
     values: Vec<(CounterId, f64)>,
     /// Records that had values, before filtering.
     gathered: u64,
-    repeated_headers: u64,
+    trace_processes: TraceProcesses,
+    /// Passes are told from processes by the counters of their first records. So a dispatch with
+    /// only blank values waits until its process has had a record with values.
+    with_values: HashSet<Process>,
+    waiting: BTreeMap<Process, Vec<Dispatch>>,
 }
 
 impl Reader<'_, '_> {
@@ -147,27 +160,30 @@ impl Reader<'_, '_> {
             self.cell_fault(row, column, "is too large to follow the store's dispatch ids")
         })?;
         let kernel = self.appender.store.kernel(names::from_cell(&row[self.columns.kernel]));
-        self.dispatch = Dispatch::new(id, kernel.map_err(|error| self.name_fault(error))?);
+        let mut dispatch = Dispatch::new(id, kernel.map_err(|error| self.name_fault(error))?);
 
         for &(detail, column) in &self.columns.details {
-            if let Some(value) = self.detail(row, detail, column)? {
-                self.dispatch = self.dispatch.with(detail, value);
+            let Some(value) = self.detail(row, detail, column)? else { continue };
+            let is_time = matches!(detail, Detail::Start | Detail::End);
+            if is_time && number::is_rounded(&row[column], value) {
+                self.appender.contents.counts.rounded_timestamps += 1;
+            } else {
+                dispatch = dispatch.with(detail, value);
             }
         }
         for &(detail, column) in &self.columns.factors {
             if let Some(factor) = self.detail(row, detail, column)? {
-                let product = factor.saturating_mul(self.dispatch.get(detail).unwrap_or(1));
-                self.dispatch = self.dispatch.with(detail, product);
+                let product = factor.saturating_mul(dispatch.get(detail).unwrap_or(1));
+                dispatch = dispatch.with(detail, product);
             }
         }
-        let pid = self.dispatch.get(Detail::Process);
+        let pid = dispatch.get(Detail::Process);
         let process = match (self.columns.guid, &self.columns.shape) {
             (Some(guid), _) => self.appender.processes.id(row[guid].trim(), pid),
-            // Traces that `cat` has joined have nothing else to tell their processes apart.
-            (None, Shape::Trace) => numbered(pid, self.repeated_headers),
+            (None, Shape::Trace) => self.trace_processes.id(pid, id),
             (None, _) => None,
         };
-        self.dispatch = process.map_or(self.dispatch, |id| self.dispatch.with(Detail::Process, id));
+        self.dispatch = Some(process.map_or(dispatch, |id| dispatch.with(Detail::Process, id)));
         Ok(())
     }
 
@@ -190,7 +206,14 @@ impl Reader<'_, '_> {
     }
 
     fn end_record(&mut self) -> Result<(), Error> {
+        let Some(dispatch) = self.dispatch.take() else { return Ok(()) };
+        let process = dispatch.get(Detail::Process);
         if self.values.is_empty() {
+            let is_trace = matches!(self.columns.shape, Shape::Trace);
+            if is_trace || process.is_none() || self.with_values.contains(&process) {
+                return self.appender.append(&dispatch, &mut self.values);
+            }
+            self.waiting.entry(process).or_default().push(dispatch);
             return Ok(());
         }
         if let Shape::Long { .. } = self.columns.shape {
@@ -201,7 +224,13 @@ impl Reader<'_, '_> {
                 self.appender.accumulators.occur_in(&self.values);
         }
         self.gathered += 1;
-        self.appender.append(&self.dispatch, &mut self.values)
+        self.appender.append(&dispatch, &mut self.values)?;
+        if self.with_values.insert(process) {
+            for dispatch in self.waiting.remove(&process).unwrap_or_default() {
+                self.appender.append(&dispatch, &mut self.values)?;
+            }
+        }
+        Ok(())
     }
 
     fn wide_cell(&mut self, row: &StringRecord, wide: &mut WideColumn) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{self, BufRead, BufReader, Read, Write},
     path::Path,
 };
 
@@ -46,7 +46,7 @@ pub fn sources(store: &Store) -> Vec<Source> {
 }
 
 /// The length and CRC-32 of a file's unpacked bytes.
-pub(super) type Checksum = (u64, u32);
+pub(crate) type Checksum = (u64, u32);
 
 /// `progress` is told how many more bytes have been read.
 pub(super) fn read(
@@ -56,6 +56,7 @@ pub(super) fn read(
 ) -> Result<Checksum, Error> {
     measure(path, progress, |bytes| {
         let (format, mut bytes) = Format::sniff(bytes)?;
+        appender.contents.format = format;
         match format {
             Format::Rocpd if !is_plain_file(path)? => Err(Error::Format(NOT_IN_PLACE.into())),
             Format::Rocpd => {
@@ -74,19 +75,54 @@ pub(crate) fn for_each_dispatch(
     mut visit: impl FnMut(&Dispatch),
 ) -> Result<Store, Error> {
     let (store, mut processes) = (Store::temporary()?, Processes::default());
-    let mut filter = |dispatch: &_, values: &mut Vec<_>| {
+    let mut on_record = |dispatch: &_, values: &mut Vec<_>| {
         visit(dispatch);
         values.clear();
         Verdict::Keep
     };
-    read(path, &mut Appender::new(&store, "", 0, &mut processes, &mut filter), &mut drop)?;
+    read(path, &mut Appender::new(&store, "", 0, &mut processes, &mut on_record), &mut drop)?;
     Ok(store)
 }
 
-pub(super) fn checksum(path: &Path) -> Result<Checksum, Error> {
+pub(crate) fn checksum(path: &Path) -> Result<Checksum, Error> {
     measure(path, &mut drop, |bytes| {
         io::copy(bytes, &mut io::sink()).map(drop).map_err(Error::Input)
     })
+}
+
+/// The longest of `earlier` whose bytes the file starts with, and whether that ends with a line.
+pub(super) fn longest_prefix<'a>(
+    path: &Path,
+    mut earlier: Vec<&'a Source>,
+) -> Result<Option<(&'a Source, bool)>, Error> {
+    earlier.sort_by_key(|old| old.bytes);
+    let mut input = BufReader::new(unpacked(File::open(path).map_err(Error::Input)?)?);
+    let (mut len, mut hasher, mut last, mut found) = (0, crc32fast::Hasher::new(), None, None);
+    for old in earlier {
+        let mut part = Inspected(input.by_ref().take(old.bytes - len), |bytes: &[u8]| {
+            hasher.update(bytes);
+            last = bytes.last().copied().or(last);
+        });
+        len += io::copy(&mut part, &mut io::sink()).map_err(Error::Input)?;
+        let Some(&next) = input.fill_buf().map_err(Error::Input)?.first() else { break };
+        if hasher.clone().finalize() == old.crc32 {
+            found = Some((old, last.into_iter().chain([next]).any(|it| b"\r\n".contains(&it))));
+        }
+    }
+    Ok(found)
+}
+
+/// Copies a pipe to a file, to read it more than once.
+pub(super) fn save(pipe: &Path, to: &Path, progress: &mut dyn FnMut(u64)) -> Result<(), Error> {
+    let mut input = BufReader::with_capacity(1 << 16, File::open(pipe).map_err(Error::Input)?);
+    let mut file = File::create(to).map_err(Error::Scratch)?;
+    while let bytes @ [_, ..] = input.fill_buf().map_err(Error::Input)? {
+        file.write_all(bytes).map_err(Error::Scratch)?;
+        let len = bytes.len();
+        input.consume(len);
+        progress(len as u64);
+    }
+    Ok(())
 }
 
 /// Neither a pipe nor gzip.

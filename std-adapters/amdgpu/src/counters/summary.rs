@@ -66,7 +66,8 @@ pub struct KernelSummary {
     pub counters: Vec<CounterSummary>,
 }
 
-/// One counter's finite values in one kernel. With none, `mean`, `min` and `max` are NaN.
+/// One counter's finite values in one kernel, each summed over the counter's instances. With none,
+/// `mean`, `min` and `max` are NaN.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CounterSummary {
@@ -100,7 +101,8 @@ pub fn summarize(store: &Store, filter: &Filter) -> Result<Summary, Error> {
     while let Some(kernel) = records.next()? {
         if kernels.passes(kernel, || records.kernels[kernel].clone()) {
             let totals = totals.entry(kernel).or_default();
-            for &(counter, value) in &records.record.values {
+            for instances in records.record.values.chunk_by(|a, b| a.0 == b.0) {
+                let (counter, value) = (instances[0].0, instances.iter().map(|it| it.1).sum());
                 if counters.passes(counter, || records.counter_name(counter)) {
                     totals.entry(counter).or_insert(Totals::EMPTY).add(value);
                 }

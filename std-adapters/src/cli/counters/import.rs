@@ -57,7 +57,7 @@ pub fn run(paths: &[PathBuf], store: &Path) -> anyhow::Result<ExitCode> {
                 }
                 let copies = match counts.copies {
                     0 => String::new(),
-                    copies => format!(", without {copies} that another file has"),
+                    copies => format!(", without {copies} that the store has"),
                 };
                 let held = match counts.traced {
                     0 => amounts(counts.values, counts.records),
@@ -93,6 +93,10 @@ fn remarks(
     let remarks = [
         (counts.blank > 0).then(|| format!("{blank} with no value left out")),
         (counts.rounded > 0).then(|| format!("{rounded} above 2^53 rounded to a 64-bit float")),
+        (counts.rounded_timestamps > 0).then(|| {
+            let timestamps = counted(counts.rounded_timestamps, "timestamp");
+            format!("{timestamps} left out, too rounded to give a time; did a spreadsheet save it?")
+        }),
         (counts.without_dispatch > 0).then(|| {
             format!("{} of no dispatch left out", counted(counts.without_dispatch, "value"))
         }),

@@ -18,6 +18,8 @@ pub(super) struct Columns {
     pub plain: CounterId,
     pub sum: CounterId,
     pub instances: Vec<CounterId>,
+    /// For `NAME[n]`: `NAME` and n, for a store that has the instances side by side under that name.
+    pub place: Option<(CounterId, usize)>,
     /// Made up, for each record's least and greatest instance.
     pub extremes: [CounterId; 2],
 }
@@ -52,6 +54,7 @@ pub(super) fn columns(graph: &Graph<'_>, ids: &mut CounterIds) -> Vec<Option<Col
                 .flatten()
                 .map(|it| *it.1)
                 .collect(),
+            place: names::instance(&name).map(|(counter, number)| (id(counter), number as usize)),
             extremes: ["min", "max"].map(|which| id(&format!("reduce({name},{which})"))),
         })
     });
@@ -241,6 +244,12 @@ impl<'a> Evaluation<'a> {
 }
 
 fn read(columns: &Columns, sums: &Sums) -> Option<(Value, Vec<CounterId>)> {
+    if let Some((counter, number)) = columns.place.filter(|_| sums.count(columns.plain) == 0) {
+        // A single value is the sum over the instances.
+        let total = *sums.means(counter).filter(|each| each.len() > 1)?.get(number)?;
+        let value = Value { total, instances: Instances::Summed, is_estimate: false };
+        return Some((value, vec![counter]));
+    }
     let present = |id| Some((id, sums.means(id)?));
     let numbered: Vec<_> = columns.instances.iter().copied().filter_map(present).collect();
     let each: Vec<f64> = numbered.iter().map(|(_, means)| means.iter().sum()).collect();

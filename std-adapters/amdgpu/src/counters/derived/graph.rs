@@ -200,7 +200,10 @@ impl<'a> Builder<'a, '_> {
             |name| matches!(self.definitions.by_name.get(name), Some(Definition::Hardware(_)));
         let accumulated = Resolution::in_name(name)
             .is_some_and(|(counter, _)| is_hardware(counter) || self.stored.contains(counter));
-        name == DURATION || self.stored.contains(name) || is_hardware(counter) || accumulated
+        name == DURATION
+            || [name, counter].iter().any(|it| self.stored.contains(it))
+            || is_hardware(counter)
+            || accumulated
     }
 
     fn unknown(&self, name: &str) -> Error {

@@ -13,14 +13,18 @@ use super::{
 };
 use crate::{
     counters::{
-        Device, Error, Filter,
+        Device, Error, Filter, KernelTime,
         duration::{DURATION, duration},
-        means::Means,
+        kernels::Times,
+        means::{Means, keep_finite},
         names,
         records::Records,
     },
     store::{CounterId, Record, Store},
 };
+
+const OWN_TIME: &str = "where counters were collected for only some of a kernel's dispatches, \
+                        duration_ns is the time of those in the counters' passes";
 
 /// The values of some metrics.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -75,7 +79,9 @@ impl Serialize for KernelMetrics {
 ///
 /// Each counter is averaged over a kernel's dispatches, and the expression is applied to those
 /// means. So a rate is weighted by the work, and an amount is that of one dispatch. Where one pass
-/// has all of a metric's counters, their values in other passes are not used.
+/// has all of a metric's counters, their values in other passes are not used. `duration_ns` is the
+/// mean time that [`kernels`](crate::counters::kernels) gives, unless the metric's counters were
+/// collected for only some dispatches: then it is the time of those.
 ///
 /// ```
 /// use sigring_amdgpu::counters::{self, Definitions, Device, Filter};
@@ -93,7 +99,7 @@ impl Serialize for KernelMetrics {
 /// # Errors
 ///
 /// [`Error::UnknownName`] or [`Error::Metric`] for a request that is unknown or malformed, and
-/// [`Error::Store`] if the store cannot be read. A metric that lacks a counter is no error.
+/// otherwise as for [`kernels`](crate::counters::kernels). A metric that lacks a counter is no error.
 pub fn metrics(
     store: &Store,
     requests: &[impl AsRef<str>],
@@ -111,11 +117,15 @@ pub fn metrics(
     let columns = evaluate::columns(&graph, &mut records.counters);
     let mut picker = Picker::new(&graph, &columns, records.counters.id(DURATION));
 
-    let mut means = Vec::new();
+    let (mut means, mut times) = (Vec::new(), picker.duration.map(|_| Times::new(store)));
     while let Some(kernel) = records.next()? {
+        if let Some(times) = &mut times {
+            times.add(kernel, &records.record)?;
+        }
         means.resize_with(records.kernels.len(), Means::default);
         means[kernel].add(picker.pick(&records.record));
     }
+    let times = times.map_or(Ok(Vec::new()), |times| times.finish(&records.kernels))?;
 
     let target = device.target.as_ref().unwrap_or(&definitions.target);
     let is_one_die =
@@ -123,8 +133,9 @@ pub fn metrics(
     let dies = device.constants.get("num_xcc").copied().filter(|&dies| dies >= 1.0);
     let dies = dies.or(is_one_die.then_some(1.0));
     let (mut kernels, mut notes) = (Vec::new(), BTreeSet::new());
-    for (name, means) in records.kernels.iter().zip(&means).filter(|it| filter.has_kernel(it.0)) {
-        let metrics = of_kernel(&graph, &columns, dies, means, &mut notes);
+    for (kernel, name) in records.kernels.iter().enumerate().filter(|it| filter.has_kernel(it.1)) {
+        let time = picker.duration.zip(times.get(kernel));
+        let metrics = of_kernel(&graph, &columns, dies, &means[kernel], time, &mut notes);
         kernels.push(KernelMetrics { name: name.to_string(), metrics });
     }
     kernels.sort_unstable_by(|a, b| a.name.cmp(&b.name));
@@ -136,27 +147,43 @@ fn of_kernel(
     columns: &[Option<Columns>],
     dies: Option<f64>,
     means: &Means,
+    time: Option<(CounterId, &KernelTime)>,
     notes: &mut BTreeSet<String>,
 ) -> Vec<MetricValue> {
     let sums = means.of_all();
-    let overall = Evaluation::new(graph, columns, dies, &sums);
+    let evaluate = |passes: Option<&Vec<usize>>, mean_ns: Option<f64>| {
+        let mut sums = passes.map_or_else(|| means.of_all(), |it| means.of_passes(it.clone()));
+        time.inspect(|&(duration, _)| sums.set(duration, mean_ns));
+        Evaluation::new(graph, columns, dies, &sums)
+    };
+    let mean_ns = time.and_then(|(_, time)| time.mean_ns);
+    let overall = evaluate(None, mean_ns);
     let passes: Vec<HashSet<_>> = means.passes.iter().map(|it| it.counters().collect()).collect();
-    let mut of_passes = HashMap::new();
+    let mut others = HashMap::new();
     let metrics = graph.roots.iter().map(|&(name, root)| {
-        let basis = overall.basis(root, notes);
-        let mut value = overall.value(root);
+        let mut basis = overall.basis(root, notes);
+        let time = time.filter(|(duration, _)| basis.columns.contains(duration));
+        basis.columns.retain(|&id| time.is_none_or(|(duration, _)| id != duration));
         let is_whole = |&pass: &usize| basis.columns.iter().all(|id| passes[pass].contains(id));
         let whole: Vec<_> = (0..passes.len()).filter(is_whole).collect();
         let records: u64 = whole.iter().map(|&pass| means.passes[pass].records).sum();
         let counts = basis.columns.iter().map(|&id| sums.count(id));
+        let (rarest, commonest) = (counts.clone().min(), counts.max());
         // Those passes must leave out no record of the rarest counter, or dispatches would be lost.
-        if basis.missing.is_empty()
-            && counts.clone().min() == Some(records)
-            && counts.max() > Some(records)
-        {
-            let evaluation = of_passes.entry(whole).or_insert_with_key(|whole| {
-                Evaluation::new(graph, columns, dies, &means.of_passes(whole.iter().copied()))
-            });
+        let whole = Some(whole).filter(|_| rarest == Some(records) && commonest > rarest);
+
+        // The counters of some dispatches do not go with the mean time of all.
+        let own_ns = time.filter(|(_, time)| rarest.is_some_and(|it| it < time.dispatches));
+        let own_ns = own_ns.and_then(|(duration, _)| {
+            let is_used = |&pass: &usize| basis.columns.iter().any(|id| passes[pass].contains(id));
+            let used = whole.clone().unwrap_or_else(|| (0..passes.len()).filter(is_used).collect());
+            Some(means.of_passes(used).means(duration)?[0])
+        });
+        let mut value = overall.value(root);
+        if basis.missing.is_empty() && (whole.is_some() || own_ns.is_some()) {
+            notes.extend(own_ns.map(|_| OWN_TIME.into()));
+            let evaluation = (others.entry((whole, own_ns.map(f64::to_bits))))
+                .or_insert_with_key(|(whole, _)| evaluate(whole.as_ref(), own_ns.or(mean_ns)));
             value = evaluation.value(root);
         }
         MetricValue { name: name.into(), value, missing: basis.missing }
@@ -180,7 +207,10 @@ struct Picker {
 impl Picker {
     fn new(graph: &Graph<'_>, columns: &[Option<Columns>], duration: CounterId) -> Self {
         let all = columns.iter().flatten();
-        let ids = all.flat_map(|it| [it.plain, it.sum].into_iter().chain(it.instances.clone()));
+        let ids = all.flat_map(|it| {
+            let own = [it.plain, it.sum].into_iter().chain(it.place.map(|(counter, _)| counter));
+            own.chain(it.instances.clone())
+        });
         let mut wanted: HashMap<_, _> = ids.map(|id| (id, None)).collect();
         let mut extremes = Vec::new();
         for node in &graph.nodes {
@@ -211,10 +241,13 @@ impl Picker {
                 .extend(indices.filter_map(|(index, id)| Some((index, *self.wanted.get(&id)?))));
         }
         self.picked.clear();
-        for &(index, extreme) in self.indices.iter().filter(|it| values[it.0].1.is_finite()) {
+        self.picked.extend(self.indices.iter().map(|&(index, _)| values[index]));
+        keep_finite(&mut self.picked);
+        for &(index, extreme) in &self.indices {
             let value = values[index].1;
-            self.picked.push(values[index]);
-            if let Some(range) = extreme.map(|extreme| &mut self.ranges[extreme]) {
+            if let Some(range) = extreme.map(|extreme| &mut self.ranges[extreme])
+                && value.is_finite()
+            {
                 let (least, greatest) = range.unwrap_or((value, value));
                 *range = Some((least.min(value), greatest.max(value)));
             }

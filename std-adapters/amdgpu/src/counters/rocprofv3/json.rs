@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    io::{BufReader, Read},
+    io::{self, BufRead, BufReader, Read},
     marker::PhantomData,
 };
 
@@ -58,6 +58,61 @@ impl<'de> Deserialize<'de> for Flag {
             Value::Number(number) => Ok(Self(number.as_f64() != Some(0.0))),
             _ => Err(de::Error::custom("expected 0 or 1")),
         }
+    }
+}
+
+/// A counter's value. `null` is NaN, so that later instances keep their places.
+#[derive(Clone, Copy)]
+pub(crate) struct Float(pub f64);
+
+impl<'de> Deserialize<'de> for Float {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        // The words are what `Quoted` leaves.
+        let number = match value.as_str() {
+            Some("a") => Some(f64::NAN),
+            Some("nfinit") => Some(f64::INFINITY),
+            Some("Infinit") => Some(f64::NEG_INFINITY),
+            _ => value.as_f64().or(value.is_null().then_some(f64::NAN)),
+        };
+        number.map(Self).ok_or_else(|| de::Error::custom("expected a number"))
+    }
+}
+
+/// rocprofv3 writes bare `NaN`, `Infinity` and `-Infinity`, which are not JSON. This turns the first
+/// and last byte of each into quotes, so that errors keep their columns.
+struct Quoted<R> {
+    input: R,
+    place: Place,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Outside,
+    String,
+    Escape,
+    Word,
+}
+
+impl<R: BufRead> Read for Quoted<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.input.read(out)?;
+        let out = &mut out[..len];
+        let after = if out.ends_with(b"-") { self.input.fill_buf()?.first() } else { None };
+        for at in 0..len {
+            (self.place, out[at]) = match (self.place, out[at]) {
+                (Place::Outside, b'"') | (Place::Escape, _) => (Place::String, out[at]),
+                (Place::String, b'"') => (Place::Outside, b'"'),
+                (Place::String, b'\\') => (Place::Escape, b'\\'),
+                (Place::Outside, b'N' | b'I') => (Place::Word, b'"'),
+                (Place::Outside, b'-') if out.get(at + 1).or(after) == Some(&b'I') => {
+                    (Place::Word, b'"')
+                }
+                (Place::Word, b'N' | b'y') => (Place::Outside, b'"'),
+                _ => continue,
+            };
+        }
+        Ok(len)
     }
 }
 
@@ -124,6 +179,7 @@ impl<'de, A: MapAccess<'de>> Field<'_, A> {
 
 pub(crate) fn read(input: impl Read, handler: &mut impl Handler) -> Result<(), Error> {
     let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
+    let text = Quoted { input: BufReader::new(text), place: Place::Outside };
     let mut parser = serde_json::Deserializer::from_reader(BufReader::with_capacity(1 << 16, text));
     let mut failure = None;
     let file = Any(Level { depth: Depth::File, handler, failure: &mut failure });

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use serde::{Deserialize, de::MapAccess};
 
 use super::{
-    json::{self, Field, Flag, Handler, Id, KernelSymbol, Properties},
+    json::{self, Field, Flag, Float, Handler, Id, KernelSymbol, Properties},
     spool::Spool,
     tables::{Agent, Counter, RawDispatch, RawValue, Symbol, Tables, or_unknown, volume},
 };
@@ -70,7 +70,7 @@ struct CounterRecord {
 #[derive(Deserialize)]
 struct Instance {
     counter_id: Id,
-    value: Option<f64>,
+    value: Float,
 }
 
 impl DispatchRecord {
@@ -149,11 +149,8 @@ impl Handler for Reader<'_, '_> {
             }),
             "kernel_dispatch" => value.for_each(|it: DispatchRecord| traced.push(&it.raw(), &[])),
             "counter_collection" => value.for_each(|mut it: CounterRecord| {
-                let values = it.records.iter().filter_map(|instance| {
-                    Some(RawValue { counter: instance.counter_id.0, value: instance.value? })
-                });
-                let values: Vec<_> = values.collect();
-                self.appender.contents.counts.blank += (it.records.len() - values.len()) as u64;
+                let raw = |it: &Instance| RawValue { counter: it.counter_id.0, value: it.value.0 };
+                let values: Vec<_> = it.records.iter().map(raw).collect();
                 it.dispatch_data.thread_id = it.thread_id;
                 let dispatch = it.dispatch_data.raw();
                 if it.dispatch_data.end_timestamp.is_some_and(|end| end != 0) {

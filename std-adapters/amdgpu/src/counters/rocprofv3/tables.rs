@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     counters::{Device, Error, appender::Appender, derived, device},
-    store::{CounterId, Detail, Dispatch, KernelId},
+    store::{self, CounterId, Detail, Dispatch, KernelId},
 };
 
 /// In a field of [`RawDispatch`] that the file does not have.
@@ -102,16 +102,19 @@ impl Tables {
         values: &[RawValue],
     ) -> Result<(), Error> {
         let fault = |cause: String| Error::Format(format!("dispatch {}: {cause}", raw.id));
+        let name_fault = |error| match error {
+            store::Error::NameTooLong | store::Error::TooManyNames => fault(error.to_string()),
+            _ => error.into(),
+        };
         let id = appender.dispatch_id(raw.id);
         let id = id.ok_or_else(|| fault("its id is too large to follow the store's".into()))?;
         let symbol = self.symbols.get(&raw.kernel);
         let kernel = match (self.kernel_ids.get(&raw.kernel), symbol) {
-            (Some(&known), _) => known,
-            (None, Some(symbol)) if !symbol.name.is_empty() => {
-                appender.store.kernel(&symbol.name)?
-            }
-            (None, _) => appender.store.kernel(&format!("(kernel {}, no name)", raw.kernel))?,
+            (Some(&known), _) => Ok(known),
+            (None, Some(symbol)) if !symbol.name.is_empty() => appender.store.kernel(&symbol.name),
+            (None, _) => appender.store.kernel(&format!("(kernel {}, no name)", raw.kernel)),
         };
+        let kernel = kernel.map_err(name_fault)?;
         self.kernel_ids.insert(raw.kernel, kernel);
         self.used_agents.insert(raw.agent);
 
@@ -143,7 +146,7 @@ impl Tables {
             let counter = match (self.counter_ids.get(&number), self.counters.get(&number)) {
                 (Some(&known), _) => known,
                 (None, Some(counter)) if !counter.name.is_empty() => {
-                    appender.counter(&counter.name)?
+                    appender.counter(&counter.name).map_err(name_fault)?
                 }
                 (None, _) => return Err(fault(format!("the file does not name counter {number}"))),
             };

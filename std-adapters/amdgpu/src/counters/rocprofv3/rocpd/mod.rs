@@ -216,7 +216,8 @@ struct ValueRow {
     event: Option<i64>,
     guid: Vec<u8>,
     counter: u64,
-    value: Option<f64>,
+    /// SQLite stores NaN as NULL.
+    value: f64,
 }
 
 impl Values<'_> {
@@ -227,7 +228,7 @@ impl Values<'_> {
             let (event, bytes) = event(&cells)?;
             bytes.clone_into(&mut guid);
             let event = if cells.id(5)?.is_some() { None } else { event };
-            let (counter, value) = (cells.required_id(3)?, cells.number(4)?);
+            let (counter, value) = (cells.required_id(3)?, cells.number(4)?.unwrap_or(f64::NAN));
             self.next = Some(ValueRow { event, guid, counter, value });
         }
         Ok(())
@@ -243,15 +244,14 @@ impl Values<'_> {
         let counts = &mut appender.contents.counts;
         while let Some(row) = &self.next {
             let event = event.filter(|_| row.event.is_some());
-            match (event.map_or(Ordering::Less, |it| (row.event, &*row.guid).cmp(it)), row.value) {
-                (Ordering::Greater, _) => break,
-                (Ordering::Less, _) => counts.without_dispatch += 1,
-                (Ordering::Equal, None) => counts.blank += 1,
-                (Ordering::Equal, Some(_)) if instances.len() == MAX_VALUES => {
+            match event.map_or(Ordering::Less, |it| (row.event, &*row.guid).cmp(it)) {
+                Ordering::Greater => break,
+                Ordering::Less => counts.without_dispatch += 1,
+                Ordering::Equal if instances.len() == MAX_VALUES => {
                     return Err(Error::Format(format!("a dispatch has over {MAX_VALUES} values")));
                 }
-                (Ordering::Equal, Some(value)) => {
-                    instances.push(RawValue { counter: row.counter, value });
+                Ordering::Equal => {
+                    instances.push(RawValue { counter: row.counter, value: row.value })
                 }
             }
             self.advance()?;
