@@ -92,6 +92,46 @@ fn csv_and_json_give_the_same_stacks_and_a_folder_has_them_once() {
 }
 
 #[test]
+fn a_folder_has_each_sample_once_whatever_its_files_are_called() {
+    let json = results([(1, 260, 1, 0, None); 4]);
+    let folder = Folder::with(&[
+        ("a/pc_sampling_results.json", &json),
+        ("a/pc_sampling_pc_sampling_stochastic.csv", STOCHASTIC),
+        ("b/7_pc_sampling_stochastic.csv", STOCHASTIC),
+        ("c/one.json", &json),
+        ("c/other.csv", STOCHASTIC),
+        ("d/benchmark_results.json", "{}"),
+    ]);
+    fs::write(folder.path("b/7_pc_sampling_stochastic.csv.gz"), importing::gzip(STOCHASTIC))
+        .unwrap();
+    for (link, to) in [("d/b", "../b"), ("d/loop", "."), ("d/broken", "absent")] {
+        std::os::unix::fs::symlink(to, folder.path(link)).unwrap();
+    }
+    let totals = ["a", "b", "c", "d"].map(|it| pc_samples::load(folder.path(it)).unwrap().total());
+    assert_eq!(totals, [4, 4, 8, 4]);
+}
+
+#[test]
+fn a_damaged_file_fails_its_folder() {
+    let (csv, json) = (importing::gzip(STOCHASTIC), importing::gzip(results([])));
+    for (name, bytes, message) in [
+        ("8_pc_sampling_stochastic.csv.gz", &csv[..csv.len() - 4], "the gzip data is damaged"),
+        ("renamed", &csv[..csv.len() - 4], "the gzip data is damaged"),
+        ("8_results.json.gz", &json[..12], "the gzip data is damaged"),
+        ("8_pc_sampling_host_trap.csv", &[], "not PC samples"),
+    ] {
+        let folder = Folder::with(&[("7_pc_sampling_stochastic.csv", STOCHASTIC)]);
+        fs::write(folder.path(name), bytes).unwrap();
+        let error = pc_samples::load(folder.path("")).unwrap_err().to_string();
+        assert!(error.contains(&format!("{name}: {message}")), "{error}");
+    }
+    let folder = viewer(true);
+    fs::write(folder.path("ui/filenames.json"), "{").unwrap();
+    let error = pc_samples::load(folder.path("")).unwrap_err().to_string();
+    assert!(error.contains("filenames.json: cut off"), "{error}");
+}
+
+#[test]
 fn an_address_finds_its_kernel_in_its_own_code_object() {
     for ((object, offset, dispatch), kernel) in [
         ((1, 255, 0), "[unknown kernel]"),

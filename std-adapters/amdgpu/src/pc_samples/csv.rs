@@ -28,13 +28,6 @@ pub(super) fn has_header(csv: impl Read) -> bool {
     Rows::new(csv, is_header).is_ok()
 }
 
-/// What the names of one process's files start with, such as `44_`.
-pub(super) fn prefix(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let end = ["pc_sampling", "results.json"].iter().find_map(|rest| name.rfind(rest));
-    name[..end.unwrap_or(0)].into()
-}
-
 /// The kernel of each dispatch.
 #[derive(Default)]
 pub(super) struct KernelNames {
@@ -45,7 +38,7 @@ pub(super) struct KernelNames {
 impl KernelNames {
     /// From a file of the same process, in any format that `counters` imports.
     pub fn beside(samples: &Path) -> Result<Self, super::Error> {
-        let prefix = prefix(samples);
+        let prefix = super::Kind::Csv.prefix(samples).unwrap_or_default();
         let names =
             ENDINGS.iter().rev().flat_map(|end| ["", ".gz"].map(|gz| [&prefix, *end, gz].concat()));
         let Some(trace) = names.map(|name| samples.with_file_name(name)).find(|it| it.is_file())

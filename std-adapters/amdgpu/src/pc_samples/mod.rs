@@ -19,18 +19,20 @@ mod stacks;
 mod viewer;
 
 use std::{
+    error::Error as StdError,
     fs::File,
     io::{self, Read},
+    iter,
     path::{Path, PathBuf},
 };
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use sigring_profile::Profile;
 use stacks::Stacks;
 use walkdir::WalkDir;
 
 use crate::{
-    counters::{self, format::Format, lines::unpacked},
+    counters::{self, format::Format, lines::unpacked, source},
     viewer::CODE,
 };
 
@@ -68,7 +70,10 @@ impl Error {
         match error {
             counters::Error::Input(error) => Self::Io(error),
             counters::Error::NoHeader => Self::Format(NOT_SAMPLES.into()),
-            _ => Self::Format(error.to_string()),
+            _ => {
+                let causes = iter::successors(Some(&error as &dyn StdError), |&it| it.source());
+                Self::Format(Vec::from_iter(causes.map(ToString::to_string)).join(": "))
+            }
         }
     }
 }
@@ -86,17 +91,40 @@ enum Kind {
     Viewer,
 }
 
-/// `None` for a pipe too, which can be read only once.
+impl Kind {
+    /// What the names of one process's files start with, such as `44_`, if rocprofv3 named this one.
+    fn prefix(self, path: &Path) -> Option<String> {
+        let name = path.file_name()?.to_string_lossy();
+        let rest = if self == Self::Json { "results.json" } else { "pc_sampling" };
+        Some(name.rsplit_once(rest)?.0.into())
+    }
+}
+
+/// How much of a file is searched for a header.
+const START_BYTES: u64 = 1 << 20;
+
+/// A damaged file goes by what can be read of it, or else by its name, so that reading it fails.
+/// `None` for a pipe, which can be read only once.
 fn kind(path: &Path) -> Option<Kind> {
-    if !path.is_file() {
+    if path.exists() && !path.is_file() {
         return None;
-    } else if path.ends_with(CODE) && viewer::has_samples(path) {
+    } else if path.ends_with(CODE) && viewer::may_have_samples(path) {
         return Some(Kind::Viewer);
     }
-    match Format::sniff(unpacked(File::open(path).ok()?).ok()?).ok()? {
-        (Format::Json, _) => Some(Kind::Json),
-        (Format::Rocpd, _) => None,
-        (_, bytes) => csv::has_header(bytes).then_some(Kind::Csv),
+    let mut start = Vec::new();
+    let bytes = File::open(path).ok().and_then(|file| unpacked(file).ok());
+    let is_intact = bytes.is_some_and(|it| it.take(START_BYTES).read_to_end(&mut start).is_ok());
+    let name = path.file_name()?.to_string_lossy();
+    let is_named = |ending| name.trim_end_matches(".gz").ends_with(ending);
+    match Format::sniff(&start[..]) {
+        Ok((Format::Json, _)) => Some(Kind::Json),
+        Ok((Format::Rocpd, _)) => None,
+        _ if csv::has_header(&start[..]) => Some(Kind::Csv),
+        _ if is_named("pc_sampling_host_trap.csv") || is_named("pc_sampling_stochastic.csv") => {
+            Some(Kind::Csv)
+        }
+        // Other programs use this name too.
+        _ => (!is_intact && is_named("results.json")).then_some(Kind::Json),
     }
 }
 
@@ -150,23 +178,37 @@ fn add_file(path: &Path, kind: Option<Kind>, stacks: &mut Stacks) -> Result<(), 
 }
 
 /// A process may be there in each format. The JSON has most, and the viewer's folder, which does not
-/// say whose it is, counts only if there is nothing else.
+/// say whose it is, counts only if there is nothing else. A copy of a file counts once.
 fn add_folder(folder: &Path, stacks: &mut Stacks) -> Result<(), Error> {
     let mut files = Vec::new();
-    for entry in WalkDir::new(folder).sort_by_file_name() {
-        let path = entry.map_err(io::Error::from)?.into_path();
+    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        let path = match entry {
+            Ok(entry) => entry.into_path(),
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            Err(error) => match error.path() {
+                Some(link) if link.is_symlink() && !link.exists() => link.into(),
+                _ => return Err(io::Error::from(error).into()),
+            },
+        };
         files.extend(kind(&path).map(|kind| (kind, path)));
     }
     files.sort_by_key(|&(kind, _)| kind);
     let (mut in_json, mut has_processes) = (HashSet::new(), false);
+    let (is_alone, mut has_samples_by_content) = (files.len() == 1, HashMap::new());
     for (kind, path) in files {
-        let process = path.with_file_name(csv::prefix(&path));
+        let process =
+            kind.prefix(&path).map_or(path.with_extension(""), |it| path.with_file_name(it));
         if if kind == Kind::Viewer { has_processes } else { in_json.contains(&process) } {
             continue;
         }
-        let before = stacks.samples;
-        add_file(&path, Some(kind), stacks).map_err(|error| error.within(&path))?;
-        let has_samples = stacks.samples > before;
+        let content = (!is_alone).then(|| source::checksum(&path)).transpose();
+        let content = content.map_err(|error| Error::of_reader(error).within(&path))?;
+        if !has_samples_by_content.contains_key(&content) {
+            let before = stacks.samples;
+            add_file(&path, Some(kind), stacks).map_err(|error| error.within(&path))?;
+            has_samples_by_content.insert(content, stacks.samples > before);
+        }
+        let has_samples = has_samples_by_content[&content];
         has_processes |= has_samples && kind != Kind::Viewer;
         in_json.extend((has_samples && kind == Kind::Json).then_some(process));
     }

@@ -30,18 +30,19 @@ fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
         return Err(Error::Format(format!("the file is over {} GiB", MAX_BYTES >> 30)));
     }
     let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(MAX_BYTES));
-    serde_json::from_reader(BufReader::new(text)).map_err(|error| {
-        Error::Format(format!("{}: {error}", if error.is_eof() { "cut off" } else { "malformed" }))
-    })
+    serde_json::from_reader(BufReader::new(text))
+        .map_err(|error| Error::Format(viewer::describe(&error)))
 }
 
-/// A thread trace's folder has the same files.
-pub(super) fn has_samples(code: &Path) -> bool {
+/// A thread trace's folder has the same files. If the index is damaged, [`add`] says so.
+pub(super) fn may_have_samples(code: &Path) -> bool {
     let index = code.with_file_name(INDEX);
-    index.is_file() && parse(&index).is_ok_and(|index: Index| index.pc_sampling)
+    index.is_file() && parse(&index).map_or(true, |index: Index| index.pc_sampling)
 }
 
 pub(super) fn add(code: &Path, stacks: &mut Stacks) -> Result<(), Error> {
+    let index = code.with_file_name(INDEX);
+    parse::<Index>(&index).map_err(|error| error.within(&index))?;
     let rows = parse::<CodeFile>(code)?.code.unwrap_or_default();
     let (samples, is_stochastic) = viewer::samples(&rows).map_err(Error::Format)?;
     let mut kernel = "";
