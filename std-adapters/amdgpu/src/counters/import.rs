@@ -30,6 +30,7 @@ const MAX_FINGERPRINTS: usize = 2_000;
 /// What became of a file that was added to an [`Import`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "there is one for each file")]
 pub enum Outcome {
     /// It was read.
     #[non_exhaustive]
