@@ -93,7 +93,7 @@ fn a_trace_stands_for_its_replays_and_not_for_processes_beside_it() {
 }
 
 #[test]
-fn metrics_use_the_time_that_kernels_gives() {
+fn a_metric_uses_the_time_of_its_counters_or_else_that_of_the_trace() {
     let folder = Folder::with(&[
         ("a", &format!("{HEADER}1,k,7,10000,20000,A,1000\n")),
         ("b", &format!("{HEADER}1,k,8,30000,70000,B,3000\n")),
@@ -105,8 +105,8 @@ fn metrics_use_the_time_that_kernels_gives() {
         let requests = "t=duration_ns a=A/duration_ns b=B/duration_ns ab=(A+B)/duration_ns";
         folder.json(&format!("metrics {store} {requests}"))["kernels"][0]["metrics"].clone()
     };
-    assert_eq!(metrics("a b trace", "s"), json!({"t": 1000.0, "a": 1.0, "b": 3.0, "ab": 4.0}));
-    assert_eq!(metrics("a b", "t"), json!({"t": 10000.0, "a": 0.1, "b": 0.3, "ab": 0.4}));
+    assert_eq!(metrics("a b trace", "s"), json!({"t": 1000.0, "a": 0.1, "b": 0.075, "ab": 0.16}));
+    assert_eq!(metrics("a b", "t"), json!({"t": 10000.0, "a": 0.1, "b": 0.075, "ab": 0.16}));
     // The counters are of the first dispatch alone.
     assert_eq!(metrics("a b longer", "u"), json!({"t": 501.0, "a": 0.1, "b": 0.075, "ab": 0.16}));
 }

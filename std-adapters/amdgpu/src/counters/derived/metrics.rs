@@ -23,9 +23,6 @@ use crate::{
     store::{CounterId, Record, Store},
 };
 
-const OWN_TIME: &str = "where counters were collected for only some of a kernel's dispatches, \
-                        duration_ns is the time of those in the counters' passes";
-
 /// The values of some metrics.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -79,9 +76,9 @@ impl Serialize for KernelMetrics {
 ///
 /// Each counter is averaged over a kernel's dispatches, and the expression is applied to those
 /// means. So a rate is weighted by the work, and an amount is that of one dispatch. Where one pass
-/// has all of a metric's counters, their values in other passes are not used. `duration_ns` is the
-/// mean time that [`kernels`](crate::counters::kernels) gives, unless the metric's counters were
-/// collected for only some dispatches: then it is the time of those.
+/// has all of a metric's counters, their values in other passes are not used. Beside counters,
+/// `duration_ns` is the time in their passes. Alone, or if those have no times, it is the mean that
+/// [`kernels`](crate::counters::kernels) gives.
 ///
 /// ```
 /// use sigring_amdgpu::counters::{self, Definitions, Device, Filter};
@@ -172,16 +169,14 @@ fn of_kernel(
         // Those passes must leave out no record of the rarest counter, or dispatches would be lost.
         let whole = Some(whole).filter(|_| rarest == Some(records) && commonest > rarest);
 
-        // The counters of some dispatches do not go with the mean time of all.
-        let own_ns = time.filter(|(_, time)| rarest.is_some_and(|it| it < time.dispatches));
-        let own_ns = own_ns.and_then(|(duration, _)| {
+        // A count of cycles, say, goes only with the time of the execution that counted it.
+        let own_ns = time.filter(|_| rarest.is_some()).and_then(|(duration, _)| {
             let is_used = |&pass: &usize| basis.columns.iter().any(|id| passes[pass].contains(id));
             let used = whole.clone().unwrap_or_else(|| (0..passes.len()).filter(is_used).collect());
             Some(means.of_passes(used).means(duration)?[0])
         });
         let mut value = overall.value(root);
         if basis.missing.is_empty() && (whole.is_some() || own_ns.is_some()) {
-            notes.extend(own_ns.map(|_| OWN_TIME.into()));
             let evaluation = (others.entry((whole, own_ns.map(f64::to_bits))))
                 .or_insert_with_key(|(whole, _)| evaluate(whole.as_ref(), own_ns.or(mean_ns)));
             value = evaluation.value(root);
