@@ -38,6 +38,28 @@ fn assert_allocations_were_small() {
 }
 
 #[test]
+fn what_is_appended_after_damage_and_a_torn_frame_is_kept() {
+    let (path, _folder) = scratch();
+    let (mut bytes, written) = sample_file(10);
+    let [damaged, last] = [8, 9].map(|index| u64::from(written[index].0) as usize);
+    bytes[damaged..last].fill(0xff);
+    for len in last..bytes.len() {
+        // Their first bytes differ, and one of them may complete the torn head.
+        for first_len in if len == last + 11 { 0..256 } else { 0..1 } {
+            fs::write(&path, &bytes[..len]).unwrap();
+            let store = Store::open(&path).unwrap();
+            store.add_note(&"n".repeat(first_len)).unwrap();
+            let position = append_sample(&store, 1).unwrap();
+            drop(store);
+
+            let store = Store::open_read_only(&path).unwrap();
+            let found = Vec::from_iter(store.scan().flatten().map(|(position, _)| position));
+            assert_eq!((found.len(), found[8], store.notes().len()), (9, position, 1), "{len}");
+        }
+    }
+}
+
+#[test]
 fn a_file_cut_at_any_length_keeps_its_whole_records() {
     let (path, _folder) = scratch();
     let (bytes, written) = sample_file(10);

@@ -29,6 +29,18 @@ impl Head {
         (sound && kind != 0).then_some(Self { kind, body_len, seal, checksum: (head >> 96) as u32 })
     }
 
+    /// Whether `bytes` are a head that was written at `offset`, cut off after its seal's first byte or
+    /// later. Fewer bytes fit any seal.
+    pub fn is_cut_off(bytes: &[u8], offset: u64) -> bool {
+        let Some((shape, rest)) = bytes.split_first_chunk() else { return false };
+        let mut head = [0; HEAD_LEN];
+        head[8..12].copy_from_slice(&seal_of(u64::from_le_bytes(*shape), offset).to_le_bytes());
+        (1..HEAD_LEN - shape.len()).contains(&rest.len()) && {
+            head[..bytes.len()].copy_from_slice(bytes);
+            Self::parse(&head, offset).is_some()
+        }
+    }
+
     #[inline]
     pub fn frame_len(self) -> usize {
         HEAD_LEN + self.body_len

@@ -67,12 +67,17 @@ impl<'a> Walk<'a> {
 
     fn skip_to_frame(&mut self) -> io::Result<Step<'static>> {
         let start = self.offset;
-        let mut zeros = true;
+        let (mut zeros, is_short) = (true, self.end - start < HEAD_LEN as u64);
         while self.offset < self.end && self.head()?.is_none() {
+            // It is a torn tail of its own. Left in place, it would take the next frames for its body.
+            let is_last = self.end - self.offset < HEAD_LEN as u64;
+            if is_last && !is_short && Head::is_cut_off(&self.window[self.skip..], self.offset) {
+                break;
+            }
             zeros &= self.window[self.skip] == 0;
             self.advance(1);
         }
-        let torn = self.offset == self.end && (zeros || self.end - start < HEAD_LEN as u64);
+        let torn = self.offset == self.end && (zeros || is_short);
         Ok(if torn { Step::Torn(start..self.end) } else { Step::Damage(start..self.offset) })
     }
 
