@@ -112,6 +112,38 @@ fn a_folder_has_each_sample_once_whatever_its_files_are_called() {
 }
 
 #[test]
+fn the_copy_that_most_is_known_about_stands_for_the_others() {
+    let folder = Folder::with(&[
+        ("a/backup/7_pc_sampling_stochastic.csv", STOCHASTIC),
+        ("a/run/7_pc_sampling_stochastic.csv", STOCHASTIC),
+        ("a/run/7_kernel_trace.csv", TRACE),
+        ("b/backup/7_pc_sampling_stochastic.csv", STOCHASTIC),
+        ("b/run/7_pc_sampling_stochastic.csv", STOCHASTIC),
+        ("b/run/7_results.json", &results([(1, 260, 1, 0, None); 4])),
+    ]);
+    assert_eq!(stacks(folder.path("a")), STACKS);
+    assert_eq!(stacks(folder.path("b")), stacks(folder.path("b/run/7_results.json")));
+}
+
+#[test]
+fn a_renamed_pair_counts_once() {
+    let json = results([(1, 260, 1, 0, None); 4]);
+    for names in [
+        ["foo.json.gz", "foo.csv.gz"],
+        ["foo.json.gz", "foo.csv"],
+        ["pc_sampling.json", "pc_sampling.csv"],
+        ["results.json", "results.csv"],
+    ] {
+        let folder = Folder::with(&[]);
+        for (name, text) in names.into_iter().zip([&json, STOCHASTIC]) {
+            let bytes = if name.ends_with(".gz") { importing::gzip(text) } else { text.into() };
+            fs::write(folder.path(name), bytes).unwrap();
+        }
+        assert_eq!(pc_samples::load(folder.path("")).unwrap().total(), 4, "{names:?}");
+    }
+}
+
+#[test]
 fn a_damaged_file_fails_its_folder() {
     let (csv, json) = (importing::gzip(STOCHASTIC), importing::gzip(results([])));
     for (name, bytes, message) in [

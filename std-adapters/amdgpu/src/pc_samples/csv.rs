@@ -1,6 +1,10 @@
 //! `*_pc_sampling_*.csv`, which has a row for each sample, and neither addresses nor kernel names.
 
-use std::{io::Read, path::Path, sync::Arc};
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use csv::{ByteRecord, StringRecord};
 use hashbrown::HashMap;
@@ -36,15 +40,17 @@ pub(super) struct KernelNames {
 }
 
 impl KernelNames {
-    /// From a file of the same process, in any format that `counters` imports.
-    pub fn beside(samples: &Path) -> Result<Self, super::Error> {
+    /// A file of the same process, in any format that `counters` imports, and that format's rank.
+    pub fn file(samples: &Path) -> Option<(usize, PathBuf)> {
         let prefix = super::Kind::Csv.prefix(samples).unwrap_or_default();
-        let names =
-            ENDINGS.iter().rev().flat_map(|end| ["", ".gz"].map(|gz| [&prefix, *end, gz].concat()));
-        let Some(trace) = names.map(|name| samples.with_file_name(name)).find(|it| it.is_file())
-        else {
-            return Ok(Self::default());
-        };
+        ENDINGS.iter().rev().enumerate().find_map(|(rank, end)| {
+            let paths = ["", ".gz"].map(|gz| samples.with_file_name([&prefix, *end, gz].concat()));
+            Some((rank, paths.into_iter().find(|it| it.is_file())?))
+        })
+    }
+
+    pub fn beside(samples: &Path) -> Result<Self, super::Error> {
+        let Some((_, trace)) = Self::file(samples) else { return Ok(Self::default()) };
         let mut kernels = HashMap::new();
         let store = source::for_each_dispatch(&trace, |it| _ = kernels.insert(it.id, it.kernel));
         let store = store.map_err(|error| super::Error::of_reader(error).within(&trace))?;

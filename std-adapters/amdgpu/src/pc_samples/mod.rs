@@ -84,7 +84,7 @@ const NO_SAMPLES: &str = "it holds no PC samples; rocprofv3 takes them with --pc
                           and writes them with --output-format json or csv. \
                           For other profiles, name the files and not their folder";
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Json,
     Csv,
@@ -192,25 +192,54 @@ fn add_folder(folder: &Path, stacks: &mut Stacks) -> Result<(), Error> {
         };
         files.extend(kind(&path).map(|kind| (kind, path)));
     }
-    files.sort_by_key(|&(kind, _)| kind);
-    let (mut in_json, mut has_processes) = (HashSet::new(), false);
     let (is_alone, mut has_samples_by_content) = (files.len() == 1, HashMap::new());
-    for (kind, path) in files {
-        let process =
-            kind.prefix(&path).map_or(path.with_extension(""), |it| path.with_file_name(it));
-        if if kind == Kind::Viewer { has_processes } else { in_json.contains(&process) } {
-            continue;
+    // Adds a file unless its bytes count already, and says whether it has samples.
+    let mut add = |path: &Path, kind, is_in_json| {
+        let content = (!is_alone).then(|| source::checksum(path)).transpose();
+        if is_in_json {
+            // Damage does not matter in a file that is not needed.
+            has_samples_by_content.extend(content.ok().map(|content| (content, true)));
+            return Ok(true);
         }
-        let content = (!is_alone).then(|| source::checksum(&path)).transpose();
-        let content = content.map_err(|error| Error::of_reader(error).within(&path))?;
+        let content = content.map_err(|error| Error::of_reader(error).within(path))?;
         if !has_samples_by_content.contains_key(&content) {
             let before = stacks.samples;
-            add_file(&path, Some(kind), stacks).map_err(|error| error.within(&path))?;
+            add_file(path, Some(kind), stacks).map_err(|error| error.within(path))?;
             has_samples_by_content.insert(content, stacks.samples > before);
         }
-        let has_samples = has_samples_by_content[&content];
-        has_processes |= has_samples && kind != Kind::Viewer;
-        in_json.extend((has_samples && kind == Kind::Json).then_some(process));
+        Ok::<_, Error>(has_samples_by_content[&content])
+    };
+    let of_kind = |kind| files.iter().filter(move |it| it.0 == kind).map(|it| &*it.1);
+
+    let (mut prefixes, mut stems) = (HashSet::new(), HashSet::new());
+    for path in of_kind(Kind::Json) {
+        let prefix = Kind::Json.prefix(path).map(|it| (path.parent(), it));
+        if add(path, Kind::Json, prefix.as_ref().is_some_and(|it| prefixes.contains(it)))? {
+            prefixes.extend(prefix);
+            stems.insert(stem(path));
+        }
+    }
+    let is_in_json = |path: &Path| {
+        let prefix = Kind::Csv.prefix(path).map(|it| (path.parent(), it));
+        prefix.is_some_and(|it| prefixes.contains(&it)) || stems.contains(&stem(path))
+    };
+    // The first of several copies stands for them all, so it is the one that most is known about.
+    let mut csvs: Vec<_> = of_kind(Kind::Csv).map(|path| (path, is_in_json(path))).collect();
+    csvs.sort_by_cached_key(|&(path, is_in_json)| {
+        (!is_in_json, csv::KernelNames::file(path).map_or(usize::MAX, |(rank, _)| rank))
+    });
+    let mut has_processes = !stems.is_empty();
+    for (path, is_in_json) in csvs {
+        has_processes |= add(path, Kind::Csv, is_in_json)?;
+    }
+    for path in of_kind(Kind::Viewer).filter(|_| !has_processes) {
+        add(path, Kind::Viewer, false)?;
     }
     Ok(())
+}
+
+/// What a renamed JSON file and its CSV file have in common.
+fn stem(path: &Path) -> PathBuf {
+    let is_packed = path.extension().is_some_and(|it| it == "gz");
+    if is_packed { path.with_extension("") } else { path.into() }.with_extension("")
 }
