@@ -93,7 +93,9 @@ fn a_trace_answers_every_question_and_survives_an_export() {
     folder.run("import b.csv -o t");
     let change = &folder.json("diff s t")["kernels"][0];
     assert_eq!([&change["change_ns"], &change["counters"]], [&json!(-500.0), &json!([])]);
-    assert_eq!(Folder::imported(&TRACE.repeat(2)).times("s"), "gemm:4:10000 copy:2:2000");
+    assert_eq!(Folder::imported(&TRACE.repeat(2)).times("s"), TIMES);
+    let joined = TRACE.to_owned() + &TRACE.replace("000,", "001,");
+    assert_eq!(Folder::imported(&joined).times("s"), "gemm:4:10000 copy:2:2000");
 }
 
 fn every_format(names: [&str; 4]) -> Folder {
@@ -178,6 +180,15 @@ fn values_that_json_cannot_spell_are_kept() {
         let found = folder.json("metrics s -k nan A A[1]");
         assert_eq!(found["kernels"][0]["metrics"], json!({"A": 32.0, "A[1]": 2.0}));
     }
+}
+
+#[test]
+fn an_absent_value_is_as_a_null_one() {
+    let [absent, null] = ["", ",\"value\":null"].map(|value| {
+        let folder = Folder::imported(&results(1).replace(",\"value\":10", value));
+        values(&Store::open_read_only(folder.path("s")).unwrap())
+    });
+    assert_eq!((&absent, absent[0].bits), (&null, f64::NAN.to_bits()));
 }
 
 #[test]

@@ -127,26 +127,38 @@ fn a_rocprofv3_folder_has_a_run_for_each_process_and_a_line_for_each_file() {
 }
 
 #[test]
-fn a_file_that_has_grown_adds_its_new_rows_or_is_refused() {
-    let rows = ["1,k,1,11,A,1\n", "1,k,1,11,B,2\n2,k,11,31,A,4\n", "2,k,11,31,B,8", "0\n"];
-    let folder = Folder::with(&[("b.csv", &wide("C", &["1"]))]);
-    let grow = |parts: usize| {
+fn a_file_that_has_grown_is_refused() {
+    let folder = Folder::with(&[]);
+    let write = |name: &str, instances: usize| {
         let header = "Index,KernelName,BeginNs,EndNs,Counter_Name,Counter_Value\n";
-        fs::write(folder.path("a.csv"), header.to_owned() + &rows[..parts].concat()).unwrap();
+        fs::write(folder.path(name), header.to_owned() + &"1,k,1,11,A,1\n".repeat(instances))
+            .unwrap();
     };
-    for parts in [0, 1, 2, 2, 3] {
-        grow(parts);
+    for instances in [0, 2, 2] {
+        write("a.csv", instances);
         folder.run("import a.csv -o s");
     }
-    assert_eq!([sums(&folder), folder.times("s")], ["A 2:5, B 2:10", "k:2:30"]);
-    grow(4);
-    assert!(
-        folder.fail("import a.csv -o s").1.contains("a.csv: it has grown since it was imported")
-    );
-    grow(1);
-    folder.run("import a.csv b.csv -o t");
-    grow(2);
-    assert!(folder.fail("import a.csv -o t").1.contains("later files have taken the dispatch ids"));
+    write("a.csv", 4);
+    assert!(folder.fail("import a.csv -o s").1.contains("a.csv: it has grown since it was"));
+    assert_eq!([sums(&folder), folder.times("s")], ["A 1:2", "k:1:10"]);
+
+    fs::create_dir(folder.path("early")).unwrap();
+    write("early/a.csv", 2);
+    assert!(folder.fail("import early/a.csv a.csv -o t").1.contains("it has grown"));
+}
+
+#[test]
+fn files_of_one_name_in_one_import_are_runs_of_their_own() {
+    let folder = Folder::with(&[
+        ("q/r1/c.csv", "Index,KernelName,A\n1,k,1\n2,k,2\n"),
+        ("q/r1b/c.csv", "Index,KernelName,A\n1,j,7\n"),
+        ("q/r2/c.csv", "Index,KernelName,A\n1,k,1\n2,k,2\n3,k,3\n"),
+    ]);
+    for _ in 0..2 {
+        folder.run("import q/r1/c.csv q/r2/c.csv -o s");
+        folder.run("import q -o t");
+        assert_eq!([folder.times("s"), folder.times("t")], ["k:5:null", "k:5:null j:1:null"]);
+    }
 }
 
 #[test]

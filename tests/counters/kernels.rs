@@ -65,6 +65,80 @@ fn an_id_that_recurs_in_a_trace_is_another_processes() {
 }
 
 #[test]
+fn a_stray_row_in_a_trace_moves_no_other() {
+    let rows = (1..=4).map(|id| format!("{id},k,7,{id}0,{id}1,A,0\n"));
+    let counters = HEADER.to_owned() + &rows.collect::<String>();
+    for (rows, expected) in [
+        ("1,10,11 2,20,21 2,20,21 3,30,31 4,40,41", "k:4:4"),
+        ("1,10,11 2,20,21 3,30,31 1,10,11 4,40,41", "k:4:4"),
+    ] {
+        let folder = Folder::with(&[
+            ("o/7_counter_collection.csv", &counters),
+            ("o/7_kernel_trace.csv", &trace(rows)),
+        ]);
+        folder.run("import o -o s");
+        folder.run("import o/7_kernel_trace.csv -o t");
+        assert_eq!([folder.times("s"), folder.times("t")], [expected; 2], "{rows}");
+    }
+    let stray = values_in(trace("1,10,11 2,20,21 2,20,29 3,30,31"));
+    let moved = stray.iter().map(|it| it.dispatch.get(Detail::Process).is_some());
+    assert_eq!(Vec::from_iter(moved), [false, false, true, false]);
+    let header = "Kernel_Name,Dispatch_Id,pid,BeginNs,EndNs\n";
+    let csv = format!("{header}k,1,7,1,2\nk,1,7,1,3\nk,1,8,1,4\n{header}k,2,8,1,5\nk,2,9,1,6\n");
+    let processes = values_in(csv).into_iter().map(|it| it.dispatch.get(Detail::Process).unwrap());
+    assert_eq!(Vec::from_iter(processes), [7, 7 + (1 << 32), 8, 8 + (1 << 32), 9]);
+}
+
+#[test]
+fn a_pass_without_any_value_is_no_trace() {
+    assert_eq!(totals(&["1,k,,,,A,1 2,k,,,,A,2", "1,k,,,,B, 2,k,,,,B,"]), (2, 0));
+    let (real, blank) = ("1,k,7,1,11,A,1 2,k,7,11,21,A,2", "1,k,8,100,200,B, 2,k,8,200,300,B,");
+    assert_eq!(totals(&[real, blank]), (2, 20));
+    assert_eq!(totals(&[blank, real, &blank.replace('B', "C")]), (2, 20));
+}
+
+#[test]
+fn a_trace_without_times_has_those_of_its_replay() {
+    let rounded = |id| format!("{id},8.1097E+14,8.1097E+14");
+    for (last, times, expected) in [
+        (rounded(2), ",", "k:2:null"),
+        (rounded(2), "10,20", "k:2:20"),
+        ("2,100,101".into(), "10,20", "k:2:20"),
+        (format!("{} {}", rounded(2), rounded(3)), "10,20", "k:3:20"),
+    ] {
+        let folder = Folder::with(&[
+            ("a", &format!("{HEADER}1,k,7,{times},A,0\n2,k,7,{times},A,0\n")),
+            ("trace", &trace(&format!("{} {last}", rounded(1)))),
+        ]);
+        folder.run("import a trace -o s");
+        assert_eq!(folder.times("s"), expected, "{last} {times}");
+    }
+}
+
+#[test]
+fn what_ran_between_two_passes_did_not_run_beside_them() {
+    let pass = |at: u32, counter: &str| {
+        format!("{HEADER}1,k,,{at}00,{at}10,{counter},0\n2,k,,{at}50,{at}60,{counter},0\n")
+    };
+    for (second, rows, expected) in [
+        ("B", "1,300,301 2,350,351", "k:2:2"),
+        ("A", "1,300,301 2,350,351", "k:2:2"),
+        // Of the second pass itself, and of a process beside it.
+        ("B", "1,500,510 2,550,560 3,570,571", "k:3:21"),
+        ("B", "1,520,521 2,530,531", "k:4:22"),
+    ] {
+        let folder = Folder::with(&[
+            ("o/pmc_1/1_counter_collection.csv", &pass(1, "A")),
+            ("o/pmc_2/2_counter_collection.csv", &pass(5, second)),
+            ("between", &pass(2, "C")),
+            ("trace", &trace(rows)),
+        ]);
+        folder.run("import o between trace -o s");
+        assert_eq!(folder.times("s"), expected, "{second} {rows}");
+    }
+}
+
+#[test]
 fn a_trace_stands_for_its_replays_and_not_for_processes_beside_it() {
     let counters = |start: u32| format!("{HEADER}1,k,{start},{start},{},A,0\n", start + 1000);
     for (files, expected) in [

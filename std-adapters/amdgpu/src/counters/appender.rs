@@ -5,11 +5,12 @@ use std::{
     mem,
 };
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::{
     Error,
     accumulators::Renamer,
+    dispatches::mix,
     duration::{DURATION, duration},
     fingerprint::Fingerprint,
     format::Format,
@@ -36,8 +37,7 @@ pub struct Counts {
     pub text_columns: Vec<String>,
     /// The highest dispatch id, with the offset added.
     pub highest_dispatch_id: Option<u64>,
-    /// Values that were left out, because another file of the same run has them, or because this
-    /// one had them when it was imported before.
+    /// Values that were left out, because another file of the same run has them.
     pub copies: u64,
     /// A database's values that were left out, because they were streamed or are of no dispatch.
     pub without_dispatch: u64,
@@ -76,38 +76,63 @@ pub(super) fn numbered(pid: Option<u64>, earlier: u64) -> Process {
 }
 
 /// The processes of a kernel trace that has no GUIDs. A trace has no replays, so a dispatch id that
-/// recurs is another process's.
+/// recurs is another process's, unless the row is a copy.
 #[derive(Default)]
 pub(super) struct TraceProcesses {
+    /// A hash of each timed row.
+    rows: HashSet<u64>,
     /// A bit for each dispatch of each process, 64 ids to an entry.
     seen: HashMap<(Process, u64), u64>,
     /// For a pid and an id that has recurred: no process before this one lacks it.
     first_free: HashMap<(Option<u64>, u64), u64>,
-    /// That of the last row, and the highest so far.
-    current: u64,
-    highest: u64,
+    pids: HashMap<Option<u64>, Namesakes>,
+    headers: u64,
+}
+
+/// The processes that have one pid.
+#[derive(Default)]
+struct Namesakes {
+    count: u64,
+    /// How many repeated headers are above their last row, and how many of them ended above those.
+    headers: u64,
+    ended: u64,
 }
 
 impl TraceProcesses {
     /// At a repeated header, where `cat` has joined two files.
     pub fn start_another(&mut self) {
-        self.current = self.highest + 1;
+        self.headers += 1;
     }
 
+    /// Whether this row came before. Without times, that of another process may look the same.
+    pub fn is_copy(&mut self, dispatch: &Dispatch) -> bool {
+        let details = [Detail::Process, Detail::Agent, Detail::Thread, Detail::Start, Detail::End];
+        let parts = details.map(|detail| dispatch.get(detail).unwrap_or(0));
+        let parts = parts.into_iter().chain([dispatch.id, dispatch.kernel.0.into()]);
+        duration(dispatch).is_some() && !self.rows.insert(parts.fold(0, |hash, it| mix(hash ^ it)))
+    }
+
+    /// The first process that lacks the id, so that one stray row moves no other.
     pub fn id(&mut self, pid: Option<u64>, dispatch: u64) -> Process {
+        let namesakes = self.pids.entry(pid).or_default();
+        if mem::replace(&mut namesakes.headers, self.headers) != self.headers {
+            namesakes.ended = namesakes.count;
+        }
         let mut claim = |earlier| {
             let bits = self.seen.entry((numbered(pid, earlier), dispatch / 64)).or_default();
             mem::replace(bits, *bits | 1 << (dispatch % 64)) != *bits
         };
-        if !claim(self.current) {
+        let mut earlier = namesakes.ended;
+        if !claim(earlier) {
             let free = self.first_free.entry((pid, dispatch)).or_default();
+            *free = earlier.max(*free);
             while !claim(*free) {
                 *free += 1;
             }
-            self.current = *free;
+            earlier = *free;
         }
-        self.highest = self.highest.max(self.current);
-        numbered(pid, self.current)
+        namesakes.count = namesakes.count.max(earlier + 1);
+        numbered(pid, earlier)
     }
 }
 

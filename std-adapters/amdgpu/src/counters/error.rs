@@ -30,9 +30,12 @@ pub enum Error {
     /// The store has used the highest dispatch id, so no file's ids can follow.
     #[error("the store has no dispatch ids left; import into a new one")]
     NoDispatchIdsLeft,
-    /// A file has grown since it was imported, and its new rows cannot be added to the old.
-    #[error("it has grown since it was imported, and {0}; import it into a new store")]
-    Grown(&'static str),
+    /// A CSV file starts with the whole of an imported file of its name, so rows would count twice.
+    #[error(
+        "it has grown since it was imported, so its first rows would count twice; import it into \
+         a new store without the shorter file, or rename it if it is another run"
+    )]
+    Grown,
     /// One of the [`Inputs`](super::Inputs) is at fault.
     #[error("{}", path.display())]
     #[non_exhaustive]

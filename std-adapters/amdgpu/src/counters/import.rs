@@ -67,6 +67,8 @@ pub enum Outcome {
 pub struct Import {
     transaction: Transaction,
     sources: Vec<Source>,
+    /// How many of those the store had before.
+    old_sources: usize,
     highest_dispatch_id: Option<u64>,
     /// The GPUs that ran what has been added.
     agents: HashSet<u64>,
@@ -86,8 +88,6 @@ struct Run {
 struct Duplicates {
     counters: HashSet<CounterId>,
     processes: HashMap<Process, Known>,
-    /// How many values of each process and counter the file had before it grew.
-    imported: HashMap<(Process, CounterId), u64>,
 }
 
 impl Import {
@@ -100,7 +100,8 @@ impl Import {
         let transaction = Transaction::begin(path.as_ref())?;
         let highest_dispatch_id = transaction.store.condition().highest_dispatch_id;
         let (sources, agents) = (sources(&transaction.store), HashSet::new());
-        Ok(Self { sources, highest_dispatch_id, transaction, agents, changed: false })
+        let old_sources = sources.len();
+        Ok(Self { sources, old_sources, highest_dispatch_id, transaction, agents, changed: false })
     }
 
     /// What the store held before this import.
@@ -218,9 +219,9 @@ impl Import {
             (Some(outcome), _) => outcome,
             (None, Some(reason)) => Outcome::PassedOver(reason.into()),
             (None, None) => {
-                let mut duplicates = Duplicates { counters: copies.counters, ..Default::default() };
+                let duplicates = Duplicates { counters: copies.counters, ..Default::default() };
                 if can_reread(&input.path) {
-                    duplicates.imported = self.find_imported_rows(input, run)?;
+                    self.refuse_if_grown(input)?;
                 } else if self.sources.iter().any(|old| !old.processes.is_empty()) {
                     // Whether the store has a process shows only once all of it has been read.
                     let folder = tempfile::tempdir().map_err(Error::Scratch)?;
@@ -244,50 +245,35 @@ impl Import {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, Error> {
         let Some(name) = self.find_processes(input, run, &mut duplicates.processes)? else {
-            return self.read(&input.path, run, duplicates, progress);
+            return self.read(&input.path, run, &duplicates, progress);
         };
         progress(fs::metadata(&input.path).map_or(0, |file| file.len()));
         Ok(Outcome::PassedOver(format!("its dispatches are in {name}")))
     }
 
-    /// Counts the values that the store has of a CSV file that has grown, and has `run` go on with
-    /// their dispatch ids.
-    fn find_imported_rows(
-        &self,
-        Input { path, format, .. }: &Input,
-        run: &mut Run,
-    ) -> Result<HashMap<(Process, CounterId), u64>, Error> {
-        let (name, mut imported) = (runs::file_name(path), HashMap::new());
-        let plain_name = runs::plain_name(&name);
-        let alike = self.sources.iter().filter(|old| runs::plain_name(&old.name) == plain_name);
-        let is_csv = matches!(format, Some(Format::CounterCsv | Format::TraceCsv));
-        let Some((old, ends_line)) =
-            source::longest_prefix(path, alike.filter(|_| is_csv).collect())?
-        else {
-            return Ok(imported);
-        };
-        let on_record: OnRecord<'_> = &mut |dispatch, values| {
-            for (counter, _) in values.drain(..) {
-                *imported.entry((dispatch.get(Detail::Process), counter)).or_default() += 1;
-            }
+    /// New rows cannot be added to the old, as they may be the rest of a record that is stored.
+    fn refuse_if_grown(&self, Input { path, format, .. }: &Input) -> Result<(), Error> {
+        if !matches!(format, Some(Format::CounterCsv | Format::TraceCsv)) {
+            return Ok(());
+        }
+        let name = runs::file_name(path);
+        let (old, new) = self.sources.split_at(self.old_sources);
+        // Two files of one import are two runs, unless timestamps show that they are one.
+        let earlier = old.iter().chain(new.iter().filter(|it| !it.processes.is_empty()));
+        let alike = earlier.filter(|it| runs::plain_name(&it.name) == runs::plain_name(&name));
+        let Some(shorter) = source::longest_prefix(path, alike.collect())? else { return Ok(()) };
+
+        // A header alone is the start of any file of its kind.
+        let (store, mut processes) = (&self.transaction.store, Processes::default());
+        let mut has_records = false;
+        let on_record: OnRecord<'_> = &mut |_, values| {
+            has_records = true;
+            values.clear();
             Verdict::Keep
         };
-        let store = &self.transaction.store;
-        let mut rows = unpacked(File::open(path).map_err(Error::Input)?)?.take(old.bytes);
-        reader::read(
-            &mut rows,
-            &mut Appender::new(store, &name, 0, &mut run.processes, on_record),
-        )?;
-        // A header alone is the start of any file of its kind.
-        if imported.is_empty() {
-            return Ok(imported);
-        } else if !ends_line {
-            return Err(Error::Grown("the store has only part of what was then its last row"));
-        } else if self.sources.iter().any(|it| it.dispatch_offset > old.dispatch_offset) {
-            return Err(Error::Grown("later files have taken the dispatch ids of its new rows"));
-        }
-        run.dispatch_offset = Some(old.dispatch_offset);
-        Ok(imported)
+        let mut rows = unpacked(File::open(path).map_err(Error::Input)?)?.take(shorter.bytes);
+        reader::read(&mut rows, &mut Appender::new(store, &name, 0, &mut processes, on_record))?;
+        if has_records { Err(Error::Grown) } else { Ok(()) }
     }
 
     /// Finds the processes of a file that the store has from other files, and names one of those
@@ -332,7 +318,7 @@ impl Import {
         &mut self,
         path: &Path,
         run: &mut Run,
-        mut duplicates: Duplicates,
+        duplicates: &Duplicates,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, Error> {
         let dispatch_offset = match (run.dispatch_offset, self.highest_dispatch_id) {
@@ -344,14 +330,7 @@ impl Import {
         let (name, store) = (runs::file_name(path), &self.transaction.store);
         let on_record: OnRecord<'_> = &mut |dispatch, values| {
             self.agents.extend(dispatch.get(Detail::Agent));
-            let process = dispatch.get(Detail::Process);
-            if !duplicates.imported.is_empty() {
-                values.retain(|&(counter, _)| {
-                    let left = duplicates.imported.get_mut(&(process, counter));
-                    left.filter(|left| **left > 0).map(|left| *left -= 1).is_none()
-                });
-            }
-            match duplicates.processes.get(&process) {
+            match duplicates.processes.get(&dispatch.get(Detail::Process)) {
                 Some(Known::Counters) => return Verdict::DropCounters,
                 Some(Known::Everything) => values.clear(),
                 None => values.retain(|(counter, _)| !duplicates.counters.contains(counter)),

@@ -84,6 +84,8 @@ struct Run {
     /// None, if it is a kernel trace.
     counters: HashSet<CounterId>,
     last_counters: Vec<CounterId>,
+    /// A hash of those.
+    last_set: u64,
     /// Processes with the same counters ran side by side, and each numbers its own dispatches.
     /// One with other counters is another pass. This is each one's rank among its like.
     ranks: HashMap<Option<u64>, u32>,
@@ -91,10 +93,20 @@ struct Run {
     /// Equal for runs that have the same dispatch ids, kernels and grids.
     fingerprint: u64,
     timed: u64,
+    /// Apart, because anything may have run between two passes. Sorted by start once all are read.
+    executions: Vec<Execution>,
+    /// The latest of each process and set of counters.
+    latest: HashMap<(Option<u64>, u64), usize>,
+}
+
+/// One process in one pass.
+struct Execution {
     /// From the earliest start to the latest end.
-    span: Option<Span>,
+    span: Span,
     /// That of the first timed record, by which a trace of the same execution is recognized.
-    first: Option<Span>,
+    first: Span,
+    /// That record's dispatch id, which recurs when the program runs again.
+    first_id: u64,
 }
 
 /// A start and an end.
@@ -105,9 +117,42 @@ fn span(dispatch: &Dispatch) -> Option<Span> {
 }
 
 impl Run {
-    fn overlaps(&self, other: &Self) -> bool {
-        self.span.zip(other.span).is_some_and(|(a, b)| a.0 < b.1 && b.0 < a.1)
+    fn note_span(&mut self, dispatch: &Dispatch) {
+        let Some((start, end)) = span(dispatch) else { return };
+        let key = (dispatch.get(Detail::Process), self.last_set);
+        match self.latest.get(&key).map(|&index| &mut self.executions[index]) {
+            Some(Execution { span, first_id, .. }) if *first_id != dispatch.id => {
+                *span = (span.0.min(start), span.1.max(end));
+            }
+            _ => {
+                self.latest.insert(key, self.executions.len());
+                let span = (start, end);
+                self.executions.push(Execution { span, first: span, first_id: dispatch.id });
+            }
+        }
     }
+
+    fn firsts(&self) -> impl Iterator<Item = Span> {
+        self.executions.iter().map(|it| it.first)
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        let (mut ours, mut theirs) = (&self.executions[..], &other.executions[..]);
+        while let ([a, after_a @ ..], [b, after_b @ ..]) = (ours, theirs) {
+            if a.span.1 <= b.span.0 {
+                ours = after_a;
+            } else if b.span.1 <= a.span.0 {
+                theirs = after_b;
+            } else {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+fn set_hash(counters: impl Iterator<Item = CounterId>) -> u64 {
+    counters.fold(0, |sum, counter| sum.wrapping_add(mix(counter.0.into())))
 }
 
 fn run_of(runs: &[Run], dispatch: &Dispatch) -> usize {
@@ -163,15 +208,14 @@ impl<'a> Times<'a> {
         if !is_alone && !counters().eq(run.last_counters.iter().copied()) {
             run.last_counters.clear();
             run.last_counters.extend(counters());
+            run.last_set = set_hash(counters());
             run.counters.extend(counters().filter(|&id| Some(id) != self.duration));
         }
-        if let Some((start, end)) = span(dispatch) {
-            let (earliest, latest) = run.span.unwrap_or((start, end));
-            run.span = Some((earliest.min(start), latest.max(end)));
-            run.first.get_or_insert((start, end));
+        if !is_alone {
+            run.note_span(dispatch);
         }
         let rank = *run.ranks.entry(dispatch.get(Detail::Process)).or_insert_with(|| {
-            let set = counters().fold(0u64, |sum, counter| sum.wrapping_add(mix(counter.0.into())));
+            let set = set_hash(counters());
             *run.processes_by_counters.entry(set).and_modify(|rank| *rank += 1).or_default()
         });
         let index = *self.tally_indices.entry((number, kernel)).or_insert_with(|| {
@@ -197,7 +241,8 @@ impl<'a> Times<'a> {
         let mut count = counting(&mut self.runs, &mut self.tallies);
         self.dispatches.finish(&mut count).map_err(Error::Scratch)?;
         drop(count);
-        let counted = without_replays(self.store, &self.runs, &self.tallies)?;
+        self.runs.iter_mut().for_each(|run| run.executions.sort_unstable_by_key(|it| it.span));
+        let counted = without_replays(self.store, &self.runs, &mut self.tallies)?;
 
         let mut totals: Vec<_> = names.iter().map(|_| Tally::default()).collect();
         for tally in &self.tallies {
@@ -256,7 +301,7 @@ fn counting(runs: &mut [Run], tallies: &mut [Tally]) -> impl FnMut(Occurrence, F
 fn without_replays(
     store: &Store,
     runs: &[Run],
-    tallies: &[Tally],
+    tallies: &mut [Tally],
 ) -> Result<HashSet<usize>, Error> {
     let (traces, mut untraced): (Vec<_>, Vec<_>) =
         (0..runs.len()).partition(|&number| runs[number].counters.is_empty());
@@ -285,39 +330,56 @@ fn without_replays(
 /// The runs with counters that a trace counts in place of.
 ///
 /// Counters are collected one kernel at a time, and often for some kernels only. So it is enough that
-/// the trace has timed all the run's kernels, and as often. But processes that ran at the same time
-/// are not replays of each other, nor of the same dispatches.
+/// the trace has all the run's kernels, and as often. But processes that ran at the same time are
+/// not replays of each other, nor of the same dispatches. A trace that has timed fewer of a kernel's
+/// dispatches than its replay takes the replay's times.
 fn traced(
     store: &Store,
     runs: &[Run],
-    tallies: &[Tally],
+    tallies: &mut [Tally],
     traces: &[usize],
     with_counters: &[usize],
 ) -> Result<HashSet<usize>, Error> {
-    let mut kernels: Vec<HashMap<usize, &Tally>> = vec![HashMap::new(); runs.len()];
-    tallies.iter().for_each(|tally| _ = kernels[tally.run].insert(tally.kernel, tally));
+    let mut kernels: Vec<HashMap<usize, usize>> = vec![HashMap::new(); runs.len()];
+    for (index, tally) in tallies.iter().enumerate() {
+        kernels[tally.run].insert(tally.kernel, index);
+    }
     let is_concurrent = |run: &usize| traces.iter().any(|&it| runs[it].overlaps(&runs[*run]));
     let concurrent = with_counters.iter().copied().filter(is_concurrent);
-    let shared = runs_with(store, runs, concurrent.filter_map(|run| runs[run].first).collect())?;
+    let shared = runs_with(store, runs, concurrent.flat_map(|run| runs[run].firsts()).collect())?;
 
     // The longest run chooses first, and takes the shortest trace that will do.
     let mut with_counters = with_counters.to_vec();
     with_counters.sort_by_key(|&run| Reverse(runs[run].timed));
     let mut replays: Vec<_> = traces.iter().map(|&trace| (trace, Vec::<usize>::new())).collect();
-    replays.sort_by_key(|&(trace, _)| runs[trace].timed);
+    replays.sort_by_key(|&(trace, _)| (runs[trace].timed == 0, runs[trace].timed));
     for number in with_counters {
         let run = &runs[number];
-        let found = replays.iter_mut().find(|(trace, others)| {
-            let is_own = run.first.is_some_and(|first| shared.contains(&(*trace, first)));
+        for (trace, others) in &mut replays {
+            if runs[*trace].overlaps(run) && !run.firsts().any(|it| shared.contains(&(*trace, it)))
+            {
+                continue;
+            }
             let beside = others.iter().filter(|&&other| runs[other].overlaps(run));
-            (is_own || !runs[*trace].overlaps(run))
-                && kernels[number].iter().all(|(kernel, tally)| {
-                    let taken = beside.clone().filter_map(|&other| kernels[other].get(kernel));
-                    let needed = taken.chain([tally]).map(|it| it.dispatches).sum();
-                    kernels[*trace].get(kernel).is_some_and(|traced| traced.timed >= needed)
-                })
-        });
-        found.into_iter().for_each(|(_, others)| others.push(number));
+            let together: Vec<_> = beside.chain([&number]).map(|&it| &kernels[it]).collect();
+            let covered = kernels[number].keys().map(|kernel| {
+                let traced = *kernels[*trace].get(kernel)?;
+                let sum = |of: fn(&Tally) -> u64| {
+                    let each = together.iter().filter_map(|it| it.get(kernel));
+                    each.map(|&index| of(&tallies[index])).fold(0, u64::saturating_add)
+                };
+                (tallies[traced].dispatches >= sum(|it| it.dispatches))
+                    .then(|| (traced, sum(|it| it.timed), sum(|it| it.time)))
+            });
+            let Some(covered) = covered.collect::<Option<Vec<_>>>() else { continue };
+            for (traced, timed, time) in covered {
+                if timed > tallies[traced].timed {
+                    (tallies[traced].timed, tallies[traced].time) = (timed, time);
+                }
+            }
+            others.push(number);
+            break;
+        }
     }
     Ok(replays.into_iter().flat_map(|(_, runs)| runs).collect())
 }

@@ -87,8 +87,11 @@ pub(super) fn read(csv: &mut dyn Read, appender: &mut Appender<'_>) -> Result<()
         return Err(Error::Row { line, cause });
     }
     reader.end_record()?;
-    for dispatch in mem::take(&mut reader.waiting).into_values().flatten() {
-        reader.appender.append(&dispatch, &mut reader.values)?;
+    // A pass that measured nothing would look like a kernel trace, and displace the other passes.
+    if reader.gathered > 0 {
+        for dispatch in mem::take(&mut reader.waiting).into_values().flatten() {
+            reader.appender.append(&dispatch, &mut reader.values)?;
+        }
     }
     let counts = &mut reader.appender.contents.counts;
     counts.rounded = reader.numbers.rounded;
@@ -180,6 +183,7 @@ impl Reader<'_, '_> {
         let pid = dispatch.get(Detail::Process);
         let process = match (self.columns.guid, &self.columns.shape) {
             (Some(guid), _) => self.appender.processes.id(row[guid].trim(), pid),
+            (None, Shape::Trace) if self.trace_processes.is_copy(&dispatch) => return Ok(()),
             (None, Shape::Trace) => self.trace_processes.id(pid, id),
             (None, _) => None,
         };
@@ -210,7 +214,7 @@ impl Reader<'_, '_> {
         let process = dispatch.get(Detail::Process);
         if self.values.is_empty() {
             let is_trace = matches!(self.columns.shape, Shape::Trace);
-            if is_trace || process.is_none() || self.with_values.contains(&process) {
+            if is_trace || self.with_values.contains(&process) {
                 return self.appender.append(&dispatch, &mut self.values);
             }
             self.waiting.entry(process).or_default().push(dispatch);

@@ -90,23 +90,22 @@ pub(crate) fn checksum(path: &Path) -> Result<Checksum, Error> {
     })
 }
 
-/// The longest of `earlier` whose bytes the file starts with, and whether that ends with a line.
+/// The longest of `earlier` whose bytes the file starts with, and goes on after.
 pub(super) fn longest_prefix<'a>(
     path: &Path,
     mut earlier: Vec<&'a Source>,
-) -> Result<Option<(&'a Source, bool)>, Error> {
+) -> Result<Option<&'a Source>, Error> {
     earlier.sort_by_key(|old| old.bytes);
     let mut input = BufReader::new(unpacked(File::open(path).map_err(Error::Input)?)?);
-    let (mut len, mut hasher, mut last, mut found) = (0, crc32fast::Hasher::new(), None, None);
+    let (mut len, mut hasher, mut found) = (0, crc32fast::Hasher::new(), None);
     for old in earlier {
-        let mut part = Inspected(input.by_ref().take(old.bytes - len), |bytes: &[u8]| {
-            hasher.update(bytes);
-            last = bytes.last().copied().or(last);
-        });
+        let part = input.by_ref().take(old.bytes - len);
+        let mut part = Inspected(part, |bytes: &[u8]| hasher.update(bytes));
         len += io::copy(&mut part, &mut io::sink()).map_err(Error::Input)?;
-        let Some(&next) = input.fill_buf().map_err(Error::Input)?.first() else { break };
-        if hasher.clone().finalize() == old.crc32 {
-            found = Some((old, last.into_iter().chain([next]).any(|it| b"\r\n".contains(&it))));
+        if input.fill_buf().map_err(Error::Input)?.is_empty() {
+            break;
+        } else if hasher.clone().finalize() == old.crc32 {
+            found = Some(old);
         }
     }
     Ok(found)

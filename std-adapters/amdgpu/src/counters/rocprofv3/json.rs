@@ -61,9 +61,15 @@ impl<'de> Deserialize<'de> for Flag {
     }
 }
 
-/// A counter's value. `null` is NaN, so that later instances keep their places.
+/// A counter's value. One that is `null` or absent is NaN, so that later instances keep their places.
 #[derive(Clone, Copy)]
 pub(crate) struct Float(pub f64);
+
+impl Default for Float {
+    fn default() -> Self {
+        Self(f64::NAN)
+    }
+}
 
 impl<'de> Deserialize<'de> for Float {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

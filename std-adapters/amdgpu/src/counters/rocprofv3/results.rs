@@ -70,6 +70,7 @@ struct CounterRecord {
 #[derive(Deserialize)]
 struct Instance {
     counter_id: Id,
+    #[serde(default)]
     value: Float,
 }
 
