@@ -32,13 +32,11 @@ impl Head {
     /// Whether `bytes` are a head that was written at `offset`, cut off after its seal's first byte or
     /// later. Fewer bytes fit any seal.
     pub fn is_cut_off(bytes: &[u8], offset: u64) -> bool {
-        let Some((shape, rest)) = bytes.split_first_chunk() else { return false };
+        let (Some(shape), 9..HEAD_LEN) = (bytes.first_chunk(), bytes.len()) else { return false };
         let mut head = [0; HEAD_LEN];
         head[8..12].copy_from_slice(&seal_of(u64::from_le_bytes(*shape), offset).to_le_bytes());
-        (1..HEAD_LEN - shape.len()).contains(&rest.len()) && {
-            head[..bytes.len()].copy_from_slice(bytes);
-            Self::parse(&head, offset).is_some()
-        }
+        head[..bytes.len()].copy_from_slice(bytes);
+        Self::parse(&head, offset).is_some()
     }
 
     #[inline]

@@ -70,8 +70,7 @@ impl<'a> Walk<'a> {
         let (mut zeros, is_short) = (true, self.end - start < HEAD_LEN as u64);
         while self.offset < self.end && self.head()?.is_none() {
             // It is a torn tail of its own. Left in place, it would take the next frames for its body.
-            let is_last = self.end - self.offset < HEAD_LEN as u64;
-            if is_last && !is_short && Head::is_cut_off(&self.window[self.skip..], self.offset) {
+            if !is_short && Head::is_cut_off(&self.window[self.skip..], self.offset) {
                 break;
             }
             zeros &= self.window[self.skip] == 0;
